@@ -1,0 +1,77 @@
+"""What the metre code hands out."""
+
+from enum import StrEnum
+
+import msgspec
+
+from edge_runtime.arrays import Floats, Ints
+from edge_runtime.events import Event
+
+SLICE_M = 0.25
+SLICES_PER_METRE = 4
+COMPLETE_SHARE = 0.9
+
+CORE = ("thrust_kn", "torque_knm", "rpm", "speed_mm_min", "penetration_mm_rev")
+CORE_ROLES = ("thrust", "torque", "rpm", "speed", "penetration")
+INDICES = ("fpi", "tpi", "specific_energy_mj_m3", "torque_ratio")
+REMOVAL_RULES = ("missing", "limits", "no_load", "no_advance", "ramp_up", "three_sigma")
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    FREE_SPIN = "free_spin"
+    FREE_PUSH = "free_push"
+    RAMP_UP = "ramp_up"
+    STEADY = "steady"
+    REGRIP = "regrip"
+    STALLED = "stalled"  # thrust and torque, but no advance: a failed start or a jam
+    UNKNOWN = "unknown"  # a core channel has no value
+
+
+class Stretch(msgspec.Struct, frozen=True, eq=False):
+    """The cleaned means over a length of tunnel: a slice, a merge of slices, or a window row.
+
+    NaN means no value. A stretch that was only ramped through has no samples, and NaN means.
+    """
+
+    metre: int  # sequence number, in its drive, of the metre that it ends in
+    bored_m: float  # distance bored at its far end: with the drive, this is its key
+    from_m: float  # chainage labels, in boring order; NaN for window rows with no position
+    to_m: float
+    length_m: float
+    covered_m: float  # how much of the length was recorded
+    start_s: float  # sample time
+    end_s: float
+    samples: int
+    core: Floats  # in the order and units of CORE
+    scatter: Floats  # standard deviations, likewise
+    means: Floats  # one for each channel of the site, in its own unit
+    counts: Ints  # the samples behind each of `means`
+    removed: Ints  # samples left out, in the order of REMOVAL_RULES
+
+    @property
+    def chainage_m(self) -> float:
+        return (self.from_m + self.to_m) / 2
+
+    @property
+    def complete(self) -> bool:
+        return self.covered_m >= COMPLETE_SHARE * self.length_m - 1e-9
+
+
+class Metre(msgspec.Struct, frozen=True, eq=False):
+    """A stretch of about a metre, judged against the drive behind it."""
+
+    stretch: Stretch
+    indices: dict[str, float]  # by the names in INDICES; NaN where a machine size is not given
+    weak_ground: bool
+    high_friction: bool  # thrust is being lost to friction, so strength must be withheld
+    context: dict[str, float]  # what the metres just bored were like: see `history.py`
+
+
+class Output(msgspec.Struct):
+    """All that became final during one call of the builder, each list in order."""
+
+    slices: list[Stretch] = []
+    metres: list[Metre] = []
+    events: list[tuple[float, Event]] = []  # with their sample time
+    phase_changes: list[tuple[float, Phase]] = []  # sample time, the phase begun

@@ -1,0 +1,1 @@
+"""What the crew sees: the web page and the panel registers."""

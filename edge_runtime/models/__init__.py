@@ -1,0 +1,1 @@
+"""Model bundles: format, verification, install and inference."""

@@ -1,0 +1,37 @@
+"""What a model says of one metre."""
+
+import msgspec
+
+
+class Interval(msgspec.Struct, frozen=True):
+    """An estimate with its 80 % interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Mapping(msgspec.Struct, frozen=True):
+    """The geologist's latest mapped class, and how far behind this metre it ends."""
+
+    rock_class: str
+    behind_m: float
+
+
+class Withheld(msgspec.Struct, frozen=True):
+    code: str  # "no_skill", "no_labels", "high_friction", "missing_input" or "model_failed"
+    text: str
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    model: int  # the bundle's serial
+    familiar: bool | None = None  # None where the inputs to judge it by are missing
+    group: str | None = None  # a letter; A is the softest ground
+    group_ranges: dict[str, tuple[float, float]] = {}  # the group's middle half
+    numbers: dict[str, Interval] = {}  # by target, such as "ucs_mpa"
+    rock_class: str | None = None
+    class_probabilities: dict[str, float] = {}
+    used_mapping: bool = False
+    used_fallback: bool = False  # a dead sensor left only the core-channel model
+    expected_speed: Interval | None = None  # mm/min
+    withheld: dict[str, Withheld] = {}  # by target, "rock_class" among them

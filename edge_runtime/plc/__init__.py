@@ -1,0 +1,1 @@
+"""Reading the PLC: request plan, register decoding and the Modbus client."""

@@ -1,0 +1,1 @@
+"""The long-running service, which ties PLC, metres, model, store and screen together."""

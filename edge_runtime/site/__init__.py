@@ -1,0 +1,1 @@
+"""Site files: site.toml and channels.csv."""

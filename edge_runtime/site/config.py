@@ -1,0 +1,40 @@
+"""A loaded site: site.toml together with its channels."""
+
+import tomllib
+from pathlib import Path
+
+import msgspec
+
+from edge_runtime.errors import UserError
+from edge_runtime.site.channels import Channel, load_channels
+from edge_runtime.site.sections import Plc, SiteFile
+
+
+class Site(SiteFile, frozen=True, kw_only=True):
+    channels: tuple[Channel, ...]
+    path: Path = Path("site.toml")
+
+    def column_of(self, role: str) -> int | None:
+        """The place in `channels` of the channel that has this role."""
+        return next((i for i, c in enumerate(self.channels) if c.role == role), None)
+
+    def resolve(self, relative_path: str) -> Path:
+        return self.path.parent / relative_path
+
+    def required_plc(self) -> Plc:
+        if self.plc is None:
+            raise UserError(
+                f"{self.path}: there is no [plc] section. Add one with url and addressing."
+            )
+        return self.plc
+
+
+def load_site(path: Path) -> Site:
+    """Read and check site.toml, or the one in the folder `path`, and the channels that it names."""
+    path = path / "site.toml" if path.is_dir() else path
+    try:
+        file = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), SiteFile)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise UserError(f"{path}: {error}") from error
+    channels = load_channels(path.parent / file.machine.channels)
+    return Site(**msgspec.structs.asdict(file), channels=channels, path=path)

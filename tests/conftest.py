@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def field_data():
+    folder = os.environ.get("TBM_FIELD_DATA")
+    if not folder:
+        pytest.skip("set TBM_FIELD_DATA to the folder of field data")
+    return Path(folder).resolve()

@@ -1,0 +1,22 @@
+"""The `tbm-trainer` command."""
+
+from importlib.util import find_spec
+
+import click
+
+from edge_runtime.command_line import PackageCommands
+
+
+@click.group("tbm-trainer", cls=PackageCommands, package="trainer.commands")
+@click.version_option(package_name="tbm-edge")
+def commands() -> None:
+    """Turn logs and rock samples into a signed model. Runs in the site office."""
+
+
+def main() -> None:
+    if find_spec("sklearn") is None:
+        raise SystemExit(
+            "Error: this is the machine's install, which has no trainer. "
+            "Install the package again with its [trainer] extra."
+        )
+    commands()

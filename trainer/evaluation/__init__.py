@@ -1,0 +1,1 @@
+"""Forward folds, baselines, intervals and the choice of method."""

@@ -1,0 +1,1 @@
+"""ONNX conversion, the parity check and signing."""

@@ -1,0 +1,1 @@
+"""Reading logs, tables and rock samples as the site saved them."""

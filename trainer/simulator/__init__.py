@@ -1,0 +1,1 @@
+"""A simulated drive, and a PLC that serves any log."""
