@@ -1,0 +1,74 @@
+"""`tbm-edge model`"""
+
+from pathlib import Path
+
+import click
+
+from edge_runtime.command_line import site_option, state_option
+from edge_runtime.events import Event
+
+
+@click.group("model")
+def command() -> None:
+    """Install, list or roll back models. The running service takes up a change by itself."""
+
+
+@command.command("install")
+@click.argument("bundle_path", metavar="BUNDLE", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--allow-older", is_flag=True, help="Even if the model in use was signed later.")
+@site_option
+@state_option
+def install_model(bundle_path: Path, allow_older: bool, site_path: Path, state_dir: Path) -> None:
+    """Verify a model, try it, and put it in use."""
+    from edge_runtime.models.install import install_file
+    from edge_runtime.models.shelf import ModelShelf
+    from edge_runtime.site.config import load_site
+
+    event = install_file(ModelShelf(state_dir), bundle_path, load_site(site_path), allow_older)
+    _tell(state_dir, event)
+
+
+@command.command("list")
+@site_option
+@state_option
+def list_models(site_path: Path, state_dir: Path) -> None:
+    """Show the model in use, then those that a rollback would restore."""
+    from edge_runtime.errors import UserError
+    from edge_runtime.models.install import signed_at
+    from edge_runtime.models.shelf import ModelShelf
+    from edge_runtime.site.config import load_site
+
+    site, shelf = load_site(site_path), ModelShelf(state_dir)
+    index = shelf.index()
+    if not index.models:
+        click.echo("No model is installed. Plug in a stick, or use `tbm-edge model install`.")
+    for model in index.models:
+        standing = "active" if model == index.active else "earlier"
+        click.echo(f"{model.serial}  signed {signed_at(model.serial)}  {standing}")
+        try:
+            shelf.open(model, site)
+        except UserError as error:
+            click.echo(f"  Cannot run. {error}")
+    for serial in sorted({*index.rolled_back} - {m.serial for m in index.models}, reverse=True):
+        click.echo(f"{serial}  signed {signed_at(serial)}  rolled back")
+
+
+@command.command("rollback")
+@site_option
+@state_option
+def roll_back_model(site_path: Path, state_dir: Path) -> None:
+    """Go back to the model before. No stick can undo this."""
+    from edge_runtime.models.install import roll_back
+    from edge_runtime.models.shelf import ModelShelf
+    from edge_runtime.site.config import load_site
+
+    _tell(state_dir, roll_back(ModelShelf(state_dir), load_site(site_path)))
+
+
+def _tell(state_dir: Path, event: Event) -> None:
+    from edge_runtime.durable import as_owner_of
+    from edge_runtime.store.inbox import post_event
+
+    click.echo(event.text)
+    with as_owner_of(state_dir):
+        post_event(state_dir, event)

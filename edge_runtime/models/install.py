@@ -1,0 +1,132 @@
+"""Changing the model in use: which bundle may come in, and going back to the one before."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from nacl.signing import VerifyKey
+
+from edge_runtime.errors import UserError
+from edge_runtime.events import Event
+from edge_runtime.models.bundle import Bundle, check_fit, copy_bundle, open_bundle
+from edge_runtime.models.keys import load_trusted_keys
+from edge_runtime.models.refusal import ModelRefused
+from edge_runtime.models.shelf import Index, ModelShelf, ShelfDamaged, Shelved
+from edge_runtime.models.trial import run_trial
+from edge_runtime.site.config import Site
+
+# Who asks. Only someone at the keyboard may bring back a model that was rolled back.
+Authority = Literal["stick", "keyboard", "keyboard_allows_older"]
+
+
+class Candidate(NamedTuple):
+    """A bundle that is signed by a trusted key and made for this machine."""
+
+    source: str
+    data: bytes
+    bundle: Bundle
+
+    @property
+    def serial(self) -> int:
+        return self.bundle.manifest.serial
+
+
+def verify(data: bytes, source: str, site: Site, keys: Sequence[VerifyKey]) -> Candidate:
+    bundle = open_bundle(data, source, keys)
+    check_fit(bundle, source, site)
+    return Candidate(source, data, bundle)
+
+
+def install_file(shelf: ModelShelf, path: Path, site: Site, allow_older: bool = False) -> Event:
+    """Install at the keyboard."""
+    candidate = verify(copy_bundle(path), str(path), site, load_trusted_keys(site))
+    return install(shelf, candidate, site, "keyboard_allows_older" if allow_older else "keyboard")
+
+
+def install(shelf: ModelShelf, candidate: Candidate, site: Site, authority: Authority) -> Event:
+    """Try the candidate and switch it in. Raises ModelRefused, and then nothing has changed."""
+    new = Shelved(candidate.serial, hashlib.sha256(candidate.data).hexdigest())
+    try:
+        with shelf.changing():
+            index = _index_or_fresh(shelf)
+            if new != index.active:
+                _check_order(index, candidate, authority)
+            elif shelf.is_sound(new):
+                return _event("model_unchanged", "is in use already", new.serial)
+            run_trial(candidate.bundle, candidate.source, site)
+            displaced = [m.serial for m in index.models if m.serial > new.serial]
+            shelf.switch(
+                Index(
+                    models=(new, *(m for m in index.models if m.serial != new.serial)),
+                    rolled_back=tuple(sorted({*index.rolled_back, *displaced} - {new.serial})),
+                ),
+                candidate.data,
+            )
+    except OSError as error:
+        raise ModelRefused(
+            "not_stored",
+            candidate.source,
+            f"the model could not be stored in {shelf.state_dir} ({error.strerror}). "
+            "Check the free space, and that the command runs as root or as the service's user.",
+        ) from error
+    return _event("model_installed", "is installed", new.serial)
+
+
+def roll_back(shelf: ModelShelf, site: Site) -> Event:
+    nothing_earlier = UserError(
+        f"{shelf.state_dir}: there is no earlier model to go back to. "
+        "To put another in, use `tbm-edge model install --allow-older BUNDLE`."
+    )
+    if len(shelf.index().models) < 2:
+        raise nothing_earlier
+    with shelf.changing():
+        index = shelf.index()
+        if len(index.models) < 2:
+            raise nothing_earlier
+        current, previous = index.models[:2]
+        run_trial(shelf.open(previous, site), str(shelf.path_of(previous)), site)
+        rolled_back = {*index.rolled_back, current.serial} - {previous.serial}
+        shelf.switch(Index(models=index.models[1:], rolled_back=tuple(sorted(rolled_back))))
+    return _event("model_rolled_back", "is back in use", previous.serial)
+
+
+def signed_at(serial: int) -> str:
+    """A serial is the office's clock in milliseconds."""
+    try:
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=serial)
+    except OverflowError:
+        return "at an unknown time"
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def _index_or_fresh(shelf: ModelShelf) -> Index:
+    try:
+        return shelf.index()
+    except ShelfDamaged:
+        return Index()
+
+
+def _check_order(index: Index, candidate: Candidate, authority: Authority) -> None:
+    if authority == "stick" and candidate.serial in index.rolled_back:
+        raise ModelRefused(
+            "rolled_back",
+            candidate.source,
+            f"model {candidate.serial} was taken out of use on this machine, and a stick cannot "
+            "bring it back. Bring a newer model, or use `tbm-edge model install` at the keyboard.",
+        )
+    active = index.active
+    if active and candidate.serial <= active.serial and authority != "keyboard_allows_older":
+        raise ModelRefused(
+            "older",
+            candidate.source,
+            f"model {candidate.serial} (signed {signed_at(candidate.serial)}) is older than, or as "
+            f"old as, the one in use, {active.serial} (signed {signed_at(active.serial)}). Bring a "
+            "newer model, or use `tbm-edge model install --allow-older` at the keyboard.",
+        )
+
+
+def _event(code: str, what: str, serial: int) -> Event:
+    text = f"Model {serial} (signed {signed_at(serial)}) {what}."
+    return Event(code, "info", text, {"serial": str(serial)})
