@@ -36,7 +36,7 @@ class Stretch(msgspec.Struct, frozen=True, eq=False):
 
     metre: int  # sequence number, in its drive, of the metre that it ends in
     bored_m: float  # distance bored at its far end: with the drive, this is its key
-    from_m: float  # chainage labels, in boring order; NaN for window rows with no position
+    from_m: float  # chainage labels, in boring order; NaN for a window row whose chainage is blank
     to_m: float
     length_m: float
     covered_m: float  # how much of the length was recorded
@@ -47,7 +47,7 @@ class Stretch(msgspec.Struct, frozen=True, eq=False):
     scatter: Floats  # standard deviations, likewise
     means: Floats  # one for each channel of the site, in its own unit
     counts: Ints  # the samples behind each of `means`
-    removed: Ints  # samples left out, in the order of REMOVAL_RULES
+    removed: Ints  # by REMOVAL_RULES; a sample that lost a value to the trim is in `samples` too
 
     @property
     def chainage_m(self) -> float:

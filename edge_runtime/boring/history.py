@@ -1,0 +1,110 @@
+"""Judges a stretch against the drive behind it: the warnings, and the context a model may use.
+
+The memory is of bounded size, so a long drive costs no more to carry on than a short one.
+"""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from edge_runtime.arrays import Ints
+from edge_runtime.boring.indices import indices
+from edge_runtime.boring.records import CORE, Metre, Stretch
+from edge_runtime.site.sections import Machine
+
+WEAK_TPI_SHARE = 0.5
+FRICTION_BITE_SHARE = 0.7
+FRICTION_THRUST_SHARE = 0.9
+_LEAST_METRES = 3  # before which the drive has no normal to compare with
+
+_REACHES_M = (5, 20)
+_MOST_RECENT = 256
+_NORMALS = (*CORE, "tpi", "thrust_per_rev", "bite")
+# Medians come from counts in bins 1 % wide, from 0.0001 to 9 million.
+_BIN_WIDTH, _LOWEST_LOG, _BINS = 0.01, math.log(1e-4), 2520
+
+
+def _measures(stretch: Stretch) -> list[float]:
+    """The values of _NORMALS. The bite stands in for the torque ratio, and needs no sizes."""
+    thrust, torque, _, _, penetration = core = stretch.core.tolist()
+    bite = torque / (thrust * math.sqrt(penetration))
+    return [*core, torque / penetration, thrust / penetration, bite]
+
+
+def _bored(stretch: Stretch) -> bool:
+    return stretch.samples > 0 and bool((stretch.core > 0).all())
+
+
+class DriveHistory(msgspec.Struct):
+    metres: int = 0
+    bins: Ints = msgspec.field(default_factory=lambda: np.zeros((len(_NORMALS), _BINS), np.int64))
+    medians: list[float] = msgspec.field(default_factory=lambda: [math.nan] * len(_NORMALS))
+    recent: list[list[float]] = []  # the distance bored, then the logarithms of the core
+
+    def add(self, stretch: Stretch) -> None:
+        if not _bored(stretch):
+            return
+        logs = np.log(_measures(stretch))
+        places = np.clip((logs - _LOWEST_LOG) // _BIN_WIDTH, 0, _BINS - 1).astype(np.intp)
+        self.bins[np.arange(len(_NORMALS)), places] += 1
+        self.metres += 1
+        middles = (self.bins.cumsum(axis=1) >= self.metres / 2).argmax(axis=1)
+        self.medians = np.exp(_LOWEST_LOG + (middles + 0.5) * _BIN_WIDTH).tolist()
+        self.recent.append([stretch.bored_m, *logs[: len(CORE)].tolist()])
+        too_far_m = stretch.bored_m - max(_REACHES_M) - 2
+        while len(self.recent) > _MOST_RECENT or self.recent[0][0] < too_far_m:
+            del self.recent[0]
+
+    def assess(self, machine: Machine, stretch: Stretch, overlaps: bool = False) -> Metre:
+        """`overlaps` says that the stretch may share ground with the metre last added."""
+        thrust, torque, _, _, penetration = stretch.core.tolist()
+        normal = dict(zip(_NORMALS, self.medians, strict=True))
+        weak_ground = high_friction = False
+        if self.metres >= _LEAST_METRES and _bored(stretch):
+            now = dict(zip(_NORMALS, _measures(stretch), strict=True))
+            weak_ground = now["tpi"] < WEAK_TPI_SHARE * normal["tpi"]
+            high_friction = (
+                now["bite"] < FRICTION_BITE_SHARE * normal["bite"]
+                and thrust > FRICTION_THRUST_SHARE * normal["thrust_kn"]
+            )
+        context = {f"{name}_drive": median for name, median in normal.items()}
+        start_m = stretch.bored_m - stretch.covered_m
+        earlier = [row for row in self.recent if not overlaps or row[0] <= start_m + 1e-6]
+        spans = {"last": earlier[-1:]} | {
+            f"{reach}m": [row for row in earlier if row[0] > start_m - reach + 1e-6] or earlier[-1:]
+            for reach in _REACHES_M
+        }
+        for span, rows in spans.items():
+            for place, name in enumerate(CORE, start=1):
+                mean_log = sum(row[place] for row in rows) / len(rows) if rows else math.nan
+                context[f"{name}_{span}"] = math.exp(mean_log)
+        found = indices(machine, thrust, torque, penetration)
+        return Metre(stretch, found, weak_ground, high_friction, context)
+
+
+def assess_all(machine: Machine, stretches: Sequence[Stretch]) -> list[Metre]:
+    """Each metre of a drive, in boring order, judged against those before it."""
+    history = DriveHistory()
+    metres = []
+    for stretch in stretches:
+        metres.append(history.assess(machine, stretch))
+        history.add(stretch)
+    return metres
+
+
+def assess_against(
+    machine: Machine, metres: Sequence[Stretch], windows: Sequence[Stretch]
+) -> list[Metre]:
+    """Each window, in the order given, judged against the metres that end before it begins."""
+    history = DriveHistory()
+    starts_m = [window.bored_m - window.covered_m for window in windows]
+    assessed = {}
+    added = 0
+    for place in sorted(range(len(windows)), key=starts_m.__getitem__):
+        while added < len(metres) and metres[added].bored_m <= starts_m[place] + 1e-6:
+            history.add(metres[added])
+            added += 1
+        assessed[place] = history.assess(machine, windows[place])
+    return [assessed[place] for place in range(len(windows))]

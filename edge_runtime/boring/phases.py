@@ -1,0 +1,280 @@
+"""What the machine is doing at each sample, and whether that sample belongs in a mean.
+
+    not advancing:  stroke retracting -> regrip      head still -> idle
+                    under thrust      -> stalled     otherwise  -> free spin
+    advancing:      torque as if the head turned in air -> free push
+                    loads still changing -> ramp-up, else -> steady
+
+Only steady samples enter a mean. Every threshold is a ratio to what this machine has shown so far
+and every duration is in sample time, so neither the machine's size nor the sample rate matters.
+"""
+
+import math
+
+import msgspec
+
+from edge_runtime.boring.records import REMOVAL_RULES, Phase
+from edge_runtime.site.sections import Boring, Machine
+
+# A verdict is KEEP, AT_REST, or the place in REMOVAL_RULES of the rule that removes the sample.
+KEEP, AT_REST = -1, -2
+MISSING, LIMITS, NO_LOAD, NO_ADVANCE, RAMPING, THREE_SIGMA = range(len(REMOVAL_RULES))
+
+PUBLISHED_SPEED_MM_MIN = 10.0
+_SMOOTHING_S = 10.0  # about a turn of a hard-rock cutterhead
+_LEVEL_S = 120.0
+_USUAL_OVER_M = 20.0
+_DROPOUT_S = 5.0  # a reading this brief does not end steady boring
+_PAUSE_S = 30.0  # after a pause this brief, the same loads are steady at once
+_UNWIND_S = 15.0  # torque takes this long to fall once thrust is off
+_RETRACTION_MM = 20.0
+_PLATEAU = 1.06
+_LEAST_RAMP_M, _LONGEST_RAMP_M = 0.01, 0.4
+_NEAR_ZERO = 0.05
+_TORQUE_PER_THRUST = 0.0137  # of disc cutters, for each m of diameter and root mm of penetration
+_THRUST_KN_PER_M2 = 300.0  # times the squared diameter: a guess at a size that is not given
+
+_IDLE, _FREE_SPIN, _FREE_PUSH = Phase.IDLE, Phase.FREE_SPIN, Phase.FREE_PUSH
+_RAMP_UP, _STEADY, _REGRIP, _STALLED = Phase.RAMP_UP, Phase.STEADY, Phase.REGRIP, Phase.STALLED
+
+
+class Loads(msgspec.Struct):
+    thrust: float = 0.0
+    torque: float = 0.0
+    speed: float = 0.0
+
+    def follow(self, share: float, thrust: float, torque: float, speed: float) -> None:
+        self.thrust += share * (thrust - self.thrust)
+        self.torque += share * (torque - self.torque)
+        self.speed += share * (speed - self.speed)
+
+
+class PhaseTracker(msgspec.Struct):
+    machine: Machine
+    rules: Boring
+    phase: Phase = Phase.UNKNOWN
+    now: Loads = msgspec.field(default_factory=Loads)  # smoothed, in this push
+    plateau: Loads = msgspec.field(default_factory=Loads)  # where the ramp last stood
+    level: Loads = msgspec.field(default_factory=Loads)  # the last minutes of steady boring
+    usual: Loads = msgspec.field(default_factory=Loads)  # the last tens of metres; 0 until seen
+    usual_over_m: float = 0.0
+    idle_torque_knm: float = 0.0  # learned from free spin; 0 until seen
+    spun_s: float = 0.0
+    top_rpm: float = 0.0  # since the head last stood still
+    plateau_s: float = 0.0
+    ramp_m: float = 0.0
+    odd_s: float = 0.0
+    since_steady_s: float = math.inf
+    since_cutting_s: float = math.inf
+    since_retracting_s: float = math.inf
+    stroke_mark_mm: float = math.nan
+
+    def interrupt(self) -> None:
+        """Samples were lost: what the machine did meanwhile is not known."""
+        self.phase = Phase.UNKNOWN
+        self.stroke_mark_mm = math.nan
+
+    def step(
+        self,
+        dt_s: float,
+        moved_m: float,
+        thrust: float,
+        torque: float,
+        rpm: float,
+        speed: float,
+        stroke_mm: float,
+    ) -> int:
+        """Take one sample, set `phase`, and give the verdict on the sample."""
+        rules = self.rules
+        turning = rpm >= rules.min_rpm
+        advancing = speed >= rules.min_speed_mm_min
+        if rules.rule != "phases":
+            return self._published(dt_s, moved_m, thrust, torque, rpm, speed, stroke_mm)
+
+        if self.phase is _STEADY:
+            level = self.level
+            loaded = (
+                turning
+                and thrust > _NEAR_ZERO * level.thrust
+                and torque > _NEAR_ZERO * level.torque
+            )
+            if loaded and advancing:
+                self.odd_s = 0.0
+                return self._go_on_steady(dt_s, moved_m, thrust, torque, rpm, speed)
+            self.odd_s += dt_s
+            if self.odd_s <= _DROPOUT_S:
+                if thrust < 0 or speed < -level.speed:
+                    return LIMITS
+                if advancing:
+                    return NO_LOAD
+                # Slow boring reads 0 now and then, and leaving that out would raise its mean.
+                slow = level.speed < 2 * PUBLISHED_SPEED_MM_MIN and thrust > 0.8 * level.thrust
+                return KEEP if slow and loaded else NO_ADVANCE if loaded else AT_REST
+
+        self.since_steady_s += dt_s
+        if advancing and turning and thrust > 0:
+            self.odd_s = 0.0
+            return self._start_up(dt_s, moved_m, thrust, torque, rpm, speed)
+        if self.phase is _RAMP_UP:
+            self.odd_s += dt_s
+            if self.odd_s <= _DROPOUT_S:
+                self.ramp_m += moved_m
+                return RAMPING
+        return self._rest(dt_s, thrust, torque, rpm, speed, stroke_mm)
+
+    def _go_on_steady(
+        self, dt_s: float, moved_m: float, thrust: float, torque: float, rpm: float, speed: float
+    ) -> int:
+        now, level = self.now, self.level
+        now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
+        if now.torque < 0.8 * level.torque:
+            if self._turns_in_air(rpm):
+                self.phase = _FREE_PUSH
+                return NO_LOAD
+            # The driver is winding down. Weak ground lowers the loads too, but not the speed.
+            if now.speed < 0.7 * level.speed and now.thrust < 0.9 * level.thrust:
+                self._begin_ramp()
+                return RAMPING
+        level.follow(dt_s / (dt_s + _LEVEL_S), thrust, torque, speed)
+        self._learn_usual(moved_m, thrust, torque, speed)
+        return KEEP
+
+    def _start_up(
+        self, dt_s: float, moved_m: float, thrust: float, torque: float, rpm: float, speed: float
+    ) -> int:
+        now, level, plateau = self.now, self.level, self.plateau
+        self.stroke_mark_mm, self.top_rpm = math.nan, rpm
+        if self.phase is _RAMP_UP or self.phase is _FREE_PUSH:
+            now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
+        else:
+            now.follow(1.0, thrust, torque, speed)
+        if self._turns_in_air(rpm):
+            self.phase = _FREE_PUSH
+            return NO_LOAD
+        self.since_cutting_s = 0.0
+        if self.phase is not _RAMP_UP:
+            if (
+                self.since_steady_s <= _PAUSE_S
+                and abs(thrust - level.thrust) < 0.15 * level.thrust
+                and abs(torque - level.torque) < 0.15 * level.torque
+            ):
+                return self._begin_steady()
+            self._begin_ramp()
+            return RAMPING
+
+        self.ramp_m += moved_m
+        self.plateau_s += dt_s
+        rising = (
+            now.thrust > _PLATEAU * plateau.thrust
+            or now.torque > _PLATEAU * plateau.torque
+            or now.speed > _PLATEAU**2 * plateau.speed
+        )
+        if now.thrust * _PLATEAU < plateau.thrust and now.speed * _PLATEAU**2 < plateau.speed:
+            plateau.follow(1.0, now.thrust, now.torque, now.speed)
+            self.plateau_s = 0.0
+        elif rising:
+            # Marks only rise, so that noisy ground cannot hold off the steady phase.
+            plateau.thrust = max(plateau.thrust, now.thrust)
+            plateau.torque = max(plateau.torque, now.torque)
+            plateau.speed = max(plateau.speed, now.speed)
+            self.plateau_s = 0.0
+        settled = self.plateau_s >= self.rules.steady_after_s and self.ramp_m >= _LEAST_RAMP_M
+        if settled or self.ramp_m >= _LONGEST_RAMP_M:
+            level.follow(1.0, now.thrust, now.torque, now.speed)
+            return self._begin_steady()
+        return RAMPING
+
+    def _begin_ramp(self) -> None:
+        self.phase = _RAMP_UP
+        self.plateau.follow(1.0, self.now.thrust, self.now.torque, self.now.speed)
+        self.plateau_s = self.ramp_m = 0.0
+
+    def _begin_steady(self) -> int:
+        self.phase = _STEADY
+        self.since_steady_s = self.since_cutting_s = 0.0
+        return KEEP
+
+    def _learn_usual(self, moved_m: float, thrust: float, torque: float, speed: float) -> None:
+        if moved_m > 0:
+            if self.usual_over_m < _USUAL_OVER_M:
+                self.usual_over_m += moved_m
+            self.usual.follow(moved_m / self.usual_over_m, thrust, torque, speed)
+
+    def _turns_in_air(self, rpm: float) -> bool:
+        """Whether the push only drags the machine along, with no rock under the cutters."""
+        now, usual, rules = self.now, self.usual, self.rules
+        if rules.min_thrust_kn is not None and now.thrust < rules.min_thrust_kn:
+            return True
+        if rules.min_cutting_torque_knm is not None:
+            return now.torque < rules.min_cutting_torque_knm
+        idle_knm = self.machine.idle_torque_knm or self.idle_torque_knm
+        diameter_m = self.machine.diameter_m or math.sqrt(now.thrust / _THRUST_KN_PER_M2)
+        # Torque against what disc cutters would need under this thrust. It is about 0.5 in rock.
+        penetration_mm = min(max(now.speed, 0.01) / rpm, 8.0)
+        bite = now.torque / (now.thrust * _TORQUE_PER_THRUST * diameter_m * penetration_mm**0.5)
+        # A slow head that stays in soil needs nearly as much torque to spin as to cut.
+        in_soil = rpm < 3 and bite > 0.35
+        near_idle = now.torque < min(1.6 * idle_knm, 0.3 * usual.torque or math.inf)
+        if near_idle and not in_soil:
+            return True
+        # A squeezed shield bites poorly too, but at full thrust.
+        light = now.thrust < (0.6 * usual.thrust or math.inf)
+        low_knm = max(3 * idle_knm, 0.15 * usual.torque) if idle_knm else math.inf
+        return bite < 0.25 and light and now.torque < low_knm
+
+    def _rest(
+        self, dt_s: float, thrust: float, torque: float, rpm: float, speed: float, stroke: float
+    ) -> int:
+        self.since_cutting_s += dt_s
+        self.since_retracting_s += dt_s
+        turning = rpm >= self.rules.min_rpm
+        self.top_rpm = max(self.top_rpm, rpm) if turning else 0.0
+        if stroke < self.stroke_mark_mm - _RETRACTION_MM or speed < -PUBLISHED_SPEED_MM_MIN:
+            self.since_retracting_s = 0.0
+            self.stroke_mark_mm = stroke
+        elif not stroke <= self.stroke_mark_mm:
+            self.stroke_mark_mm = stroke
+        if self.since_retracting_s <= _SMOOTHING_S:
+            self.phase = _REGRIP
+            return AT_REST
+        if speed >= PUBLISHED_SPEED_MM_MIN:
+            self.phase = _FREE_PUSH
+            return NO_LOAD
+        if not turning:
+            self.phase = _IDLE
+            return AT_REST
+        usual = self.usual
+        if thrust > 0.5 * usual.thrust > 0 and torque > 0.15 * usual.torque:
+            self.phase = _STALLED
+            return NO_ADVANCE
+        self.phase = _FREE_SPIN
+        driven = rpm > 0.95 * self.top_rpm  # a head that is coasting to a stop draws no torque
+        unloaded = thrust < (0.3 * usual.thrust or 4 * torque)
+        if driven and unloaded and self.since_cutting_s > _UNWIND_S and dt_s > 0:
+            self.spun_s = min(self.spun_s + dt_s, 2 * _LEVEL_S)
+            self.idle_torque_knm += min(dt_s / self.spun_s, 1.0) * (torque - self.idle_torque_knm)
+        return AT_REST
+
+    def _published(
+        self,
+        dt_s: float,
+        moved_m: float,
+        thrust: float,
+        torque: float,
+        rpm: float,
+        speed: float,
+        stroke_mm: float,
+    ) -> int:
+        """The papers' rule: whatever advances at 10 mm/min or more under some load is boring."""
+        if speed < PUBLISHED_SPEED_MM_MIN:
+            return self._rest(dt_s, thrust, torque, rpm, speed, stroke_mm)
+        usual = self.usual
+        if (
+            rpm < self.rules.min_rpm
+            or thrust <= 0.01 * usual.thrust
+            or torque <= 0.01 * usual.torque
+        ):
+            self.phase = _FREE_PUSH
+            return LIMITS if thrust < 0 else NO_LOAD
+        self._learn_usual(moved_m, thrust, torque, speed)
+        return self._begin_steady()

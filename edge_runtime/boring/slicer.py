@@ -1,0 +1,98 @@
+"""Gathers samples into slices of tunnel, in a buffer of bounded size."""
+
+import math
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from edge_runtime.arrays import Floats, Floats32
+from edge_runtime.boring.cleaning import Cleaner
+from edge_runtime.boring.phases import THREE_SIGMA
+from edge_runtime.boring.records import CORE, REMOVAL_RULES, SLICE_M, Stretch
+from edge_runtime.boring.stretches import merge, trimmed_core, trimmed_means
+
+BUFFER_ROWS = 2048  # a slice with more is trimmed in parts of this many
+
+
+class OpenSlice(msgspec.Struct):
+    """The slice that the face is in."""
+
+    number: int  # its start, in slices of forward chainage
+    metre: int
+    start_s: float
+    end_s: float
+    covered_m: float = 0.0
+    removed: list[int] = msgspec.field(default_factory=lambda: [0] * len(REMOVAL_RULES))
+    folded: Stretch | None = None  # from buffers that filled
+
+    @property
+    def end_m(self) -> float:
+        return (self.number + 1) * SLICE_M
+
+
+class SampleBuffer:
+    def __init__(self, cleaner: Cleaner, channels: int, forward: int) -> None:
+        self._cleaner = cleaner
+        self._forward = forward
+        self._core = np.empty((BUFFER_ROWS, len(CORE)))
+        self._values = np.empty((BUFFER_ROWS, channels), np.float32)
+        self.rows = 0
+
+    def contents(self) -> tuple[Floats, Floats32]:
+        return self._core[: self.rows], self._values[: self.rows]
+
+    def add(self, core: Floats, values: Floats | Floats32) -> None:
+        end = self.rows + len(core)
+        self._core[self.rows : end] = core
+        with np.errstate(over="ignore"):
+            self._values[self.rows : end] = values
+        self.rows = end
+
+    def fold(self, into: OpenSlice, bored_m: float) -> None:
+        """Empty the buffer into the open slice."""
+        into.folded = self.summary(into, bored_m)
+        into.removed = into.folded.removed.tolist()
+        self.rows = 0
+
+    def summary(self, of: OpenSlice, bored_m: float) -> Stretch:
+        """The slice as it stands, changing nothing."""
+        core, values = self.contents()
+        removed = np.array(of.removed, np.int64)
+        nothing = np.full(len(CORE), math.nan)
+        stretch = Stretch(
+            metre=of.metre,
+            bored_m=bored_m,
+            from_m=self._forward * of.number * SLICE_M,
+            to_m=self._forward * of.end_m,
+            length_m=SLICE_M,
+            covered_m=of.covered_m,
+            start_s=of.start_s,
+            end_s=of.end_s,
+            samples=0,
+            core=nothing,
+            scatter=nothing,
+            means=np.full(values.shape[1], math.nan),
+            counts=np.zeros(values.shape[1], np.int64),
+            removed=removed,
+        )
+        if self.rows:
+            core_means, scatter, trimmed = trimmed_core(core)
+            removed[THREE_SIGMA] += trimmed
+            values = values.copy()
+            self._cleaner.clean_channels(values)
+            means, counts = trimmed_means(values)
+            stretch = replace(
+                stretch,
+                samples=self.rows,
+                core=core_means,
+                scatter=scatter,
+                means=means,
+                counts=counts,
+            )
+        if of.folded is None:
+            return stretch
+        both = merge([of.folded, stretch])
+        return replace(
+            both, length_m=SLICE_M, covered_m=of.covered_m, start_s=of.start_s, removed=removed
+        )
