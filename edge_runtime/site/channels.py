@@ -34,6 +34,11 @@ class Channel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     missing: tuple[float, ...] = ()
 
     @property
+    def value_type(self) -> ValueType:
+        """What one sample holds. Only bits may go without a `type`."""
+        return "bit" if self.bit is not None or self.type is None else self.type
+
+    @property
     def standard_factor(self) -> float:
         """Brings a value in this channel's unit to its role's standard unit."""
         factor = standard_factor(self.role, self.unit)

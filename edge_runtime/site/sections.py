@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from edge_runtime.site.channels import ByteOrder
+from edge_runtime.site.registers import Addressing
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
@@ -32,11 +33,17 @@ class Machine(Section, frozen=True):
 
 
 class Plc(Section, frozen=True):
-    addressing: Literal["zero-based", "one-based", "4xxxx"]
+    addressing: Addressing
     url: str = "tcp://127.0.0.1:5020"
     device_id: Annotated[int, Meta(ge=0, le=255)] = 1
     byte_order: ByteOrder = "ABCD"
     poll_interval_s: Annotated[float, Meta(ge=0.002, le=60)] = 1.0
+    timeout_s: Annotated[float, Meta(ge=0.01, le=10)] = 1.0
+    max_registers: Annotated[int, Meta(ge=1, le=125)] = 125
+    max_gap: Annotated[int, Meta(ge=0, le=123)] = 32  # unlisted registers that a request may span
+    pause_s: Annotated[float, Meta(ge=0, le=5)] = 0.0  # between two requests
+    connect_pause_s: Annotated[float, Meta(ge=0, le=5)] = 0.0
+    frozen_after_s: Annotated[float, Meta(ge=1.5, le=600)] = 2.5
 
 
 class Log(Section, frozen=True):
@@ -66,7 +73,7 @@ class Boring(Section, frozen=True):
     min_rpm: Positive = 0.1
     min_thrust_kn: NotNegative | None = None
     min_cutting_torque_knm: NotNegative | None = None
-    ramp_up_s: Positive = 60.0
+    steady_after_s: Positive = 45.0
 
 
 class Screen(Section, frozen=True):
