@@ -15,7 +15,7 @@ from edge_runtime.boring.records import CORE, Metre, Stretch
 from edge_runtime.site.sections import Machine
 
 WEAK_TPI_SHARE = 0.5
-FRICTION_BITE_SHARE = 0.7
+FRICTION_BITE_SHARE = 0.75
 FRICTION_THRUST_SHARE = 0.9
 _LEAST_METRES = 3  # before which the drive has no normal to compare with
 

@@ -1,0 +1,130 @@
+import math
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.records import Output
+from edge_runtime.boring.stretches import around
+from edge_runtime.errors import UserError
+from edge_runtime.site.channels import Channel
+from tests.support.machine import CHANNELS, COLUMN, ScriptedMachine, build, extend, site_of
+
+
+def eventful_log():
+    machine = ScriptedMachine(interval_s=2, noise=0.05).strokes(1)
+    machine.start(speed=3).bore(0.3, speed=3).run(200, 19000, 3300, 7, 0)  # overfills the buffer
+    machine.chainage_m -= 2
+    machine.bore(1.2).recording = False
+    machine.bore(1.4).recording = True
+    time_s, values = machine.bore(0.8).log()
+    values[machine.random.random(values.shape) < 0.01] = np.nan
+    values[::37, COLUMN["oil"]] = -999
+    return time_s, values
+
+
+TIME_S, VALUES = eventful_log()
+CUTS = st.lists(st.integers(0, len(TIME_S)), max_size=30).map(sorted)
+
+
+def exactly(output):
+    return msgspec.msgpack.encode(output, enc_hook=lambda array: array.tobytes())
+
+
+WHOLE = exactly(build(site_of(), TIME_S, VALUES))
+
+
+@given(CUTS)
+def test_cutting_the_rows_into_any_batches_changes_nothing(cuts):
+    assert exactly(build(site_of(), TIME_S, VALUES, cuts)) == WHOLE
+
+
+def test_a_row_at_a_time_and_column_order_change_nothing():
+    assert exactly(build(site_of(), TIME_S, VALUES, range(1, len(TIME_S)))) == WHOLE
+    assert exactly(build(site_of(), TIME_S, np.asfortranarray(VALUES))) == WHOLE
+
+
+@settings(max_examples=20)
+@given(CUTS)
+def test_restarting_from_a_snapshot_and_peeking_change_nothing(cuts):
+    builder, whole = MetreBuilder(site_of()), Output()
+    for batch in zip(np.split(TIME_S, cuts), np.split(VALUES, cuts), strict=True):
+        extend(whole, builder.feed(*batch))
+        builder.provisional()
+        builder.peek()
+        builder = MetreBuilder(site_of(), builder.snapshot())
+    peeked, last = builder.peek(), builder.finish()
+    assert exactly(peeked) == exactly(last)
+    extend(whole, last)
+    assert exactly(whole) == WHOLE
+
+
+def test_a_snapshot_is_taken_up_under_another_channel_list():
+    time_s, values = ScriptedMachine().bore(1.0).log()
+    builder = MetreBuilder(site_of())
+    builder.feed(time_s[:600], values[:600])
+    changed = msgspec.structs.replace(site_of(), channels=(Channel("new"), *CHANNELS))
+    builder = MetreBuilder(changed, builder.snapshot())
+    builder.feed(time_s[600:], np.insert(values[600:], 0, 3.0, axis=1))
+    metre = builder.finish().metres[0].stretch
+    assert metre.complete
+    assert (metre.means[0], metre.means[-1]) == (3, 45)
+    assert metre.counts[0] == len(time_s) - 600 < metre.counts[-1]
+
+
+def test_memory_is_bounded_however_long_a_slice_takes():
+    builder = MetreBuilder(site_of())
+    builder.feed(*ScriptedMachine(interval_s=0.1).bore(0.2, speed=3).log())
+    assert len(builder.snapshot()) < 400_000
+    assert builder.finish().slices[0].samples > 35_000
+
+
+@given(arrays(np.float64, (40, len(CHANNELS)), elements=st.floats()), st.floats(-100, 100))
+@pytest.mark.filterwarnings("error")
+def test_garbage_amid_boring_neither_raises_nor_makes_a_metre(garbage, dt_s):
+    machine = ScriptedMachine(interval_s=5).bore(0.5)
+    builder = MetreBuilder(site_of())
+    builder.feed(*machine.log())
+    output = builder.feed(machine.clock_s + dt_s * np.arange(1, 41), garbage)
+    assert not any(metre.stretch.complete for metre in output.metres[1:])
+    assert math.isfinite(builder.bored_m)
+
+
+def test_the_provisional_metre_follows_the_face_and_holds_through_a_regrip():
+    machine = ScriptedMachine().start().bore(1.3).bore(0.5, thrust=17000)
+    builder = MetreBuilder(site_of())
+    assert builder.provisional() is None
+    time_s, values = machine.log()
+    builder.feed(time_s, values)
+    before = builder.provisional().stretch.core
+    assert before[0] == pytest.approx(16000, rel=0.01)
+    later_s, later = machine.regrip().start(thrust=17000).log()
+    builder.feed(later_s[len(time_s) :], later[len(time_s) :])
+    assert builder.provisional().stretch.core == pytest.approx(before, rel=0.03)
+
+
+def test_a_rock_sample_takes_the_four_nearest_slices():
+    log = ScriptedMachine().bore(2.0).bore(2.0, thrust=17000).log()
+    slices = build(site_of(), *log).slices
+    inside, astride, outside = around(slices, [101.1, 102.0, 110.0])
+    assert (inside.from_m, inside.to_m, inside.core[0]) == (100.5, 101.5, 15000)
+    assert astride.core[0] == pytest.approx(16000, rel=0.002)
+    assert outside is None
+
+
+def test_units_are_converted():
+    site = site_of()
+    channels = [Channel("thrust", "thrust", "MN") if c.role == "thrust" else c for c in CHANNELS]
+    log = ScriptedMachine().bore(1.0).log()
+    log[1][:, COLUMN["thrust"]] /= 1000
+    output = build(msgspec.structs.replace(site, channels=tuple(channels)), *log)
+    assert output.metres[0].stretch.core[0] == 15000
+
+
+def test_a_missing_role_is_named():
+    with pytest.raises(UserError, match="no channel has the role torque"):
+        MetreBuilder(site_of(without=["torque"]))

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.consistency import check_stretches
+from edge_runtime.boring.windows import window_metres
+from edge_runtime.site.sections import Log
+from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
+
+
+def window_faults(spoil):
+    random = np.random.default_rng(0)
+    rows = np.tile([0, 0, 15000, 2500, 7, 56, 8, 45.0], (100, 1))
+    rows *= random.lognormal(0, 0.1, rows.shape)
+    rows[:, 0], rows[:, 6] = np.arange(100), rows[:, 5] / rows[:, 4]
+    spoil(rows)
+    site = site_of(log=Log("windows"))
+    return check_stretches(site, [metre.stretch for metre in window_metres(site, rows)[0]])
+
+
+def scaled(channel, factor, start=0):
+    def spoil(rows):
+        rows[start:, COLUMN[channel]] *= factor
+
+    return spoil
+
+
+@pytest.mark.parametrize("start", [0, 60])
+@pytest.mark.parametrize(
+    ("channel", "factor"),
+    [("speed", 0.06), ("speed", 0.1), ("rpm", 170), ("torque", 1000), ("thrust", 0.001)],
+)
+def test_a_wrong_unit_or_a_change_of_scale_is_named(channel, factor, start):
+    (fault,) = window_faults(scaled(channel, factor, start))
+    assert fault.details["channel"] == channel
+    if start:
+        assert fault.details["chainage_m"] == start
+        assert fault.details["factor"] == pytest.approx(factor, rel=0.2)
+
+
+def test_a_fault_zone_is_not_a_change_of_scale():
+    def fault_zone(rows):
+        rows[60:, 2:4] *= [0.3, 0.1]
+
+    assert window_faults(fault_zone) == []
+
+
+@pytest.mark.parametrize("places", [1, -1])
+def test_shifted_addresses_raise_a_fault_within_minutes_and_mending_clears_it(places):
+    time_s, values = ScriptedMachine(noise=0.03).bore(1.5).log()
+    builder = MetreBuilder(site_of())
+    builder.feed(time_s[:600], values[:600])
+    assert builder.faults == ()
+    output = builder.feed(time_s[600:700], np.roll(values[600:700], places, axis=1))
+    assert builder.faults
+    assert builder.faults[0].details["channel"] in COLUMN
+    assert builder.faults[0] in [event for _, event in output.events]
+    assert "channels_agree" in event_codes(builder.feed(time_s[700:], values[700:]))
+    assert builder.faults == ()
+
+
+def test_a_chainage_that_runs_the_other_way_is_named():
+    output = build(site_of(), *ScriptedMachine(forward=-1).bore(6).log())
+    assert "chainage_direction" in event_codes(output)
+
+
+@pytest.mark.parametrize("factor", [0, 3.28, 0.001])
+def test_a_chainage_that_does_not_follow_speed_is_named(factor):
+    time_s, values = ScriptedMachine().bore(6).log()
+    values[:, COLUMN["chainage"]] *= factor
+    assert "chainage_disagrees" in event_codes(build(site_of(), time_s, values))
