@@ -1,15 +1,10 @@
-"""channels.csv: one row a channel."""
+"""A channel: one row of channels.csv."""
 
-import csv
-import io
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from edge_runtime.errors import UserError
-from edge_runtime.site.units import ROLES, UNIT_FACTORS, standard_factor
-from edge_runtime.text import encoding_of
+from edge_runtime.site.units import standard_factor
 
 ByteOrder = Literal["ABCD", "CDAB", "BADC", "DCBA"]
 Table = Literal["holding", "input", "coil", "discrete"]
@@ -45,21 +40,3 @@ class Channel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if factor is None:
             raise ValueError(f"{self.unit!r} is not a unit of {self.role}")
         return factor
-
-
-def load_channels(path: Path) -> tuple[Channel, ...]:
-    data = path.read_bytes()
-    text = data.decode(encoding_of(data) or "utf-8").lstrip("\ufeff")
-    channels = []
-    for line, row in enumerate(csv.DictReader(io.StringIO(text, newline="")), start=2):
-        cells = {
-            key: cell.split() if key == "missing" else cell for key, cell in row.items() if cell
-        }
-        channel = msgspec.convert(cells, Channel, strict=False)
-        if channel.role and channel.role not in ROLES:
-            raise UserError(f"{path}, line {line}: unknown role. Use one of {', '.join(ROLES)}.")
-        if standard_factor(channel.role, channel.unit) is None:
-            units = ", ".join(UNIT_FACTORS[channel.role])
-            raise UserError(f"{path}, line {line}: unknown unit. Use one of {units}.")
-        channels.append(channel)
-    return tuple(channels)

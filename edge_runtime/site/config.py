@@ -1,13 +1,14 @@
 """A loaded site: site.toml together with its channels."""
 
-import tomllib
 from pathlib import Path
 
 import msgspec
 
 from edge_runtime.errors import UserError
-from edge_runtime.site.channels import Channel, load_channels
+from edge_runtime.site.channel_file import read_channels
+from edge_runtime.site.channels import Channel
 from edge_runtime.site.sections import Plc, SiteFile
+from edge_runtime.site.site_file import read_site_file
 
 
 class Site(SiteFile, frozen=True, kw_only=True):
@@ -32,9 +33,7 @@ class Site(SiteFile, frozen=True, kw_only=True):
 def load_site(path: Path) -> Site:
     """Read and check site.toml, or the one in the folder `path`, and the channels that it names."""
     path = path / "site.toml" if path.is_dir() else path
-    try:
-        file = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), SiteFile)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise UserError(f"{path}: {error}") from error
-    channels = load_channels(path.parent / file.machine.channels)
+    file = read_site_file(path)
+    addressing = file.plc.addressing if file.plc else None
+    channels = read_channels(path.parent / file.machine.channels, addressing)
     return Site(**msgspec.structs.asdict(file), channels=channels, path=path)

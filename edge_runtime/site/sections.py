@@ -8,6 +8,8 @@ from msgspec import Meta
 from edge_runtime.site.channels import ByteOrder
 from edge_runtime.site.registers import Addressing
 
+SITE_FORMAT = 1
+
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
 
@@ -17,7 +19,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Machine(Section, frozen=True):
-    name: Annotated[str, Meta(min_length=1)]
+    name: Annotated[str, Meta(pattern=r"\S", max_length=200)]
     channels: str = "channels.csv"
     chainage_direction: Literal["increasing", "decreasing"] = "increasing"
     time_zone: str = "UTC"
@@ -102,3 +104,4 @@ class SiteFile(Section, frozen=True):
     panel: Panel = Panel()
     models: Models = Models()
     storage: Storage = Storage()
+    format: Annotated[int, Meta(ge=1)] = SITE_FORMAT

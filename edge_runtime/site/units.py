@@ -26,7 +26,7 @@ ROLES = (*UNIT_FACTORS, "heartbeat", "ignore")
 
 
 def _unit_key(unit: str) -> str:
-    return re.sub(r"[\s·⋅*.()\[\]]", "", unicodedata.normalize("NFKC", unit).casefold())
+    return re.sub(r"[\s·⋅*.()\[\]-]", "", unicodedata.normalize("NFKC", unit).casefold())
 
 
 def standard_factor(role: str, unit: str) -> float | None:

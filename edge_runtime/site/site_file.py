@@ -1,0 +1,184 @@
+"""Reads site.toml, and says on which line it is wrong."""
+
+import re
+import tomllib
+import zoneinfo
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from edge_runtime.errors import UserError
+from edge_runtime.site.endpoints import parse_listen, parse_plc_url
+from edge_runtime.site.files import choose_from, nearest, read_text
+from edge_runtime.site.sections import SITE_FORMAT, SiteFile
+
+Key = tuple[str, ...]  # the section, then the key within it
+
+
+class _KeyFault(Exception):
+    def __init__(self, key: Key, text: str) -> None:
+        super().__init__(text)
+        self.key = key
+
+
+def read_site_file(path: Path) -> SiteFile:
+    text = read_text(path, "Give the site's folder with --site, or draft one: tbm-trainer init.")
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(_syntax_message(path, text, str(error))) from None
+    try:
+        if isinstance(version := document.get("format"), int) and version > SITE_FORMAT:
+            raise _KeyFault(("format",), "this file is from a newer release. Upgrade tbm-edge")
+        file: SiteFile = _section(document, SiteFile, ())
+        _check_texts(file)
+    except _KeyFault as fault:
+        raise UserError(f"{path}, line {_line_of(text, fault.key)}: {fault}.") from None
+    return file
+
+
+def _syntax_message(path: Path, text: str, error: str) -> str:
+    lines = text.rstrip("\n").split("\n")
+    found = re.search(r"at line (\d+)", error)
+    number = min(int(found[1]), len(lines)) if found else len(lines)
+    line = lines[number - 1]
+    if re.search("[“”‘’＝，]", line):
+        remedy = 'Type plain quotes and signs, as in name = "TBM 1"'
+    elif "\\" in line:
+        remedy = "Write a Windows path with / or between single quotes"
+    elif "twice" in error or "overwrite" in error:
+        remedy = "It stands in the file twice: keep one"
+    else:
+        remedy = "Write key = value, with text in quotes and numbers as 7.9, with no unit"
+    return f"{path}, line {number}: {error.split(' (at ')[0]}. {remedy}."
+
+
+def _line_of(text: str, key: Key) -> int:
+    """The line that sets `key`, or else the one that opens its section."""
+    section: Key = ()
+    best = (0, -1)
+    for number, line in enumerate(text.split("\n"), start=1):
+        if not (match := re.match(r"\s*+(?:\[([^\]]+)\]|([^#=]+)=)", line)):
+            continue
+        names = tuple(name.strip(" \t\"'[") for name in (match[1] or match[2]).split("."))
+        section, here = (names, names) if match[1] else (section, section + names)
+        if key[: len(here)] == here:
+            best = max(best, (len(here), -number))
+    return -best[1]
+
+
+def _section(table: Any, struct: type[msgspec.Struct], at: Key) -> Any:
+    if not isinstance(table, dict):
+        raise _KeyFault(at, f"{at[0]} is a section. Write [{at[0]}] on a line above its keys")
+    fields = {field.encode_name: field for field in msgspec.structs.fields(struct)}
+    for name in table:
+        if name not in fields:
+            raise _KeyFault((*at, name), _unknown_key(at, name, list(fields)))
+    values = {}
+    for name, field in fields.items():
+        key = (*at, name)
+        if name in table:
+            values[field.name] = _value(table[name], field.type, key)
+        elif field.required:
+            wanted = _expectation(_kind(field.type))
+            raise _KeyFault(at, f"{'.'.join(key)} is missing. Add it: it must be {wanted}")
+    return struct(**values)
+
+
+def _value(value: Any, annotation: Any, key: Key) -> Any:
+    kind = _kind(annotation)
+    if isinstance(kind, inspect.StructType):
+        return _section(value, kind.cls, key)
+    if isinstance(kind, inspect.LiteralType) and isinstance(value, str):
+        value = value.strip()
+        value = next((v for v in kind.values if str(v).casefold() == value.casefold()), value)
+    try:
+        return msgspec.convert(value, annotation)
+    except msgspec.ValidationError:
+        text = f"{'.'.join(key)} is {value!r:.60}. It must be {_expectation(kind)}"
+        raise _KeyFault(key, text) from None
+
+
+def _kind(annotation: Any) -> inspect.Type:
+    kind = inspect.type_info(annotation)
+    if isinstance(kind, inspect.UnionType):  # TOML has no None
+        return next(part for part in kind.types if not isinstance(part, inspect.NoneType))
+    return kind
+
+
+def _expectation(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.LiteralType():
+            return "one of " + ", ".join(f'"{value}"' for value in kind.values)
+        case inspect.IntType() | inspect.FloatType():
+            number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+            bounds = {"above": kind.gt, "from": kind.ge, "up to": kind.le}
+            limits = "".join(f" {word} {at:g}" for word, at in bounds.items() if at is not None)
+            return f"{number}{limits}, with no quotes"
+        case inspect.BoolType():
+            return "true or false, with no quotes"
+        case inspect.VarTupleType():
+            return 'a list of texts in brackets, such as ["a", "b"]'
+        case inspect.DictType():
+            return 'a table of texts, such as { name = "column" }'
+        case inspect.StructType():
+            keys = ", ".join(field.encode_name for field in kind.fields if field.required)
+            return f"a section in brackets, with {keys}"
+    return "some text in quotes"
+
+
+def _unknown_key(at: Key, name: str, known: list[str]) -> str:
+    text = f"{'.'.join((*at, name))} is not a known {'key' if at else 'section'}. "
+    homes = {
+        key.encode_name: section.name
+        for section in msgspec.structs.fields(SiteFile)
+        if isinstance(kind := _kind(section.type), inspect.StructType)
+        for key in kind.fields
+    }
+    if name in homes:
+        return text + f"Move it under [{homes[name]}]"
+    return text + choose_from(name, known)
+
+
+def _check_texts(file: SiteFile) -> None:
+    checks: dict[Key, tuple[str | None, Callable[[str], object]]] = {
+        ("machine", "time_zone"): (file.machine.time_zone, _check_time_zone),
+        ("plc", "url"): (file.plc.url if file.plc else None, parse_plc_url),
+        ("log", "encoding"): (file.log.encoding, _check_encoding),
+        ("screen", "listen"): (file.screen.listen, parse_listen),
+        ("panel", "listen"): (file.panel.listen, lambda at: _check_panel(at, file.screen.listen)),
+    }
+    for key, (value, check) in checks.items():
+        try:
+            if value is not None:
+                check(value)
+        except ValueError as error:
+            raise _KeyFault(key, f"{'.'.join(key)} is {value!r:.80}: {error}") from None
+
+
+def _check_time_zone(name: str) -> None:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        # Only places are offered: Etc/GMT+8, the nearest to UTC+8, is 16 hours away from it.
+        places = sorted(zone for zone in zoneinfo.available_timezones() if "GMT" not in zone)
+        guess = None if re.search(r"\d", name) else nearest(name, places)
+        raise ValueError(
+            f'there is no such time zone. Name one by its city, such as "{guess or "Asia/Shanghai"}"'
+        ) from None
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        b"    ".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise ValueError('there is no such encoding. Try "utf-8", "gbk" or "cp1252"') from None
+
+
+def _check_panel(listen: str, screen_listen: str) -> None:
+    (host, port), (screen_host, screen_port) = parse_listen(listen), parse_listen(screen_listen)
+    if port == screen_port != 0 and (host == screen_host or "0.0.0.0" in (host, screen_host)):
+        raise ValueError("the cab screen listens there. Choose another port")
