@@ -122,3 +122,32 @@ def plan_requests(site: Site) -> list[Block]:
             "raise the baud rate, shorten plc.pause_s, or poll fewer channels."
         )
     return blocks
+
+
+def plan_lines(site: Site) -> list[str]:
+    """The plan in words."""
+    plc, blocks = site.required_plc(), plan_requests(site)
+    lines = [
+        f"PLC {plc.url}, device {plc.device_id}, {plc.addressing} addressing, "
+        f"byte order {plc.byte_order}",
+        f"Request plan: {_count(len(blocks), 'request')} every {plc.poll_interval_s:g} s",
+    ]
+    for block in blocks:
+        table, _, size = block.place
+        unlisted = size - sum(item.place.size for item in block.items)
+        lines.append(
+            f"  {describe(block.place, plc.addressing):<28}"
+            f"{_count(size, 'bit' if table in BIT_TABLES else 'register'):>14}, "
+            f"{_count(len(block.columns), 'channel')}"
+            + (f", bridging {unlisted} unlisted" if unlisted else "")
+        )
+    if busy_s := least_poll_s(blocks, plc):
+        lines.append(f"A poll takes at least {busy_s:.3g} s.")
+    if log_only := [channel.name for channel in site.channels if channel.address is None]:
+        shown = ", ".join(log_only[:10]) + (", ..." if len(log_only) > 10 else "")
+        lines.append(f"{_count(len(log_only), 'channel')} with no address, not polled: {shown}")
+    return lines
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -14,6 +14,8 @@ def check_channel(channel: Channel, addressing: Addressing | None) -> None:
     name, role = channel.name, channel.role
     if len(name) > MAX_NAME_CHARACTERS:
         raise ValueError(f"the name is longer than {MAX_NAME_CHARACTERS} characters. Shorten it")
+    if not any(character.isalnum() for character in name):
+        raise ValueError(f"the name {name!r} has no letter or digit. Correct it, or delete the row")
     if standard_factor(role, channel.unit) is None:
         stated = f"the unit {channel.unit!r:.40}" if channel.unit else "no unit"
         units = ", ".join(UNIT_FACTORS[role])

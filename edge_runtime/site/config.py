@@ -29,6 +29,25 @@ class Site(SiteFile, frozen=True, kw_only=True):
             )
         return self.plc
 
+    def as_polled(self) -> "Site":
+        """The site as the service sees it: a channel that only logs have plays no role."""
+        unpolled = {c.role: c.name for c in self.channels if c.role and c.address is None}
+        needed = ["thrust", "torque", "rpm"]
+        polled_roles = {c.role for c in self.channels} - unpolled.keys()
+        if not polled_roles & {"speed", "penetration"}:
+            needed += ["speed", "penetration"]
+        for role in needed:
+            if role in unpolled:
+                raise UserError(
+                    f"{self.resolve(self.machine.channels)}: {unpolled[role]} has no address, but "
+                    f"metres need the {role}. Fill in its address and type from the PLC's tag list."
+                )
+        channels = tuple(
+            msgspec.structs.replace(c, role="ignore") if c.role and c.address is None else c
+            for c in self.channels
+        )
+        return msgspec.structs.replace(self, channels=channels)
+
 
 def load_site(path: Path) -> Site:
     """Read and check site.toml, or the one in the folder `path`, and the channels that it names."""

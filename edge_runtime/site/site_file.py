@@ -45,8 +45,8 @@ def _syntax_message(path: Path, text: str, error: str) -> str:
     found = re.search(r"at line (\d+)", error)
     number = min(int(found[1]), len(lines)) if found else len(lines)
     line = lines[number - 1]
-    if re.search("[“”‘’＝，]", line):
-        remedy = 'Type plain quotes and signs, as in name = "TBM 1"'
+    if re.search("[“”‘’＝，\xa0\u3000]", line):
+        remedy = 'Retype the line with plain quotes, signs and spaces, as in name = "TBM 1"'
     elif "\\" in line:
         remedy = "Write a Windows path with / or between single quotes"
     elif "twice" in error or "overwrite" in error:
@@ -166,9 +166,8 @@ def _check_time_zone(name: str) -> None:
         # Only places are offered: Etc/GMT+8, the nearest to UTC+8, is 16 hours away from it.
         places = sorted(zone for zone in zoneinfo.available_timezones() if "GMT" not in zone)
         guess = None if re.search(r"\d", name) else nearest(name, places)
-        raise ValueError(
-            f'there is no such time zone. Name one by its city, such as "{guess or "Asia/Shanghai"}"'
-        ) from None
+        remedy = f'Name one by its city, such as "{guess or "Asia/Shanghai"}"'
+        raise ValueError(f"there is no such time zone. {remedy}") from None
 
 
 def _check_encoding(name: str) -> None:
