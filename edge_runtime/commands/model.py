@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from edge_runtime.command_line import site_option, state_option
-from edge_runtime.events import Event
 
 
 @click.group("model")
@@ -23,9 +22,10 @@ def install_model(bundle_path: Path, allow_older: bool, site_path: Path, state_d
     from edge_runtime.models.install import install_file
     from edge_runtime.models.shelf import ModelShelf
     from edge_runtime.site.config import load_site
+    from edge_runtime.usb.messages import tell
 
     event = install_file(ModelShelf(state_dir), bundle_path, load_site(site_path), allow_older)
-    _tell(state_dir, event)
+    tell(state_dir, event)
 
 
 @command.command("list")
@@ -61,14 +61,6 @@ def roll_back_model(site_path: Path, state_dir: Path) -> None:
     from edge_runtime.models.install import roll_back
     from edge_runtime.models.shelf import ModelShelf
     from edge_runtime.site.config import load_site
+    from edge_runtime.usb.messages import tell
 
-    _tell(state_dir, roll_back(ModelShelf(state_dir), load_site(site_path)))
-
-
-def _tell(state_dir: Path, event: Event) -> None:
-    from edge_runtime.durable import as_owner_of
-    from edge_runtime.store.inbox import post_event
-
-    click.echo(event.text)
-    with as_owner_of(state_dir):
-        post_event(state_dir, event)
+    tell(state_dir, roll_back(ModelShelf(state_dir), load_site(site_path)))

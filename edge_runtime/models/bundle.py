@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from nacl.signing import SigningKey, VerifyKey
@@ -70,11 +70,7 @@ def read_bundle(path: Path, trusted_keys: Sequence[VerifyKey] | None) -> Bundle:
 def copy_bundle(path: Path) -> bytes:
     """The file's bytes. Checks run on this copy, which cannot change or be pulled out midway."""
     with path.open("rb") as file:
-        return copy_from(file)
-
-
-def copy_from(file: BinaryIO) -> bytes:
-    return file.read(MAX_BUNDLE_BYTES + 1)
+        return file.read(MAX_BUNDLE_BYTES + 1)
 
 
 def open_bundle(data: bytes, source: str, trusted_keys: Sequence[VerifyKey] | None) -> Bundle:
@@ -114,7 +110,7 @@ def check_fit(bundle: Bundle, source: str, site: Site) -> None:
             "other_machine",
             source,
             f'the model is for another machine, "{bundle.manifest.machine}", and this is '
-            f'"{site.machine.name}". Bring the model that was trained with this machine\'s site.toml.',
+            f'"{site.machine.name}". Bring a model trained with this machine\'s site.toml.',
         )
     shown = [fault.rstrip(".") for fault in faults[:3]]
     if len(faults) > len(shown):

@@ -1,0 +1,1 @@
+"""USB sticks: models in, exports out, with no keyboard."""

@@ -1,0 +1,1 @@
+"""The offline install kit for the machine's PC."""
