@@ -114,7 +114,7 @@ class Link:
             raise
 
     def close(self) -> None:
-        self._client.close()
+        self._client.close()  # type: ignore[no-untyped-call]
 
     def _connect(self) -> None:
         # Opened here because pymodbus's own connect() hides why it failed.

@@ -8,8 +8,10 @@ with MockPlc(site, values, time_s) as plc:   # values[n, channels]; one whole ro
     plc.refuse("thrust")                     # by channel name; refuse() lifts it
 """
 
+import contextlib
 import random
 import socket
+import subprocess
 import time
 
 import numpy as np
@@ -108,3 +110,24 @@ class MockPlc(Replay):
             return answer(place)
 
         return faulty_answer
+
+
+def polled_values(poller):
+    """One poll, which must give a row, as a list with None for no value."""
+    reading = poller.poll()
+    assert reading.row is not None, reading.fault
+    return [None if np.isnan(v) else v for v in poller.codec.decode(reading.row)[0].tolist()]
+
+
+@contextlib.contextmanager
+def serial_cable(folder):
+    """The paths of two serial ports that are joined to each other."""
+    ends = [folder / "near", folder / "far"]
+    with subprocess.Popen(["socat", *(f"pty,raw,echo=0,link={end}" for end in ends)]) as socat:
+        try:
+            while not all(end.exists() for end in ends):
+                assert socat.poll() is None
+                time.sleep(0.01)
+            yield ends
+        finally:
+            socat.terminate()

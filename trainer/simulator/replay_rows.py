@@ -16,6 +16,7 @@ from edge_runtime.site.registers import BIT_TABLES, Place
 Samples = Iterable[tuple[Floats, Floats]]  # batches of times, and of values by channel
 
 _ROWS_AT_ONCE = 64  # few enough that no reply waits long for them
+_NOTHING: slice = slice(0, 0)
 
 
 class Row(NamedTuple):
@@ -54,7 +55,7 @@ class Memory:
 
     def read(self, row: Row, place: Place) -> bytes:
         """The data of the reply to a request. Addresses that no channel has hold zero."""
-        start, span = self._tables.get(place.table, (0, slice(0)))
+        start, span = self._tables.get(place.table) or (0, _NOTHING)
         memory, offset = row.memory[span], place.start - start
         size = reply_bytes(place.table, place.size)
         if place.table in BIT_TABLES:
