@@ -5,12 +5,11 @@ import os
 import socket
 import sys
 import time
-import tomllib
-from pathlib import Path
-from urllib.parse import urlsplit
 
-SITE = Path("/etc/tbm-edge/site.toml")
-DEFAULT_LISTEN = "127.0.0.1:8080"
+from edge_runtime.command_line import INSTALLED_SITE
+from edge_runtime.site.config import load_site
+from edge_runtime.site.endpoints import parse_listen
+
 CONSOLE = 7
 _VT_ACTIVATE = 0x5606
 _BROWSER_FLAGS = (
@@ -28,16 +27,9 @@ _BROWSER_FLAGS = (
 )
 
 
-def page_address(site_toml: str) -> tuple[str, int]:
-    listen = urlsplit(
-        "//" + tomllib.loads(site_toml).get("screen", {}).get("listen", DEFAULT_LISTEN)
-    )
-    host = listen.hostname or "0.0.0.0"
-    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), listen.port or 80
-
-
 def show_page() -> None:
-    host, port = page_address(SITE.read_text("utf-8-sig"))
+    host, port = parse_listen(load_site(INSTALLED_SITE).screen.listen)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     while not _answers(host, port):  # an error page would not mend itself
         time.sleep(1)
     url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
