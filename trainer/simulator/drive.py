@@ -116,7 +116,7 @@ class SimulatedDrive:
     def truth(self) -> pl.DataFrame:
         """The true rock, one row a metre. For scoring only."""
         ground = self._ground
-        centres_m = np.arange(math.ceil(self.length_m)) + 0.5
+        centres_m = np.arange(math.ceil(self.length_m), dtype=np.float64) + 0.5
         return pl.DataFrame(
             {
                 "chainage_m": START_CHAINAGE_M + centres_m,

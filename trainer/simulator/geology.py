@@ -62,7 +62,7 @@ def class_names(quality: Floats) -> list[str]:
 
 def make_ground(rng: np.random.Generator, length_m: float, scenario: Scenario) -> Ground:
     steps = round(length_m / STEP_M) + 2
-    bored_m = np.arange(steps) * STEP_M
+    bored_m = np.arange(steps, dtype=np.float64) * STEP_M
 
     def varying(spread: float, memory_m: float) -> Floats:
         return np.exp(spread * wander(rng, steps, memory_m / STEP_M))

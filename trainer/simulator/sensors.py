@@ -135,7 +135,7 @@ class Sensors:
         waits_s = rng.uniform(20, 240, int((end_s - start_s) / 20) + 1)
         fixes_s = start_s + np.concatenate([[0], np.cumsum(waits_s)])
         fixes_m = np.interp(fixes_s, push.time_s, push.head_m) + rng.normal(0, 0.004, len(fixes_s))
-        held_m = fixes_m[np.searchsorted(fixes_s[1:], time_s, "right")]
+        held_m: Floats = fixes_m[np.searchsorted(fixes_s[1:], time_s, "right")]
         return np.round(START_CHAINAGE_M + self._guidance_error_m + held_m, 3)
 
     def _others(self, now: Motion, duration_s: float) -> Floats:
