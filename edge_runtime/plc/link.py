@@ -147,14 +147,14 @@ class Link:
 
     def _has_input(self, wait_s: float = 0) -> bool:
         port = self._client.socket
-        if isinstance(port, socket.socket):
-            return bool(select.select([port], [], [], wait_s)[0])
         if port is None:
             return False
-        time.sleep(wait_s)
         try:
+            if isinstance(port, socket.socket):
+                return bool(select.select([port], [], [], wait_s)[0])
+            time.sleep(wait_s)
             return bool(port.in_waiting)
-        except OSError:  # the adapter was unplugged
+        except (OSError, ValueError):  # unplugged or closed: reading it will tell
             return True
 
     def _flush_late_replies(self) -> None:

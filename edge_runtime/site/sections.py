@@ -52,6 +52,7 @@ class Log(Section, frozen=True):
     rows: Literal["samples", "windows"] = "samples"
     row_length_m: Positive | None = None
     encoding: str | None = None
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
 
 
 class Rock(Section, frozen=True):
