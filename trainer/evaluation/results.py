@@ -1,0 +1,149 @@
+"""All that a training run found: the report's input, and the content of scores.json.
+
+None means no value. Every score is from forward folds: tunnel that the model had not seen.
+"""
+
+from typing import Literal
+
+import msgspec
+
+SCORES_FORMAT = 1
+
+
+class NumberScore(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
+    count: int
+    mape_percent: float | None  # over the measured values that are not 0
+    mae: float
+    rmse: float
+    r2: float | None
+    coverage_percent: float | None  # of the 80 % interval, each calibrated on earlier errors only
+
+
+class ClassScore(msgspec.Struct, frozen=True, tag="class", tag_field="kind"):
+    count: int
+    log_loss: float
+    accuracy: float  # 0 to 1, as are the rest
+    macro_f1: float
+    weak_balanced_accuracy: float | None  # weak means class IV or V
+    weak_called_good: float | None  # the share of weak rock
+    after_change_count: int  # rows just after a change of class
+    after_change_log_loss: float | None
+    after_change_accuracy: float | None
+    confusion: list[list[int]]  # [mapped][estimated], by TargetResult.classes
+
+
+Score = NumberScore | ClassScore
+
+
+class MethodRow(msgspec.Struct, frozen=True):
+    name: str  # as `--method` takes it
+    description: str
+    role: Literal["method", "baseline"]
+    score: Score
+    chosen: bool = False
+
+
+class ForwardPoint(msgspec.Struct, frozen=True):
+    bored_m: float
+    chainage_m: float | None
+    measured: float
+    predicted: float
+    low: float | None
+    high: float | None
+
+
+class LabelPoint(msgspec.Struct, frozen=True):
+    """A label, at one of the places where it was matched with machine data."""
+
+    bored_m: float
+    chainage_m: float | None
+    value: float | str
+
+
+class Comparison(msgspec.Struct, frozen=True):
+    """This training against the model in the cab, on labels that neither had seen."""
+
+    outcome: Literal["better", "same", "worse", "unknown"]
+    text: str
+    new: Score | None = None
+    current: Score | None = None
+
+
+class TargetResult(msgspec.Struct, frozen=True, kw_only=True):
+    name: str  # "ucs_mpa", "jf_per_m", "rock_class", "expected_speed_mm_min" or the site's own
+    kind: Literal["number", "class"]
+    use: bool  # False: the bundle withholds it
+    verdict: str  # whole sentences: the error to expect, or why it is withheld
+    label_count: int = 0
+    method: str | None = None
+    forced: bool = False
+    fallback_method: str | None = None
+    score: Score | None = None  # each fold by the method chosen from the folds before it
+    score_with_mapping: ClassScore | None = None
+    chance: float | None = None  # that unrelated labels would follow the machine data so closely
+    methods: list[MethodRow] = []
+    forward: list[ForwardPoint] = []  # the pairs behind a NumberScore
+    classes: list[str] = []
+    labels: list[LabelPoint] = []  # empty for expected speed
+    comparison: Comparison | None = None
+
+
+class Group(msgspec.Struct, frozen=True):
+    letter: str
+    metres: int
+    ranges: dict[str, tuple[float, float]]  # by target, between Grouping.percentiles
+    samples: dict[str, int]  # by target
+
+
+class Grouping(msgspec.Struct, frozen=True, kw_only=True):
+    method: str  # "k-means" or "fcm"
+    scaling: str  # "logistic" (after the z-score) or "z-score"
+    inputs: list[str]
+    percentiles: tuple[float, float]
+    explained_variance: list[float]  # each component's share, of all of them
+    components: int  # how many were kept
+    silhouettes: dict[int, float]  # by number of groups
+    groups: list[Group]
+    points: list[tuple[float, float, str]]  # first two components and letter; 2,000 at most
+
+
+class StripRow(msgspec.Struct, frozen=True):
+    """One metre as the bundle sees it. The bundle was fitted here, so this is no test of it."""
+
+    bored_m: float
+    chainage_m: float | None
+    fpi: float | None
+    tpi: float | None
+    speed_mm_min: float | None
+    weak_ground: bool
+    high_friction: bool
+    familiar: bool | None
+    group: str | None
+    rock_class: str | None
+    numbers: dict[str, tuple[float, float, float]]  # value, low, high; expected speed too
+
+
+class Dropped(msgspec.Struct, frozen=True):
+    name: str  # a channel, or a label's file and row
+    reason: str  # of a channel: "constant", "clock-like" or "missing"; of a label, its target
+    text: str
+
+
+class Results(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = SCORES_FORMAT
+    machine: str
+    serial: int
+    bundle_sha256: str
+    seed: int
+    data_files: list[str]
+    metres: int  # that cut rock
+    from_m: float | None  # chainage of the first and last of them
+    to_m: float | None
+    gap_m: float  # between a fold's training and its test, at most
+    current_serial: int | None = None  # of the model in the cab, when given
+    targets: dict[str, TargetResult]
+    grouping: Grouping | None
+    dropped_channels: list[Dropped]
+    dropped_labels: list[Dropped]
+    findings: list[str]
+    strip: list[StripRow] = []  # for the report only: scores.json leaves it empty
