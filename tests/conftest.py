@@ -14,3 +14,10 @@ def field_data():
     if not folder:
         pytest.skip("set TBM_FIELD_DATA to the folder of field data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_log_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TBM_CACHE_DIR", str(tmp_path_factory.mktemp("log-cache")))
+        yield
