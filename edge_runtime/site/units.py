@@ -25,7 +25,7 @@ UNIT_FACTORS: dict[str, dict[str, float]] = {
 ROLES = (*UNIT_FACTORS, "heartbeat", "ignore")
 
 
-def _unit_key(unit: str) -> str:
+def unit_key(unit: str) -> str:
     return re.sub(r"[\s·⋅*.()\[\]-]", "", unicodedata.normalize("NFKC", unit).casefold())
 
 
@@ -35,4 +35,4 @@ def standard_factor(role: str, unit: str) -> float | None:
         return 1.0
     if role == "time" and not unit:
         return 1.0
-    return {_unit_key(u): factor for u, factor in UNIT_FACTORS[role].items()}.get(_unit_key(unit))
+    return {unit_key(u): factor for u, factor in UNIT_FACTORS[role].items()}.get(unit_key(unit))
