@@ -1,0 +1,74 @@
+"""What the charts share: their look, and their way into the page as SVG.
+
+Text stays text in the SVG and takes the page's fonts, so the reader's browser draws any script.
+"""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.figure import Figure
+
+INK, MUTED, LINE, BAND = "#1b232c", "#66717d", "#1f5f99", "#c5d9ec"
+SAMPLE = "#c2410c"
+PAGE_WIDTH_IN = 7.2
+# Darker is worse, so the classes can be told apart on a monochrome printer too.
+CLASS_COLOURS = {"I": "#e3f0d8", "II": "#b4d8a4", "III": "#e0b040", "IV": "#cc5a26", "V": "#6d1220"}
+# Cool colours, so that a group is not taken for a class.
+_GROUP_COLOURS = (
+    "#7cc4ee", "#0b4f8a", "#d98cc0", "#0f8f8a", "#5b2a86",
+    "#a0a6ad", "#3f74f0", "#b9a8f0", "#a81f78", "#000000",
+)  # fmt: skip
+
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tbm-edge",  # the same results give the same file
+    "text.parse_math": False,  # a name may hold dollar signs
+    "font.size": 8,
+    "text.color": INK,
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titlepad": 4,
+    "axes.edgecolor": MUTED,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e2e6ea",
+    "grid.linewidth": 0.5,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+}
+
+
+def group_colour(letter: str) -> str:
+    return _GROUP_COLOURS[(ord(letter[0]) - ord("A")) % len(_GROUP_COLOURS)]
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    with style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        # matplotlib's font only measures the text here; it need not hold every glyph.
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        yield
+
+
+def inline_svg(figure: Figure, description: str) -> Markup:
+    text = io.StringIO()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(text, format="svg", metadata=no_metadata)
+    _, _, drawing = text.getvalue().partition("<svg")
+    # Groups are numbered anew in each figure, and ids in one page must not repeat.
+    drawing = re.sub(r'<g id="[\w.]+"', "<g", drawing.partition(">")[2])
+    drawing = re.sub(r"(\.\d\d)\d+(?=[^<>]*>)", r"\1", drawing)  # in tags only: a third of the size
+    width, height = 72 * figure.get_size_inches()
+    opening = Markup('<svg viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">')
+    return opening.format(width, height, description) + Markup(drawing)
