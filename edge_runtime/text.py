@@ -4,22 +4,16 @@ import unicodedata
 
 import charset_normalizer
 
-# Left to choose among every encoding, the library reads short GBK files as Korean.
-_SITE_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "gb18030",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-]
+# Given more to choose from, the library reads short GBK as Korean, and short UTF-8 as Cyrillic.
+_SITE_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 
 
 def encoding_of(data: bytes) -> str | None:
-    """The encoding that `data` is written in, or None when it is not text."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=_SITE_ENCODINGS).best()
+    """The encoding that a site file is written in, or None when it is not text."""
+    # The threshold is raised because a table of names and symbols is no prose, and looks a mess.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=_SITE_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    ).best()
     return match.encoding if match else None
 
 

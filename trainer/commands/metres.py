@@ -1,0 +1,34 @@
+"""tbm-trainer metres."""
+
+from pathlib import Path
+
+import click
+
+from edge_runtime.command_line import site_option
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
+@site_option
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), help="A .csv or .xlsx file to write."
+)
+@click.option("--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing.")
+def command(data: tuple[Path, ...], site_path: Path, out: Path, no_cache: bool) -> None:
+    """Turn logs, zips, folders and machine exports into a table of metres."""
+    from edge_runtime.site.config import load_site
+    from edge_runtime.tables import MetreTable
+    from trainer.inputs.drive import read_drive
+    from trainer.inputs.findings import echo
+    from trainer.tables import check_table_path, write_table
+
+    site = load_site(site_path)
+    check_table_path(out, [*data, site.resolve(site.machine.channels)])
+    drive = read_drive(data, site, progress=True, use_cache=not no_cache)
+    check_table_path(out, drive.files)
+    echo(drive.findings)
+    table = MetreTable(site.machine.time_zone)
+    count = write_table(out, table.columns, map(table.row, drive.metres))
+    complete = sum(metre.stretch.complete for metre in drive.metres)
+    rows = "rows" if site.log.rows == "windows" else f"metres, {complete:,} of them complete,"
+    click.echo(f"Wrote {count:,} {rows} to {out}.")

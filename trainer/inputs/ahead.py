@@ -1,0 +1,27 @@
+"""Lets the parser work on the next rows while the metre code works on these."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_AHEAD = 4
+_SWITCH_S = 0.0002
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, made in another thread a few steps early. None must not be among them."""
+    # The parser needs the interpreter only for moments, but by default waits 5 ms for each.
+    usual_switch_s = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_S)
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = [pool.submit(next, items, None) for _ in range(_AHEAD)]
+        while (item := coming.pop(0).result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
+        sys.setswitchinterval(usual_switch_s)

@@ -1,0 +1,117 @@
+"""DATA to metres: any mix of logs, zips, folders and machine exports."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from edge_runtime.boring.consistency import check_stretches
+from edge_runtime.boring.records import Metre, Stretch
+from edge_runtime.events import Event
+from edge_runtime.site.config import Site
+from trainer.inputs import data_labels, physics
+from trainer.inputs.cache import Cache
+from trainer.inputs.files.sources import find_sources
+from trainer.inputs.findings import listed, tally_findings
+from trainer.inputs.labels import RockLog
+from trainer.inputs.log_set import LogSet, gather_logs, no_logs
+from trainer.inputs.logs import assumed_interval_s, sample_logs
+from trainer.inputs.progress import reading_progress
+from trainer.inputs.sample_drive import build_metres
+from trainer.inputs.window_drive import window_drive
+
+
+@dataclass
+class Drive:
+    metres: list[Metre] = field(default_factory=list)  # in boring order
+    slices: list[Stretch] = field(default_factory=list)  # none where the log's rows are windows
+    findings: list[Event] = field(default_factory=list)
+    labels: RockLog = field(default_factory=RockLog)
+    files: list[Path] = field(default_factory=list)  # those that it was read from
+
+
+def read_drive(
+    paths: Sequence[Path],
+    site: Site,
+    labels: bool = False,
+    progress: bool = False,
+    use_cache: bool = True,
+) -> Drive:
+    """Raises UserError where a file is unfit or the channels disagree with physics.
+
+    With `labels`, also gathers the rock that is given in DATA, and the notes in exports.
+    """
+    place = listed([str(path) for path in paths], 3)
+    sources, unread = find_sources(paths)
+    own_files = {site.resolve(site.machine.channels).resolve(), site.path.resolve()}
+    tables = [
+        s for s in sources if s.kind != "export" and (s.named or s.path.resolve() not in own_files)
+    ]
+    cache = Cache(site, use_cache)
+    found = gather_logs(tables, site, cache)
+    if not found.logs:
+        raise no_logs(place, found)
+    if site.log.rows == "windows":
+        drive = _from_windows(place, found, site, labels, progress)
+    else:
+        drive = _from_samples(place, found, site, cache, progress)
+        if labels:
+            drive.labels = data_labels.in_sample_logs(found, site)
+    if labels:
+        drive.labels += data_labels.beside_the_logs(found, site)
+    drive.findings += found.findings + _passed_over(found, unread)
+    used = [log.table for log in found.logs] + [t for t, s in found.others if s.has_labels]
+    drive.files = list(dict.fromkeys(table.source.path for table in used))
+    cache.prune()
+    return drive
+
+
+def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress: bool) -> Drive:
+    with reading_progress(sum(log.table.source.size for log in found.logs), progress) as advance:
+        metres, findings, rock = window_drive(found.logs, site, labels, advance)
+    physics.refuse(place, findings + check_stretches(site, [metre.stretch for metre in metres]))
+    tallies = {log.place: log.tally for log in found.logs}
+    return Drive(metres, [], tally_findings(tallies) + findings, rock)
+
+
+def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
+    logs = sample_logs(found, site, cache)
+    built = build_metres(logs, site, cache, progress)
+    physics.refuse(place, physics.drive_faults(site, built.slices))
+    spoiled, findings = physics.judge_events(place, built.metres, built.events)
+
+    tallies = {log.file.place: log.extent.tally for log in logs}
+    rows = sum(tally.rows for tally in tallies.values())
+    text = f"Read {rows:,} rows from {len(logs):,} log{'s' * (len(logs) > 1)}"
+    if built.files_parsed < len(logs):
+        text += f", {len(logs) - built.files_parsed:,} of them known from an earlier run"
+    if built.repeats:
+        text += f". {built.repeats:,} rows overlap or repeat, and count once"
+    if not built.metres:
+        at = (
+            "" if math.isnan(built.last_chainage_m) else f" at chainage {built.last_chainage_m:.3f}"
+        )
+        findings.append(Event("no_boring", "warning", f"The machine never bored steadily{at}."))
+    if not found.surveys[0].has_time:
+        assumed = (
+            f"The log has no time, so its rows were taken as {assumed_interval_s(site):g} s apart."
+        )
+        findings.append(Event("no_time", "warning", assumed))
+    read = Event("logs_read", "info", f"{text}.", {"rows": rows, "parsed": built.files_parsed})
+    return Drive(
+        [metre for metre in built.metres if metre.stretch.metre not in spoiled],
+        [part for part in built.slices if part.metre not in spoiled],
+        [read, *tally_findings(tallies), *findings],
+    )
+
+
+def _passed_over(found: LogSet, unread: list[str]) -> list[Event]:
+    reasons = [
+        (survey.refusal or "").split("\n")[0] for _, survey in found.others if not survey.has_labels
+    ]
+    reasons += [f"{place}: only zip and gzip archives are read. Unpack it." for place in unread]
+    findings = [Event("file_passed_over", "warning", f"Passed over {text}") for text in reasons[:8]]
+    if len(reasons) > 8:
+        text = f"Passed over {len(reasons) - 8:,} more files that are not logs."
+        findings.append(Event("file_passed_over", "warning", text))
+    return findings

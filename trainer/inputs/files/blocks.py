@@ -1,0 +1,86 @@
+"""A text file as blocks of whole UTF-8 lines, whatever its encoding and line ends."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from edge_runtime.errors import UserError
+from trainer.inputs.files.limits import MAX_LINE_BYTES
+from trainer.inputs.files.sources import Source
+
+_SAMPLE_BYTES = 32_768
+_UNICODE_MARK = codecs.BOM_UTF8
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("gb18030", "cp1252", "cp1250", "cp1251"),
+]
+
+
+class NotATable(UserError):
+    """The file holds no table of the kind looked for. In a folder, it is passed over."""
+
+
+def text_blocks(source: Source, encoding: str | None, size: Callable[[], int]) -> Iterator[bytes]:
+    """Each block is about `size()` bytes. `encoding` is the one to force, if any."""
+    with source.open() as stream:
+        sample = stream.read(_SAMPLE_BYTES)
+        stream.seek(0)
+        if not sample.strip():
+            return
+        # Plain ASCII settles nothing: the encoding is asked for when other text first appears.
+        if encoding is None and (b"\0" in sample or not sample.isascii()):
+            encoding = _encoding(source, sample)
+        wide = encoding is not None and len("\n".encode(encoding).removeprefix(_UNICODE_MARK)) > 1
+        recoded = wide or b"\n" not in sample
+        if recoded:
+            text = io.TextIOWrapper(stream, encoding if wide else "latin-1", "replace")
+            blocks = (b.encode("utf-8" if wide else "latin-1") for b in _lines(source, text, size))
+        else:
+            blocks = _lines(source, stream, size)
+        for number, block in enumerate(blocks):
+            if not wide and not block.isascii():
+                encoding = encoding or _encoding(source, _beyond_ascii(block))
+                block = block.decode(encoding, "replace").encode()
+            yield block if number else block.removeprefix(_UNICODE_MARK)
+
+
+def _lines(source: Source, stream: IO[Any], size: Callable[[], int]) -> Iterator[Any]:
+    total = 0
+    while block := stream.read(size()):
+        rest = stream.readline(MAX_LINE_BYTES)
+        if len(rest) == MAX_LINE_BYTES:
+            raise too_long(source.place)
+        total += len(block) + len(rest)
+        if source.packed:
+            source.check_size(total)
+        yield block + rest
+
+
+def too_long(place: str) -> UserError:
+    return UserError(
+        f"{place}: a line is longer than {MAX_LINE_BYTES:,} bytes, which no table's is. "
+        "Check that this is the right file."
+    )
+
+
+def _beyond_ascii(block: bytes) -> bytes:
+    return b"\n".join(line for line in block.split(b"\n") if not line.isascii())[:_SAMPLE_BYTES]
+
+
+def _encoding(source: Source, sample: bytes) -> str:
+    import chardet  # better than the machine's detector on a few words among numbers, but larger
+
+    if len(sample) > 2048:  # it may end in half a character, or in the zeros of a power cut
+        sample = sample.rstrip(b"\0")
+        ends = range(len(sample) // 2 * 2, 0, -2)
+        sample = sample[: next((end for end in ends if sample[end - 1] < ord("0")), None)]
+    encoding = chardet.detect(
+        sample, compat_names=False, include_encodings=_ENCODINGS, no_match_encoding=None
+    )["encoding"]
+    if encoding is None:
+        raise NotATable(
+            f"{source.place}: it is not text, a workbook or Parquet. If it is text, name its "
+            'encoding under [log] in site.toml, such as encoding = "cp1251".'
+        )
+    return encoding

@@ -1,0 +1,139 @@
+"""Parses rows into the wanted columns: fast where cells are plain numbers, patiently where not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from edge_runtime.arrays import Floats, Ints
+from edge_runtime.errors import UserError
+from trainer.inputs.files.header import SPACES, Header, Wanted, match_columns, quoted
+from trainer.inputs.files.numbers import MISSING_WORDS, AmbiguousNumber, decimal_mark, read_number
+from trainer.inputs.files.tally import Oddity, Tally
+
+_HIDDEN_POINT = "\x02"
+
+
+@dataclass
+class Part:
+    """Some rows of a table."""
+
+    header: Header
+    places: list[int | None]  # of each wanted column in the header
+    lines: Ints
+    numbers: Floats  # one column for each wanted; NaN for no value, and throughout for text
+    texts: dict[int, pl.Series]  # by the number of the wanted column
+
+
+class ColumnParser:
+    """For the rows under one header."""
+
+    def __init__(self, place: str, header: Header, wanted: Sequence[Wanted], tally: Tally) -> None:
+        self._place, self._wanted, self._tally = place, wanted, tally
+        self.header = header
+        self.separator = "\t" if header.separator == SPACES else header.separator
+        self.places = match_columns(header, wanted)
+        self._by_field = {str(p): n for n, p in enumerate(self.places) if p is not None}
+        self._text_fields = {f for f, n in self._by_field.items() if wanted[n].as_text}
+        self._untidy_fields: set[str] = set()  # numbers that the fast parse has failed on
+        self._mark = decimal_mark(cell for row in header.sample for cell in row)
+        if self._mark is None and header.separator == ",":
+            self._mark = "."
+
+    def parse(self, text: bytes, lines: Ints) -> Part:
+        # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
+        hide = self._mark != "." and b"." in text
+        text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
+        try:
+            frame = self._read(text, self._text_fields | self._untidy_fields)
+        except pl.exceptions.ComputeError:
+            try:
+                frame = self._read(text, set(self._by_field))
+            except pl.exceptions.ComputeError:
+                frame = pl.DataFrame()
+        if len(frame) != len(lines):
+            raise UserError(
+                f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
+                "Remove the stray one, or save the file again from a spreadsheet."
+            )
+        if hide:
+            frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, "."))
+        return self.part(frame, lines)
+
+    def _read(self, text: bytes, as_text: set[str]) -> pl.DataFrame:
+        fields = [str(place) for place in range(self.header.width)]
+        return pl.read_csv(
+            text,
+            has_header=False,
+            separator=self.separator,
+            schema={field: pl.String if field in as_text else pl.Float64 for field in fields},
+            columns=sorted(map(int, self._by_field)),
+            null_values=list(MISSING_WORDS),
+            decimal_comma=self._mark == ",",
+            quote_char='"' if b'"' in text else None,
+        )
+
+    def part(self, frame: pl.DataFrame, lines: Ints) -> Part:
+        """From a frame whose columns are named by their place, and are Float64 or String."""
+        columns = {series.name: series for series in frame.get_columns()}
+        texts = {self._by_field[field]: columns.pop(field) for field in self._text_fields}
+        if untidy := [series for series in columns.values() if series.dtype == pl.String]:
+            columns |= self._converted(pl.DataFrame(untidy), lines)
+        blank = pl.repeat(math.nan, len(frame), dtype=pl.Float64, eager=True)
+        ordered = {str(n): columns.get(str(place), blank) for n, place in enumerate(self.places)}
+        numbers = pl.DataFrame(ordered).to_numpy(writable=True)
+        return Part(self.header, self.places, lines, numbers, texts)
+
+    def _converted(self, written: pl.DataFrame, lines: Ints) -> dict[str, pl.Series]:
+        if self._mark is None:
+            marked = (s.filter(s.str.contains("[.,]")).unique().head(1000) for s in written)
+            self._mark = decimal_mark(cell for series in marked for cell in series)
+        cells = pl.all().str.strip_chars()
+        if self._mark != ".":
+            cells = cells.str.replace(".", _HIDDEN_POINT, literal=True)
+        if self._mark == ",":
+            cells = cells.str.replace(",", ".", literal=True)
+        plain = written.select(cells.cast(pl.Float64, strict=False))
+        padded = written.select(pl.all().str.ends_with(" ").any()).row(0)
+        converted = {}
+        for text, numbers, is_padded in zip(written, plain, padded, strict=True):
+            if numbers.null_count() > text.null_count():
+                self._untidy_fields.add(text.name)
+                numbers = numbers.fill_null(self._patiently(text, numbers.is_null(), lines))
+            elif is_padded:
+                self._untidy_fields.add(text.name)
+            converted[text.name] = numbers
+        return converted
+
+    def _patiently(self, text: pl.Series, failed: pl.Series, lines: Ints) -> pl.Series:
+        column = self._wanted[self._by_field[text.name]]
+        unit = column.unit or self.header.units[int(text.name)]
+        values, unreadable = {}, []
+
+        def line_of(cell: str) -> int:
+            return int(lines[(text == cell).arg_true()[0]])
+
+        for cell in text.filter(failed).drop_nulls().unique(maintain_order=True):
+            try:
+                values[cell] = read_number(cell, self._mark, unit)
+            except AmbiguousNumber:
+                raise ambiguous(f"{self._place}, line {line_of(cell)}", column.name, cell) from None
+            except ValueError:
+                unreadable.append(cell)
+        if unreadable:
+            first = Oddity(0, line_of(unreadable[0]), unreadable[0][:60])
+            count = int(text.is_in(unreadable).sum())
+            self._tally.unreadable.setdefault(column.name, first).count += count
+        if not values:
+            return pl.Series(np.full(len(text), np.nan))
+        return text.replace_strict(values, default=None, return_dtype=pl.Float64)
+
+
+def ambiguous(place: str, column: str, cell: str) -> UserError:
+    return UserError(
+        f"{place}: {quoted(cell)} in {quoted(column)} could hold a decimal mark or a thousands "
+        "separator, and no other number in the file tells which. Save the file with no thousands "
+        "separators and with another number of decimals than three."
+    )

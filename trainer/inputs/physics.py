@@ -1,0 +1,136 @@
+"""Refuses a drive whose channels disagree, since every number made from it would be wrong."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_runtime.boring.consistency import channel_name, check_stretches, wrong_direction
+from edge_runtime.boring.records import CORE, Metre, Stretch
+from edge_runtime.errors import UserError
+from edge_runtime.events import Event
+from edge_runtime.site.config import Site
+
+_MOST_FAULTY_SHARE = 0.3
+_SPOILS_MEANS = ("speed_disagrees", "channel_impossible")
+_APART = 1.8  # two measures of the same advance never differ by this factor
+_SUMMED = {
+    "no_advance": "Thrust with no advance, as in a failed start or a jam",
+    "ground_unrecorded": "Ground bored with no recording",
+    "ground_uncut": "Advance into new ground with no rock cut",
+    "chainage_corrected": "Chainage corrections",
+}
+
+
+def refuse(place: str, faults: Sequence[Event]) -> None:
+    if faults := [fault for fault in faults if fault.level == "fault"]:
+        raise UserError("\n".join(f"{place}: {fault.text}" for fault in faults))
+
+
+def drive_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
+    """The faults that show over a whole drive of samples, however short it is."""
+    bored = [part for part in slices if part.samples]
+    return (
+        check_stretches(site, slices) or _chainage_faults(site, bored) or _speed_faults(site, bored)
+    )
+
+
+def _chainage_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
+    """The logged chainage must move as the slices' labels do, which follow stroke or speed."""
+    column = site.column_of("chainage")
+    if column is None or len(slices) < 3:
+        return []
+    logged_m = np.array([part.means[column] for part in slices])
+    logged_m *= site.channels[column].standard_factor * site.machine.forward
+    bored_m = np.array([part.bored_m for part in slices])
+    # Far enough apart for a chainage that moves once a stroke, and near enough that most pairs
+    # have no correction between them.
+    lag = min(16, max(len(slices) // 3, 1))
+    with np.errstate(all="ignore"):
+        ratios = (logged_m[lag:] - logged_m[:-lag]) / (bored_m[lag:] - bored_m[:-lag])
+    ratios = ratios[np.isfinite(ratios)]
+    ratio = float(np.median(ratios)) if len(ratios) else 1.0
+    if -_APART < ratio < -0.3:
+        return [wrong_direction(site)]
+    if abs(ratio) > 2 * _APART or (lag == 16 and not 1 / _APART < ratio < _APART):
+        name = channel_name(site, "chainage")
+        text = (
+            f'Chainage "{name}" moves {ratio:.3g} m for each metre bored. Check its unit in '
+            f'channels.csv, and that of "{channel_name(site, _advance_role(site))}".'
+        )
+        return [Event("chainage_disagrees", "fault", text, {"channel": name, "ratio": ratio})]
+    return []
+
+
+def _advance_role(site: Site) -> str:
+    return next(r for r in ("stroke", "speed", "penetration") if site.column_of(r) is not None)
+
+
+def _speed_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
+    """Speed must account for the ground covered in the slices that were bored without a stop."""
+    speed = CORE.index("speed_mm_min")
+    ratios = [
+        part.core[speed] * (part.end_s - part.start_s) / 60_000 / part.covered_m
+        for part in slices
+        if part.complete and part.samples > 2 and part.removed[:-1].sum() == 0
+    ]
+    ratio = float(np.median(ratios)) if len(ratios) > 1 else 1.0
+    if 1 / _APART < ratio < _APART:
+        return []
+    role = "speed" if site.column_of("speed") is not None else "penetration"
+    name, other = (
+        channel_name(site, role),
+        "stroke" if _advance_role(site) == "stroke" else "chainage",
+    )
+    text = (
+        f'"{name}" ({role}) shows {ratio:.3g} m for each metre that {other} '
+        f'"{channel_name(site, other)}" moves. Check both units in channels.csv, and the log\'s times.'
+    )
+    return [Event("speed_disagrees", "fault", text, {"channel": name, "ratio": ratio})]
+
+
+def judge_events(
+    place: str, metres: Sequence[Metre], events: Sequence[tuple[float, Event]]
+) -> tuple[set[int], list[Event]]:
+    """The numbers of the metres that a passing fault spoiled, and what to tell the user.
+
+    A fault that stands over much of the drive is refused.
+    """
+    starts_s = np.array([metre.stretch.start_s for metre in metres])
+    ends_s = np.array([metre.stretch.end_s for metre in metres])
+    touched: dict[str, tuple[Event, set[int]]] = {}
+    standing: list[tuple[float, Event]] = []
+    for time_s, event in [*events, (math.inf, Event("channels_agree", "info", ""))]:
+        if event.level == "fault":
+            standing.append((time_s, event))
+        elif event.code == "channels_agree":
+            for since_s, fault in standing:
+                during = np.flatnonzero((ends_s >= since_s) & (starts_s <= time_s))
+                touched.setdefault(fault.code, (fault, set()))[1].update(during.tolist())
+            standing = []
+    spoiled: set[int] = set()
+    findings = []
+    for code, (fault, places) in touched.items():
+        lasting = len(places) > max(_MOST_FAULTY_SHARE * len(metres), min(2, len(metres) - 1))
+        if not metres or (lasting and code != "channel_no_value"):
+            refuse(place, [fault])
+        text = "For a while: " + fault.text
+        if places:
+            first = metres[min(places)].stretch
+            fate = "were left out" if code in _SPOILS_MEANS else "may be affected"
+            text += f" {len(places):,} metres {fate}, first at chainage {first.chainage_m:.1f}."
+        if code in _SPOILS_MEANS:
+            spoiled |= {metres[at].stretch.metre for at in places}
+        findings.append(Event(code, "warning", text, fault.details))
+    return spoiled, findings + _summed([event for _, event in events])
+
+
+def _summed(events: Sequence[Event]) -> list[Event]:
+    findings = []
+    for code, count in Counter(event.code for event in events if event.code in _SUMMED).items():
+        length_m = sum(abs(float(e.details.get("length_m", 0))) for e in events if e.code == code)
+        times = "once" if count == 1 else f"{count:,} times"
+        text = f"{_SUMMED[code]}: {times}" + (f", {length_m:,.2f} m in all." if length_m else ".")
+        findings.append(Event(code, "info", text, {"count": count}))
+    return findings
