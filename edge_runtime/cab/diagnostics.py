@@ -1,0 +1,51 @@
+"""What the electrician looks at: each channel's value and quality, the polling and the disk."""
+
+import contextlib
+import math
+import shutil
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from edge_runtime.cab.live import LiveState, PollTiming
+from edge_runtime.cab.standing import link_standing
+from edge_runtime.site.channels import Channel
+from edge_runtime.site.config import Site
+
+Quality = Literal["good", "out_of_limits", "no_value", "refused", "stale", "not_polled"]
+
+
+class Diagnostics(msgspec.Struct, frozen=True):
+    channels: list[tuple[float, Quality]]  # in the order of the site's channels
+    timing: PollTiming
+    disk_free_bytes: int | None
+    disk_total_bytes: int | None
+
+
+def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> Diagnostics:
+    stale = link_standing(live, site.required_plc(), now_s) is not None
+    values = [math.nan] * len(site.channels) if live.values is None else live.values.tolist()
+    refused = set(live.refused)
+    channels = [
+        (value, _quality(channel, value, channel.name in refused, stale))
+        for channel, value in zip(site.channels, values, strict=True)
+    ]
+    free_bytes = total_bytes = None
+    with contextlib.suppress(OSError):
+        total_bytes, _, free_bytes = shutil.disk_usage(state_dir)
+    return Diagnostics(channels, live.timing, free_bytes, total_bytes)
+
+
+def _quality(channel: Channel, value: float, refused: bool, stale: bool) -> Quality:
+    if channel.address is None:
+        return "not_polled"
+    if refused:
+        return "refused"
+    if stale:
+        return "stale"
+    if math.isnan(value):
+        return "no_value"
+    too_low = channel.min is not None and value < channel.min
+    too_high = channel.max is not None and value > channel.max
+    return "out_of_limits" if too_low or too_high else "good"

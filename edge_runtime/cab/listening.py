@@ -1,0 +1,61 @@
+"""Listening sockets, and a bound on their connections."""
+
+import asyncio
+import ipaddress
+import socket
+
+from edge_runtime.errors import UserError
+from edge_runtime.site.config import Site
+from edge_runtime.site.endpoints import parse_listen
+
+
+def bind(site: Site, key: str, listen: str) -> socket.socket:
+    host, port = parse_listen(listen)
+    try:
+        return socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if ":" in host else socket.AF_INET,
+            dualstack_ipv6=host == "::",
+        )
+    except OSError as error:
+        cause = str(error.strerror or error).split(" (while")[0]
+        raise UserError(
+            f'{site.path}: cannot listen at {key} = "{listen}": {cause}. Stop the program that '
+            f"uses the port (it may be another tbm-edge), or set {key} to a free port of this PC."
+        ) from error
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return False
+
+
+class Connections:
+    """A newcomer to a full house drops a connection, so dead ones never lock out a live one.
+
+    It is the oldest of the peer that holds the most, and peers on the network never displace
+    those on this PC.
+    """
+
+    def __init__(self, most_each_side: int) -> None:
+        self._most = most_each_side
+        self._peers: dict[asyncio.Transport, str] = {}
+
+    def admit(self, transport: asyncio.Transport) -> None:
+        peer = (transport.get_extra_info("peername") or [""])[0]
+        side = {t: p for t, p in self._peers.items() if is_loopback(p) == is_loopback(peer)}
+        if len(side) >= self._most:
+            peers = list(side.values())
+            dropped = max(side, key=lambda t: peers.count(side[t]))
+            self.forget(dropped)
+            dropped.abort()
+        self._peers[transport] = peer
+
+    def forget(self, transport: asyncio.Transport) -> None:
+        self._peers.pop(transport, None)
+
+    def drop_all(self) -> None:
+        for transport in list(self._peers):
+            transport.abort()

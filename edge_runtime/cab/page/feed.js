@@ -1,0 +1,50 @@
+// The present moment, and the one judgement that the service cannot make: that it is gone.
+
+import { get } from "./api.js";
+
+const ASK_EVERY_MS = 700;
+const TRUSTED_FOR_MS = 3200;
+
+function gone(last) {
+  return {
+    standing: "down",
+    conditions: ["down"],
+    causes: [],
+    notices: [],
+    refused: [],
+    visit: [],
+    run: last?.run,
+    revision: last?.revision,
+    bored_m: last?.bored_m ?? 0,
+    model: last?.model,
+    classes: last?.classes ?? [],
+  };
+}
+
+export function follow(changed) {
+  let now = null;
+  let askedMs = performance.now();
+  const expired = (sinceMs) => performance.now() - sinceMs > TRUSTED_FOR_MS;
+
+  function checkAge() {
+    if (expired(askedMs) && now?.standing !== "down") changed((now = gone(now)));
+  }
+
+  async function ask() {
+    // An answer is as old as its question, however late it comes.
+    const startedMs = performance.now();
+    const answer = await get("api/now", null, TRUSTED_FOR_MS).catch(() => null);
+    setTimeout(ask, Math.max(ASK_EVERY_MS - (performance.now() - startedMs), 50));
+    if (answer && !expired(startedMs)) {
+      askedMs = startedMs;
+      changed((now = answer));
+    }
+  }
+
+  setInterval(checkAge, 250);
+  document.addEventListener("visibilitychange", checkAge);
+  ask();
+}
+
+/** Changes whenever what is stored may have. */
+export const storedKey = (now) => `${now.run} ${now.revision}`;

@@ -1,0 +1,123 @@
+// The whole drive. Only what is in view, and as much again on each side, is ever fetched.
+
+import { Resource, get } from "./api.js";
+import { metreDetail } from "./detail.js";
+import { button, h, remPx, show } from "./dom.js";
+import { storedKey } from "./feed.js";
+import { failure } from "./format.js";
+import { listenForGestures } from "./gestures.js";
+import { NO_GROUND, holds, loadGround } from "./ground.js";
+import { icon } from "./icons.js";
+import { drawStrip, legend, plotEdges } from "./strip.js";
+import { chooseTracks } from "./tracks.js";
+import { t } from "./words.js";
+
+const SHORTEST_M = 10;
+const LATEST_M = 100;
+
+export function history(site) {
+  const [key, plot, detail] = [h(".key"), h(".plot"), h(".scroll", { id: "metre" })];
+  let now;
+  let spanM = Infinity;
+  let endM = Infinity; // Infinity follows the face
+  let pick = { near_m: 1e9, step: 0 };
+
+  const lengthM = () => Math.max(now.bored_m, SHORTEST_M);
+  function inView() {
+    const span = Math.min(spanM, lengthM());
+    const toM = Math.max(Math.min(endM, lengthM()), span);
+    return [toM - span, toM];
+  }
+  const stored = new Resource(() => {
+    const [fromM, toM] = inView();
+    return loadGround(Math.max(2 * fromM - toM, 0), Math.min(2 * toM - fromM, lengthM() + 1));
+  }, draw);
+  const picked = new Resource(() => get("api/metre", pick), draw);
+
+  function look(span, end) {
+    spanM = span >= lengthM() ? Infinity : Math.max(span, SHORTEST_M);
+    endM = end >= lengthM() ? Infinity : end;
+    refresh();
+  }
+
+  /** The share of the view's width that lies left of this pixel. */
+  function shareAt(x) {
+    const [left, right] = plotEdges(plot.clientWidth, remPx());
+    return (x - left) / (right - left);
+  }
+
+  function zoom(factor, share) {
+    const [fromM, toM] = inView();
+    const span = Math.max((toM - fromM) * factor, SHORTEST_M);
+    look(span, fromM + share * (toM - fromM) + (1 - share) * span);
+  }
+
+  function zoomOnPicked(factor) {
+    const [fromM, toM] = inView();
+    const share = (picked.value?.bored_m - fromM) / (toM - fromM);
+    zoom(factor, share >= 0 && share <= 1 ? (endM === Infinity && share > 0.95 ? 1 : share) : 0.5);
+  }
+
+  function pan(share) {
+    const [fromM, toM] = inView();
+    look(toM - fromM, toM + share * (toM - fromM));
+  }
+
+  function choose(nearM, step) {
+    pick = { near_m: nearM, step };
+    refresh();
+  }
+
+  function refresh() {
+    if (!now) return;
+    stored.want(`${storedKey(now)} ${inView().map(Math.round)}`);
+    picked.want(`${pick.near_m} ${pick.step} ${storedKey(now)}`);
+    draw();
+  }
+
+  let drawnKey = [];
+  function draw() {
+    const ground = stored.value ?? NO_GROUND;
+    const [fromM, toM] = inView();
+    const problem = stored.error && h("b", failure(stored.error));
+    show(key, h("h2", t("in_view", { length: Math.round(toM - fromM) })), problem || legend(ground));
+    show(detail, picked.value ? metreDetail(picked.value) : h("p.quiet", t("no_metres")));
+    const [width, height] = [plot.clientWidth, plot.clientHeight];
+    const wanted = [ground, picked.value, fromM.toFixed(1), toM.toFixed(1), width, height];
+    if (!width || wanted.every((part, i) => part === drawnKey[i])) return;
+    drawnKey = wanted;
+    const selected = picked.value && [picked.value.bored_m - 1, picked.value.bored_m];
+    const view = { fromM, toM, width, height, rem: remPx(), forward: site.forward, titled: true };
+    plot.replaceChildren(drawStrip({ ...view, ground, tracks: chooseTracks(holds(ground)), selected }));
+  }
+
+  listenForGestures(plot, {
+    pan: (px) => pan(shareAt(0) - shareAt(px)),
+    zoom: (factor, x) => zoom(factor, shareAt(x)),
+    tap(x) {
+      const [fromM, toM] = inView();
+      choose(fromM + shareAt(x) * (toM - fromM), 0);
+    },
+  });
+
+  const shaped = (shape, name, action) => button(icon(shape), action, { "aria-label": t(name), id: name });
+  const stepTo = (step) => () => picked.value && choose(picked.value.bored_m, step);
+  const tools = h(
+    ".tools",
+    shaped("left", "pan_back", () => pan(-0.5)),
+    shaped("right", "pan_on", () => pan(0.5)),
+    shaped("minus", "zoom_out", () => zoomOnPicked(2.5)),
+    shaped("plus", "zoom_in", () => zoomOnPicked(0.4)),
+    button(t("whole_drive"), () => look(Infinity, Infinity), { id: "whole_drive" }),
+    button(t("latest"), () => look(LATEST_M, Infinity), { id: "latest" }),
+  );
+  const stepper = h(".tools", button(t("metre_before"), stepTo(-1), { id: "metre_before" }), button(t("metre_after"), stepTo(1), { id: "metre_after" }));
+
+  return {
+    element: h(".history", h("section.panel", key, plot), h("section.panel", detail), tools, stepper),
+    update(latest) {
+      now = latest;
+      refresh();
+    },
+  };
+}

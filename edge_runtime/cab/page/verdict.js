@@ -1,0 +1,105 @@
+// The answer to "is the ground changing?", or the reason why there is none.
+
+import { h, svg } from "./dom.js";
+import { duration, label, signed, withheldReason } from "./format.js";
+import { icon } from "./icons.js";
+import { t, tell } from "./words.js";
+
+const TONES = {
+  down: "fault",
+  hung: "fault",
+  no_plc: "fault",
+  frozen: "fault",
+  channel_fault: "fault",
+  weak: "warning",
+  high_friction: "caution",
+  unfamiliar: "doubt",
+  stopped: "rest",
+  connecting: "rest",
+  waiting: "rest",
+};
+
+export function headline(now) {
+  const { standing, trend } = now;
+  if (standing in TONES) {
+    const stalled = standing === "stopped" && now.phase === "stalled";
+    const causes = now.causes.map(tell).join(" ");
+    const why = standing === "stopped" ? `why.stopped.${now.phase}` : `why.${standing}`;
+    const held = standing === "stopped" && now.provisional ? ` ${t("why.held")}` : "";
+    return {
+      tone: stalled ? "caution" : TONES[standing],
+      icon: standing,
+      title: t(stalled ? "title.stalled" : `title.${standing}`),
+      why: causes || t(why) + held,
+    };
+  }
+  if (!trend) return { tone: "calm", icon: "waiting", title: t("title.first"), why: t("why.first") };
+  const why = t(`why.${trend}`, { percent: Math.abs(now.change_percent) });
+  return { tone: trend === "steady" ? "calm" : "change", icon: trend, title: t(`title.${trend}`), why };
+}
+
+/** A pointer on a log scale from half to double, over the band that counts as steady. */
+function gauge(now, trendFactor) {
+  const at = (ratio) => 130 + 118 * Math.max(-1, Math.min(1, Math.log2(ratio)));
+  const [x, left] = [at(1 + now.change_percent / 100), at(1 / trendFactor)];
+  return svg(
+    "svg",
+    { class: "gauge", viewBox: "0 0 260 88", role: "img" },
+    svg("rect", { class: "scale", x: 12, y: 44, width: 236, height: 14, rx: 2 }),
+    svg("rect", { class: "normal", x: left, y: 44, width: 2 * (130 - left), height: 14 }),
+    svg("path", { class: "pointer", d: `M${x} 45l-9-14h18zM${x - 1.5} 43h3v19h-3z` }),
+    svg("text", { class: "reading", x: Math.max(46, Math.min(214, x)), y: 23 }, `${signed(now.change_percent)}\u202f%`),
+    svg("text", { x: 12, y: 80 }, t("softer")),
+    svg("text", { x: 248, y: 80, "text-anchor": "end" }, t("harder")),
+  );
+}
+
+export function banner(now, site) {
+  const { tone, icon: shape, title, why } = headline(now);
+  const age = tone === "fault" && ["no_plc", "hung"].includes(now.standing) && now.sample_age_s != null;
+  return h(
+    "section.banner",
+    { "data-tone": tone },
+    icon(shape),
+    h(".words", h("h1", title), h("p", why)),
+    now.trend && gauge(now, site.trend_factor),
+    age && h(".age", h("small", t("last_data")), h("b", duration(now.sample_age_s))),
+  );
+}
+
+function withheldLine(withheld) {
+  const reasons = new Map();
+  for (const [name, why] of Object.entries(withheld)) {
+    const reason = withheldReason(why);
+    if (why.code !== "high_friction") reasons.set(reason, [...(reasons.get(reason) ?? []), label(name)]);
+  }
+  return [...reasons].map(([reason, names]) => t("withheld_because", { names: names.join(t("comma")), reason })).join(" ");
+}
+
+function notice(name, tone, shape, title, text) {
+  return h(".notice", { "data-tone": tone, "data-notice": name }, icon(shape), h("p", title && h("b", title), text));
+}
+
+/** One line for everything else that holds. The banner has told the first condition. */
+export function notices(now) {
+  const rock = now.provisional?.rock;
+  const withheld = withheldLine(rock?.withheld ?? {});
+  const eventTone = (event) => (event.level === "info" ? "calm" : "caution");
+  const visitFailed = now.visit.some((event) => event.level !== "info");
+  const refused = { n: now.refused.length, names: now.refused.slice(0, 3).join(t("comma")) };
+  return [
+    now.recording_fault && notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
+    ...now.conditions
+      .slice(1)
+      .filter((held) => ["high_friction", "unfamiliar"].includes(held))
+      .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
+    now.model_fault && notice("model_failed", "caution", "model_failed", t("title.model_failed"), tell(now.model_fault)),
+    ...now.notices.map((event) => notice(event.code, eventTone(event), event.level, null, tell(event))),
+    refused.n > 0 && notice("refused", "caution", "warning", null, t("why.refused", refused)),
+    now.conditions.includes("no_model") && notice("no_model", "calm", "no_model", t("title.no_model"), t("why.no_model")),
+    withheld && notice("withheld", "calm", "withheld", t("title.withheld"), withheld),
+    rock?.used_fallback && notice("fallback", "calm", "info", null, t("why.fallback")),
+    now.visit.length > 0 &&
+      notice("visit", visitFailed ? "caution" : "change", "usb", tell(now.visit.at(-1)), now.visit.slice(0, -1).map(tell).join(" ")),
+  ].filter(Boolean);
+}

@@ -1,0 +1,88 @@
+"""A Modbus TCP server of the present moment, for the machine maker's own panel. It only reads."""
+
+import asyncio
+import contextlib
+import struct
+import threading
+import time
+from collections.abc import Callable
+from typing import cast
+
+from edge_runtime.cab import registers
+from edge_runtime.cab.listening import Connections, bind
+from edge_runtime.cab.live import LiveState
+from edge_runtime.cab.present import present
+from edge_runtime.cab.standing import HUNG_AFTER_S, Standing
+from edge_runtime.site.config import Site
+
+MOST_CONNECTIONS = 8
+_REST_S = 0.01  # after each reply, so that a client with no pause cannot crowd out the polling
+_HEADER = struct.Struct(">HHHB")  # transaction, protocol, length, unit
+_READS = (3, 4)
+_ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_COUNT = 1, 2, 3
+
+
+class PanelServer:
+    def __init__(self, site: Site, live: Callable[[], LiveState]) -> None:
+        """Takes the port of `panel.listen`, or raises UserError."""
+        assert site.panel.listen is not None
+        self._plc, self._live = site.required_plc(), live
+        self._socket = bind(site, "panel.listen", site.panel.listen)
+        self.port: int = self._socket.getsockname()[1]
+        self._connections = Connections(MOST_CONNECTIONS)
+        self._started_s = time.monotonic()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._serve()), name="panel", daemon=True
+        )
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(5)
+        self._socket.close()
+
+    async def _serve(self) -> None:
+        server = await asyncio.start_server(self._converse, sock=self._socket, limit=1024)
+        while not self._stopping.is_set():
+            await asyncio.sleep(0.25)
+        server.close()
+        self._connections.drop_all()
+        await asyncio.sleep(2 * _REST_S)  # lets each conversation see its end
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        transport = cast(asyncio.Transport, writer.transport)
+        self._connections.admit(transport)
+        with contextlib.suppress(OSError, EOFError), contextlib.closing(writer):
+            while True:
+                header = await reader.readexactly(_HEADER.size)
+                transaction, protocol, length, unit = _HEADER.unpack(header)
+                if protocol != 0 or not 2 <= length <= 254:
+                    break
+                reply = self._answer(await reader.readexactly(length - 1))
+                writer.write(_HEADER.pack(transaction, 0, len(reply) + 1, unit) + reply)
+                await writer.drain()
+                await asyncio.sleep(_REST_S)
+        self._connections.forget(transport)
+
+    def _answer(self, request: bytes) -> bytes:
+        function = request[0]
+        if function not in _READS:
+            return bytes([function | 0x80, _ILLEGAL_FUNCTION])
+        first, count = struct.unpack(">HH", request[1:]) if len(request) == 5 else (0, 0)
+        if not 1 <= count <= 125:
+            return bytes([function | 0x80, _ILLEGAL_COUNT])
+        if first + count > registers.REGISTERS:
+            return bytes([function | 0x80, _ILLEGAL_ADDRESS])
+        return bytes([function, 2 * count]) + self._registers()[2 * first : 2 * (first + count)]
+
+    def _registers(self) -> bytes:
+        live, now_s = self._live(), time.monotonic()
+        moment = present(live, self._plc, now_s)
+        # The heartbeat stops with the polling loop, so a panel that watches only it is told too.
+        beat_s = live.published_at_s + HUNG_AFTER_S if moment.standing is Standing.HUNG else now_s
+        heartbeat = 1 + int(max(beat_s - self._started_s, 0)) % (registers.NO_CODE - 1)
+        return registers.encode(moment, heartbeat)

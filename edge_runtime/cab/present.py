@@ -1,0 +1,105 @@
+"""The present moment, as both the page and the panel registers tell it."""
+
+import math
+
+import msgspec
+
+from edge_runtime.boring.history import WEAK_TPI_SHARE
+from edge_runtime.boring.records import Phase
+from edge_runtime.cab.live import LiveState
+from edge_runtime.cab.shown import ShownMetre, shown_metre
+from edge_runtime.cab.standing import (
+    Standing,
+    Trend,
+    conditions,
+    is_trusted,
+    resistance_ratio,
+    trend,
+)
+from edge_runtime.events import Event
+from edge_runtime.site.sections import Plc
+
+VISIT_SHOWN_S = 600.0
+_VISIT_CODES = ("model_installed", "model_unchanged", "model_rolled_back", "model_refused")
+_BUSY_CODES = ("usb_reading", "usb_exporting")
+
+
+class Present(msgspec.Struct, frozen=True, kw_only=True):
+    """NaN and None mean no value. Whatever the standing withdraws is absent, not flagged."""
+
+    standing: Standing
+    conditions: list[Standing]
+    causes: tuple[Event, ...]
+    sample_age_s: float
+    bored_m: float
+    revision: int
+    model: str | None
+    classes: tuple[str, ...]
+    model_fault: Event | None
+    recording_fault: Event | None
+    notices: tuple[Event, ...]
+    refused: tuple[str, ...]
+    visit: list[Event]
+    phase: Phase | None = None
+    chainage_m: float = math.nan
+    provisional: ShownMetre | None = None
+    trend: Trend | None = None
+    change_percent: float = math.nan
+    weak_below_tpi: float = math.nan
+
+
+def present(live: LiveState, plc: Plc, now_s: float) -> Present:
+    held = conditions(live, plc, now_s)
+    causes: tuple[Event, ...] = ()
+    if held[0] is Standing.CHANNEL_FAULT:
+        causes = live.channel_faults
+    elif held[0] in (Standing.NO_PLC, Standing.FROZEN) and live.link_fault:
+        causes = (live.link_fault,)
+    age_s = math.nan if live.sample_at_s is None else max(now_s - live.sample_at_s, 0.0)
+    moment = Present(
+        standing=held[0],
+        conditions=held,
+        causes=causes,
+        sample_age_s=round(age_s, 1),
+        bored_m=round(live.bored_m, 3),
+        revision=live.revision,
+        model=None if live.model_serial is None else str(live.model_serial),
+        classes=live.model_classes,
+        model_fault=live.model_fault,
+        recording_fault=live.recording_fault,
+        notices=live.notices,
+        refused=live.refused,
+        visit=_latest_visit(live.recent_events, now_s),
+    )
+    if not is_trusted(held[0]):
+        return moment
+    moment = msgspec.structs.replace(moment, phase=live.phase, chainage_m=round(live.chainage_m, 2))
+    if (metre := live.provisional) is None:
+        return moment
+    ratio = resistance_ratio(metre)
+    return msgspec.structs.replace(
+        moment,
+        provisional=shown_metre(metre, live.estimate),
+        trend=trend(ratio),
+        change_percent=round(100 * (ratio - 1), 0),
+        weak_below_tpi=round(WEAK_TPI_SHARE * metre.context.get("tpi_drive", math.nan), 2),
+    )
+
+
+def _latest_visit(events: tuple[tuple[float, Event], ...], now_s: float) -> list[Event]:
+    """What came of the last stick, or change of model. A stick at work is shown until it ends."""
+    visit: list[Event] = []
+    last_s = -math.inf
+    for at_s, event in events:
+        if not (event.code.startswith("usb_") or event.code in _VISIT_CODES):
+            continue
+        under_way = any(told.code in _BUSY_CODES for told in visit)
+        if event.code == "usb_reading" or not under_way:
+            visit = []
+        if event.code in (*_BUSY_CODES, "usb_can_pull", "usb_pulled_early"):
+            visit = [told for told in visit if told.code not in _BUSY_CODES]
+        # The word on pulling the stick comes last.
+        visit = sorted([*visit, event], key=lambda told: told.code in _BUSY_CODES)
+        last_s = at_s
+    under_way = bool(visit) and visit[-1].code in _BUSY_CODES
+    return visit if under_way or now_s - last_s < VISIT_SHOWN_S else []

@@ -1,0 +1,109 @@
+"""The panel's register map, which docs/registers.md describes. Codes are never renumbered."""
+
+import math
+import struct
+
+from edge_runtime.boring.records import CORE, INDICES, Phase
+from edge_runtime.cab.present import Present
+from edge_runtime.cab.standing import Standing
+from edge_runtime.models.estimate import Interval
+
+MAP_VERSION = 1
+REGISTERS = 100  # few enough for one request, so that a panel can read one moment whole
+NO_CODE = 0xFFFF
+NO_NUMBER = -0x7FFF_FFFF  # neither of its registers is 0
+_CODES = 20
+
+STANDING_CODES = {
+    Standing.LIVE: 1,
+    Standing.STOPPED: 2,
+    Standing.WAITING: 3,
+    Standing.NO_MODEL: 4,
+    Standing.WITHHELD: 5,
+    Standing.MODEL_FAILED: 6,
+    Standing.WEAK: 10,
+    Standing.HIGH_FRICTION: 11,
+    Standing.UNFAMILIAR: 12,
+    Standing.CONNECTING: 20,
+    Standing.NO_PLC: 21,
+    Standing.FROZEN: 22,
+    Standing.CHANNEL_FAULT: 23,
+    Standing.HUNG: 24,
+}
+PHASE_CODES: dict[Phase | None, int] = {
+    Phase.IDLE: 1,
+    Phase.FREE_SPIN: 2,
+    Phase.FREE_PUSH: 3,
+    Phase.RAMP_UP: 4,
+    Phase.STEADY: 5,
+    Phase.REGRIP: 6,
+    Phase.STALLED: 7,
+}
+ROMAN_CLASSES = ("I", "II", "III", "IV", "V", "VI")
+_TREND_CODES: dict[str | None, int] = {"softer": 1, "steady": 2, "harder": 3}
+_NO_INTERVAL = Interval(math.nan, math.nan, math.nan)
+
+
+def encode(moment: Present, heartbeat: int) -> bytes:
+    metre = moment.provisional
+    rock = metre.rock if metre else None
+    numbers = rock.numbers if rock else {}
+    intervals = [numbers.get("ucs_mpa"), numbers.get("jf_per_m"), rock and rock.expected_speed]
+    rock_class, group = (rock.rock_class, rock.group) if rock else (None, None)
+    valid = [moment.phase, metre, *intervals, rock_class, group]
+    faults = [moment.recording_fault, moment.model_fault, moment.refused, moment.notices]
+    age_s = moment.sample_age_s
+    codes = [
+        heartbeat,
+        MAP_VERSION,
+        STANDING_CODES[moment.standing],
+        _bits([part is not None for part in valid]),
+        None if math.isnan(age_s) else min(round(age_s * 10), NO_CODE - 1),
+        PHASE_CODES.get(moment.phase),
+        _TREND_CODES.get(moment.trend),
+        metre.weak_ground if metre else None,
+        metre.high_friction if metre else None,
+        None if rock is None or rock.familiar is None else not rock.familiar,
+        _bits([bool(fault) for fault in faults]),
+        _class_code(rock_class, moment.classes),
+        _percent(rock.class_probabilities.get(rock_class)) if rock and rock_class else None,
+        ord(group) - ord("A") + 1 if group else None,
+        None,
+        None,
+    ]
+    values = [
+        moment.chainage_m,
+        *(n for found in intervals for n in _parts(found or _NO_INTERVAL)),
+        *(metre.measured[name] if metre else math.nan for name in (*CORE, *INDICES)),
+        moment.change_percent,
+        metre.covered_m if metre else math.nan,
+    ]
+    values += [math.nan] * ((REGISTERS - _CODES) // 2 - len(values))
+    return struct.pack(
+        f">{len(codes)}Hq{len(values)}i",
+        *(NO_CODE if code is None else code for code in codes),
+        -1 if moment.model is None else int(moment.model),
+        *map(_hundredths, values),
+    )
+
+
+def _parts(interval: Interval) -> tuple[float, float, float]:
+    return interval.value, interval.low, interval.high
+
+
+def _bits(flags: list[bool]) -> int:
+    return sum(flag << place for place, flag in enumerate(flags))
+
+
+def _percent(share: float | None) -> int | None:
+    return round(100 * share) if share is not None and 0 <= share <= 1 else None
+
+
+def _class_code(rock_class: str | None, classes: tuple[str, ...]) -> int | None:
+    if rock_class in ROMAN_CLASSES:
+        return 1 + ROMAN_CLASSES.index(rock_class)
+    return 101 + classes.index(rock_class) if rock_class in classes else None
+
+
+def _hundredths(value: float) -> int:
+    return round(value * 100) if abs(value) < 2e7 else NO_NUMBER

@@ -1,0 +1,107 @@
+"""Whether the latest values may be shown, and if not, why. The page and the registers both ask."""
+
+import math
+from enum import StrEnum
+from typing import Literal
+
+from edge_runtime.boring.records import Metre, Phase
+from edge_runtime.cab.live import LiveState
+from edge_runtime.models.estimate import Estimate
+from edge_runtime.plc.health import QUIET_AFTER_S
+from edge_runtime.site.sections import Plc
+
+HUNG_AFTER_S = 2.5  # the loop publishes each second
+TREND_FACTOR = 1.2
+
+Trend = Literal["softer", "steady", "harder"]
+
+
+class Standing(StrEnum):
+    """In order of precedence."""
+
+    HUNG = "hung"
+    CONNECTING = "connecting"
+    NO_PLC = "no_plc"
+    FROZEN = "frozen"
+    CHANNEL_FAULT = "channel_fault"
+    WEAK = "weak"
+    HIGH_FRICTION = "high_friction"
+    UNFAMILIAR = "unfamiliar"
+    STOPPED = "stopped"
+    WAITING = "waiting"
+    MODEL_FAILED = "model_failed"
+    NO_MODEL = "no_model"
+    WITHHELD = "withheld"
+    LIVE = "live"
+
+
+_LASTING_REASONS = ("no_labels", "no_skill")  # decided in training, so no news in the cab
+
+
+def link_standing(live: LiveState, plc: Plc, now_s: float) -> Standing | None:
+    """None while fresh samples arrive. A loop that is stuck cannot report it, so ages decide."""
+    silent_s = now_s - live.published_at_s
+    overdue = (
+        live.sample_at_s is not None
+        and now_s - live.sample_at_s >= plc.poll_interval_s + QUIET_AFTER_S
+    )
+    # A poll of a dead PLC holds the loop for one timeout.
+    if silent_s >= max(HUNG_AFTER_S, plc.connect_pause_s + plc.timeout_s + 1.5):
+        return Standing.HUNG
+    if live.link == "frozen":
+        return Standing.FROZEN
+    if live.link == "quiet" or overdue or silent_s >= HUNG_AFTER_S + 1:
+        return Standing.NO_PLC
+    if live.link == "connecting" or live.sample_at_s is None:
+        return Standing.CONNECTING
+    return None
+
+
+def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Standing]:
+    """All that hold, in order of precedence: the first is the standing."""
+    if broken := link_standing(live, plc, now_s):
+        return [broken]
+    if live.channel_faults or live.phase is Phase.UNKNOWN:
+        return [Standing.CHANNEL_FAULT]
+    metre, estimate = live.provisional, live.estimate
+    holds = {
+        Standing.WEAK: metre is not None and metre.weak_ground,
+        Standing.HIGH_FRICTION: metre is not None and metre.high_friction,
+        Standing.UNFAMILIAR: estimate is not None and estimate.familiar is False,
+        Standing.STOPPED: live.phase not in (Phase.STEADY, Phase.RAMP_UP),
+        Standing.WAITING: metre is None,
+        Standing.MODEL_FAILED: live.model_fault is not None,
+        Standing.NO_MODEL: live.model_serial is None and live.model_fault is None,
+        Standing.WITHHELD: estimate is not None and _is_withheld(estimate),
+    }
+    return [standing for standing, held in holds.items() if held] or [Standing.LIVE]
+
+
+def is_trusted(standing: Standing) -> bool:
+    """Whether anything that is worked out from the samples may be shown."""
+    order = list(Standing)
+    return order.index(standing) > order.index(Standing.CHANNEL_FAULT)
+
+
+def _is_withheld(estimate: Estimate) -> bool:
+    if not estimate.numbers and estimate.rock_class is None:
+        return bool(estimate.withheld)
+    return any(why.code not in _LASTING_REASONS for why in estimate.withheld.values())
+
+
+def resistance_ratio(metre: Metre) -> float:
+    """The TPI of this metre over that of the 5 m before it; NaN at the start of a drive.
+
+    Unlike the FPI, the TPI barely follows how hard the operator pushes, or friction on the shield.
+    """
+    context = metre.context
+    before = context.get("torque_knm_5m", math.nan) / context.get("penetration_mm_rev_5m", math.nan)
+    return metre.indices["tpi"] / before
+
+
+def trend(ratio: float) -> Trend | None:
+    if math.isnan(ratio):
+        return None
+    if ratio >= TREND_FACTOR:
+        return "harder"
+    return "softer" if ratio <= 1 / TREND_FACTOR else "steady"
