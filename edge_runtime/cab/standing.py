@@ -40,7 +40,9 @@ _LASTING_REASONS = ("no_labels", "no_skill")  # decided in training, so no news 
 
 def link_standing(live: LiveState, plc: Plc, now_s: float) -> Standing | None:
     """None while fresh samples arrive. A loop that is stuck cannot report it, so ages decide."""
-    silent_s = now_s - live.published_at_s
+    # Over a slow serial line a sound poll takes seconds.
+    usual_s = live.timing.last_s if live.timing.last_s < plc.poll_interval_s else 0.0
+    silent_s = now_s - live.published_at_s - usual_s
     overdue = (
         live.sample_at_s is not None
         and now_s - live.sample_at_s >= plc.poll_interval_s + QUIET_AFTER_S

@@ -56,21 +56,16 @@ class PickedMetre(msgspec.Struct, frozen=True):
 def strip(db: sqlite3.Connection, forward: int, from_m: float, to_m: float) -> Strip:
     """The metres between two distances bored, several to a row where they are too many."""
     asked = {"drive": reading.current_drive(db), "from": from_m, "to": to_m + 1, "forward": forward}
-    first, last = db.execute(
-        "SELECT min(number), max(number) FROM metres "
-        "WHERE drive = :drive AND bored_m > :from AND bored_m < :to",
-        asked,
+    within = "FROM metres WHERE drive = :drive AND bored_m > :from AND bored_m < :to"
+    (size,) = db.execute(
+        f"SELECT max(count(*), coalesce(max(bored_m) - min(bored_m), 1)) {within}", asked
     ).fetchone()
-    rows = []
-    if first is not None:
-        # A power of two, so that the rows stay the same as the view pans.
-        step = 2 ** max(math.ceil(math.log2((last - first + 2) / (MOST_ROWS - 1))), 0)
-        rows = db.execute(
-            f"SELECT {', '.join(_COLUMNS.values())} FROM metres "
-            "WHERE drive = :drive AND number BETWEEN :first AND :last "
-            "GROUP BY number / :step ORDER BY number / :step",
-            asked | {"first": first, "last": last, "step": step},
-        ).fetchall()
+    # A power of two, so that the rows stay the same as the view pans.
+    step_m = 2 ** math.ceil(math.log2(max(size / (MOST_ROWS - 2), 1)))
+    row = "number" if step_m == 1 else f"CAST(bored_m / {step_m} AS INT)"
+    rows = db.execute(
+        f"SELECT {', '.join(_COLUMNS.values())} {within} GROUP BY {row} ORDER BY {row}", asked
+    ).fetchall()
     place = list(_COLUMNS).index("chainage_m")
     chainages_m = [row[place] for row in rows if row[place] is not None]
     return Strip(list(_COLUMNS), rows, _notes_near(db, chainages_m))
@@ -108,7 +103,8 @@ def pick_metre(db: sqlite3.Connection, near_m: float, step: int) -> PickedMetre 
     row = stepped or nearest(">=", "ASC") or nearest("<", "DESC")
     if row is None or (stored := reading.metre(db, drive, row[0])) is None:
         return None
-    return PickedMetre(row[1], bool(row[2]), shown_metre(*stored))
+    (_, bored_m, doubted), (metre, estimate) = row, stored
+    return PickedMetre(bored_m, bool(doubted), shown_metre(metre, None if doubted else estimate))
 
 
 def chainage_span(db: sqlite3.Connection) -> tuple[float, float] | None:

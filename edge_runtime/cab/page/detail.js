@@ -1,11 +1,11 @@
 // All that is known of one stored metre.
 
 import { facts, h } from "./dom.js";
-import { label, number, percent, range, stretch, time, unit, withheldReason } from "./format.js";
+import { estimate, label, number, percent, range, stretch, time, unit, withheldReason } from "./format.js";
 import { t } from "./words.js";
 
 const withUnit = (text, name) => `${text} ${unit(name)}`;
-const interval = (found, name) => withUnit(`${number(found.value)} (${range(found.low, found.high)})`, name);
+const interval = (found, name) => withUnit(`${estimate(found.value)} (${range(found.low, found.high)})`, name);
 
 function rockFacts(rock) {
   const chance = rock.class_probabilities[rock.rock_class];

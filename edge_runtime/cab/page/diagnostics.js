@@ -21,7 +21,7 @@ function channelRows(channels, readings) {
   return channels
     .map((channel, place) => [channel, ...(readings?.[place] ?? [null, "stale"])])
     .sort((a, b) => order.indexOf(a[2]) - order.indexOf(b[2]) || !a[0].role - !b[0].role)
-    .map(([channel, value, quality]) => ({ channel, value: quality === "stale" ? null : value, quality }));
+    .map(([channel, value, quality]) => ({ channel, value, quality }));
 }
 
 export function diagnostics(site) {

@@ -9,7 +9,9 @@ export function number(value) {
 }
 
 export const signed = (value) => (value > 0 ? "+" : "") + number(value + 0);
-export const range = (low, high) => `${number(low)}–${number(high)}`;
+/** Estimates come rounded to two digits, and 3.0 must not lose its second. */
+export const estimate = (value) => (Number.isInteger(value) && Math.abs(value) < 10 ? `${number(value)}.0` : number(value));
+export const range = (low, high) => `${estimate(low)}–${estimate(high)}`;
 export const percent = (share) => `${Math.round(100 * share)}\u202f%`;
 export const unit = (name) => named(`unit.${name}`, "");
 export const label = (name) => named(`name.${name}`, name);

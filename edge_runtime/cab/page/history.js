@@ -78,9 +78,10 @@ export function history(site) {
   let drawnKey = [];
   function draw() {
     const ground = stored.value ?? NO_GROUND;
+    const tracks = chooseTracks(holds(ground));
     const [fromM, toM] = inView();
     const problem = stored.error && h("b", failure(stored.error));
-    show(key, h("h2", t("in_view", { length: Math.round(toM - fromM) })), problem || legend(ground));
+    show(key, h("h2", t("in_view", { length: Math.round(toM - fromM) })), problem || legend(ground, tracks));
     show(detail, picked.value ? metreDetail(picked.value) : h("p.quiet", t("no_metres")));
     const [width, height] = [plot.clientWidth, plot.clientHeight];
     const wanted = [ground, picked.value, fromM.toFixed(1), toM.toFixed(1), width, height];
@@ -88,7 +89,7 @@ export function history(site) {
     drawnKey = wanted;
     const selected = picked.value && [picked.value.bored_m - 1, picked.value.bored_m];
     const view = { fromM, toM, width, height, rem: remPx(), forward: site.forward, titled: true };
-    plot.replaceChildren(drawStrip({ ...view, ground, tracks: chooseTracks(holds(ground)), selected }));
+    plot.replaceChildren(drawStrip({ ...view, ground, tracks, selected }));
   }
 
   listenForGestures(plot, {

@@ -15,7 +15,7 @@ const PATHS = {
   warning: `${TRIANGLE}M12 10v4.5m0 3v.01`,
   fault: `${OCTAGON}M12 7v6m0 3.5v.01`,
   unknown: "M6 12h12",
-  weak: `${TRIANGLE}M12.5 9.5l-2 3.5 3 1.5-1.5 3.5`,
+  weak: "M1.5 3.5h21L12 21.5zM12 7v4.5m0 3.5v.01",
   high_friction: "M1.5 12H8M4.5 8l4 4-4 4M22.5 12H16m3.5-4-4 4 4 4M12 3v18",
   unfamiliar: "M12 1.5 22.5 12 12 22.5 1.5 12zM9.5 10a2.5 2.5 0 1 1 3.7 2.2c-.8.5-1.2.9-1.2 1.6m0 2.9v.01",
   stopped: `${RING}M9.5 8.5v7m5-7v7`,

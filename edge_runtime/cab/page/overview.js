@@ -30,8 +30,6 @@ export function overview(site) {
     show(verdict, banner(now, site));
     show(lines, notices(now));
     const ground = stored.value ?? NO_GROUND;
-    const problem = stored.error?.code && h("b", failure(stored.error));
-    show(key, h("h2", t("last_50")), problem || legend(ground));
     show(tag, standingOfReadouts(now));
 
     const provisional = now.provisional && asRow(now.provisional);
@@ -41,6 +39,8 @@ export function overview(site) {
     const has = (name) => (now.model || !ofRock(name)) && (inGround(name) || provisional?.[name] != null || heldBack(name));
     const [width, height, rem] = [plot.clientWidth, plot.clientHeight, remPx()];
     const tracks = chooseTracks(has, height / rem - 3 < 5 * LEAST_TRACK_REM ? 4 : 5);
+    const problem = stored.error?.code && h("b", failure(stored.error));
+    show(key, h("h2", t("last_50")), problem || legend(ground, tracks));
     show(column, readouts(tracks, ground.rows, now, site));
     if (!width) return;
 

@@ -1,7 +1,7 @@
 // The large numbers at the face end of each track.
 
 import { h } from "./dom.js";
-import { NO_VALUE, label, number, percent, range, unit } from "./format.js";
+import { NO_VALUE, estimate, label, number, percent, range, unit } from "./format.js";
 import { icon } from "./icons.js";
 import { t } from "./words.js";
 
@@ -26,7 +26,7 @@ function absent(name, metre) {
 function estimated({ name }, metre, wayOf) {
   const found = metre?.rock?.numbers[name];
   if (!found) return { value: absent(name, metre) };
-  return { value: [h("b.value", range(found.low, found.high)), wayOf(name, found.value)], aside: t("likely", { value: number(found.value) }) };
+  return { value: [h("b.value", range(found.low, found.high)), wayOf(name, found.value)], aside: t("likely", { value: estimate(found.value) }) };
 }
 
 function classAndGroup({ name }, metre) {
@@ -38,10 +38,10 @@ function classAndGroup({ name }, metre) {
   return { value: [h(`b.value.${rock.rock_class.length > 4 ? "long" : ""}`, rock.rock_class), group], aside: chances.join(" · ") };
 }
 
-function measured({ name, estimate }, metre, wayOf) {
+function measured({ name, estimate: hasExpected }, metre, wayOf) {
   const value = metre?.measured[name];
   if (value == null) return { value: absent(name) };
-  const expected = estimate && metre.rock?.expected_speed;
+  const expected = hasExpected && metre.rock?.expected_speed;
   const beside = expected
     ? h(".pair", h("small", t("expected")), h("b.value.expected", range(expected.low, expected.high)))
     : wayOf(name, value);

@@ -29,6 +29,7 @@ function sheet({ report, ground }, site) {
   const { from_m, to_m, from_bored_m, to_bored_m } = report;
   const figure = (name, value) => h(".field", h("small", t(name)), h("b", { id: name }, value));
   const orNone = (rows) => (rows.length ? rows : h("p.quiet", t("none")));
+  const tracks = chooseTracks(holds(ground));
   const view = { fromM: from_bored_m, toM: to_bored_m, width: 940, height: 520, rem: 15, forward: site.forward, titled: true };
   const warnings = report.warnings.map((found) => h("p", h("b", t(`flag.${found.flag}`)), " ", stretch(found.from_m, found.to_m)));
   const notes = report.notes.map((note) =>
@@ -49,7 +50,7 @@ function sheet({ report, ground }, site) {
       h("", h("h2", t("time_by_phase")), h("table.phases", phaseRows(report))),
       h("", h("h2", t("ground_warnings")), orNone(warnings), h("h2", t("view.notes")), orNone(notes)),
     ),
-    ground.rows.length > 0 && h("figure", h(".key", h("h2", t("strip")), legend(ground)), drawStrip({ ...view, ground, tracks: chooseTracks(holds(ground)) })),
+    ground.rows.length > 0 && h("figure", h(".key", h("h2", t("strip")), legend(ground, tracks)), drawStrip({ ...view, ground, tracks })),
     h("h2", t("machine_warnings")),
     orNone(eventRows(report.events)),
     report.more_events && h("p.quiet", t("more_events")),

@@ -175,12 +175,12 @@ export function drawStrip({ ground, tracks, fromM, toM, width, height, rem, forw
 }
 
 /** Explains only the marks that are in view. */
-export function legend({ rows, notes }) {
+export function legend({ rows, notes }, tracks) {
   const entry = (swatch, mark, words) => h("span", h(`i.swatch.${swatch}`, mark), words);
   const some = (name) => rows.some((row) => row[name]);
   return h(
     ".legend",
-    ["ucs_mpa", "jf_per_m"].some(some) && entry("band", "", t("legend.estimate")),
+    tracks.some((track) => !track.measure && some(track.name + "_low")) && entry("band", "", t("legend.estimate")),
     some("expected_speed_mm_min") && entry("expected", "", t("legend.expected")),
     entry("measure", "", t("legend.measured")),
     Object.entries(FLAGS).map(([name, mark]) => some(name) && entry(name, mark, t(`flag.${name}`))),

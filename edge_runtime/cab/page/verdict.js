@@ -86,7 +86,7 @@ export function notices(now) {
   const withheld = withheldLine(rock?.withheld ?? {});
   const eventTone = (event) => (event.level === "info" ? "calm" : "caution");
   const visitFailed = now.visit.some((event) => event.level !== "info");
-  const refused = { n: now.refused.length, names: now.refused.slice(0, 3).join(t("comma")) };
+  const refused = { n: now.refused.length, names: now.refused.slice(0, 3).join(t("comma")) + (now.refused.length > 3 ? "…" : "") };
   return [
     now.recording_fault && notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
     ...now.conditions
