@@ -1,5 +1,9 @@
 """Judges a stretch against the drive behind it: the warnings, and the context a model may use.
 
+For each core channel, the context holds the last metre's value (`_last`), the geometric means over
+the 5 m and 20 m before (`_5m`, `_20m`), one whose weights fade over a kilometre (`_1km`), and the
+median so far (`_drive`). None includes the stretch itself, and all are NaN on the first metre.
+
 The memory is of bounded size, so a long drive costs no more to carry on than a short one.
 """
 
@@ -21,6 +25,7 @@ _LEAST_METRES = 3  # before which the drive has no normal to compare with
 
 _REACHES_M = (5, 20)
 _MOST_RECENT = 256
+_FADE_M = 1000.0
 _NORMALS = (*CORE, "tpi", "thrust_per_rev", "bite")
 # Medians come from counts in bins 1 % wide, from 0.0001 to 9 million.
 _BIN_WIDTH, _LOWEST_LOG, _BINS = 0.01, math.log(1e-4), 2520
@@ -42,6 +47,8 @@ class DriveHistory(msgspec.Struct):
     bins: Ints = msgspec.field(default_factory=lambda: np.zeros((len(_NORMALS), _BINS), np.int64))
     medians: list[float] = msgspec.field(default_factory=lambda: [math.nan] * len(_NORMALS))
     recent: list[list[float]] = []  # the distance bored, then the logarithms of the core
+    faded_logs: list[float] = msgspec.field(default_factory=lambda: [0.0] * len(CORE))
+    faded_weight: float = 0.0
 
     def add(self, stretch: Stretch) -> None:
         if not _bored(stretch):
@@ -52,7 +59,16 @@ class DriveHistory(msgspec.Struct):
         self.metres += 1
         middles = (self.bins.cumsum(axis=1) >= self.metres / 2).argmax(axis=1)
         self.medians = np.exp(_LOWEST_LOG + (middles + 0.5) * _BIN_WIDTH).tolist()
-        self.recent.append([stretch.bored_m, *logs[: len(CORE)].tolist()])
+        core_logs = logs[: len(CORE)].tolist()
+        fade = (
+            math.exp(min(self.recent[-1][0] - stretch.bored_m, 0) / _FADE_M) if self.recent else 0
+        )
+        self.faded_weight = fade * self.faded_weight + 1
+        self.faded_logs = [
+            mean + (log - mean) / self.faded_weight
+            for mean, log in zip(self.faded_logs, core_logs, strict=True)
+        ]
+        self.recent.append([stretch.bored_m, *core_logs])
         too_far_m = stretch.bored_m - max(_REACHES_M) - 2
         while len(self.recent) > _MOST_RECENT or self.recent[0][0] < too_far_m:
             del self.recent[0]
@@ -70,6 +86,8 @@ class DriveHistory(msgspec.Struct):
                 and thrust > FRICTION_THRUST_SHARE * normal["thrust_kn"]
             )
         context = {f"{name}_drive": median for name, median in normal.items()}
+        for name, mean_log in zip(CORE, self.faded_logs, strict=True):
+            context[f"{name}_1km"] = math.exp(mean_log) if self.metres else math.nan
         start_m = stretch.bored_m - stretch.covered_m
         earlier = [row for row in self.recent if not overlaps or row[0] <= start_m + 1e-6]
         spans = {"last": earlier[-1:]} | {

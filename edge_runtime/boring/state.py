@@ -1,13 +1,12 @@
 """All that the metre builder remembers, and its stored form."""
 
 import math
-from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats, Floats32
+from edge_runtime.arrays import Floats, Floats32, pack_array, unpack_array
 from edge_runtime.boring.history import DriveHistory
 from edge_runtime.boring.odometer import Odometer
 from edge_runtime.boring.phases import PhaseTracker
@@ -57,22 +56,13 @@ class _Snapshot(msgspec.Struct):
     format: int = 1
 
 
-def _pack_array(array: Any) -> tuple[str, tuple[int, ...], bytes]:
-    return array.dtype.str, array.shape, array.tobytes()
-
-
-def _unpack_array(_: type, packed: Any) -> Any:
-    dtype, shape, data = packed
-    return np.frombuffer(data, dtype).reshape(shape).copy()
-
-
 def pack(state: State, core: Floats, values: Floats32) -> bytes:
-    return msgspec.msgpack.encode(_Snapshot(state, core, values), enc_hook=_pack_array)
+    return msgspec.msgpack.encode(_Snapshot(state, core, values), enc_hook=pack_array)
 
 
 def unpack(snapshot: bytes, site: Site) -> tuple[State, Floats, Floats32]:
     """The state and the buffered samples, under the site's present settings and channels."""
-    stored = msgspec.msgpack.decode(snapshot, type=_Snapshot, dec_hook=_unpack_array)
+    stored = msgspec.msgpack.decode(snapshot, type=_Snapshot, dec_hook=unpack_array)
     state, values, fresh = stored.state, stored.buffered_values, State.new(site)
     state.phases.machine, state.phases.rules = site.machine, site.boring
     state.face.has_chainage = fresh.face.has_chainage

@@ -47,6 +47,7 @@ def test_context_holds_only_earlier_metres():
     assert context["speed_mm_min_last"] == pytest.approx(28)
     assert context["thrust_kn_5m"] == pytest.approx(7500)
     assert context["thrust_kn_20m"] == pytest.approx(15000 * 0.5**0.25)
+    assert context["thrust_kn_1km"] == pytest.approx(15000 * 0.5**0.2, rel=0.002)
     assert context["thrust_kn_drive"] == pytest.approx(15000, rel=0.01)
 
 
