@@ -14,6 +14,8 @@ from edge_runtime.store import schema
 from edge_runtime.store.notes import Note, standing
 from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
 
+Details = dict[str, str | float]
+
 
 class NoDatabase(UserError):
     pass
@@ -132,7 +134,7 @@ def events(
     return [
         (
             math.nan if time_s is None else time_s,
-            Event(code, level, text, decode_json(details, dict[str, str | float])),
+            Event(code, level, text, decode_json(details, Details)),
         )
         for time_s, code, level, text, details in rows
     ]

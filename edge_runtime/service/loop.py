@@ -1,0 +1,147 @@
+"""The polling loop. It waits for nothing but the PLC, and it alone feeds the watchdog."""
+
+import queue
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from edge_runtime.boring.records import Metre
+from edge_runtime.cab.live import LiveState
+from edge_runtime.events import Event
+from edge_runtime.models.estimate import Estimate
+from edge_runtime.plc.health import LinkHealth
+from edge_runtime.plc.poller import Poller
+from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.journal import Journal
+from edge_runtime.service.link_news import LinkNews
+from edge_runtime.service.pacing import CommitPace, PollSchedule
+from edge_runtime.service.recorder import Recorder
+from edge_runtime.service.watchdog import Watchdog
+from edge_runtime.site.config import Site
+from edge_runtime.store.writer import Writer
+
+Errands = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the loop to do
+
+PUBLISH_S = 0.25
+PROVISIONAL_S = 2.0
+
+
+class PollingLoop:
+    def __init__(
+        self,
+        site: Site,
+        errands: Errands,
+        recorder: Recorder,
+        estimator: Estimator,
+        journal: Journal,
+        writer: Writer,
+    ) -> None:
+        self._errands, self._recorder, self._estimator = errands, recorder, estimator
+        self._journal, self._writer = journal, writer
+        now_s, interval_s = time.monotonic(), site.required_plc().poll_interval_s
+        self._poller, self._health = Poller(site), LinkHealth(site, now_s)
+        self._schedule = PollSchedule(interval_s, now_s)
+        self._pace = CommitPace(interval_s, recorder.time_s)
+        self._link_news, self._watchdog = LinkNews(), Watchdog()
+        self._refused: tuple[str, ...] = ()
+        self._sample_at_s: float | None = None
+        self._provisional: tuple[Metre | None, Estimate | None] = None, None
+        self._provisional_basis: tuple[object, ...] = ()
+        self._provisional_sample, self._provisional_at_s = -1, 0.0
+        self.notices: tuple[Event, ...] = ()
+        self.live = LiveState(published_at_s=now_s)
+        self.stopping = False
+
+    def run(self, after_first_poll: Callable[[], None], check_helpers: Callable[[], None]) -> None:
+        """Until `stopping`. `check_helpers` raises if a thread that the service needs has died."""
+        self._hand_over()
+        self._watchdog.send("READY=1")
+        with closing(self._poller):
+            self._schedule.due_s = time.monotonic()
+            self._poll()
+            after_first_poll()
+            publish_at_s = 0.0
+            while not self.stopping:
+                now_s = time.monotonic()
+                if now_s >= self._schedule.due_s:
+                    self._poll()
+                    now_s = time.monotonic()
+                if now_s >= publish_at_s:
+                    publish_at_s = now_s + PUBLISH_S
+                    check_helpers()
+                    self._publish(now_s)
+                    self._watchdog.feed(now_s)
+                if self._pace.is_due(now_s) or self._recorder.has_news:
+                    self._hand_over()
+                self._rest(min(self._schedule.due_s, publish_at_s) - time.monotonic())
+        self._watchdog.send("STOPPING=1")
+
+    def _poll(self) -> None:
+        if wait := self._pace.wait_before_poll(self._writer.next_unstored, time.monotonic()):
+            self._writer.wait_for(*wait)
+        began_s = time.monotonic()
+        reading = self._poller.poll()
+        now_s = time.monotonic()
+        self._schedule.polled(began_s, now_s, reading.row is not None)
+        self._health.note(reading, now_s)
+        if not self._poller.searching:
+            self._refused = reading.refused
+        if reading.row is not None:
+            self._sample_at_s = now_s
+            if self._health.state(now_s) != "frozen" and self._recorder.add(reading.row, now_s):
+                self._pace.sampled(self._recorder.time_s, now_s)
+
+    def _hand_over(self) -> None:
+        self._writer.submit(self._recorder.take_batch())
+        self._pace.handed_over(self._recorder.next_sample)
+
+    def _rest(self, longest_s: float) -> None:
+        with suppress(queue.Empty):
+            self._errands.get(timeout=max(longest_s, 0.0))()
+
+    def _publish(self, now_s: float) -> None:
+        recorder, estimator, writer = self._recorder, self._estimator, self._writer
+        recorder.feed()
+        for event in self._link_news.since_last(self._health, self._refused, now_s):
+            recorder.tell(event, limited=True)
+        if writer.wants_checkpoint:
+            writer.wants_checkpoint, recorder.checkpoint_due = False, True
+        builder, model, refusal = recorder.builder, estimator.model, self._link_news.refusal
+        self._refresh_provisional(now_s)
+        self.live = LiveState(
+            published_at_s=now_s,
+            link=self._health.state(now_s),
+            link_fault=self._health.fault(now_s),
+            timing=self._schedule.timing,
+            sample_at_s=self._sample_at_s,
+            time_s=recorder.time_s,
+            values=recorder.values,
+            refused=self._refused,
+            phase=builder.phase,
+            chainage_m=builder.chainage_m,
+            bored_m=builder.bored_m,
+            channel_faults=builder.faults,
+            provisional=self._provisional[0],
+            estimate=self._provisional[1],
+            model_serial=model.serial if model else None,
+            model_classes=tuple(model.manifest.classes) if model else (),
+            model_fault=estimator.fault,
+            recording_fault=writer.fault,
+            notices=(*self.notices, refusal) if refusal else self.notices,
+            recent_events=self._journal.recent,
+            revision=writer.revision,
+        )
+
+    def _refresh_provisional(self, now_s: float) -> None:
+        """Every few seconds while samples come, and at once for a new model, note or fault."""
+        recorder, builder = self._recorder, self._recorder.builder
+        basis = builder, self._estimator.model, self._writer.revision, bool(builder.faults)
+        stale = recorder.next_sample != self._provisional_sample
+        if basis != self._provisional_basis or (
+            stale and now_s - self._provisional_at_s >= PROVISIONAL_S
+        ):
+            self._provisional_basis, self._provisional_at_s = basis, now_s
+            self._provisional_sample = recorder.next_sample
+            metre = builder.provisional()
+            estimate = self._estimator.estimate(metre, bool(builder.faults)) if metre else None
+            self._provisional = metre, estimate

@@ -1,0 +1,38 @@
+"""A drive's metres as the table that the office's commands also write."""
+
+from pathlib import Path
+
+from edge_runtime.errors import UserError
+from edge_runtime.service.estimator import Estimator
+from edge_runtime.site.config import Site
+from edge_runtime.store import reading
+from edge_runtime.store.metre_csv import write_metres
+from edge_runtime.store.records import Setup, ShownMetre, setup_id
+from edge_runtime.store.resume import caught_up
+
+
+def export_metres(site: Site, state_dir: Path, out: Path, drive: int | None) -> int:
+    """The current drive ends with its metre in progress. Returns the number of rows."""
+    if out.resolve().parent == state_dir.resolve() and out.suffix.lower() != ".csv":
+        raise UserError(f"{out}: that could replace the service's own files. End it with .csv.")
+    with reading.connect(state_dir) as db:
+        drives = [number for (number,) in db.execute("SELECT id FROM drives ORDER BY id")]
+        drive = drives[-1] if drive is None else drive
+        if drive not in drives:
+            known = ", ".join(map(str, drives))
+            raise UserError(f"{state_dir}: there is no drive {drive}. Give one of: {known}.")
+        in_progress = []
+        if drive == drives[-1] and (found := caught_up(db)):
+            builder = found[1]
+            estimator = Estimator(site, state_dir, lambda _: None)
+            # A model takes channels by their place, so it must see the list that was polled.
+            if found[0].setup == setup_id(Setup.of(site).json()):
+                estimator.look_for_model()
+            estimator.use_notes(reading.notes(db))
+            doubted = bool(builder.faults)
+            in_progress = [
+                ShownMetre(metre, estimator.estimate(metre, doubted), doubted)
+                for metre in builder.finish().metres
+            ]
+        metres = [*reading.metres(db, drive), *in_progress]
+    return write_metres(out, site.machine.time_zone, metres)

@@ -1,0 +1,45 @@
+"""How long each phase lasted, for the shift report."""
+
+import math
+
+from edge_runtime.boring.records import Phase
+from edge_runtime.store.batch import PhaseRow
+from edge_runtime.store.schema import LONGEST_PHASE_ROW_S
+
+_SHORTEST_GAP_S = 15.0
+_LONGEST_INTERVAL_S = 75.0
+
+
+class PhaseLog:
+    """A sample stands for the time since the one before, unless that was a gap."""
+
+    def __init__(self, drive: int, phase: Phase, last_time_s: float, interval_s: float) -> None:
+        self._drive, self._phase = drive, phase
+        self._time_s, self._interval_s = last_time_s, interval_s
+        self._first: int | None = None
+        self._start_s = math.nan
+
+    def follow(
+        self, first: int, times_s: list[float], changes: list[tuple[float, Phase]]
+    ) -> dict[int, PhaseRow]:
+        """The rows that these samples, numbered from `first`, begin or lengthen."""
+        rows: dict[int, PhaseRow] = {}
+        begun = dict(changes)
+        for number, time_s in enumerate(times_s, first):
+            step_s = time_s - self._time_s
+            is_gap = not 0 <= step_s <= max(_SHORTEST_GAP_S, 3 * self._interval_s)
+            if is_gap or time_s in begun or time_s - self._start_s > LONGEST_PHASE_ROW_S:
+                rows |= self._open_row()
+                self._first, self._phase = None, begun.get(time_s, self._phase)
+            if self._first is None and not is_gap:
+                self._first, self._start_s = number, self._time_s
+            if step_s > 0:
+                self._interval_s = min(step_s, _LONGEST_INTERVAL_S)
+            self._time_s = time_s
+        return rows | self._open_row()
+
+    def _open_row(self) -> dict[int, PhaseRow]:
+        if self._first is None:
+            return {}
+        row = PhaseRow(self._first, self._drive, self._phase, self._start_s, self._time_s)
+        return {row.first: row}

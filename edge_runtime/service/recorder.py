@@ -1,0 +1,154 @@
+"""From polled rows to batches for the writer: samples, and all that the metre code makes of them.
+
+A slice or a metre travels in one batch with the samples behind it and with a checkpoint. So after
+any stop, the stored samples past the stored checkpoint lead to nothing that is not yet stored.
+"""
+
+import math
+import time
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_runtime.arrays import Floats
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.records import Output
+from edge_runtime.events import Event
+from edge_runtime.plc.codec import Codec
+from edge_runtime.service.clock import SampleClock
+from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.journal import Journal
+from edge_runtime.service.phase_log import PhaseLog
+from edge_runtime.site.config import Site
+from edge_runtime.store.batch import Batch
+from edge_runtime.store.packing import TIME, Run
+from edge_runtime.store.records import Checkpoint, Drive, Setup, ShownMetre, setup_id
+
+CHECKPOINT_SAMPLES = 2000  # the most that a start has to replay
+
+_SETUP_CHANGED = Event(
+    "setup_changed",
+    "info",
+    "The channels or the machine's settings have changed. Earlier data keeps its own.",
+)
+
+
+class Recorder:
+    def __init__(
+        self, site: Site, stored: Checkpoint, estimator: Estimator, journal: Journal
+    ) -> None:
+        self._site, self._codec = site.as_polled(), Codec(site.channels)
+        self._estimator, self._journal = estimator, journal
+        self._checkpoint = replace(stored, setup=setup_id(Setup.of(site).json()))
+        if stored.setup != self._checkpoint.setup:
+            stored = replace(stored, last_row=b"")
+        self._clock = SampleClock(self._site, stored)
+        self.next_sample = self._batch_first = stored.next_sample
+        self.values: Floats | None = None  # of the last sample fed
+        self._unfed_times_s: list[float] = []
+        self._unfed_rows: list[bytes] = []
+        self._batch, self._batch_data = Batch(), bytearray()
+        self.checkpoint_due = True
+        self._begin(MetreBuilder(self._site, stored.builder or None))
+        if stored.builder and stored.setup != self._checkpoint.setup:
+            self.tell(_SETUP_CHANGED)
+
+    @property
+    def time_s(self) -> float:
+        """Of the last sample. NaN before the first of all."""
+        return self._clock.time_s
+
+    @property
+    def drive(self) -> int:
+        return self._checkpoint.drive.id
+
+    @property
+    def has_news(self) -> bool:
+        """Whether something waits that is worth a commit of its own."""
+        return bool(self._batch.slices or self._journal.unstored or self.checkpoint_due)
+
+    def tell(self, event: Event, limited: bool = False) -> None:
+        time_s = None if math.isnan(self.time_s) else self.time_s
+        if limited:
+            self._journal.add_limited(event, time_s, time.monotonic())
+        else:
+            self._journal.add(event, time_s)
+
+    def add(self, row: bytes, now_s: float) -> bool:
+        """False if the row is no new sample."""
+        time_s = self._clock.stamp(row, now_s)
+        if time_s is None:
+            return False
+        self._unfed_times_s.append(time_s)
+        self._unfed_rows.append(row)
+        self._batch_data += TIME.pack(time_s)
+        self._batch_data += row
+        self.next_sample += 1
+        return True
+
+    def feed(self) -> None:
+        """Bring the builder up to the last sample. Several at once cost less than one by one."""
+        times_s = self._unfed_times_s
+        if not times_s:
+            return
+        values = self._codec.decode(b"".join(self._unfed_rows))
+        self._unfed_times_s, self._unfed_rows, self.values = [], [], values[-1]
+        output = self.builder.feed(np.array(times_s), values)
+        first = self.next_sample - len(times_s)
+        self._batch.phases |= self._phase_log.follow(first, times_s, output.phase_changes)
+        self._keep(output)
+
+    def new_drive(self, request: str) -> None:
+        """End the drive with its metre in progress, and begin the next with nothing behind it."""
+        self.feed()
+        self._keep(self.builder.finish())
+        self._seal()
+        self._checkpoint = replace(self._checkpoint, drive=Drive(self.drive + 1))
+        self._begin(MetreBuilder(self._site))
+        self._estimator.use_notes([])
+        text = f"Drive {self.drive} has begun. The drive before it is kept."
+        self.tell(Event("new_drive", "info", text, {"drive": self.drive, "request": request}))
+
+    def take_batch(self) -> Batch:
+        self.feed()
+        self._seal()
+        batch, self._batch = self._batch, Batch()
+        overdue = self.next_sample - self._checkpoint.next_sample >= CHECKPOINT_SAMPLES
+        if batch.slices or batch.metres or overdue or self.checkpoint_due:
+            self.checkpoint_due = False
+            batch.checkpoint = self._checkpoint = replace(
+                self._checkpoint,
+                next_sample=self.next_sample,
+                builder=self.builder.snapshot(),
+                last_time_s=None if math.isnan(self.time_s) else self.time_s,
+                last_row=self._clock.row,
+                anchor=self._clock.anchor,
+            )
+        return batch
+
+    def _begin(self, builder: MetreBuilder) -> None:
+        self.builder, self.checkpoint_due = builder, True
+        interval_s = self._site.plc.poll_interval_s if self._site.plc else 1.0
+        self._phase_log = PhaseLog(self.drive, builder.phase, self.time_s, interval_s)
+
+    def _keep(self, output: Output) -> None:
+        drive, setup = self.drive, self._checkpoint.setup
+        for stretch in output.slices:
+            self._batch.slices.append((drive, setup, stretch))
+        for metre in output.metres:
+            self._estimator.wait_for_first_look()
+            doubted = bool(self.builder.faults)
+            shown = ShownMetre(metre, self._estimator.estimate(metre, doubted), doubted)
+            self._batch.metres.append((drive, setup, shown))
+        for time_s, event in output.events:
+            self._journal.add_limited(event, time_s, time_s)
+
+    def _seal(self) -> None:
+        """Put the samples and events so far under the present drive."""
+        if count := self.next_sample - self._batch_first:
+            data, self._batch_data = bytes(self._batch_data), bytearray()
+            run = Run(self._batch_first, count, self.drive, self._checkpoint.setup, data)
+            self._batch.runs.append(run)
+            self._batch_first = self.next_sample
+        while self._journal.unstored:
+            self._batch.events.append((self.drive, *self._journal.unstored.popleft()))

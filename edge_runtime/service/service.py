@@ -1,0 +1,205 @@
+"""Puts the service together: the polling loop, and the threads that do all that may be slow."""
+
+import gc
+import math
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edge_runtime.cab.live import LiveState
+from edge_runtime.cab.server import CabServer
+from edge_runtime.errors import UserError
+from edge_runtime.events import Event
+from edge_runtime.service import recovery
+from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.journal import Journal, log
+from edge_runtime.service.loop import Errands, PollingLoop
+from edge_runtime.service.recorder import Recorder
+from edge_runtime.site.config import Site
+from edge_runtime.store import damage, lock
+from edge_runtime.store.database import Database
+from edge_runtime.store.inbox import Request, take_messages
+from edge_runtime.store.notes import Note
+from edge_runtime.store.pulse import Pulse, write_pulse
+from edge_runtime.store.resume import find_start
+from edge_runtime.store.writer import Steps, Writer
+
+CHORES_S = 0.5
+_FIRST_CHECK_S = 3.0
+_CHECK_EVERY_S = 86_400.0
+_NOTE_WAIT_S = 5.0
+_LAST_COMMIT_S = 12.0
+_SWITCH_INTERVAL_S = 0.001  # a poll must win the interpreter back after each request
+
+_STARTED = Event("service_started", "info", "The service has started.")
+_STOPPED = Event("service_stopped", "info", "The service has been stopped.")
+
+
+def run_service(site: Site, state_dir: Path) -> None:
+    """Until SIGTERM or SIGINT."""
+    state_dir.mkdir(parents=True, exist_ok=True)
+    with lock.holding(state_dir):
+        Service(site, state_dir).run()
+
+
+class Service:
+    def __init__(self, site: Site, state_dir: Path) -> None:
+        self._site, self._state_dir = site, state_dir
+        self._errands: Errands = queue.SimpleQueue()
+        start, journal = find_start(state_dir), Journal()
+        self._estimator = Estimator(site, state_dir, self._tell)
+        self._estimator.use_notes(start.notes)
+        self._recorder = Recorder(site, start.checkpoint, self._estimator, journal)
+        self._database = Database(state_dir, site, start.checkpoint)
+        self._writer = Writer(self._database, self._tell, start.damaged)
+        self._loop = PollingLoop(
+            site, self._errands, self._recorder, self._estimator, journal, self._writer
+        )
+        self._helpers: list[threading.Thread] = []
+        self._check_asked = threading.Event()
+        self._screen_url = ""
+
+    def run(self) -> None:
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+        with ExitStack() as running:
+            cab = CabServer(self._site, self._state_dir, self._live, self._submit_note)
+            running.callback(cab.stop)
+            starters, self._screen_url = [cab.start], cab.url
+            if self._site.panel.listen:
+                from edge_runtime.cab.panel import PanelServer
+
+                panel = PanelServer(self._site, self._live)
+                running.callback(panel.stop)
+                starters.append(panel.start)
+            log.info("The cab screen is at %s", cab.url)
+            self._recorder.tell(_STARTED)
+            self._writer.submit(self._recorder.take_batch())
+            self._writer.start()
+            try:
+                self._loop.run(lambda: self._start_helpers(starters), self._check_helpers)
+                self._recorder.tell(_STOPPED)
+                self._recorder.checkpoint_due = True
+                self._writer.submit(self._recorder.take_batch())
+            finally:
+                all_stored = self._writer.stop(_LAST_COMMIT_S)
+        if not all_stored:
+            cause = self._writer.fault.text if self._writer.fault else ""
+            raise UserError(f"{self._state_dir}: the last data could not be stored. {cause}")
+
+    def _stop(self, *_: object) -> None:
+        self._loop.stopping = True
+        self._errands.put(lambda: None)
+
+    def _live(self) -> LiveState:
+        return self._loop.live
+
+    def _tell(self, event: Event, limited: bool = True) -> None:
+        """From any thread."""
+        self._errands.put(lambda: self._recorder.tell(event, limited))
+
+    def _start_helpers(self, starters: list[Callable[[], None]]) -> None:
+        for target in (self._watch_models, self._do_chores, self._check_database):
+            self._helpers.append(threading.Thread(target=target, daemon=True))
+            self._helpers[-1].start()
+        for start in starters:
+            start()
+
+    def _check_helpers(self) -> None:
+        if not (self._writer.is_alive() and all(thread.is_alive() for thread in self._helpers)):
+            raise UserError("A part of the service has failed, as told above. Start it again.")
+
+    def _watch_models(self) -> None:
+        self._estimator.look_for_model()
+        self._estimator.warm_up()
+        time.sleep(CHORES_S)
+        gc.freeze()  # the libraries' objects never go, and walking them takes tens of milliseconds
+        while True:
+            self._estimator.look_for_model()
+            time.sleep(CHORES_S)
+
+    def _do_chores(self) -> None:
+        while True:
+            for message in take_messages(self._state_dir):
+                if isinstance(message, Request):
+                    self._serve(message)
+                else:
+                    self._tell(message, limited=False)
+            unrecovered = damage.unrecovered_folders(self._state_dir)
+            self._loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
+            write_pulse(self._state_dir, _pulse(self._loop.live, self._screen_url))
+            time.sleep(CHORES_S)
+
+    def _check_database(self) -> None:
+        asked = self._check_asked.wait(_FIRST_CHECK_S)
+        while True:
+            self._check_asked.clear()
+            generation = self._database.generation
+            if damage.is_damaged(self._state_dir, thoroughly=asked):
+                self._writer.report_damage(generation)
+            asked = self._check_asked.wait(_CHECK_EVERY_S)
+
+    def _serve(self, request: Request) -> None:
+        if request.action == "new_drive":
+            self._errands.put(lambda: self._recorder.new_drive(request.token))
+        elif request.action == "check":
+            self._check_asked.set()
+        else:
+
+            def job(database: Database) -> Steps[Event]:
+                event = yield from recovery.merge_copies(database, request.token)
+                self._estimator.use_notes(database.notes())
+                return event
+
+            def report(done: Future[Event]) -> None:
+                error = done.exception()
+                event = recovery.failure(error, request.token) if error else done.result()
+                self._tell(event, limited=False)
+
+            self._writer.run_job(job).add_done_callback(report)
+
+    def _submit_note(self, note: Note) -> int:
+        """Returns once the note is on the device. One that is refused is never stored later."""
+        live = self._loop.live
+        time_s = None if math.isnan(live.time_s) else live.time_s
+        note = replace(note, time_s=time_s, bored_m=live.bored_m)
+
+        def job(database: Database) -> Steps[int]:
+            note_id = database.add_note(note)
+            self._estimator.use_notes(database.notes())
+            yield from ()
+            return note_id
+
+        stored = self._writer.run_job(job)
+        try:
+            return stored.result(_NOTE_WAIT_S)
+        except TimeoutError:
+            if stored.cancel():
+                raise UserError("The disk does not answer, so the note was not stored.") from None
+            return stored.result()
+
+
+def _pulse(live: LiveState, screen_url: str) -> Pulse:
+    faults = [live.link_fault, live.recording_fault, live.model_fault, *live.channel_faults]
+    return Pulse(
+        at_s=live.published_at_s,
+        pid=os.getpid(),
+        screen=screen_url,
+        link=live.link,
+        phase=live.phase.value,
+        model=live.model_serial,
+        faults=[fault for fault in (*faults, *live.notices) if fault],
+        polls=live.timing.polls,
+        lost_polls=live.timing.lost,
+        missed_polls=live.timing.missed,
+    )

@@ -1,0 +1,133 @@
+"""How things stand, from the files in the state folder."""
+
+import math
+import shutil
+import sqlite3
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from edge_runtime.errors import UserError
+from edge_runtime.events import Event
+from edge_runtime.models.shelf import ModelShelf
+from edge_runtime.site.config import Site
+from edge_runtime.store import damage, lock, raw, reading, schema
+from edge_runtime.store.pulse import Pulse, read_pulse
+from edge_runtime.store.resume import caught_up
+
+_SILENT_AFTER_S = 15.0
+_RECENT_EVENTS = 8
+
+
+class Status(msgspec.Struct):
+    machine: str
+    running: bool
+    service: Pulse | None = None  # None unless it runs and reports
+    model: int | None = None  # the one installed
+    drive: int | None = None
+    metres_by_drive: dict[int, int] = {}  # finished ones
+    chainage_m: float = math.nan
+    bored_m: float = 0.0
+    samples: int = 0  # recorded since the database was made, pruned ones included
+    last_sample_s: float | None = None
+    notes: int = 0
+    database_bytes: int = 0
+    raw_bytes: int = 0
+    raw_budget_bytes: int = 0
+    disk_free_bytes: int = 0
+    faults: list[str] = []
+    events: list[tuple[float, Event]] = []  # newest first
+
+
+def gather_status(site: Site, state_dir: Path) -> Status:
+    """Raises UserError for a database that is too new or may not be read."""
+    status = Status(site.machine.name, lock.is_held(state_dir))
+    pulse = read_pulse(state_dir) if status.running else None
+    if pulse and 0 <= time.monotonic() - pulse.at_s < _SILENT_AFTER_S:
+        status.service = pulse
+        status.faults += [fault.text for fault in pulse.faults]
+    else:
+        status.faults += [
+            damage.damage_event(folder).text for folder in damage.unrecovered_folders(state_dir)
+        ]
+    try:
+        status.model = ModelShelf(state_dir).active_serial()
+    except UserError as error:
+        status.faults.append(str(error))
+    try:
+        with reading.connect(state_dir) as db:
+            _read_database(db, status)
+        status.database_bytes = schema.database_path(state_dir).stat().st_size
+        status.raw_budget_bytes = int(raw.budget_bytes(state_dir, site.storage.raw_budget_mb))
+        status.disk_free_bytes = shutil.disk_usage(state_dir).free
+    except reading.NoDatabase:
+        pass
+    except reading.DatabaseDamaged as error:
+        status.faults.append(str(error))
+    return status
+
+
+def _read_database(db: sqlite3.Connection, status: Status) -> None:
+    status.drive = reading.current_drive(db)
+    counts = "SELECT id, (SELECT count(*) FROM metres WHERE drive = drives.id) FROM drives"
+    status.metres_by_drive = dict(db.execute(counts))
+    status.notes, status.raw_bytes = len(reading.notes(db)), raw.raw_bytes(db)
+    status.events = reading.events(db, _RECENT_EVENTS)
+    if found := caught_up(db):
+        checkpoint, builder = found
+        status.chainage_m, status.bored_m = builder.chainage_m, builder.bored_m
+        status.samples = checkpoint.next_sample % schema.GENERATION_STEP
+        status.last_sample_s = checkpoint.last_time_s
+
+
+def in_words(status: Status, site: Site) -> str:
+    def when(time_s: float | None) -> str:
+        if time_s is None or math.isnan(time_s):
+            return "no sample yet"
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time_s)
+        return f"{moment.astimezone(ZoneInfo(site.machine.time_zone)):%Y-%m-%d %H:%M:%S}"
+
+    lines = [("Machine", status.machine), *_service_lines(status)]
+    lines.append(("Model", "none installed" if status.model is None else str(status.model)))
+    if status.drive is None:
+        lines.append(("Recorded", "nothing that can be read" if status.faults else "nothing yet"))
+    else:
+        lines += _drive_lines(status)
+        lines.append(("Samples", f"{status.samples}; the last: {when(status.last_sample_s)}"))
+        disk = (
+            f"database {status.database_bytes / 1e6:,.1f} MB, with {status.raw_bytes / 1e6:,.1f} "
+            f"of at most {status.raw_budget_bytes / 1e6:,.1f} MB of raw samples; "
+            f"{status.disk_free_bytes / 1e6:,.0f} MB free"
+        )
+        lines.append(("Disk", disk))
+    lines += [("FAULT", fault) for fault in status.faults]
+    text = [f"{name + ':':<10}{value}" for name, value in lines]
+    if status.events:
+        text += ["", "Recent events, newest first:"]
+        text += [f"  {when(time_s):<19}  {event.text}" for time_s, event in status.events]
+    return "\n".join(text)
+
+
+def _service_lines(status: Status) -> list[tuple[str, str]]:
+    pulse = status.service
+    if pulse is None:
+        silent = "running, but not reporting: it is starting, or it hangs"
+        return [("Service", silent if status.running else "not running")]
+    polls = f"{pulse.polls} polls, {pulse.lost_polls} lost, {pulse.missed_polls} missed"
+    lines = [("Service", f"running; the screen is at {pulse.screen}")]
+    lines.append(("PLC", f"{pulse.link} ({polls})"))
+    return [*lines, ("Phase", pulse.phase.replace("_", " "))] if pulse.link == "live" else lines
+
+
+def _drive_lines(status: Status) -> list[tuple[str, str]]:
+    lines = []
+    for drive, metres in sorted(status.metres_by_drive.items(), reverse=True):
+        text = f"{metres} metres finished"
+        if drive == status.drive:
+            at = "" if math.isnan(status.chainage_m) else f" to chainage {status.chainage_m:.2f}"
+            text = f"{status.bored_m:.2f} m bored{at}, {text}, {status.notes} notes"
+        lines.append((f"Drive {drive}", text))
+    return lines

@@ -1,0 +1,174 @@
+"""The one connection that writes. Only the holder of the state folder's lock may open it."""
+
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_runtime.durable import UNFINISHED_SUFFIX, sync_folder, write_durably
+from edge_runtime.errors import UserError
+from edge_runtime.site.config import Site
+from edge_runtime.store import damage, raw, reading, schema
+from edge_runtime.store.batch import Batch
+from edge_runtime.store.notes import Note
+from edge_runtime.store.records import Checkpoint, DamagedRecord, Setup, encode, setup_id
+from edge_runtime.store.resume import SPARE_NAME
+
+if TYPE_CHECKING:
+    import sqlite_utils
+else:
+    # sqlite-utils imports pandas wherever that is installed: most of a second, and 50 MB.
+    _pandas = sys.modules.setdefault("pandas", None)
+    import sqlite_utils
+
+    if _pandas is None:
+        del sys.modules["pandas"]
+
+_WAL_LIMIT_BYTES = 4_500_000  # just above the 1,000 pages at which SQLite empties it
+
+
+class Database:
+    """Opens, or creates, at the first write, and again after `set_aside`."""
+
+    def __init__(self, state_dir: Path, site: Site, checkpoint: Checkpoint) -> None:
+        self.state_dir, self._path = state_dir, schema.database_path(state_dir)
+        self._budget_mb = site.storage.raw_budget_mb
+        self._setup_json = Setup.of(site).json()
+        self._checkpoint = checkpoint  # the last one committed
+        self.generation = checkpoint.generation
+        self._db: sqlite_utils.Database | None = None
+        self._inode = 0
+        self._fresh_samples = 0
+        self.untidy = True
+
+    def commit(self, batch: Batch) -> None:
+        if batch.checkpoint:
+            batch.checkpoint = replace(batch.checkpoint, generation=self.generation)
+            if self._db is None and not self._path.exists():
+                self._checkpoint = batch.checkpoint
+        db = self.open()
+        if batch.checkpoint and (batch.slices or not batch.runs):
+            # Before the commit: a spare that lagged would number the next metre twice.
+            self._write_spare(batch.checkpoint)
+        with db.atomic():
+            batch.insert(db.conn)
+        self._checkpoint = batch.checkpoint or self._checkpoint
+        self._fresh_samples += sum(run.size for run in batch.runs)
+        self.untidy |= self._fresh_samples >= raw.PACK_SAMPLES
+
+    def add_note(self, note: Note) -> int:
+        db = self.open()
+        if note.replaces is not None and all(n.id != note.replaces for n in self.notes()):
+            raise UserError("That note has been corrected or withdrawn already. Look again.")
+        row = msgspec.structs.asdict(note) | {"id": None, "drive": self._checkpoint.drive.id}
+        with db.atomic():
+            note_id = db.table("notes").insert(row).last_rowid
+        assert note_id is not None
+        return note_id
+
+    def notes(self) -> list[Note]:
+        return reading.notes(self.open().conn)
+
+    def tidy(self) -> None:
+        """Prune a little, then pack if it is due. `untidy` says whether there is more to do."""
+        db = self.open()
+        with db.atomic():
+            self.untidy = raw.prune(
+                db.conn, self.state_dir, self._budget_mb, self._checkpoint.next_sample
+            )
+        if self._fresh_samples >= raw.PACK_SAMPLES:
+            with db.atomic():
+                raw.pack_fresh(db.conn)
+            self._fresh_samples, self.untidy = 0, True
+
+    def make_room(self) -> None:
+        """After a failed write: let the log be written over, and give up old raw samples."""
+        db = self.open()
+        db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        with db.atomic():
+            raw.prune(db.conn, self.state_dir, self._budget_mb, self._checkpoint.next_sample)
+
+    def check_in_place(self) -> None:
+        """SQLite would go on writing to a file that has been deleted or replaced."""
+        if self._db is not None and not (
+            self._path.exists() and self._path.stat().st_ino == self._inode
+        ):
+            raise DamagedRecord("the file was deleted or replaced")
+
+    def set_aside(self, number: int) -> Path:
+        self.close()
+        folder = damage.set_aside(self.state_dir, number)
+        self.generation = number
+        self._checkpoint = replace(self._checkpoint, generation=number)
+        return folder
+
+    def close(self) -> None:
+        db, self._db = self._db, None
+        if db is not None:
+            db.close()
+
+    def open(self) -> "sqlite_utils.Database":
+        if self._db is None:
+            for leftover in self.state_dir.glob(f".*{UNFINISHED_SUFFIX}"):
+                leftover.unlink()
+            if not self._path.exists():
+                self._create()
+            db = sqlite_utils.Database(self._path, execute_plugins=False)
+            try:
+                self._prepare(db)
+            except BaseException:
+                db.close()
+                raise
+            self._db, self._inode = db, self._path.stat().st_ino
+        return self._db
+
+    def _prepare(self, db: "sqlite_utils.Database") -> None:
+        db.enable_wal()
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}").fetchall()
+        db.execute("PRAGMA secure_delete = OFF").fetchall()  # else every sample is written twice
+        db.execute("PRAGMA cell_size_check = ON")
+        self._add_setup(db.conn)
+        db.commit()
+        self._fresh_samples = db.execute("SELECT total(count) FROM fresh").fetchone()[0]
+
+    def _add_setup(self, db: sqlite3.Connection) -> None:
+        row = (setup_id(self._setup_json), self._setup_json)
+        db.execute("INSERT OR IGNORE INTO setups VALUES (?, ?)", row)
+
+    def _create(self) -> None:
+        """Whole or not at all, so that a file with no tables can only mean damage."""
+        with closing(empty_database()) as db:
+            db.execute(
+                "INSERT INTO store VALUES (?, ?, 0)", (self._checkpoint.store_uid, self.generation)
+            )
+            first_id = self.generation * schema.GENERATION_STEP
+            for table in schema.COUNTED_TABLES:
+                db.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, first_id))
+            self._add_setup(db)
+            Batch(checkpoint=self._checkpoint).insert(db)
+            db.commit()
+            for suffix in ("-wal", "-shm"):  # of a database that is gone
+                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            sync_folder(self.state_dir.parent)
+            write_durably(self._path, db.serialize())
+
+    def _write_spare(self, checkpoint: Checkpoint) -> None:
+        try:
+            write_durably(self.state_dir / SPARE_NAME, encode(checkpoint))
+        except OSError:
+            # On a full disk the database may still have room inside. No spare beats a stale one.
+            (self.state_dir / SPARE_NAME).unlink(missing_ok=True)
+
+
+def empty_database() -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:")
+    db.executescript(
+        f"PRAGMA page_size = {schema.PAGE_BYTES}; PRAGMA user_version = {schema.FORMAT};"
+        f"PRAGMA application_id = {schema.APPLICATION_ID}; {schema.TABLES}"
+    )
+    return db

@@ -1,0 +1,53 @@
+"""The files of a machine export. docs/storage.md describes them."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from edge_runtime.boring.records import Stretch
+from edge_runtime.events import Event
+from edge_runtime.store.records import Drive, Setup, ShownMetre
+
+FORMAT = 1
+SUFFIX = ".tbmexport"
+RECORDS_NAME = f"records{SUFFIX}"
+HEADER_MEMBER = "export.json"
+_SAMPLES_NAME = re.compile(rf"samples-(\d+)-(\d+){re.escape(SUFFIX)}", re.IGNORECASE)
+
+Stored = tuple[int, int, int, bytes]  # a slice's id or a metre's number; drive, setup, record
+StoredPack = tuple[int, int, int, int, bytes]  # as a row of `packs`
+
+
+class Header(msgspec.Struct, frozen=True):
+    format: int
+    machine: str
+    drives: list[Drive]
+    setups: dict[int, Setup]
+    next_sample: int  # of two exports of one drive, the later has the higher
+
+
+class InProgress(msgspec.Struct, frozen=True):
+    """What the current drive would add if it ended now. A later export replaces it."""
+
+    drive: int
+    setup: int
+    slices: list[Stretch]
+    metres: list[ShownMetre]
+
+
+class ExportedEvent(msgspec.Struct, frozen=True):
+    id: int
+    drive: int
+    time_s: float | None
+    event: Event
+
+
+def samples_name(first: int, end: int) -> str:
+    return f"samples-{first:012}-{end - 1:012}{SUFFIX}"
+
+
+def sample_files(folder: Path) -> list[tuple[int, int, Path]]:
+    """Each with its first sample and the one after its last, in order."""
+    found = ((_SAMPLES_NAME.fullmatch(path.name), path) for path in folder.iterdir())
+    return sorted((int(name[1]), int(name[2]) + 1, path) for name, path in found if name)
