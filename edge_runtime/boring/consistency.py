@@ -11,7 +11,8 @@ from edge_runtime.events import Event
 from edge_runtime.site.config import Site
 
 AGREEMENT = 1.3  # speed and penetration times rpm agree within this factor
-_SCALE_STEP = 8.0  # the ground never moves a channel's level this far for good
+_SCALE_STEP = 8.0  # the ground never moves one channel this far while the loads stay as they were
+_LOADS_STILL = 1.4
 _SIDE = 12  # stretches either side of a step
 # What no machine bores outside of, in standard units.
 POSSIBLE = {
@@ -111,9 +112,10 @@ def _scale_change(site: Site, bored: Sequence[Stretch], logs: Floats) -> Event |
         column = 2 + int((steps[place, 2:] * [-1, 1, -1] * np.sign(broken[place])).argmax())
         factor = math.exp(broken[place] * (1 if column == 3 else -1))
     else:
-        # With no identity to break, a step must be abrupt, large, and not shared by the other load.
-        apart = np.abs(steps[:, 0] - steps[:, 1]) > math.log(_SCALE_STEP / 2)
-        sizes = np.abs(steps) * np.column_stack([apart, apart, *[np.ones(len(steps))] * 3])
+        # With no identity to break, a step must be large and lasting, and leave the loads alone.
+        loads_moved = np.abs(steps[:, :2]) > math.log(_LOADS_STILL)
+        others_moved = np.column_stack([*loads_moved.T[::-1], *[loads_moved.any(axis=1)] * 3])
+        sizes = np.abs(steps) * ~others_moved
         sizes[:, [site.column_of(role) is None for role in CORE_ROLES]] = 0
         place, column = (int(i) for i in np.unravel_index(sizes.argmax(), sizes.shape))
         before, after = np.split(logs[:, column], [place + side])

@@ -38,11 +38,14 @@ def test_a_wrong_unit_or_a_change_of_scale_is_named(channel, factor, start):
         assert fault.details["factor"] == pytest.approx(factor, rel=0.2)
 
 
-def test_a_fault_zone_is_not_a_change_of_scale():
-    def fault_zone(rows):
-        rows[60:, 2:4] *= [0.3, 0.1]
+@pytest.mark.parametrize(
+    "factors", [[0.3, 0.1, 1, 1, 1], [1.25, 0.4, 1, 0.1, 0.1]], ids=["fault zone", "very hard rock"]
+)
+def test_other_ground_is_not_a_change_of_scale(factors):
+    def other_ground(rows):
+        rows[60:, 2:7] *= factors
 
-    assert window_faults(fault_zone) == []
+    assert window_faults(other_ground) == []
 
 
 @pytest.mark.parametrize("places", [1, -1])
