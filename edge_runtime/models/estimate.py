@@ -2,6 +2,8 @@
 
 import msgspec
 
+WEAK_CLASSES = ("IV", "V")
+
 
 class Interval(msgspec.Struct, frozen=True):
     """An estimate with its 80 % interval."""
@@ -16,6 +18,11 @@ class Mapping(msgspec.Struct, frozen=True):
 
     rock_class: str
     behind_m: float
+    run_m: float = 0.0  # how far the ground had by then been weak, or not weak
+    # The mapping before it, fading with distance: how often the ground changes hereabouts.
+    recent_weak_m: float = 0.0
+    recent_good_m: float = 0.0
+    recent_changes: float = 0.0
 
 
 class Withheld(msgspec.Struct, frozen=True):

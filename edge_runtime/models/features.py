@@ -16,7 +16,8 @@ from edge_runtime.models.estimate import Mapping
 
 CHANNEL_PREFIX = "channel:"
 SCATTER = tuple(f"{name}_sd" for name in CORE)
-MAPPING_INPUTS = ("mapped_class", "mapped_behind_m")
+_MAPPING_FIELDS = ("behind_m", "run_m", "recent_weak_m", "recent_good_m", "recent_changes")
+MAPPING_INPUTS = ("mapped_class", *(f"mapped_{field}" for field in _MAPPING_FIELDS))
 
 
 def measured_inputs(metre: Metre) -> dict[str, float]:
@@ -25,7 +26,7 @@ def measured_inputs(metre: Metre) -> dict[str, float]:
     inputs = metre.context | core | dict(zip(SCATTER, stretch.scatter.tolist(), strict=True))
     # A drive's first metre is its own past. `NAME_last` stays blank: expected speed rests on it.
     for name, value in core.items():
-        for span in ("5m", "20m", "drive"):
+        for span in ("5m", "20m", "1km", "drive"):
             if math.isnan(inputs.get(f"{name}_{span}", math.nan)):
                 inputs[f"{name}_{span}"] = value
     return inputs
@@ -35,5 +36,5 @@ def mapping_inputs(mapping: Mapping | None, classes: Sequence[str]) -> dict[str,
     """The class is given by its place in `classes`. One that the model lacks is no mapping."""
     if mapping is None or mapping.rock_class not in classes:
         return dict.fromkeys(MAPPING_INPUTS, math.nan)
-    values = (float(classes.index(mapping.rock_class)), mapping.behind_m)
+    values = [classes.index(mapping.rock_class), *(getattr(mapping, f) for f in _MAPPING_FIELDS)]
     return dict(zip(MAPPING_INPUTS, values, strict=True))

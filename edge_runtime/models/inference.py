@@ -10,19 +10,25 @@ import onnxruntime
 from edge_runtime.arrays import Floats
 from edge_runtime.boring.records import Metre
 from edge_runtime.errors import UserError
-from edge_runtime.models.estimate import Estimate, Interval, Mapping, Withheld
+from edge_runtime.models.estimate import WEAK_CLASSES, Estimate, Interval, Mapping, Withheld
 from edge_runtime.models.features import (
     CHANNEL_PREFIX,
     MAPPING_INPUTS,
     mapping_inputs,
     measured_inputs,
 )
-from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, Part
+from edge_runtime.models.manifest import (
+    EXPECTED_SPEED,
+    GROUP,
+    ROCK_CLASS,
+    Manifest,
+    Part,
+    group_letter,
+)
 from edge_runtime.site.config import Site
 
 TOLERANCE = 5e-3  # SVR differs by 1e-3 between CPUs
 STRENGTH = "ucs_mpa"
-WEAK_CLASSES = ("IV", "V")
 
 _NOT_CUT = Withheld("missing_input", "No rock was cut here, or a core channel had no value.")
 _FAILED = Withheld("model_failed", "The model gave no usable answer for this metre.")
@@ -89,7 +95,7 @@ class Model:
         return Estimate(
             model=self.serial,
             familiar=all(answer.novelty <= 1 for answer in judges) if judges else None,
-            group=chr(ord("A") + int(group.outputs[0])) if group else None,
+            group=group_letter(group.outputs[0]) if group else None,
             group_ranges=_group_ranges(group, withheld) if group else {},
             numbers={n: Interval(*shown[n].outputs) for n in manifest.targets if n in shown},
             rock_class=manifest.classes[int(classes.outputs[0])] if classes else None,

@@ -48,8 +48,12 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     trained_to_m: float | None = None  # the chainage of the last metre that training saw
 
 
+def group_letter(place: float) -> str:
+    return chr(ord("A") + int(place))
+
+
 def mismatches(manifest: Manifest, site: Site) -> list[str]:
-    """Why the bundle does not fit the site. Channels with a role are converted, so any unit fits."""
+    """Why the bundle does not fit the site. A role is converted, so any unit of it fits."""
     faults = []
     if manifest.machine != site.machine.name:
         faults.append(f'It is for "{manifest.machine}", and this is "{site.machine.name}".')

@@ -1,27 +1,94 @@
-"""Which of the geologist's mapping a metre may use."""
+"""What of the geologist's mapping a metre may use."""
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from edge_runtime.models.estimate import Mapping
+from edge_runtime.models.estimate import WEAK_CLASSES, Mapping
 
 REACH_M = 200.0  # from further behind, a mapped class says no more than the machine does
+_MEMORY_M = 600.0
+_POINT_M = 0.001
 
 MappedStretch = tuple[float, float, str]  # both ends as chainages, in either order; the class
 
 
-def latest_mapping(
-    mapped: Iterable[MappedStretch], chainage_m: float, forward: int, lag_m: float | None
-) -> Mapping | None:
-    """The class nearest the face, of the ground that lies `lag_m` or more behind `chainage_m`.
+class _Piece(NamedTuple):
+    """Ground of one class, by distance in the direction of boring, and the mapping before it."""
 
-    Where two stretches cover that place, the later in `mapped` holds.
-    """
-    face_m = forward * chainage_m
-    limit_m = face_m - (lag_m or 0.0)
-    latest = None
+    start_m: float
+    end_m: float
+    rock_class: str
+    run_m: float = 0.0
+    weak_m: float = 0.0
+    good_m: float = 0.0
+    changes: float = 0.0
+
+    def carried_to(self, place_m: float) -> "_Piece":
+        """As from a later place. A class is taken to hold until the next is mapped."""
+        gone_m = place_m - self.start_m
+        fade = math.exp(-gone_m / _MEMORY_M)
+        added_m, weak = _MEMORY_M * (1 - fade), self.rock_class in WEAK_CLASSES
+        return self._replace(
+            start_m=place_m,
+            run_m=self.run_m + gone_m,
+            weak_m=self.weak_m * fade + added_m * weak,
+            good_m=self.good_m * fade + added_m * (not weak),
+            changes=self.changes * fade,
+        )
+
+
+class MappedGround:
+    """The mapping of a drive. Where stretches overlap, the later in `mapped` holds."""
+
+    def __init__(self, mapped: Iterable[MappedStretch], forward: int) -> None:
+        self._forward = forward
+        self._pieces: list[_Piece] = []
+        for piece in _without_overlaps(mapped, forward):
+            if self._pieces:
+                before = self._pieces[-1].carried_to(piece.start_m)
+                if (before.rock_class in WEAK_CLASSES) != (piece.rock_class in WEAK_CLASSES):
+                    before = before._replace(run_m=0.0, changes=before.changes + 1)
+                piece = before._replace(end_m=piece.end_m, rock_class=piece.rock_class)
+            self._pieces.append(piece)
+
+    def latest(self, chainage_m: float, lag_m: float) -> Mapping | None:
+        """From only the ground that lies `lag_m` or more behind `chainage_m`."""
+        face_m = self._forward * chainage_m
+        begun = bisect_right(self._pieces, face_m - lag_m, key=lambda piece: piece.start_m)
+        if not begun or math.isnan(face_m):
+            return None
+        piece = self._pieces[begun - 1]
+        last = piece.carried_to(min(piece.end_m, face_m - lag_m))
+        behind_m = face_m - last.start_m
+        if behind_m > REACH_M:
+            return None
+        return Mapping(
+            last.rock_class, behind_m, last.run_m, last.weak_m, last.good_m, last.changes
+        )
+
+
+def latest_mapping(
+    mapped: Iterable[MappedStretch], chainage_m: float, forward: int, lag_m: float
+) -> Mapping | None:
+    """For one metre. For many, keep a MappedGround."""
+    return MappedGround(mapped, forward).latest(chainage_m, lag_m)
+
+
+def _without_overlaps(mapped: Iterable[MappedStretch], forward: int) -> list[_Piece]:
+    stretches = []
     for one_end_m, other_end_m, rock_class in mapped:
-        start_m, end_m = sorted((forward * one_end_m, forward * other_end_m))
-        behind_m = face_m - min(end_m, limit_m)
-        if start_m <= limit_m and behind_m <= (latest.behind_m if latest else REACH_M):
-            latest = Mapping(rock_class, behind_m)
-    return latest
+        if math.isfinite(one_end_m + other_end_m):
+            start_m, end_m = sorted((forward * one_end_m, forward * other_end_m))
+            stretches.append((start_m, max(end_m, start_m + _POINT_M), rock_class))
+    edges_m = sorted({edge_m for stretch in stretches for edge_m in stretch[:2]})
+    classes: list[str | None] = [None] * len(edges_m)
+    for start_m, end_m, rock_class in stretches:
+        first, last = bisect_left(edges_m, start_m), bisect_left(edges_m, end_m)
+        classes[first:last] = [rock_class] * (last - first)
+    return [
+        _Piece(edges_m[place], edges_m[place + 1], name)
+        for place, name in enumerate(classes)
+        if name is not None
+    ]

@@ -3,11 +3,16 @@
 None means no value. Every score is from forward folds: tunnel that the model had not seen.
 """
 
+import math
 from typing import Literal
 
 import msgspec
 
 SCORES_FORMAT = 1
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
 
 
 class NumberScore(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):

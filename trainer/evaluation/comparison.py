@@ -1,0 +1,60 @@
+"""This training against the model now in the cab, on labels that neither had seen."""
+
+import numpy as np
+
+from edge_runtime.models.estimate import Estimate
+from edge_runtime.models.inference import Model
+from edge_runtime.models.manifest import EXPECTED_SPEED
+from trainer.evaluation.contest import is_clearly_worse
+from trainer.evaluation.folds import thinned
+from trainer.evaluation.results import Comparison
+from trainer.evaluation.study import Study
+from trainer.evaluation.tasks import ClassTask, Task
+
+_LEAST_LABELS = 6
+_MOST_LABELS = 3000
+
+
+def compare(study: Study, current: Model, forward: int) -> Comparison:
+    task, manifest = study.task, current.manifest
+    shows_now = study.result.name in manifest.parts
+    if not study.result.use:
+        if shows_now:
+            return Comparison(
+                "unknown", "The model in the cab shows this, and the new one will not."
+            )
+        return Comparison("same", "The model in the cab withholds it too.")
+    if not shows_now:
+        return Comparison("better", "The model in the cab does not estimate this.")
+    if task is None or study.answers is None or manifest.trained_to_m is None:
+        return Comparison("unknown", "It is not known where the cab's model was trained.")
+
+    unseen = forward * (task.samples.chainage_m[task.tested] - manifest.trained_to_m) > 0.5
+    answers = task.no_answers()
+    for row in thinned(task.tested[unseen], _MOST_LABELS):
+        answers[row] = _as_answer(task, current.estimate(task.samples.metres[row]))
+    rows = np.flatnonzero(np.isfinite(answers[:, 0]))
+    if len(rows) < _LEAST_LABELS:
+        return Comparison(
+            "unknown",
+            f"Only {len(rows)} labels lie beyond where the cab's model was trained: too few to "
+            "compare the two fairly.",
+        )
+    new, old = task.losses(study.answers, rows), task.losses(answers, rows)
+    scores = task.score(study.answers, rows), task.score(answers, rows)
+    where = f"On the {len(rows):,} values that neither had seen, its errors were"
+    if is_clearly_worse(old, new):
+        return Comparison("better", f"{where} smaller than those of the cab's model.", *scores)
+    if is_clearly_worse(new, old):
+        return Comparison("worse", f"{where} larger than those of the cab's model.", *scores)
+    return Comparison("same", f"{where} about those of the cab's model.", *scores)
+
+
+def _as_answer(task: Task, estimate: Estimate) -> list[float] | float:
+    if isinstance(task, ClassTask):
+        if estimate.rock_class not in task.classes:
+            return np.nan
+        shares = [estimate.class_probabilities.get(name, 0.0) for name in task.classes]
+        return [task.classes.index(estimate.rock_class), *shares]
+    found = (estimate.numbers | {EXPECTED_SPEED: estimate.expected_speed}).get(task.name)
+    return np.nan if found is None else [found.value, found.low, found.high]

@@ -1,0 +1,85 @@
+"""Runs every method through the forward folds, and chooses among them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.arrays import Floats, Ints
+from edge_runtime.errors import UserError
+from trainer.evaluation.ground import Ground
+from trainer.evaluation.scores import LEAST_ERRORS
+from trainer.evaluation.tasks import Task
+from trainer.methods.catalogue import Method
+
+_CHUNKS = 12
+_STANDARD_ERRORS = 1.0
+_NEGLIGIBLE_SHARE = 0.02
+
+
+def is_clearly_worse(losses: Floats, others: Floats) -> bool:
+    """Neighbours err alike, so the standard error is taken over long chunks of the drive."""
+    chunks = [chunk.mean() for chunk in np.array_split(losses - others, min(_CHUNKS, len(losses)))]
+    standard_error = np.std(chunks, ddof=1) / np.sqrt(len(chunks))
+    allowed = max(_STANDARD_ERRORS * standard_error, _NEGLIGIBLE_SHARE * others.mean())
+    return bool(losses.mean() - others.mean() > allowed)
+
+
+class Contest:
+    """`forced` names the method to use whatever it scores. `on_share` hears the share done."""
+
+    def __init__(
+        self, task: Task, ground: Ground, forced: str | None, on_share: Callable[[float], None]
+    ) -> None:
+        self.task = task
+        self.methods = {
+            method.name: method
+            for method in task.methods(ground.setting())
+            if method.least_rows <= len(task.y) or method.name == forced
+        }
+        if forced is not None and forced not in self.methods:
+            raise UserError(
+                f"--method {forced}: it needs classes I to V, and the labels have others. "
+                f"Choose from {', '.join(self.methods)}."
+            )
+        self._forced = forced
+        names = [*self.methods, *(baseline.name for baseline in task.baselines)]
+        self.answers = {name: task.no_answers() for name in names}
+        # What the trainer would have shipped at each fold, choosing by the folds before it alone.
+        self.shipped, self.fold_models = task.no_answers(), list[tuple[Method, Any]]()
+        for fold in task.folds:
+            offered = {
+                m.name: m for m in (*task.methods(ground.setting(fold.cut_m)), *task.baselines)
+            }
+            models = {name: task.fit(offered[name], fold.train) for name in names}
+            known = np.intersect1d(task.tested, fold.train)
+            for name in names:
+                self._answer(offered[name], models[name], fold.test, stand_in=names[0])
+            chosen = self.choose(known, len(fold.train))
+            self.shipped[fold.test] = self.answers[chosen][fold.test]
+            self.fold_models.append((offered[chosen], models[chosen]))
+            on_share(len(self.fold_models) / len(task.folds))
+
+    def choose(self, known: Ints, training_rows: int) -> str:
+        fit = (name for name, one in self.methods.items() if one.least_rows <= training_rows)
+        return self._forced or self._simplest_as_good(fit, known)
+
+    def choose_fallback(self) -> str:
+        core = (name for name, method in self.methods.items() if method.is_core_only)
+        return self._simplest_as_good(core, self.task.tested)
+
+    def _simplest_as_good(self, names: Iterable[str], known: Ints) -> str:
+        if len(known) < LEAST_ERRORS:
+            return next(iter(names))
+        losses = {name: self.task.losses(self.answers[name], known) for name in names}
+        best = min(losses.values(), key=np.mean)
+        return next(name for name, own in losses.items() if not is_clearly_worse(own, best))
+
+    def _answer(self, method: Method, model: Any, rows: Ints, stand_in: str) -> None:
+        """Where a sensor was dead, a core-channel method answers, as on the machine."""
+        inputs = self.task.samples.columns(method.inputs, rows)
+        whole = np.isfinite(inputs).all(axis=1)
+        answers = self.answers[method.name]
+        answers[rows] = self.answers[stand_in][rows]
+        if whole.any():
+            answers[rows[whole]] = model.answer(inputs[whole])

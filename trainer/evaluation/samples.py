@@ -1,0 +1,118 @@
+"""Metres as rows of model inputs, and labels matched with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.arrays import Flags, Floats, Ints
+from edge_runtime.boring.history import assess_against
+from edge_runtime.boring.records import Metre
+from edge_runtime.boring.stretches import around
+from edge_runtime.models.features import CHANNEL_PREFIX, measured_inputs
+from edge_runtime.site.config import Site
+from edge_runtime.text import name_key
+from trainer.inputs.drive import Drive
+from trainer.inputs.labels import Label
+
+_LEAST_REACH_M = 0.5
+
+
+@dataclass(frozen=True)
+class Samples:
+    """In boring order."""
+
+    metres: list[Metre]
+    places: dict[str, int]  # each input's column in `values`
+    values: Floats
+    bored_m: Floats
+    chainage_m: Floats
+
+    @classmethod
+    def of(cls, metres: Sequence[Metre], site: Site) -> "Samples":
+        channels = offered_channels(site)
+        names = [*measured_inputs(metres[0]), *channels]
+        means = np.array([metre.stretch.means for metre in metres])[:, list(channels.values())]
+        measured = [list(measured_inputs(metre).values()) for metre in metres]
+        return cls(
+            list(metres),
+            {name: place for place, name in enumerate(names)},
+            np.hstack([measured, means]),
+            np.array([metre.stretch.bored_m for metre in metres]),
+            np.array([metre.stretch.chainage_m for metre in metres]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.metres)
+
+    def columns(self, names: Sequence[str], rows: Any = slice(None)) -> Floats:
+        return np.ascontiguousarray(self.values[rows][:, [self.places[name] for name in names]])
+
+    def take(self, rows: Ints | Flags) -> "Samples":
+        metres = [self.metres[row] for row in np.arange(len(self))[rows]]
+        return Samples(
+            metres, self.places, self.values[rows], self.bored_m[rows], self.chainage_m[rows]
+        )
+
+
+def has_cut_rock(metre: Metre) -> bool:
+    return metre.stretch.samples > 0 and bool((metre.stretch.core > 0).all())
+
+
+def offered_channels(site: Site) -> dict[str, int]:
+    """The input name and column of each channel with no role. A label is never an input."""
+    rock = site.rock
+    labels = [rock.ucs_mpa or "ucs_mpa", rock.jf_per_m or "jf_per_m", *rock.targets.values()]
+    taken = {name_key(name) for name in [*labels, rock.rock_class or "rock_class"]}
+    return {
+        CHANNEL_PREFIX + channel.name: column
+        for column, channel in enumerate(site.channels)
+        if not channel.role and name_key(channel.name) not in taken
+    }
+
+
+def match(
+    labels: Sequence[Label], drive: Drive, site: Site
+) -> tuple[list[tuple[Metre, Label]], list[Label]]:
+    """The pairs in boring order, and the labels that have no machine data.
+
+    An interval takes each metre whose centre it holds; where two do, the later one holds. A point,
+    or an interval too short for that, takes the half metre either side of it.
+    """
+    centres_m = np.array([metre.stretch.chainage_m for metre in drive.metres])
+    forward = site.machine.forward
+    by_row: dict[int, Label] = {}
+    points, pairs = [], []
+    for label in labels:
+        start_m, end_m = sorted((forward * label.from_m, forward * label.to_m))
+        rows = np.flatnonzero((forward * centres_m >= start_m) & (forward * centres_m < end_m))
+        if label.row is not None:
+            pairs.append((drive.metres[label.row], label))
+        elif len(rows):
+            by_row |= dict.fromkeys(rows.tolist(), label)
+        else:
+            points.append(label)
+    pairs += [(drive.metres[row], label) for row, label in by_row.items()]
+    found = _near(drive, site, centres_m, [label.chainage_m for label in points]) if points else []
+    pairs += [(metre, label) for metre, label in zip(found, points, strict=True) if metre]
+    pairs = sorted((p for p in pairs if has_cut_rock(p[0])), key=lambda p: p[0].stretch.bored_m)
+    used = {label for _, label in pairs}
+    return pairs, [label for label in labels if label not in used]
+
+
+def _near(drive: Drive, site: Site, centres_m: Floats, wanted_m: list[float]) -> list[Metre | None]:
+    if drive.slices:
+        windows = around(drive.slices, wanted_m)
+        stretches = [metre.stretch for metre in drive.metres]
+        assessed = iter(assess_against(site.machine, stretches, [w for w in windows if w]))
+        return [next(assessed) if window else None for window in windows]
+    # A window row with no stated length reaches halfway to the next one, as rows usually lie.
+    steps_m = np.abs(np.diff(centres_m[np.isfinite(centres_m)]))
+    length_m = site.log.row_length_m or (float(np.median(steps_m)) if len(steps_m) else 0.0)
+    found: list[Metre | None] = []
+    for chainage_m in wanted_m:
+        away_m = np.nan_to_num(np.abs(centres_m - chainage_m), nan=np.inf)
+        near = away_m.min() <= max(length_m / 2, _LEAST_REACH_M) + 1e-6
+        found.append(drive.metres[int(away_m.argmin())] if near else None)
+    return found

@@ -1,0 +1,80 @@
+"""The figures by which estimates are judged, and intervals from forward errors."""
+
+import math
+
+import numpy as np
+from scipy.stats import t as student
+
+from edge_runtime.arrays import Flags, Floats, Ints
+from trainer.evaluation.results import ClassScore, NumberScore
+
+INTERVAL_SHARE = 0.8
+LEAST_ERRORS = 4
+AFTER_CHANGE_M = 30.0
+_FEW_ERRORS = 25
+_LEAST_PROBABILITY = 1e-3
+
+
+def half_width(errors: Floats) -> float:
+    """The conformal quantile. From few errors it is a lottery, so Student's t is then its floor."""
+    count = len(errors)
+    rank = min(math.ceil((count + 1) * INTERVAL_SHARE), count)
+    width = float(np.sort(np.abs(errors))[rank - 1])
+    if count < _FEW_ERRORS:
+        spread = math.sqrt(float(np.mean(errors**2)))
+        width = max(width, spread * float(student.ppf((1 + INTERVAL_SHARE) / 2, count)))
+    return width
+
+
+def number_score(measured: Floats, answers: Floats) -> NumberScore:
+    """`answers` holds the estimate, and its interval or NaN."""
+    errors, low, high = answers[:, 0] - measured, answers[:, 1], answers[:, 2]
+    nonzero, variance = measured != 0, float(measured.var())
+    covered = ((low <= measured) & (measured <= high))[np.isfinite(low)]
+    mape = _mean(np.abs(errors[nonzero] / measured[nonzero]) * 100)
+    squared = float(np.mean(errors**2))
+    r2 = 1 - squared / variance if variance > 1e-12 * float(np.mean(measured**2)) else None
+    mae = float(np.abs(errors).mean())
+    return NumberScore(len(errors), mape, mae, math.sqrt(squared), r2, _mean(covered * 100.0))
+
+
+def log_losses(mapped: Ints, answers: Floats) -> Floats:
+    """`answers` holds the chosen class, and then each class's probability."""
+    losses: Floats = -np.log(
+        np.maximum(answers[np.arange(len(mapped)), mapped + 1], _LEAST_PROBABILITY)
+    )
+    return losses
+
+
+def class_score(mapped: Ints, answers: Floats, weak: Flags, after_change: Flags) -> ClassScore:
+    chosen, losses = answers[:, 0].astype(np.int64), log_losses(mapped, answers)
+    confusion = np.zeros((len(weak), len(weak)), np.int64)
+    np.add.at(confusion, (mapped, chosen), 1)
+    seen = confusion.sum(axis=0) + confusion.sum(axis=1)
+    called_good = _mean(~weak[chosen[weak[mapped]]])
+    called_weak = _mean(weak[chosen[~weak[mapped]]])
+    has_both = called_good is not None and called_weak is not None
+    return ClassScore(
+        count=len(mapped),
+        log_loss=float(losses.mean()),
+        accuracy=float((chosen == mapped).mean()),
+        macro_f1=float((2 * confusion.diagonal()[seen > 0] / seen[seen > 0]).mean()),
+        weak_balanced_accuracy=1 - ((called_good or 0) + (called_weak or 0)) / 2
+        if has_both
+        else None,
+        weak_called_good=called_good,
+        after_change_count=int(after_change.sum()),
+        after_change_log_loss=_mean(losses[after_change]),
+        after_change_accuracy=_mean((chosen == mapped)[after_change]),
+        confusion=confusion.tolist(),
+    )
+
+
+def just_after_change(mapped: Ints, bored_m: Floats) -> Flags:
+    changes_m = np.where(np.diff(mapped, prepend=mapped[:1]) != 0, bored_m, -np.inf)
+    flags: Flags = bored_m - np.maximum.accumulate(changes_m) < AFTER_CHANGE_M
+    return flags
+
+
+def _mean(values: Floats | Flags) -> float | None:
+    return float(values.mean()) if len(values) else None

@@ -1,0 +1,56 @@
+"""A target's verdict, in plain sentences."""
+
+from trainer.evaluation.gate import LEAST_GAIN, Verdict
+from trainer.evaluation.results import ClassScore, NumberScore
+
+NO_LABELS = "The model was trained with no labels for this."
+ONE_VALUE = "Every label was the same, so there was nothing to learn."
+
+
+def too_few(count: int) -> str:
+    return (
+        f"Too few labels to test an estimate: {count} matched the machine data. "
+        "It takes about a dozen, spread along the drive."
+    )
+
+
+def no_skill(verdict: Verdict, is_class: bool) -> str:
+    guess = "the commonest class" if is_class else "the median"
+    if verdict.gain < LEAST_GAIN:
+        return f"On tunnel it had not seen, the machine data did no better than guessing {guess}."
+    return (
+        f"The machine data did a little better than guessing {guess}, but that could be luck. "
+        "More labels, in more kinds of ground, may settle it."
+    )
+
+
+def of_number(score: NumberScore, low: float, high: float, is_ratio: bool) -> str:
+    """`low` and `high` are the interval of a middling estimate: as its shares, or in its unit."""
+    error = f"{score.mae:.3g}"
+    if score.mape_percent is not None and is_ratio:
+        error = f"{score.mape_percent:.0f} % ({error})"
+    span = f"{low - 1:+.0%} to {high - 1:+.0%}".replace("%", " %") if is_ratio else f"±{high:.3g}"
+    text = (
+        f"On tunnel it had not seen, it was off by {error} on average, over {score.count:,} "
+        f"values. The 80 % interval runs {span}"
+    )
+    if score.coverage_percent is None:
+        return f"{text}; there were too few values to check it."
+    return f"{text}, and such intervals held {score.coverage_percent:.0f} % of the later values."
+
+
+def of_class(score: ClassScore, with_mapping: ClassScore) -> str:
+    text = (
+        f"On tunnel it had not seen, the class was right {_percent(score.accuracy)} of the time "
+        f"from machine data alone, and {_percent(with_mapping.accuracy)} with the latest mapping."
+    )
+    if score.weak_called_good is None or with_mapping.weak_called_good is None:
+        return f"{text} It has not been tested in weak rock (class IV or V)."
+    return (
+        f"{text} It called {_percent(score.weak_called_good)} of the weak rock good, or "
+        f"{_percent(with_mapping.weak_called_good)} with the mapping."
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.0f} %"

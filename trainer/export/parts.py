@@ -1,0 +1,50 @@
+"""Exports a fitted model as one ONNX file, and refuses it unless both give the same answers."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edge_runtime.arrays import Floats
+from edge_runtime.errors import UserError
+from edge_runtime.models.inference import Graph, agree
+from edge_runtime.models.manifest import Part, Reference
+from trainer.export.tracing import Tensor, Trace
+from trainer.methods.novelty import Novelty
+
+_MOST_CHECKED = 2000
+_REFERENCES = 4
+
+
+class Fitted(NamedTuple):
+    method: str
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    model: Any  # its `answer(rows)` has a column for each output
+    novelty: Novelty
+    rows: Floats  # real ones, to check the export on
+    is_fallback: bool = False
+
+
+def export_part(file: str, fitted: Fitted) -> tuple[Part, bytes]:
+    trace = Trace()
+    inputs = Tensor(trace, "inputs")
+    outputs = {"outputs": fitted.model.answer(inputs), "novelty": fitted.novelty.answer(inputs)}
+    content = trace.to_bytes(len(fitted.inputs), outputs)
+
+    rows = np.ascontiguousarray(fitted.rows[:: len(fitted.rows) // _MOST_CHECKED + 1])
+    expected = np.hstack([fitted.model.answer(rows), fitted.novelty.answer(rows)])
+    if not agree(Graph(content).run(rows), expected):
+        raise UserError(
+            f"{file}: ONNX and scikit-learn disagree on the method {fitted.method}, so no model "
+            "was written. Choose another with --method, and report this as a fault."
+        )
+    references = tuple(
+        Reference(
+            tuple(rows[place].tolist()),
+            tuple(None if np.isnan(value) else value for value in expected[place].tolist()),
+        )
+        for place in np.linspace(0, len(rows) - 1, _REFERENCES, dtype=int)
+    )
+    names = tuple(fitted.inputs), tuple(fitted.outputs)
+    return Part(file, fitted.method, *names, references, fitted.is_fallback), content

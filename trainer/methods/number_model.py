@@ -1,0 +1,66 @@
+"""A regressor as it is shipped: on the target's logarithm, with an interval."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from edge_runtime.arrays import Floats
+from trainer.methods.base import Rows, Traceable, apply, clip
+
+_MOST_LOG_BEYOND = 5.0  # past the training targets; keeps a wild input from overflowing
+
+
+class Scale(NamedTuple):
+    """Where a target's errors are alike for small and large values: log(value + shift).
+
+    A target with negative values has no logarithm, and `shift` None.
+    """
+
+    shift: float | None
+
+    @classmethod
+    def of(cls, values: Floats) -> "Scale":
+        if values.min() < 0 or values.max() == 0:
+            return cls(None)
+        return cls(0.0 if values.min() > 0 else float(values.mean()) / 4)
+
+    def forward(self, values: Floats) -> Floats:
+        return values if self.shift is None else np.log(np.maximum(values + self.shift, 1e-9))
+
+    def back(self, scaled: Rows) -> Rows:
+        return scaled if self.shift is None else np.maximum(np.exp(scaled) - self.shift, 0)
+
+
+class NumberModel(Traceable):
+    """With `base_column`, the regressor learns only the target's ratio to that input.
+
+    `half_width` is on the Scale, and comes from forward errors.
+    """
+
+    def __init__(
+        self, regressor: Any, scale: Scale, base_column: int | None = None, half_width: float = 0.0
+    ) -> None:
+        self.regressor = regressor
+        self.scale = scale
+        self.base_column = base_column
+        self.half_width = half_width
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        scaled = self.scale.forward(y)
+        self.bounds_ = (scaled.min() - _MOST_LOG_BEYOND, scaled.max() + _MOST_LOG_BEYOND)
+        self.regressor_ = clone(self.regressor).fit(X, scaled - self._base(X)[:, 0])
+        return self
+
+    def predict(self, X: Rows) -> Rows:
+        return self.answer(X)[:, 0]
+
+    def answer(self, rows: Rows) -> Rows:
+        """The estimate, and the low and high ends of its interval."""
+        scaled = apply(self.regressor_, rows) + self._base(rows)
+        if self.scale.shift is not None:
+            scaled = clip(scaled, *self.bounds_)
+        return self.scale.back(scaled + self.half_width * np.array([0.0, -1.0, 1.0]))
+
+    def _base(self, rows: Rows) -> Rows:
+        return np.zeros((1, 1)) if self.base_column is None else np.log(rows[:, [self.base_column]])

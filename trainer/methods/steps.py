@@ -1,0 +1,87 @@
+"""Small pipeline steps that scikit-learn lacks, or that skl2onnx cannot convert."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from edge_runtime.arrays import Floats
+from trainer.methods.base import Rows, Traceable, apply, logistic
+
+Term = Mapping[str, float]  # a product of inputs: each name with its power
+
+_LEAST_VALUE = 1e-6
+_LEAST_SCATTER = 0.01  # of the mean: a steady channel has none, and so no logarithm
+
+
+class LogTerms(Traceable):
+    """The logarithm of each term. `inputs` names the columns."""
+
+    def __init__(self, inputs: Sequence[str], terms: Sequence[Term]) -> None:
+        self.inputs = inputs
+        self.terms = terms
+
+    def fit(self, X: Floats, y: object = None) -> Self:
+        place = {name: column for column, name in enumerate(self.inputs)}
+        self.floors_ = np.eye(len(place))
+        for name in self.inputs:
+            if name.endswith("_sd"):
+                self.floors_[place[name.removesuffix("_sd")], place[name]] = _LEAST_SCATTER
+        self.powers_ = np.zeros((len(place), len(self.terms)))
+        for column, term in enumerate(self.terms):
+            self.powers_[[place[name] for name in term], column] = list(term.values())
+        return self
+
+    def transform(self, X: Rows) -> Rows:
+        return np.log(np.maximum(X @ self.floors_, _LEAST_VALUE)) @ self.powers_
+
+
+class Logistic(Traceable):
+    """The first paper's second normalisation, which follows the z-score."""
+
+    def fit(self, X: Floats, y: object = None) -> Self:
+        return self
+
+    def transform(self, X: Rows) -> Rows:
+        return logistic(X)
+
+
+class Float32(Traceable):
+    """onnxruntime has forests and SVR in float32 only, so they train on the same rounding."""
+
+    def fit(self, X: Floats, y: object = None) -> Self:
+        return self
+
+    def transform(self, X: Rows) -> Rows:
+        return X.astype(np.float32)
+
+
+class StandardTarget(Traceable):
+    """Lets a regressor's settings suit a target of any size."""
+
+    def __init__(self, regressor: Any) -> None:
+        self.regressor = regressor
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        self.centre_, self.scale_ = float(y.mean()), float(y.std()) or 1.0
+        self.regressor_ = clone(self.regressor).fit(X, (y - self.centre_) / self.scale_)
+        return self
+
+    def predict(self, X: Rows) -> Rows:
+        return apply(self.regressor_, X)[:, 0] * self.scale_ + self.centre_
+
+
+class Level(Traceable):
+    """One answer for every row: `constant`, or else the median of the `last` targets, or of all."""
+
+    def __init__(self, constant: float | None = None, last: int = 0) -> None:
+        self.constant = constant
+        self.last = last
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        self.level_ = np.median(y[-self.last :]) if self.constant is None else self.constant
+        return self
+
+    def predict(self, X: Rows) -> Rows:
+        return X[:, 0] * 0 + self.level_
