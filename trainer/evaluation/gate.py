@@ -23,8 +23,10 @@ from trainer.methods.steps import LogTerms, Term
 MOST_CHANCE = 0.004
 LEAST_GAIN = 0.02  # the share by which the forward loss must lie below knowing nothing
 
+_LEAST_TELLING = 0.55
 _PHYSICS_SHARE = 0.75  # of MOST_CHANCE, for the one link that is stated beforehand
-_DRIFT_M, _DRIFT_SPACINGS = 50.0, 5
+_DRIFT_M, _DRIFT_SPACINGS = 30.0, 5
+_WEAKNESS = np.array([[0.0], [1.0], [2.0], [5.0], [6.0]])  # of I to V: III to IV is the great step
 _MOST_ROWS = 2000
 _LEAST_LOG_SPREAD = 0.05
 
@@ -40,15 +42,25 @@ class Verdict(NamedTuple):
 
 def judge(contest: Contest) -> Verdict:
     task, rows = contest.task, contest.task.tested
-    nothing = task.losses(contest.answers[task.knowing_nothing.name], rows).mean()
-    gain = 1 - task.losses(contest.shipped, rows).mean() / nothing if nothing > 1e-9 else 0.0
     bored_m, labels = task.samples.bored_m, _labels(task)
     estimates = _estimates(task, contest.shipped[rows])
     # Forward estimates find any link, but use fewer labels than a link that physics foretells.
     chances = [chance_of_link(estimates, labels[rows], bored_m[rows]) / (1 - _PHYSICS_SHARE)]
     if (index := _foretold(task)) is not None:
         chances.append(chance_of_link(index, labels, bored_m) / _PHYSICS_SHARE)
-    return Verdict(float(gain), min(1.0, *chances))
+    return Verdict(_gain(contest), min(1.0, *chances))
+
+
+def _gain(contest: Contest) -> float:
+    task, rows = contest.task, contest.task.tested
+    nothing = task.losses(contest.answers[task.knowing_nothing.name], rows).mean()
+    gain = 1 - task.losses(contest.shipped, rows).mean() / nothing if nothing > 1e-9 else 0.0
+    if isinstance(task, ClassTask):
+        # One stretch of a class never seen before can swamp the log loss of a model that tells
+        # weak rock well. Knowing nothing scores a half at that.
+        telling = task.score(contest.shipped, rows).weak_balanced_accuracy or 0.0
+        gain = max(gain, (telling - _LEAST_TELLING) / (1 - _LEAST_TELLING))
+    return float(gain)
 
 
 def chance_of_link(machine: Floats, labels: Floats, bored_m: Floats) -> float:
@@ -91,20 +103,21 @@ def _is_ordered(task: Task) -> bool:
 
 
 def _labels(task: Task) -> Floats:
-    """Classes with no order get a column each."""
     if isinstance(task, NumberTask):
         return task.scale.forward(task.y)[:, None]
-    marks: Floats = (
-        task.y[:, None] * 1.0 if _is_ordered(task) else np.eye(len(task.outputs) - 1)[task.y]
-    )
+    marks: Floats = _class_values(task)[task.y]
     return marks
 
 
 def _estimates(task: Task, answers: Floats) -> Floats:
     if isinstance(task, NumberTask):
         return task.scale.forward(answers[:, :1])
-    ranks = np.arange(len(ORDERED_CLASSES), dtype=np.float64)[:, None]
-    return answers[:, 1:] @ ranks if _is_ordered(task) else answers[:, 1:]
+    return answers[:, 1:] @ _class_values(task)
+
+
+def _class_values(task: Task) -> Floats:
+    """Classes with no order get a column each."""
+    return _WEAKNESS if _is_ordered(task) else np.eye(len(task.outputs) - 1)
 
 
 def _foretold(task: Task) -> Floats | None:

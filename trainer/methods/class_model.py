@@ -10,7 +10,7 @@ from edge_runtime.arrays import Flags, Floats, Ints
 from edge_runtime.models.estimate import WEAK_CLASSES
 from trainer.methods.base import Rows, Traceable, apply
 
-_WEAK_CAUTION = 1.5  # calling weak rock good counts this many times as much as the reverse
+_WEAK_CAUTION = 1.7  # calling weak rock good counts this many times as much as the reverse
 _LEAST_WEAK_PROBABILITY = 0.15
 _DOUBT = 0.02  # the share of belief that no classifier may claim
 

@@ -19,7 +19,7 @@ _SAME_SIDE = (_WEAK[:, None] == _WEAK).astype(np.float64)
 _USUAL_BIASES = -1.5 * np.abs(_STEPS)
 _USUAL_SLOPE, _USUAL_STEP_SLOPE = 1.5, 0.5
 _UNSEEN_SIDE_BIAS = 2.0
-_SHAPE_PENALTY = 0.02
+_SLOPE_PENALTY, _STEP_PENALTY = 0.1, 0.2
 _LEAST_LOG_SPREAD = 0.05
 
 
@@ -75,8 +75,9 @@ class OrdinalLogit(Traceable):
         # Weights beside the expected ones, slope along those, bias, and the steps' slope and biases
         usual_bias = 0.0 if both_sides else _UNSEEN_SIDE_BIAS * (1 if weak.all() else -1)
         usual = np.r_[np.zeros(width), _USUAL_SLOPE, usual_bias, _USUAL_STEP_SLOPE, _USUAL_BIASES]
-        penalties = np.r_[np.full(width, self.penalty), np.full(len(usual) - width, _SHAPE_PENALTY)]
+        penalties = np.repeat([self.penalty, _SLOPE_PENALTY, 0, _STEP_PENALTY], [width, 1, 1, 6])
         penalties += 1 / len(y)
+        penalties[width + 1] += not both_sides  # nothing then says where the line lies
 
         def loss(values: Floats) -> tuple[float, Floats]:
             slope, bias, step_slope = values[width : width + 3]

@@ -1,0 +1,143 @@
+"""The figures on simulated drives. Samples go straight to the metre code, with no files between."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import skfuzzy
+from msgspec.structs import replace
+from nacl.signing import SigningKey
+
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.history import assess_all
+from edge_runtime.models.inference import Model
+from trainer.export.folder import write_folder
+from trainer.inputs.drive import Drive
+from trainer.inputs.labels import Label, RockLog
+from trainer.methods.fcm import FuzzyCMeans
+from trainer.prediction import predict
+from trainer.simulator.drive import SimulatedDrive
+from trainer.simulator.sensors import START_CHAINAGE_M
+from trainer.training import train
+
+SEEDS = range(5)
+TARGETS = ("ucs_mpa", "jf_per_m", "rock_class")
+
+
+def bore(simulated):
+    builder, drive = MetreBuilder(simulated.site), Drive()
+    for time_s, values in simulated.batches():
+        output = builder.feed(time_s, values)
+        drive.metres += output.metres
+        drive.slices += output.slices
+    return drive
+
+
+def before(drive, end_m):
+    return Drive(
+        [metre for metre in drive.metres if metre.stretch.to_m <= end_m],
+        [part for part in drive.slices if part.to_m <= end_m],
+    )
+
+
+def labels(table):
+    return RockLog({
+        name: [Label(at, at, value, str(at)) for at, value in table["chainage_m", name].rows()]
+        for name in TARGETS
+    })  # fmt: skip
+
+
+def strength():
+    """300 samples over the first 5.4 km, one in 18 m, then 1.8 km that the model has not seen."""
+    found = []
+    for seed in SEEDS:
+        simulated = SimulatedDrive(seed, 7200, rock_samples=400)
+        drive, samples, end_m = bore(simulated), simulated.rock_samples(), START_CHAINAGE_M + 5400
+        bundle, results = train(before(drive, end_m), labels(samples[:300]), simulated.site)
+        later = [metre for metre in drive.metres if metre.stretch.from_m >= end_m]
+        estimates = predict(Model(*bundle, simulated.site), later, simulated.site)
+        by_metre = {int(m.stretch.chainage_m): e for m, e in zip(later, estimates, strict=True)}
+        told = []
+        for name in TARGETS[:2]:
+            truth, sampled = (_pairs(t, name, by_metre) for t in (simulated.truth(), samples))
+            covered = np.mean([one.low <= value <= one.high for value, one in sampled])
+            found.append((_mape(truth), _mape(sampled), 100 * covered))
+            told.append(f"{name} ({results.targets[name].method}) {_told(found[-1])}")
+        unfamiliar = np.mean([one.familiar is False for one in by_metre.values()])
+        yield f"seed {seed}: {'; '.join(told)}; unfamiliar {unfamiliar:.1%}"
+    for place, name in enumerate(TARGETS[:2]):
+        yield f"mean, {name}: {_told(np.mean(found[place::2], axis=0))}"
+    yield "wanted for ucs_mpa: at most 12 % against the truth, coverage from 72 to 90 %"
+
+
+def _pairs(table, name, by_metre):
+    found = ((value, by_metre.get(int(at))) for at, value in table["chainage_m", name].rows())
+    return [(value, one.numbers[name]) for value, one in found if one and name in one.numbers]
+
+
+def _mape(pairs):
+    return 100 * np.mean([abs(one.value / value - 1) for value, one in pairs])
+
+
+def _told(figures):
+    return "MAPE {:.1f} % against the truth, {:.1f} % against samples, coverage {:.0f} %".format(
+        *figures
+    )
+
+
+def unrelated():
+    shown = []
+    for seed in range(10):
+        simulated = SimulatedDrive(seed, 1200, "unrelated-labels", 30, rock_samples=150)
+        results = train(bore(simulated), labels(simulated.rock_samples()), simulated.site).results
+        shown += [results.targets[name].use for name in TARGETS]
+    yield f"{shown.count(False)} of {len(shown)} rock targets withheld, over 10 seeds (wanted: all)"
+
+
+def causality():
+    simulated = SimulatedDrive(0, 900, interval_s=30, rock_samples=150)
+    drive, samples, site = bore(simulated), simulated.rock_samples(), simulated.site
+    early = before(drive, START_CHAINAGE_M + 600)
+    first, second = (train(early, labels(samples[:100]), site).bundle for _ in range(2))
+    yield f"the same data and seed give the same ONNX files: {first.files == second.files}"
+    model, mapping = Model(*first, site), labels(samples).labels["rock_class"]
+    cut_m = START_CHAINAGE_M + 750
+    other = [replace(one, value="V") if one.from_m > cut_m - 30 else one for one in mapping]
+    stretches = [metre.stretch for metre in drive.metres]
+    harder = [replace(s, core=s.core * 2) if s.to_m > cut_m else s for s in stretches]
+    pairs = zip(
+        predict(model, assess_all(site.machine, stretches), site, mapping),
+        predict(model, assess_all(site.machine, harder), site, other),
+        strict=True,
+    )
+    changed = np.array([one != another for one, another in pairs])
+    earlier = np.array([stretch.to_m <= cut_m for stretch in stretches])
+    yield (
+        f"other later rows and labels changed {changed[earlier].sum()} of {earlier.sum()} earlier "
+        f"estimates (wanted: 0), and {changed[~earlier].sum()} of {(~earlier).sum()} later ones"
+    )
+
+
+def fcm():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(600, 4)) + 4 * np.eye(4)[rng.integers(3, size=600)]
+    ours = FuzzyCMeans(3, tol=1e-9).fit(rows).cluster_centers_
+    theirs = skfuzzy.cmeans(rows.T, 3, 2, 1e-9, 1000, seed=0)[0]
+    apart = np.linalg.norm(ours[:, None] - theirs, axis=2).min(axis=1).max()
+    yield f"centres differ from scikit-fuzzy's by at most {apart:.1e}"
+
+
+def training_time():
+    """From metres to the signed bundle and its report."""
+    simulated = SimulatedDrive(0, 20_000, rock_samples=500)
+    drive, rock = bore(simulated), labels(simulated.rock_samples())
+    started = time.perf_counter(), time.process_time()
+    bundle, results = train(drive, rock, simulated.site)
+    with tempfile.TemporaryDirectory() as folder:
+        write_folder(Path(folder), bundle, results, SigningKey.generate())
+    yield (
+        f"{len(drive.metres):,} metres x {len(simulated.site.channels)} channels, 500 labels a "
+        f"target: {time.perf_counter() - started[0]:.0f} s, {time.process_time() - started[1]:.0f} s "
+        "of CPU (wanted: under 120 s)"
+    )
