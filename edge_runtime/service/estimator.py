@@ -11,7 +11,7 @@ from edge_runtime.boring.records import Metre
 from edge_runtime.errors import UserError
 from edge_runtime.events import Event
 from edge_runtime.models.estimate import Estimate, Withheld
-from edge_runtime.models.mapping import latest_mapping
+from edge_runtime.models.mapping import MappedGround
 from edge_runtime.site.config import Site
 from edge_runtime.store.notes import Note, mapped_stretches
 
@@ -32,14 +32,14 @@ class Estimator:
         self._run_fault: Event | None = None
         self._failed: tuple[int | None, float] | None = None  # the serial, and when
         self._looked = threading.Event()
-        self._mapped: list[tuple[float, float, str]] = []
+        self.use_notes([])
 
     @property
     def fault(self) -> Event | None:
         return self._load_fault or self._run_fault
 
     def use_notes(self, notes: Iterable[Note]) -> None:
-        self._mapped = mapped_stretches(notes)
+        self._mapped = MappedGround(mapped_stretches(notes), self._site.machine.forward)
 
     def look_for_model(self) -> None:
         """Take up whatever is installed. Slow when that has changed."""
@@ -76,9 +76,7 @@ class Estimator:
         if channel_fault:
             return _all_withheld(model, _CHANNEL_FAULT)
         # What is entered in the cab has been mapped, however close behind the face it lies.
-        mapping = latest_mapping(
-            self._mapped, metre.stretch.chainage_m, self._site.machine.forward, 0.0
-        )
+        mapping = self._mapped.latest(metre.stretch.chainage_m, lag_m=0.0)
         try:
             estimate = model.estimate(metre, mapping)
         except Exception as error:

@@ -25,8 +25,7 @@ _RECOVERY_S = 4 * 3600.0
 
 
 def start_new_drive(site: Site, state_dir: Path) -> Event:
-    with reading.connect(state_dir):
-        pass  # there must be a drive to end, in a database that this release may change
+    _check_writable(state_dir)
     request = Request("new_drive")
     if lock.is_held(state_dir):
         return _ask_service(state_dir, request, _NEW_DRIVE_S)
@@ -42,10 +41,10 @@ def start_new_drive(site: Site, state_dir: Path) -> Event:
 
 def recover(site: Site, state_dir: Path) -> Event:
     running, request = lock.is_held(state_dir), Request("recover")
-    if not running and damage.is_damaged(state_dir, thoroughly=True):
-        with _writing(site, state_dir) as (start, database):
-            if not start.damaged:
-                database.set_aside(database.generation + 1)
+    with contextlib.suppress(reading.DatabaseDamaged, reading.NoDatabase):
+        _check_writable(state_dir)
+    if damage.is_damaged(state_dir, thoroughly=True):
+        _have_set_aside(site, state_dir, running)
     folders = damage.unrecovered_folders(state_dir)
     if not folders:
         text = f"There is nothing to recover: {state_dir} holds no database that waits for it."
@@ -67,6 +66,21 @@ def recover(site: Site, state_dir: Path) -> Event:
     finally:
         for folder in folders:
             salvage.remove_copy(folder)
+
+
+def _check_writable(state_dir: Path) -> None:
+    """Raises UserError unless there is a database that this release may change."""
+    with reading.connect(state_dir):
+        pass
+
+
+def _have_set_aside(site: Site, state_dir: Path, running: bool) -> None:
+    if running:
+        _ask_service(state_dir, Request("check"), _RECOVERY_S)
+        return
+    with _writing(site, state_dir) as (start, database):
+        if not start.damaged:
+            database.set_aside(database.generation + 1)
 
 
 @contextlib.contextmanager
@@ -99,12 +113,10 @@ def _ask_service(state_dir: Path, request: Request, patience_s: float) -> Event:
     try:
         while (waited_s := time.monotonic() - began_s) < patience_s:
             running = lock.is_held(state_dir)
-            with reading.connect(state_dir) as db:
-                for _, event in reading.events(db, 100):
-                    if event.details.get("request") == request.token:
-                        if event.level != "info":
-                            raise UserError(event.text)
-                        return event
+            if answer := _answer_to(request, state_dir):
+                if answer.level != "info":
+                    raise UserError(answer.text)
+                return answer
             if not running or (waited_s > _TAKEN_WITHIN_S and message.exists()):
                 break
             time.sleep(0.1)
@@ -113,3 +125,11 @@ def _ask_service(state_dir: Path, request: Request, patience_s: float) -> Event:
     raise UserError(
         f"{state_dir}: the service did not confirm this. See `tbm-edge status` for how it stands."
     )
+
+
+def _answer_to(request: Request, state_dir: Path) -> Event | None:
+    with contextlib.suppress(UserError), reading.connect(state_dir) as db:
+        for _, event in reading.events(db, 100):
+            if event.details.get("request") == request.token:
+                return event
+    return None

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -41,6 +41,7 @@ _LAST_COMMIT_S = 12.0
 _SWITCH_INTERVAL_S = 0.001  # a poll must win the interpreter back after each request
 
 _STARTED = Event("service_started", "info", "The service has started.")
+_CHECKED = Event("database_checked", "info", "The database has been checked.")
 _STOPPED = Event("service_stopped", "info", "The service has been stopped.")
 
 
@@ -65,7 +66,7 @@ class Service:
             site, self._errands, self._recorder, self._estimator, journal, self._writer
         )
         self._helpers: list[threading.Thread] = []
-        self._check_asked = threading.Event()
+        self._check_requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._screen_url = ""
 
     def run(self) -> None:
@@ -141,19 +142,22 @@ class Service:
             time.sleep(CHORES_S)
 
     def _check_database(self) -> None:
-        asked = self._check_asked.wait(_FIRST_CHECK_S)
+        wait_s = _FIRST_CHECK_S
         while True:
-            self._check_asked.clear()
-            generation = self._database.generation
-            if damage.is_damaged(self._state_dir, thoroughly=asked):
+            request = None
+            with suppress(queue.Empty):
+                request = self._check_requests.get(timeout=wait_s)
+            generation, wait_s = self._database.generation, _CHECK_EVERY_S
+            if damage.is_damaged(self._state_dir, thoroughly=request is not None):
                 self._writer.report_damage(generation)
-            asked = self._check_asked.wait(_CHECK_EVERY_S)
+            if request:
+                self._tell(replace(_CHECKED, details={"request": request.token}), limited=False)
 
     def _serve(self, request: Request) -> None:
         if request.action == "new_drive":
             self._errands.put(lambda: self._recorder.new_drive(request.token))
         elif request.action == "check":
-            self._check_asked.set()
+            self._check_requests.put(request)
         else:
 
             def job(database: Database) -> Steps[Event]:

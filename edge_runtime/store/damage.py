@@ -55,6 +55,9 @@ def set_aside(state_dir: Path, number: int) -> Path:
 
 
 def damage_event(folder: Path) -> Event:
+    if not schema.database_path(folder).exists():
+        text = "The database was deleted while in use. Recording goes on in a new one."
+        return Event("database_deleted", "warning", text)
     text = (
         f"The database was damaged, and has been set aside in {folder}. Recording goes on in a "
         "new one. Run `tbm-edge recover` to bring back the earlier metres and notes."

@@ -43,8 +43,12 @@ def is_damage(error: BaseException) -> bool:
 
 
 @contextmanager
-def connect(state_dir: Path) -> Iterator[sqlite3.Connection]:
-    """One unchanging view of the database. Creates no file, and raises UserError for any fault."""
+def connect(state_dir: Path, alone: bool = False) -> Iterator[sqlite3.Connection]:
+    """One unchanging view of the database. Creates no file, and raises UserError for any fault.
+
+    `alone` is for the holder of the folder's lock, before it writes. SQLite then keeps its index
+    of the log in memory, since a full disk has no room for it.
+    """
     path = schema.database_path(state_dir).absolute()
     try:
         changed_ns = path.stat().st_mtime_ns
@@ -52,26 +56,35 @@ def connect(state_dir: Path) -> Iterator[sqlite3.Connection]:
         raise NoDatabase(
             f"{state_dir}: nothing has been recorded here. Check --state, or start `tbm-edge run`."
         ) from None
-    # With no log beside it nobody is writing, and SQLite need not create one just to read.
-    at_rest = not Path(f"{path}-wal").exists()
-    uri = f"{path.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
+    at_rest = _log_is_empty(path)  # the file has everything, so SQLite need not create a log
+    options = "&immutable=1" if at_rest else "&vfs=unix-none" if alone else ""
     try:
-        with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as db:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro{options}", uri=True)) as db:
+            if alone:
+                db.execute("PRAGMA locking_mode = EXCLUSIVE")
             db.execute("BEGIN")
             _check_format(db, path)
             yield db
     except (sqlite3.Error, DamagedRecord) as error:
         if is_damage(error):
             raise DatabaseDamaged(
-                f"{path}: the database is damaged ({error}). Start or restart the service, which "
-                "sets it aside and records on. Then run `tbm-edge recover`."
+                f"{path}: the database is damaged ({error}). Run `tbm-edge recover`, which sets "
+                "it aside and brings back what can be read."
             ) from error
         raise UserError(
             f"{path}: the database cannot be read ({error}). "
-            "Run this as root or as the service's user, and check the disk."
+            "Run this as root or as the service's user, and check the free space."
         ) from error
-    if at_rest and path.stat().st_mtime_ns != changed_ns:
-        raise UserError(f"{path}: the service started while this was being read. Try again.")
+    finally:
+        if at_rest and path.exists() and path.stat().st_mtime_ns != changed_ns:
+            raise UserError(f"{path}: the service started while this was being read. Try again.")
+
+
+def _log_is_empty(path: Path) -> bool:
+    try:
+        return Path(f"{path}-wal").stat().st_size == 0
+    except FileNotFoundError:
+        return True
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> None:

@@ -48,11 +48,11 @@ def caught_up(db: sqlite3.Connection) -> tuple[Checkpoint, MetreBuilder] | None:
 
 
 def find_start(state_dir: Path) -> Start:
-    """Writes nothing, so it works on a full disk. Refuses a database from a newer release."""
+    """For the holder of the lock. Writes nothing, so it works on a full disk."""
     spare = _read_spare(state_dir)
     last_aside = max(damage.set_aside_folders(state_dir), default=0)
     try:
-        with reading.connect(state_dir) as db:
+        with reading.connect(state_dir, alone=True) as db:
             found = caught_up(db)
             if found is None:
                 raise DamagedRecord("it has no checkpoint")
@@ -61,7 +61,7 @@ def find_start(state_dir: Path) -> Start:
         generation = max(last_aside, spare.generation if spare else 0) + 1
         return Start(_after_loss(spare, generation), [], damaged=True)
     except reading.NoDatabase:
-        if last_aside and (spare is None or spare.generation <= last_aside):
+        if last_aside and (spare is None or spare.generation < last_aside):
             # The power failed between setting one database aside and making the next.
             return Start(_after_loss(spare, last_aside), [], damaged=True)
         return Start(_first(last_aside), [])

@@ -208,6 +208,7 @@ class Writer:
             future.set_exception(error)
         except _FAULTS as error:
             self._meet(error)
+            self.wants_checkpoint = True  # a commit that succeeds is what clears the fault
             future.set_exception(UserError((self._fault or _failed(str(error))).text))
 
 
