@@ -20,13 +20,14 @@ from trainer.methods import terms
 from trainer.methods.ordinal import ORDERED_CLASSES
 from trainer.methods.steps import LogTerms, Term
 
-MOST_CHANCE = 0.004
+MOST_CHANCE = 0.003
 LEAST_GAIN = 0.02  # the share by which the forward loss must lie below knowing nothing
 
 _LEAST_TELLING = 0.55
-_PHYSICS_SHARE = 0.75  # of MOST_CHANCE, for the one link that is stated beforehand
+_PHYSICS_SHARE = 0.8  # of MOST_CHANCE, for the one link that is stated beforehand
 _DRIFT_M, _DRIFT_SPACINGS = 30.0, 5
 _WEAKNESS = np.array([[0.0], [1.0], [2.0], [5.0], [6.0]])  # of I to V: III to IV is the great step
+_MOST_DEVIATIONS = 3.0
 _MOST_ROWS = 2000
 _LEAST_LOG_SPREAD = 0.05
 
@@ -74,9 +75,7 @@ def chance_of_link(machine: Floats, labels: Floats, bored_m: Floats) -> float:
     reach_m = max(_DRIFT_M, _DRIFT_SPACINGS * float(np.ptp(places_m)) / count)
     nearness = np.exp(-np.abs(places_m[:, None] - places_m) / reach_m)
     nearness /= nearness.sum(axis=1, keepdims=True)
-    one, other = (_tamed(x[rows]) for x in (machine, labels))
-    one, other = one - nearness @ one, other - nearness @ other
-    one, other = one - one.mean(axis=0), other - other.mean(axis=0)
+    one, other = (_tamed(x[rows] - nearness @ x[rows]) for x in (machine, labels))
     sizes = np.linalg.norm(one), np.linalg.norm(other)
     if min(sizes) < 1e-9:
         return 1.0
@@ -93,9 +92,11 @@ def chance_of_link(machine: Floats, labels: Floats, bored_m: Floats) -> float:
 
 
 def _tamed(values: Floats) -> Floats:
-    """A few wild rows can make or break a correlation."""
-    tamed: Floats = np.clip(values, *np.quantile(values, [0.01, 0.99], axis=0))
-    return tamed
+    """Centred, with the spikes cut off: a few wild rows can make or break a correlation."""
+    centred = values - values.mean(axis=0)
+    limits = _MOST_DEVIATIONS * centred.std(axis=0)
+    tamed: Floats = np.clip(centred, -limits, limits)
+    return tamed - tamed.mean(axis=0)
 
 
 def _is_ordered(task: Task) -> bool:

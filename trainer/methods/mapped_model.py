@@ -1,5 +1,6 @@
 """The class that starts from the geologist's latest mapping, which the machine data then moves."""
 
+import itertools
 from typing import Self
 
 import numpy as np
@@ -11,9 +12,10 @@ from trainer.methods.class_model import ClassModel
 
 _USUAL_RUN_M = 120.0  # of weak rock, or of good: counts as one more run of each
 _RUN_POWER, _RUN_UNIT_M = 0.2, 30.0
-_MOST_TRUST = 0.97  # mapping can be wrong, too
-_CLASS_RUNS_M = np.geomspace(20, 1000, 18)
+_TRUSTS = (0.97, 0.7, 0.4)  # mapping can be wrong too, most of all where it is a single look
+_CLASS_RUNS_M = np.geomspace(25, 800, 11)
 _USUAL_CLASS_RUN_M = 200.0
+_DISTRUST_COST = 10.0
 
 
 class MappedClassModel(Traceable):
@@ -28,7 +30,7 @@ class MappedClassModel(Traceable):
         self.machine = machine
 
     def fit(self, X: Floats, y: Ints) -> Self:
-        """Learns how far a class lasts within its side, such as IV against V."""
+        """Learns how far to trust the mapping, and how long a class lasts within its side."""
         weak = self.machine.weak_
         self.width_ = X.shape[1] - len(MAPPING_INPUTS)
         self.same_side_ = (weak[:, None] == weak).astype(np.float64)
@@ -36,16 +38,17 @@ class MappedClassModel(Traceable):
         rows, truth = X[mapped], y[mapped]
         runs = np.count_nonzero(np.diff(truth))
 
-        def cost(run_m: float) -> float:
-            doubt = np.log(run_m / _USUAL_CLASS_RUN_M) ** 2 / 2
-            found = self._probabilities(rows, run_m)[np.arange(len(truth)), truth]
+        def cost(trust: float, run_m: float) -> float:
+            doubt = np.log(run_m / _USUAL_CLASS_RUN_M) ** 2 / 2 + _DISTRUST_COST * (1 - trust)
+            found = self._probabilities(rows, trust, run_m)[np.arange(len(truth)), truth]
             return float(doubt - runs * np.log(found).sum() / max(len(truth), 1))
 
-        self.class_run_m_ = min(_CLASS_RUNS_M, key=cost) if len(truth) else _USUAL_CLASS_RUN_M
+        choices = itertools.product(_TRUSTS, _CLASS_RUNS_M)
+        self.trust_, self.class_run_m_ = min(choices, key=lambda choice: cost(*choice))
         return self
 
     def predict_proba(self, X: Rows) -> Rows:
-        return self._probabilities(X, self.class_run_m_)
+        return self._probabilities(X, self.trust_, self.class_run_m_)
 
     def predict(self, X: Rows) -> Rows:
         return self.answer(X)[:, 0]
@@ -53,21 +56,24 @@ class MappedClassModel(Traceable):
     def answer(self, rows: Rows) -> Rows:
         return self.machine.decided(self.predict_proba(rows))
 
-    def _probabilities(self, rows: Rows, class_run_m: float) -> Rows:
+    def _probabilities(self, rows: Rows, trust: float, class_run_m: float) -> Rows:
         machine, same_side = self.machine, self.same_side_
         found = machine.predict_proba(rows[:, list(range(self.width_))])
         mapped, behind_m, *recent = (
             rows[:, [self.width_ + place]] for place in range(len(MAPPING_INPUTS))
         )
         marks = look_up(np.eye(len(same_side)), mapped)
-        kept = _MOST_TRUST * np.exp(-behind_m / class_run_m)
+        kept = trust * np.exp(-behind_m / class_run_m)
         usual = machine.shares_ / (machine.shares_ @ same_side)
         within = found * (1 - kept + kept * marks / usual)
-        sides = (found @ same_side) * self._side_evidence(marks @ same_side, behind_m, *recent)
+        sides = (found @ same_side) * self._side_evidence(
+            trust, marks @ same_side, behind_m, *recent
+        )
         return shares(sides * within / (within @ same_side))
 
     def _side_evidence(
         self,
+        trust: float,
         as_mapped: Rows,
         behind_m: Rows,
         run_m: Rows,
@@ -79,7 +85,7 @@ class MappedClassModel(Traceable):
         weak = self.machine.weak_.astype(np.float64)
         runs = changes / 2 + 1
         weak_run_m, good_run_m = (weak_m + _USUAL_RUN_M) / runs, (good_m + _USUAL_RUN_M) / runs
-        kept = _MOST_TRUST * np.exp(-behind_m * (1 / weak_run_m + 1 / good_run_m))
+        kept = trust * np.exp(-behind_m * (1 / weak_run_m + 1 / good_run_m))
         side_shares = (weak * weak_run_m + (1 - weak) * good_run_m) / (weak_run_m + good_run_m)
         # Runs are not memoryless: one that has lasted long is likelier to go on.
         lasted = np.exp(_RUN_POWER * (np.log(1 + run_m / _RUN_UNIT_M) - 1) * as_mapped)
