@@ -20,6 +20,7 @@ from edge_runtime.events import Event
 from edge_runtime.site.sections import Plc
 
 VISIT_SHOWN_S = 600.0
+_LONGEST_VISIT_S = 4 * 3600.0  # the time limit of the USB unit
 _VISIT_CODES = ("model_installed", "model_unchanged", "model_rolled_back", "model_refused")
 _BUSY_CODES = ("usb_reading", "usb_exporting")
 
@@ -102,4 +103,4 @@ def _latest_visit(events: tuple[tuple[float, Event], ...], now_s: float) -> list
         visit = sorted([*visit, event], key=lambda told: told.code in _BUSY_CODES)
         last_s = at_s
     under_way = bool(visit) and visit[-1].code in _BUSY_CODES
-    return visit if under_way or now_s - last_s < VISIT_SHOWN_S else []
+    return visit if now_s - last_s < (_LONGEST_VISIT_S if under_way else VISIT_SHOWN_S) else []

@@ -51,7 +51,8 @@ def encode(moment: Present, heartbeat: int) -> bytes:
     intervals = [numbers.get("ucs_mpa"), numbers.get("jf_per_m"), rock and rock.expected_speed]
     rock_class, group = (rock.rock_class, rock.group) if rock else (None, None)
     valid = [moment.phase, metre, *intervals, rock_class, group]
-    faults = [moment.recording_fault, moment.model_fault, moment.refused, moment.notices]
+    damaged = any(notice.code.startswith("database_") for notice in moment.notices)
+    faults = [moment.recording_fault, moment.model_fault, moment.refused, damaged]
     age_s = moment.sample_age_s
     codes = [
         heartbeat,

@@ -45,8 +45,8 @@ export function overview(site) {
     if (!width) return;
 
     const lastM = ground.rows.at(-1)?.bored_m ?? 0;
-    const toM = Math.max(now.bored_m, lastM);
-    const face = { start_m: lastM, bored_m: toM, chainage_m: now.chainage_m };
+    const toM = Math.max(Math.ceil(now.bored_m * 10) / 10, lastM); // in steps, to spare repainting
+    const face = now.chainage_m == null ? null : { start_m: lastM, bored_m: toM, chainage_m: now.chainage_m + site.forward * (toM - now.bored_m) };
     const view = { fromM: toM - LENGTH_M, toM, width, height, rem, forward: site.forward };
     show(plot, drawStrip({ ...view, ground, tracks, face, now: provisional, weakBelowTpi: now.weak_below_tpi }));
   }

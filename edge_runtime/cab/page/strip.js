@@ -117,7 +117,11 @@ function noteMarks({ notes, placeOf, x, rem, fromM, toM }, bottom) {
     .flatMap((note) =>
       placeOf(note)
         .filter(([at]) => at >= fromM && at <= toM + 0.3)
-        .map(([at]) => [path("note-line", `M${px(x(at))} ${TOP * rem}V${bottom}`), text("note-mark", x(at), 1.2 * rem, NOTE_MARKS[note.kind])]),
+        .map(([at]) => [
+          path("note-line", `M${px(x(at))} ${TOP * rem}V${bottom}`),
+          path("flag noted", box(x(at) - 0.45 * rem, x(at) + 0.45 * rem, 0.3 * rem, (TOP - 0.1) * rem)),
+          text("flag-mark noted", x(at), 1.13 * rem, NOTE_MARKS[note.kind]),
+        ]),
     );
 }
 

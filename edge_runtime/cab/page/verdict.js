@@ -86,7 +86,6 @@ export function notices(now) {
   const withheld = withheldLine(rock?.withheld ?? {});
   const eventTone = (event) => (event.level === "info" ? "calm" : "caution");
   const visitFailed = now.visit.some((event) => event.level !== "info");
-  const refused = { n: now.refused.length, names: now.refused.slice(0, 3).join(t("comma")) + (now.refused.length > 3 ? "…" : "") };
   return [
     now.recording_fault && notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
     ...now.conditions
@@ -95,7 +94,6 @@ export function notices(now) {
       .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
     now.model_fault && notice("model_failed", "caution", "model_failed", t("title.model_failed"), tell(now.model_fault)),
     ...now.notices.map((event) => notice(event.code, eventTone(event), event.level, null, tell(event))),
-    refused.n > 0 && notice("refused", "caution", "warning", null, t("why.refused", refused)),
     now.conditions.includes("no_model") && notice("no_model", "calm", "no_model", t("title.no_model"), t("why.no_model")),
     withheld && notice("withheld", "calm", "withheld", t("title.withheld"), withheld),
     rock?.used_fallback && notice("fallback", "calm", "info", null, t("why.fallback")),
