@@ -54,7 +54,7 @@ class MetreTable:
 
     def row(self, metre: Metre, estimate: Estimate | None = None) -> list[Cell]:
         cells = self._measured(metre) | (_estimated(estimate) if estimate else {})
-        return [_plain(cells.get(column)) for column in self.columns]
+        return [plain_cell(cells.get(column)) for column in self.columns]
 
     def _measured(self, metre: Metre) -> dict[str, Cell]:
         stretch = metre.stretch
@@ -105,7 +105,7 @@ def _estimated(estimate: Estimate) -> dict[str, Cell]:
     return cells | {f"{name}_withheld": why.text for name, why in estimate.withheld.items()}
 
 
-def _plain(cell: Cell) -> Cell:
+def plain_cell(cell: Cell) -> Cell:
     """No value is None. Twelve digits keep all that was measured and drop the rounding noise."""
     if isinstance(cell, float):
         return float(f"{cell:.12g}") + 0.0 if math.isfinite(cell) else None

@@ -19,8 +19,7 @@ import platformdirs
 import polars as pl
 
 import edge_runtime
-from edge_runtime.boring.state import _pack_array as pack_array
-from edge_runtime.boring.state import _unpack_array as unpack_array
+from edge_runtime.arrays import pack_array, unpack_array
 from edge_runtime.site.config import Site
 from edge_runtime.tables import replacing
 

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from edge_runtime.boring.consistency import check_stretches
 from edge_runtime.boring.records import Metre, Stretch
 from edge_runtime.events import Event
 from edge_runtime.site.config import Site
+from edge_runtime.site.units import UNIT_FACTORS
 from trainer.inputs import data_labels, physics
 from trainer.inputs.cache import Cache
 from trainer.inputs.files.sources import find_sources
@@ -36,11 +39,16 @@ def read_drive(
     labels: bool = False,
     progress: bool = False,
     use_cache: bool = True,
+    core_only: bool = False,
 ) -> Drive:
     """Raises UserError where a file is unfit or the channels disagree with physics.
 
     With `labels`, also gathers the rock that is given in DATA, and the notes in exports.
+    With `core_only`, sample logs' channels that have no role are not parsed, and a stretch's
+    `means` hold only the others.
     """
+    if core_only and site.log.rows == "samples":
+        site = replace(site, channels=tuple(c for c in site.channels if c.role in UNIT_FACTORS))
     place = listed([str(path) for path in paths], 3)
     sources, unread = find_sources(paths)
     own_files = {site.resolve(site.machine.channels).resolve(), site.path.resolve()}
@@ -49,19 +57,24 @@ def read_drive(
     ]
     cache = Cache(site, use_cache)
     found = gather_logs(tables, site, cache)
+    export_files = [source.path for source in sources if source.kind == "export"]
     if not found.logs:
-        raise no_logs(place, found)
-    if site.log.rows == "windows":
+        if not export_files:
+            raise no_logs(place, found)
+        drive = Drive()
+    elif site.log.rows == "windows":
         drive = _from_windows(place, found, site, labels, progress)
     else:
         drive = _from_samples(place, found, site, cache, progress)
         if labels:
             drive.labels = data_labels.in_sample_logs(found, site)
+    if export_files:
+        _add_exports(place, drive, export_files, site, labels)
     if labels:
         drive.labels += data_labels.beside_the_logs(found, site)
     drive.findings += found.findings + _passed_over(found, unread)
     used = [log.table for log in found.logs] + [t for t, s in found.others if s.has_labels]
-    drive.files = list(dict.fromkeys(table.source.path for table in used))
+    drive.files = list(dict.fromkeys(table.source.path for table in used)) + export_files
     cache.prune()
     return drive
 
@@ -103,6 +116,18 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
         [part for part in built.slices if part.metre not in spoiled],
         [read, *tally_findings(tallies), *findings],
     )
+
+
+def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site, labels: bool) -> None:
+    from trainer.inputs import exports  # brings in the machine's store, which logs do not need
+
+    recordings, findings = exports.exported_recordings(paths, site)
+    logged = exports.Recording([metre.stretch for metre in drive.metres], drive.slices)
+    drive.metres, drive.slices = exports.joined([logged, *recordings], site)
+    physics.refuse(place, check_stretches(site, drive.slices))
+    drive.findings += findings
+    if labels:
+        drive.labels += exports.mapping_of(recordings)
 
 
 def _passed_over(found: LogSet, unread: list[str]) -> list[Event]:

@@ -14,17 +14,26 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from edge_runtime.text import name_key
-from trainer.inputs.dates import day_in_name
+from trainer.inputs.dates import ORDERS, day_in_name
 from trainer.inputs.files.blocks import NotATable
 from trainer.inputs.files.columns import Part
-from trainer.inputs.files.header import Header, Wanted, match_columns, nearest_names, quoted
+from trainer.inputs.files.header import (
+    Header,
+    Wanted,
+    match_columns,
+    match_names,
+    nearest_names,
+    quoted,
+)
 from trainer.inputs.files.numbers import USUAL_MARKERS
 from trainer.inputs.files.table import BLOCK_BYTES, Table
 from trainer.inputs.files.tally import Tally
-from trainer.inputs.time_columns import TIME_NAMES, check_resolution, other_half, time_kind
+from trainer.inputs.rock_columns import target_columns
+from trainer.inputs.time_columns import TIME_NAMES, all_iso, check_resolution, other_half, time_kind
 from trainer.inputs.times import TimeReader, clock_parts
 
 _OWN_OUTPUT = {"from_m", "to_m", "complete", "samples", "weak_ground"}
+_NO_COLUMN = Wanted("\0")
 _MOST_LOST_SHARE = 0.05
 
 
@@ -50,6 +59,11 @@ def wanted_channels(site: Site) -> list[Wanted]:
         )
         for channel in site.channels
     ]
+    # A column of rock that is also listed as a channel stays blank: it would tell a model the answer.
+    names = tuple(channel.name for channel in site.channels)
+    for place in match_names(names, tuple(target_columns(site).values())):
+        if place is not None and site.channels[place].role not in UNIT_FACTORS:
+            wanted[place] = _NO_COLUMN
     if site.column_of("time") is None and site.log.rows == "samples":
         wanted.append(Wanted("time", as_text=True, aliases=TIME_NAMES, other_units=("s",)))
     return wanted
@@ -62,7 +76,7 @@ class LogFile:
         self.identity = f"{table.source.identity} {table.sheet}"
         self._windows = site.log.rows == "windows"
         self._time = next((n for n, column in enumerate(wanted) if column.as_text), None)
-        self.date_order = site.log.date_order
+        self.date_order: str | None = site.log.date_order
         self.tally = Tally()
 
     @cached_property
@@ -132,8 +146,9 @@ class LogFile:
             return
         column = self.time_columns[0]
         name, example = self.header.names[column], next(iter(self.header.cells(column)), "")
-        orders = [self.date_order] if self.date_order else ["day-first", "month-first"]
-        time_s = max(map(self.first_times, orders), key=lambda times: np.isfinite(times).sum())
+        for order in [self.date_order] if self.date_order else ORDERS:
+            if np.isfinite(time_s := self.first_times(order)).any():
+                break
         if np.isnan(time_s).all():
             raise UserError(
                 f"{self.place}, line {self.header.lines_used + 1}: {quoted(example)} in "
@@ -161,7 +176,7 @@ class LogFile:
             wanted += [replace(c, as_text=True) for c in self._wanted if c.needed]
             parts = self.table.parts(wanted, Tally())
             cells = [p.texts[n] for p in parts for n in range(len(cells)) if n in p.texts]
-        elif all(time_kind(c.head(5).to_list()) is None for c in cells):
+        elif all(all_iso(c) or not time_kind(c) for c in map(pl.Series.to_list, cells)):
             return set()
         return {text for series in cells for text in clock_parts(series)["date"].drop_nulls()}
 
@@ -219,14 +234,15 @@ class LogFile:
             if channel.role == "time" or not (doubtful[number] or channel.missing):
                 continue
             if part.places[number] is None:
-                if channel.name not in tally.absent and channel.role != "heartbeat":
+                expected = channel.role != "heartbeat" and self._wanted[number] != _NO_COLUMN
+                if expected and channel.name not in tally.absent:
                     first_few = len(tally.absent) < 5
                     hint = nearest_names(channel.name, part.header) if first_few else ""
                     tally.absent[channel.name] = hint
                 continue
             column = values[:, number]
             blank = ~np.isfinite(column)
-            for marker in {*USUAL_MARKERS, *channel.missing}:
+            for marker in {*(USUAL_MARKERS if doubtful[number] else ()), *channel.missing}:
                 blank |= column == marker
             if count := np.count_nonzero(blank):
                 column[blank] = np.nan

@@ -26,6 +26,7 @@ class Survey(msgspec.Struct):
     refusal: str | None = None  # why it is no log
     has_time: bool = False
     has_labels: bool = False
+    is_own_output: bool = False
     dates: list[str] = []  # those whose order is in doubt, as written
 
 
@@ -57,7 +58,7 @@ def gather_logs(sources: Sequence[Source], site: Site, cache: Cache) -> LogSet:
             if survey.refusal is None:
                 found.logs.append(log)
                 found.surveys.append(survey)
-            elif not is_log or survey.has_labels:
+            elif survey.has_labels or not (is_log or survey.is_own_output):
                 found.others.append((log.table, survey))
     _settle_dates(found, site, cache)
     return found
@@ -68,7 +69,8 @@ def _survey(log: LogFile, site: Site) -> Survey:
     try:
         targets = list(target_columns(site).values())
         labelled = any(place is not None for place in match_columns(log.header, targets))
-        survey.has_labels = labelled and not log.is_table_of_metres
+        survey.is_own_output = log.is_table_of_metres
+        survey.has_labels = labelled and not survey.is_own_output
         log.check()
     except NotATable as error:
         survey.refusal = str(error)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,7 +112,7 @@ def sorted_on_disk(
                 prints.append(fingerprints(batch.values, roles))
                 if chainage is not None:
                     factor = site.channels[chainage].standard_factor
-                    places.append((batch.values[:, chainage] * factor).astype(np.float32))
+                    places.append(batch.values[:, chainage] * factor)
         if not times:
             return
         time_s = np.concatenate(times)
@@ -144,7 +145,7 @@ def _arranged(
     jumps = np.flatnonzero(steps_s < -SHUFFLE_S) + 1
     key_s = time_s.copy()
     if len(jumps) <= min(len(time_s) / 20, 1000):  # more of them mean that the rows are shuffled
-        for row, end in zip(jumps, [*jumps[1:], len(time_s)], strict=True):
+        for row, end in pairwise([*jumps.tolist(), len(time_s)]):
             if _clock_was_set_back(time_s, prints, chainage_m, row):
                 tally.note("clock_set_back", 1, 0, f"{-steps_s[row - 1]:,.0f} s")
                 top_s = key_s[:row].max()

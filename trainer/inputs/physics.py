@@ -85,7 +85,7 @@ def _speed_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
     )
     text = (
         f'"{name}" ({role}) shows {ratio:.3g} m for each metre that {other} '
-        f'"{channel_name(site, other)}" moves. Check both units in channels.csv, and the log\'s times.'
+        f'"{channel_name(site, other)}" moves. Check both units, and the times in the log.'
     )
     return [Event("speed_disagrees", "fault", text, {"channel": name, "ratio": ratio})]
 

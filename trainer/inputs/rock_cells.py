@@ -68,7 +68,7 @@ def read_class(cell: str) -> str:
 
 
 class LabelReader:
-    """Gathers the labels of one file, and what had to be left out. `cells` show its decimal mark."""
+    """Gathers one file's labels, and what had to be left out. `cells` show its decimal mark."""
 
     def __init__(self, site: Site, cells: Iterable[str], usual_mark: str | None = None) -> None:
         self._columns = target_columns(site)

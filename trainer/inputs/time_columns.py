@@ -1,5 +1,7 @@
 """Which columns of a log hold its time, and whether that time is fit to use."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +9,7 @@ from edge_runtime.arrays import Floats
 from edge_runtime.errors import UserError
 from trainer.inputs.dates import readings
 from trainer.inputs.files.header import Header, quoted
-from trainer.inputs.times import clock_parts
+from trainer.inputs.times import ISO, clock_parts
 
 TIME_NAMES = (
     *("time", "timestamp", "datetime", "date time", "date/time", "date"),
@@ -19,6 +21,12 @@ _MOST_ROWS_A_STAMP = 190
 
 def time_kind(cells: list[str]) -> str | None:
     """What most of the cells hold: "moment", "date" or "clock". None for anything else."""
+    if all_iso(cells):
+        return (
+            "date"
+            if all(cell.endswith(" 00:00:00") for cell in cells[:20]) and len(cells) > 1
+            else "moment"
+        )
     if not any(mark in cell[1:] for cell in cells[:5] for mark in ":-/：年时. ") or all(
         _is_decimal(cell) for cell in cells[:5]
     ):
@@ -31,6 +39,10 @@ def time_kind(cells: list[str]) -> str | None:
     return {(True, True): "moment", (True, False): "date", (False, True): "clock"}.get(
         (dated, timed)
     )
+
+
+def all_iso(cells: list[str]) -> bool:
+    return bool(cells) and all(re.match(ISO, cell) for cell in cells)
 
 
 def _is_decimal(cell: str) -> bool:
@@ -55,7 +67,7 @@ def check_resolution(place: str, name: str, example: str, time_s: Floats) -> Non
     shared = np.median(np.repeat(rows, rows))
     if (on_the_minute and shared > (2 if len(stamps) > 1 else 1)) or shared > _MOST_ROWS_A_STAMP:
         raise UserError(
-            f"{place}: the times in {quoted(name)} have lost their seconds: {rows.max()} rows share "
-            f"one such as {quoted(example)}. Excel does this when it saves a log as CSV. "
+            f"{place}: the times in {quoted(name)} have lost their seconds: {rows.max()} rows "
+            f"share one such as {quoted(example)}. Excel does this when it saves a log as CSV. "
             "Use the logger's own file."
         )

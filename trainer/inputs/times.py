@@ -13,7 +13,7 @@ from trainer.inputs.dates import ANY_ORDER, readings
 
 DAY_S = 86_400
 _EXCEL_DAYS_AT_1970 = 25_569
-_ISO = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
+ISO = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 _CLOCK = (
     r"(?i)^(?<date>.*?)(?:^|[\sT_,日-]|\s[-,]\s)\s*(?<before>上午|下午)?\s*"
     r"(?<h>\d{1,2})[:时](?<m>\d{1,2})分?(?::?(?<s>\d{1,2})(?:[.,](?<f>\d+)|:(?<ms>\d{3}))?秒?)?"
@@ -69,7 +69,7 @@ class TimeReader:
 
     def seconds(self, cells: pl.Series, other_half: pl.Series | None = None) -> Floats:
         """NaN where there is no time. `other_half` is the date's or clock's own column."""
-        if other_half is None and cells.str.contains(_ISO).all():
+        if other_half is None and cells.str.contains(ISO).all():
             moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
             return self._from_local(moments.to_physical().cast(pl.Float64).to_numpy() / 1e6)
         counts = cells.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
@@ -126,7 +126,7 @@ class TimeReader:
         )
 
     def _from_local(self, local_s: Floats) -> Floats:
-        quarters, which = np.unique(np.nan_to_num(local_s // 900), return_inverse=True)
+        quarters, which = np.unique(np.nan_to_num(np.floor(local_s / 900)), return_inverse=True)
         offsets_s = np.array([self._offsets_s(900 * quarter) for quarter in quarters.tolist()])
         first_s, second_s = offsets_s.reshape(-1, 2)[which].T
         time_s: Floats = local_s - first_s

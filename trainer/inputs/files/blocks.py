@@ -9,7 +9,7 @@ from edge_runtime.errors import UserError
 from trainer.inputs.files.limits import MAX_LINE_BYTES
 from trainer.inputs.files.sources import Source
 
-_SAMPLE_BYTES = 32_768
+_SAMPLE_BYTES = 16_384
 _UNICODE_MARK = codecs.BOM_UTF8
 _ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
@@ -32,14 +32,14 @@ def text_blocks(source: Source, encoding: str | None, size: Callable[[], int]) -
         if encoding is None and (b"\0" in sample or not sample.isascii()):
             encoding = _encoding(source, sample)
         wide = encoding is not None and len("\n".encode(encoding).removeprefix(_UNICODE_MARK)) > 1
-        recoded = wide or b"\n" not in sample
-        if recoded:
+        blocks: Iterator[bytes]
+        if wide or b"\n" not in sample:  # Python's reader knows every line end, but is slower
             text = io.TextIOWrapper(stream, encoding if wide else "latin-1", "replace")
             blocks = (b.encode("utf-8" if wide else "latin-1") for b in _lines(source, text, size))
         else:
             blocks = _lines(source, stream, size)
         for number, block in enumerate(blocks):
-            if not wide and not block.isascii():
+            if not wide and encoding not in ("utf-8", "utf-8-sig") and not block.isascii():
                 encoding = encoding or _encoding(source, _beyond_ascii(block))
                 block = block.decode(encoding, "replace").encode()
             yield block if number else block.removeprefix(_UNICODE_MARK)

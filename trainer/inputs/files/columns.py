@@ -63,30 +63,38 @@ class ColumnParser:
         return self.part(frame, lines)
 
     def _read(self, text: bytes, as_text: set[str]) -> pl.DataFrame:
-        fields = [str(place) for place in range(self.header.width)]
+        # Up to the last wanted field only: the parser then skips the rest of each line.
+        fields = [str(place) for place in range(max(map(int, self._by_field)) + 1)]
+        number, words = pl.Float64(), pl.String()
         return pl.read_csv(
             text,
             has_header=False,
             separator=self.separator,
-            schema={field: pl.String if field in as_text else pl.Float64 for field in fields},
+            schema={field: words if field in as_text else number for field in fields},
+            extra_columns="ignore",
+            truncate_ragged_lines=True,
             columns=sorted(map(int, self._by_field)),
             null_values=list(MISSING_WORDS),
             decimal_comma=self._mark == ",",
+            encoding="utf8-lossy",
             quote_char='"' if b'"' in text else None,
         )
 
     def part(self, frame: pl.DataFrame, lines: Ints) -> Part:
         """From a frame whose columns are named by their place, and are Float64 or String."""
-        columns = {series.name: series for series in frame.get_columns()}
-        texts = {self._by_field[field]: columns.pop(field) for field in self._text_fields}
-        if untidy := [series for series in columns.values() if series.dtype == pl.String]:
-            columns |= self._converted(pl.DataFrame(untidy), lines)
-        blank = pl.repeat(math.nan, len(frame), dtype=pl.Float64, eager=True)
-        ordered = {str(n): columns.get(str(place), blank) for n, place in enumerate(self.places)}
-        numbers = pl.DataFrame(ordered).to_numpy(writable=True)
+        texts = {self._by_field[field]: frame.drop_in_place(field) for field in self._text_fields}
+        if untidy := [
+            f for f, kind in zip(frame.columns, frame.dtypes, strict=True) if kind == pl.String
+        ]:
+            frame = frame.with_columns(self._converted(frame[untidy], lines))
+        numbers = np.empty((len(lines), len(self.places)), order="F")
+        filled = [self._by_field[field] for field in frame.columns]
+        if filled:
+            numbers[:, filled] = frame.to_numpy()
+        numbers[:, list(set(range(len(self.places))) - set(filled))] = math.nan
         return Part(self.header, self.places, lines, numbers, texts)
 
-    def _converted(self, written: pl.DataFrame, lines: Ints) -> dict[str, pl.Series]:
+    def _converted(self, written: pl.DataFrame, lines: Ints) -> list[pl.Series]:
         if self._mark is None:
             marked = (s.filter(s.str.contains("[.,]")).unique().head(1000) for s in written)
             self._mark = decimal_mark(cell for series in marked for cell in series)
@@ -97,14 +105,14 @@ class ColumnParser:
             cells = cells.str.replace(",", ".", literal=True)
         plain = written.select(cells.cast(pl.Float64, strict=False))
         padded = written.select(pl.all().str.ends_with(" ").any()).row(0)
-        converted = {}
+        converted = []
         for text, numbers, is_padded in zip(written, plain, padded, strict=True):
             if numbers.null_count() > text.null_count():
                 self._untidy_fields.add(text.name)
                 numbers = numbers.fill_null(self._patiently(text, numbers.is_null(), lines))
             elif is_padded:
                 self._untidy_fields.add(text.name)
-            converted[text.name] = numbers
+            converted.append(numbers)
         return converted
 
     def _patiently(self, text: pl.Series, failed: pl.Series, lines: Ints) -> pl.Series:

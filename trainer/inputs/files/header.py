@@ -4,7 +4,7 @@ import csv
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -72,7 +72,7 @@ def records(lines: Sequence[str], index: int, separator: str) -> Iterator[tuple[
 
 
 def split_lines(block: bytes) -> list[str]:
-    text = block.translate(None, b"\0\x1a").decode()
+    text = block.translate(None, b"\0\x1a").decode(errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
@@ -82,7 +82,7 @@ def looks_like_data(cell: str) -> bool:
 
 def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> Header | None:
     """The row that has most of the wanted names, or failing that the fullest row of words."""
-    keys = {_loose_key(name) for column in wanted for name in (column.name, *column.aliases)}
+    keys = frozenset(_loose_key(n) for column in wanted for n in (column.name, *column.aliases))
     enough = max(sum(column.needed for column in wanted), 3)
     best, found = (0, 1.0), None
     for index, line in enumerate(lines[: MAX_ROWS_ABOVE_HEADER + 1]):
@@ -93,9 +93,9 @@ def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> H
                     f"{place}, line {index + 1}: there are more than {MAX_COLUMNS:,} columns. "
                     "Export only the channels that you need, one to a column."
                 )
-            if (score := _score(cells, keys, separator)) > best:
+            if (score := _score(tuple(cells), keys, separator)) > best:
                 best, found = score, (index, taken, separator, cells)
-        if best[0] >= enough and best[0] > len(keys) / 2:
+        if best[0] >= enough and best[0] > len(wanted) / 2:
             break
     if found is None:
         return None
@@ -103,7 +103,8 @@ def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> H
     return _header(lines, index, index + taken, separator, [cell.strip() for cell in cells])
 
 
-def _score(cells: list[str], keys: Collection[str], separator: str) -> tuple[int, float]:
+@lru_cache(maxsize=16)
+def _score(cells: tuple[str, ...], keys: frozenset[str], separator: str) -> tuple[int, float]:
     filled = [cell for cell in cells if cell.strip()]
     if len(filled) > 20 and all(map(looks_like_data, filled[4:20])) and filled[4] not in keys:
         return 0, 0.0  # a row of data, told quickly
@@ -122,7 +123,7 @@ def _header(
 ) -> Header:
     while not written[-1]:
         written.pop()
-    units = [match[1] if (match := _UNIT_IN_NAME.search(plain_text(n))) else "" for n in written]
+    units = [match[1] if (match := _unit_in(name)) else "" for name in written]
     sample: list[list[str]] = []
     lines_used = below
     for at, cells in records(lines, below, separator):
@@ -159,7 +160,12 @@ def _told_apart(written: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=2 * MAX_COLUMNS)
 def _loose_key(name: str) -> str:
-    return re.sub(r"[_()\[\]#]", "", name_key(name[:300]))
+    return re.sub(r"[_()\[\]#']", "", name_key(name[:300]))
+
+
+@lru_cache(maxsize=2 * MAX_COLUMNS)
+def _unit_in(name: str) -> re.Match[str] | None:
+    return _UNIT_IN_NAME.search(plain_text(name[:300]))
 
 
 def _bare_key(name: str) -> str:
@@ -168,11 +174,11 @@ def _bare_key(name: str) -> str:
 
 def match_columns(header: Header, wanted: Sequence[Wanted]) -> list[int | None]:
     """For each wanted column, its place in the header."""
-    return list(_matched(header.names, tuple(wanted)))
+    return list(match_names(header.names, tuple(wanted)))
 
 
 @lru_cache(maxsize=16)
-def _matched(names: tuple[str, ...], wanted: tuple[Wanted, ...]) -> tuple[int | None, ...]:
+def match_names(names: tuple[str, ...], wanted: tuple[Wanted, ...]) -> tuple[int | None, ...]:
     places: list[int | None] = [None] * len(wanted)
     # The nearest spelling has first claim on a column.
     for key_of, sought_key in ((name_key, name_key), (_loose_key,) * 2, (_bare_key, _loose_key)):
@@ -192,7 +198,7 @@ def _matched(names: tuple[str, ...], wanted: tuple[Wanted, ...]) -> tuple[int | 
 
 def _has_unit(name: str, column: Wanted) -> bool:
     """Brackets may hold a unit, but "pressure (left)" is not the channel "pressure"."""
-    stated = _UNIT_IN_NAME.search(plain_text(name))
+    stated = _unit_in(name)
     known = {unit_key(unit) for unit in (column.unit, *column.other_units, "-")}
     return stated is not None and unit_key(stated[1]) in known
 

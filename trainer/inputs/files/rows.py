@@ -12,7 +12,8 @@ from trainer.inputs.files.limits import MAX_LINE_BYTES
 from trainer.inputs.files.numbers import plain_text
 
 _SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|sum|mean|average|avg|summe|gesamt|mittelwert|合计|总计|小计|平均值?):?"
+    r"((grand |sub-?)?totals?|sum|mean|average|avg|summe|gesamt|mittelwert"
+    r"|合计|总计|小计|平均值?):?"
 )
 _PIECE_BYTES = 262_144  # small enough to stay in the processor's cache
 

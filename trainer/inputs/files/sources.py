@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Literal, cast
 
 from edge_runtime.errors import UserError
+from edge_runtime.store.export_format import SUFFIX as EXPORT_SUFFIX
 from trainer.inputs.files import limits
 
 Kind = Literal["text", "workbook", "parquet", "export"]
@@ -77,9 +78,7 @@ class Source:
             )
 
 
-def find_sources(
-    paths: Sequence[Path], is_export: Callable[[Path], bool] = lambda path: False
-) -> tuple[list[Source], list[str]]:
+def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[str]]:
     """The sources in natural order, and the places of archives that cannot be opened."""
     sources: list[Source] = []
     unread: list[str] = []
@@ -90,7 +89,7 @@ def find_sources(
         if path.is_file() and path.suffix.lower() in _UNREAD_ARCHIVES:
             raise UserError(f"{path}: only zip and gzip archives are read. Unpack it first.")
         for file in _walk(path, seen):
-            if is_export(file):
+            if file.suffix.lower() == EXPORT_SUFFIX:
                 sources.append(replace(_on_disk(file, file == path), kind="export"))
             elif file == path or _may_be_table(file.name):
                 sources += _unpacked(_on_disk(file, file == path), 0)
@@ -142,7 +141,7 @@ def _on_disk(path: Path, named: bool) -> Source:
     if 0 <= time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < tick_ns:
         facts.append(time.time_ns())
     identity = f"{path.resolve()}|{path.name}|{facts}|{ends.hexdigest()}"
-    return Source(str(path), path, partial(path.open, "rb"), status.st_size, identity, named)
+    return Source(str(path), path, lambda: path.open("rb"), status.st_size, identity, named)
 
 
 def _unpacked(source: Source, depth: int) -> list[Source]:
@@ -188,6 +187,10 @@ def _members(source: Source, depth: int) -> list[Source]:
             )
         return [replace(source, kind="workbook")]
     replace(source, most_bytes=_most_bytes(source.size)).check_size(unzipped_bytes)
+    if any(member.filename.lower().endswith(EXPORT_SUFFIX) for member in members):
+        raise UserError(
+            f"{source.place}: it holds a machine's export. Unzip it, and give the folder."
+        )
     wanted = [
         member
         for member in members

@@ -1,0 +1,60 @@
+"""tbm-trainer init."""
+
+import codecs
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for site.toml and channels.csv.",
+)
+@click.option("--name", default="TBM 1", show_default=True, help="The machine's name.")
+@click.option("--encoding", help="The log's, if its column names come out garbled.")
+def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) -> None:
+    """Draft site.toml and channels.csv from a log, with roles checked against physics."""
+    from edge_runtime.errors import UserError
+    from edge_runtime.site.config import load_site
+    from trainer.inputs.draft.excerpt import read_excerpt
+    from trainer.inputs.draft.roles import propose
+    from trainer.inputs.draft.writing import refuse_to_overwrite, write_draft
+    from trainer.inputs.drive import read_drive
+    from trainer.inputs.files.header import quoted
+
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise click.BadParameter("try gbk, cp1252 or utf-16.", param_hint="--encoding") from None
+    refuse_to_overwrite(out)
+    excerpt = read_excerpt(logs, encoding)
+    proposal = propose(excerpt)
+    write_draft(out, name, excerpt, proposal, encoding)
+
+    names = excerpt.header.names
+    click.echo(f"Drafted {out / 'site.toml'} and channels.csv from {excerpt.table.place}.")
+    if excerpt.time_column is not None:
+        click.echo(f"  {'time':12}{'':8}{quoted(names[excerpt.time_column])}")
+    for role, option in proposal.roles.items():
+        click.echo(f"  {role:12}{option.unit:8}{quoted(names[option.column])}")
+    for check in proposal.checks:
+        click.echo(f"Confirmed: {check}")
+    for doubt in proposal.doubts:
+        click.echo(f"To check: {doubt}")
+    try:
+        drive = read_drive(
+            [excerpt.table.source.path], load_site(out), progress=True, core_only=True
+        )
+    except UserError as error:
+        click.echo(f"The draft does not work yet:\n{error}")
+    else:
+        what = "rows" if proposal.windows else "metres"
+        click.echo(f"With the draft, that log gives {len(drive.metres):,} {what}.")
+    click.echo(
+        "Next: check the units of thrust and torque, which physics cannot confirm. Fill in the "
+        "machine's name, time zone and sizes, then run tbm-trainer metres."
+    )

@@ -1,0 +1,1 @@
+"""Drafts site.toml and channels.csv from a log."""
