@@ -62,7 +62,11 @@ def test_a_kit_holds_every_wheel_and_the_site_but_no_private_key(tmp_path, index
     wheels = [path.name for path in (out / "wheels").iterdir()]
     assert len(wheels) == len(PINS) + 2  # numpy twice, and tbm-edge
     assert not any("win_amd64" in name for name in wheels)
-    assert sorted(os.listdir(out / "site")) == ["channels.csv", "site.pub", "site.toml"]
+    assert sorted(path.name for path in (out / "site").iterdir()) == [
+        "channels.csv",
+        "site.pub",
+        "site.toml",
+    ]
     on_disk = {
         path.relative_to(out).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in out.rglob("*")
@@ -103,4 +107,4 @@ def test_pip_installs_the_packed_runtime(tmp_path):
     pip = [sys.executable, "-m", "pip", "--isolated", "install", "--no-index", "--no-deps"]
     subprocess.run([*pip, "--no-compile", "--target", target, wheel], check=True)
     assert (target / "edge_runtime/usb/mounting.py").is_file()
-    assert os.listdir(target / "bin") == ["tbm-edge"]
+    assert [path.name for path in (target / "bin").iterdir()] == ["tbm-edge"]

@@ -1,0 +1,33 @@
+"""format-1/ was written by the first release, from an invented drive. Never write it again."""
+
+from pathlib import Path
+
+import pytest
+
+from edge_runtime.models.bundle import read_bundle
+from edge_runtime.models.keys import load_public_key
+from edge_runtime.models.shelf import ModelShelf
+from edge_runtime.usb.request import is_trusted_request
+from tests.support.machine import ScriptedMachine, build, site_of
+
+FOLDER = Path(__file__).with_name("format-1")
+SERIAL = 1798761600000
+
+
+def test_its_signatures_still_hold():
+    keys = [load_public_key(FOLDER / "site.pub")]
+    assert read_bundle(next(FOLDER.rglob("*.tbmmodel")), keys).manifest.serial == SERIAL
+    assert is_trusted_request((FOLDER / "collect.request").read_bytes(), keys)
+
+
+def test_its_installed_model_still_gives_the_same_answers():
+    site = site_of()
+    model = ModelShelf(FOLDER).load_active(site)
+    model.check_references()
+    log = ScriptedMachine().strokes(2, thrust=12000, torque=2300, rpm=6, speed=48).log()
+    found = model.estimate(build(site, *log).metres[2])
+    assert (found.model, found.familiar) == (SERIAL, True)
+    assert (found.group, found.rock_class) == ("A", "III")
+    assert found.numbers["ucs_mpa"].value == pytest.approx(83.9, rel=0.01)
+    assert found.numbers["jf_per_m"].high == pytest.approx(9.34, rel=0.01)
+    assert found.expected_speed.value == pytest.approx(47.6, rel=0.01)

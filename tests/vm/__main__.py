@@ -1,0 +1,28 @@
+"""Tests in a QEMU guest with real systemd and udev. docs/install.md says what they need."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from tests.vm.commissioning import say
+from tests.vm.kiosk import picture_kiosk
+from tests.vm.power_cuts import cut_power
+from tests.vm.story import tell_story
+
+RUNS = {"story": tell_story, "power-cuts": cut_power, "kiosk": picture_kiosk}
+
+parser = argparse.ArgumentParser(prog="python -m tests.vm", description=__doc__)
+parser.add_argument("run", choices=RUNS)
+parser.add_argument(
+    "--work",
+    type=Path,
+    default=Path.home() / ".cache" / "tbm-edge-vm",
+    help="for the disk image and each run's files, about 3 GB (default: %(default)s)",
+)
+options = parser.parse_args()
+work = options.work.resolve()
+folder = work / f"run-{options.run}"
+shutil.rmtree(folder, ignore_errors=True)
+folder.mkdir(parents=True)
+RUNS[options.run](work, folder)
+say(f"{options.run}: passed")

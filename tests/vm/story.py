@@ -1,0 +1,292 @@
+"""A machine's life in one run. Each chapter goes on from where the one before left off."""
+
+import hashlib
+import json
+import re
+import shutil
+import time
+import zipfile
+
+from edge_runtime.models.bundle import read_bundle
+from edge_runtime.site.config import load_site
+from tests.vm import commissioning as page
+from tests.vm.commissioning import office, say, stored_samples, wait_for_recording
+from tests.vm.guest import Guest, wait_for
+from tests.vm.image import build_image
+from tests.vm.stick import Stick
+from trainer.inputs.logs import read_samples
+from trainer.kit.wheels import write_wheel
+
+SITE = "/etc/tbm-edge/site.toml"
+RELEASE = "readlink /opt/tbm-edge/current"
+RUNNING_RELEASE = "tr '\\0' ' ' < /proc/$(systemctl show -P MainPID tbm-edge)/cmdline"
+INVOCATION = "systemctl show -P InvocationID tbm-edge"
+ENDS_OF_A_VISIT = ("usb_can_pull", "usb_pulled_early")
+
+
+def tell_story(work, folder):
+    image = build_image(work)
+    story = Story(folder)
+    plc, port = page.plc_for(story.site, story.samples_underground())
+    with plc, Guest(image, folder / "pc", port) as story.guest:
+        story.plc = plc
+        for chapter in CHAPTERS:
+            say(chapter.__name__.replace("_", " ").capitalize())
+            chapter(story)
+
+
+class Story:
+    def __init__(self, folder):
+        """A simulated drive. The office has the first days' logs; the machine bores the rest."""
+        self.folder, self.site = folder, folder / "site" / "site.toml"
+        office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 10")
+        logs = sorted((folder / "site/logs").iterdir())
+        self._later_logs = [log.rename(folder / log.name) for log in logs[len(logs) // 2 :]]
+        text = re.sub(
+            r"(?m)^(poll_interval_s|trusted_keys|\[models\]).*\n", "", self.site.read_text()
+        )
+        text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 0.25\ntimeout_s = 5\n")
+        self.site.write_text(text + '\n[models]\ntrusted_keys = ["site.pub"]\n')
+        page.build_kit(folder)
+        self.guest = self.plc = self.serial = self.carrier = None
+
+    def samples_underground(self):
+        return read_samples(self._later_logs, load_site(self.site))
+
+    def train(self, data, out):
+        options = "--site site --rock site/rock.csv --key keys/site.key"
+        office(self.folder, f"tbm-trainer train {data} {options} --out {out}")
+        return str(read_bundle(self.folder / out / "model.tbmmodel", None).manifest.serial)
+
+    def stick(self, name, options, key="keys/site.key", **layout):
+        office(self.folder, f"tbm-trainer stick {name} --key {key} {options}")
+        return Stick(self.folder / f"{name}.img", self.folder / name, **layout)
+
+    def last_event(self):
+        return self.guest.sql("SELECT coalesce(max(id), 0) FROM events")[0][0]
+
+    def told_since(self, last):
+        """Each code about sticks and models, with its reason if it has one."""
+        rows = self.guest.sql(f"SELECT code, details FROM events WHERE id > {last} ORDER BY id")
+        return [
+            f"{code} {json.loads(details).get('reason', '')}".strip()
+            for code, details in rows or ()
+            if code.startswith(("usb_", "model_")) and code != "model_running"
+        ]
+
+    def end_of_visit(self, last):
+        wait_for("the last word", lambda: set(self.told_since(last)) & set(ENDS_OF_A_VISIT))
+        return self.told_since(last)
+
+    def plug(self, stick, *results, **options):
+        """Plug it in, and expect these results between "do not pull it" and "can be pulled"."""
+        last, started_s = self.last_event(), time.monotonic()
+        self.guest.plug(stick, **options)
+        told = self.end_of_visit(last)
+        assert told == ["usb_reading", *results, "usb_can_pull"], told
+        assert self.guest.attempt("grep -qs /dev/sd /proc/[0-9]*/mounts")[0] != 0
+        shown = [event["text"] for event in self.guest.api("now")["visit"]]
+        assert shown[-1] == "The stick can be pulled.", shown
+        say(f"  after {time.monotonic() - started_s:.0f} s the screen says: {' '.join(shown)}")
+
+    def visit(self, stick, *results, **options):
+        self.plug(stick, *results, **options)
+        self.guest.pull()
+
+    def wait_for_model(self, serial):
+        wait_for(f"model {serial}", lambda: (self.guest.api("now") or {}).get("model") == serial)
+
+    def metres(self):
+        return self.guest.sql("SELECT * FROM metres ORDER BY drive, number")
+
+
+def install_and_commission(story):
+    guest = story.guest
+    guest.power_on()
+    assert guest.run("ls /sys/class/net") == "lo"
+    page.install(guest, page.kit_stick(story.folder, story.folder / "kit"))
+    assert "thrust" in guest.run(page.PROBE)
+    print(guest.run(page.START))
+    assert guest.run("stat -c %U /proc/$(systemctl show -P MainPID tbm-edge)") == "tbm-edge"
+    say("  " + guest.run("systemd-analyze security --threshold=20 tbm-edge").splitlines()[-1])
+
+
+def boot_and_record(story):
+    story.guest.cut_power()
+    story.guest.power_on()
+    wait_for_recording(story.guest)
+    assert story.guest.api("now")["model"] is None
+
+
+def a_model_arrives_by_stick(story):
+    guest = story.guest
+    story.serial = story.train("site/logs", "first")
+    stick = story.stick("first-stick", "--model first/model.tbmmodel")
+    untouched, invocation = stick.fingerprint(), guest.run(INVOCATION)
+    stored, served = stored_samples(guest), story.plc.rows_served
+    story.visit(stick, "model_installed")
+    story.wait_for_model(story.serial)
+    served = story.plc.rows_served - served
+    assert stored_samples(guest) - stored >= served - 1  # one row may be on its way
+    assert (stick.fingerprint(), guest.run(INVOCATION)) == (untouched, invocation)
+    answers = f"SELECT 1 FROM metres WHERE model = {story.serial} AND rock_group IS NOT NULL"
+    wait_for("two metres with estimates", lambda: len(guest.sql(answers)) >= 2)
+
+
+def other_sticks_get_nothing(story):
+    office(story.folder, "tbm-trainer keygen --out other-keys")
+    stick = story.stick("stranger", "--collect", key="other-keys/site.key", partitioned=False)
+    story.visit(stick, "usb_request_refused")
+    files = [p.name for p in stick.copy_to(story.folder / "stranger-back").rglob("*.*")]
+    assert files == ["collect.request"]
+    stick.path.write_bytes(bytes(2**20))
+    story.visit(stick, "usb_unreadable")
+
+
+def data_is_collected(story):
+    guest = story.guest
+    stick = story.stick("carrier", "--collect")
+    story.visit(stick, "usb_exporting", "usb_export_failed write_protected", write_protected=True)
+    last = story.last_event()
+    guest.plug(stick)
+    wait_for("the stick", lambda: story.told_since(last), pause_s=0.1)
+    guest.pull()
+    assert story.end_of_visit(last)[-1] == "usb_pulled_early"
+    story.visit(stick, "usb_exporting", "usb_exported")
+    stick.copy_to(story.folder / "returned")
+
+
+def the_office_retrains_on_the_export(story):
+    def trained_to_m(name):
+        return read_bundle(story.folder / name / "model.tbmmodel", None).manifest.trained_to_m
+
+    second = story.train("site/logs returned", "second")
+    assert trained_to_m("second") >= trained_to_m("first") + 1
+    story.carrier = story.stick("returned", "--model second/model.tbmmodel --collect")
+    story.plug(story.carrier, "model_installed", "usb_exporting", "usb_exported")
+    story.wait_for_model(second)
+
+
+def a_stick_left_in_the_port_does_not_undo_a_rollback(story):
+    guest = story.guest
+    guest.run("sudo tbm-edge model rollback")
+    story.wait_for_model(story.serial)
+    assert guest.run("find /var/lib/tbm-edge ! -user tbm-edge") == ""
+    wait_for("the rollback's event", lambda: "model_rolled_back" in story.told_since(0))
+    last = story.last_event()
+    guest.cut_power()
+    guest.power_on(story.carrier)
+    assert "model_refused rolled_back" in story.end_of_visit(last)
+    story.wait_for_model(story.serial)
+    guest.pull()
+
+
+def the_watchdog_ends_a_hang(story):
+    guest = story.guest
+    invocation = guest.run(INVOCATION)
+    guest.run("systemctl kill --kill-who=main --signal=STOP tbm-edge")
+    wait_for("a restart", lambda: guest.run(INVOCATION) not in ("", invocation))
+    assert "Watchdog timeout" in guest.run("journalctl -b -u tbm-edge")
+    wait_for_recording(guest)
+
+
+def a_failed_upgrade_leaves_the_old_release_running(story):
+    guest, broken = story.guest, story.folder / "broken-kit"
+    shutil.copytree(story.folder / "kit", broken)
+    _make_run_fail(broken)
+    release = guest.run(RELEASE)
+    stick = page.kit_stick(story.folder, broken)
+    untouched = stick.fingerprint()
+    story.plug(stick, "usb_nothing")
+    status, output = guest.attempt(page.INSTALL)
+    assert status == 1 and "stays in use" in output and "this release is broken" in output, output
+    guest.run("umount /mnt")
+    guest.pull()
+    assert stick.fingerprint() == untouched
+    assert guest.run(RELEASE) == guest.run("ls -d /opt/tbm-edge/releases/*") == release
+    assert release in guest.run(RUNNING_RELEASE)
+    wait_for_recording(guest)
+
+
+def so_does_a_power_cut_during_an_upgrade(story):
+    guest = story.guest
+    release = guest.run(RELEASE)
+    story.plug(page.kit_stick(story.folder, story.folder / "kit"), "usb_nothing")
+    guest.run(f"({page.INSTALL}) > /run/upgrade.log 2>&1 &")
+    trial = re.compile(r"/opt/tbm-edge/releases/[^/]+")
+    wait_for(
+        "the trial",
+        lambda: set(trial.findall(guest.attempt(RUNNING_RELEASE)[1])) - {release},
+        pause_s=3,
+    )
+    guest.cut_power()
+    guest.power_on()
+    wait_for_recording(guest)
+    assert release in guest.run(RUNNING_RELEASE)
+
+
+def an_upgrade_keeps_config_data_and_models(story):
+    guest = story.guest
+    guest.run(f"echo '# checked underground' >> {SITE}")
+    release, metres = guest.run(RELEASE), story.metres()
+    story.plug(page.kit_stick(story.folder, story.folder / "kit"), "usb_nothing")
+    guest.run(page.INSTALL)
+    guest.pull()
+    assert guest.run(RELEASE) == guest.run("ls -d /opt/tbm-edge/releases/*") != release
+    assert guest.run(RELEASE) in guest.run(RUNNING_RELEASE)
+    assert "checked underground" in guest.run(f"cat {SITE}")
+    assert story.metres()[: len(metres)] == metres
+    story.wait_for_model(story.serial)
+    wait_for_recording(guest)
+
+
+def a_serial_adapter_works_inside_the_sandbox(story):
+    guest, url = story.guest, "rtu:///dev/ttyUSB0?baud=115200"
+    guest.run(f"sed -i 's|^url.*|url = \"{url}\"|; s|^poll_int.*|poll_interval_s = 1|' {SITE}")
+    guest.run("systemctl restart tbm-edge")
+    plc, port = page.plc_for(story.site, story.samples_underground(), "rtu-over-tcp")
+    with plc:
+        guest.plug_serial_adapter(port)
+        wait_for_recording(guest)
+        assert plc.rows_served > 5
+
+
+def removal_keeps_the_data(story):
+    guest, metres = story.guest, story.metres()
+    guest.run(page.UNINSTALL)
+    places = "/opt /usr/local/bin /etc/systemd /etc/udev /run/systemd/system"
+    assert guest.run(f"find {places} -name '*tbm-edge*'") == ""
+    assert guest.attempt("systemctl is-active tbm-edge")[0] != 0
+    assert story.metres()[: len(metres)] == metres
+    guest.run(f"test -f {SITE}; test -f /var/lib/tbm-edge/models/shelf.json")
+
+
+def _make_run_fail(kit):
+    """A release that unpacks, imports and passes `check`, but cannot start."""
+    wheel = next((kit / "wheels").glob("tbm_edge-*"))
+    with zipfile.ZipFile(wheel) as archive:
+        entries = {n: archive.read(n) for n in archive.namelist() if not n.endswith("/RECORD")}
+    entries["edge_runtime/commands/run.py"] += (
+        b"command.callback = lambda **_: exit('this release is broken')\n"
+    )
+    write_wheel(wheel.parent, wheel.name.removesuffix("-py3-none-any.whl"), entries)
+    listing = json.loads((kit / "kit.json").read_text())
+    listing["files"][f"wheels/{wheel.name}"] = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    (kit / "kit.json").write_text(json.dumps(listing))
+
+
+CHAPTERS = (
+    install_and_commission,
+    boot_and_record,
+    a_model_arrives_by_stick,
+    other_sticks_get_nothing,
+    data_is_collected,
+    the_office_retrains_on_the_export,
+    a_stick_left_in_the_port_does_not_undo_a_rollback,
+    the_watchdog_ends_a_hang,
+    a_failed_upgrade_leaves_the_old_release_running,
+    so_does_a_power_cut_during_an_upgrade,
+    an_upgrade_keeps_config_data_and_models,
+    a_serial_adapter_works_inside_the_sandbox,
+    removal_keeps_the_data,
+)
