@@ -1,4 +1,4 @@
-"""format-1/ was written by the first release, from an invented drive. Never write it again."""
+"""The fixture was written by the first release, from an invented drive. Never write it again."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.usb.request import is_trusted_request
 from tests.support.machine import ScriptedMachine, build, site_of
 
-FOLDER = Path(__file__).with_name("format-1")
+FOLDER = Path(__file__).parent / "fixtures" / "format-1"
 SERIAL = 1798761600000
 
 
