@@ -1,0 +1,1 @@
+"""How lean the service is, at 276 channels. Run `python -m benchmarks.service --help`."""

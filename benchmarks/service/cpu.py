@@ -1,0 +1,89 @@
+"""CPU a sample, beside the user's script and the libmodbus floor."""
+
+import contextlib
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.service.rig import (
+    WatchedPlc,
+    cpu_s,
+    first_samples,
+    simulated_samples,
+    verdict,
+    viewers,
+)
+from edge_runtime.plc.plan import plan_requests
+from edge_runtime.site.endpoints import parse_plc_url
+
+HERE = Path(__file__).parent
+TARGET_RATIO = 0.8
+# A replay shows the cost of each sample. The machine's own rate adds what is spent between them.
+INTERVALS_S = (0.01, 0.1, 1.0)
+_SETTLE_S = 6.0
+
+
+@contextlib.contextmanager
+def _running(command):
+    with subprocess.Popen(list(map(str, command))) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _floor(rig, site):
+    program = rig.work / "floor"
+    build = ["cc", "-O2", HERE / "floor.c", "-I/usr/include/modbus", "-lmodbus", "-o", program]
+    subprocess.run(build, check=True)
+    port, registers = parse_plc_url(site.plc.url).port, plan_requests(site)[-1].place.end
+    return _running([program, port, registers, site.plc.poll_interval_s])
+
+
+def _script(rig, site):
+    for earlier in rig.work.glob("script.db*"):
+        earlier.unlink()
+    places = rig.folder / "channels.csv", rig.work / "script.db"
+    port = parse_plc_url(site.plc.url).port
+    return _running([sys.executable, HERE / "script.py", *places, port, site.plc.poll_interval_s])
+
+
+@contextlib.contextmanager
+def _service(rig, site, viewer_count=0):
+    with rig.service(site, rig.new_state()) as service, viewers(service.url, viewer_count):
+        yield service.process
+
+
+def _while_boring(site, count):
+    """From the first boring on, so that a short run does not measure a standing machine."""
+    batches = first_samples(simulated_samples(), count + 5000)
+    time_s, values = batches[0]
+    start = int((values[:, site.column_of("torque")] > 1000).argmax())
+    return [(time_s[start:], values[start:]), *batches[1:]]
+
+
+def _cost_ms(rig, interval_s, seconds, contender):
+    site = rig.site(interval_s)
+    settling, count = round(_SETTLE_S / interval_s), round(seconds / interval_s)
+    plc = WatchedPlc(site, _while_boring(site, settling + count))
+    with plc, contender(rig, site) as process:
+        plc.wait_for_polls(settling, process)
+        polls, before_s = len(plc.polls_at_s), cpu_s(process.pid)
+        plc.wait_for_polls(polls + count, process)
+        return 1000 * (cpu_s(process.pid) - before_s) / (len(plc.polls_at_s) - polls)
+
+
+def measure(rig, seconds):
+    contenders = _floor, _script, _service, lambda *given: _service(*given, viewer_count=1)
+    print(f"CPU a sample, ms, start-up apart (target: at most {TARGET_RATIO} of the script's)")
+    for interval_s in INTERVALS_S:
+        floor, script, alone, viewed = (_cost_ms(rig, interval_s, seconds, c) for c in contenders)
+        print(
+            f"  {1 / interval_s:>3.0f} Hz: libmodbus {floor:.2f}, script {script:.2f}, "
+            f"service {_beside(alone, script)}, with a viewer {_beside(viewed, script)}"
+        )
+
+
+def _beside(cost_ms, script_ms):
+    ratio = cost_ms / script_ms
+    return f"{cost_ms:.2f} = {ratio:.2f} ({verdict(ratio <= TARGET_RATIO)})"
