@@ -49,11 +49,11 @@ def labels(table):
 
 
 def strength():
-    """300 samples over the first 5.4 km, one in 18 m, then 1.8 km that the model has not seen."""
+    """300 samples over the first 1.8 km, then 600 m that the model has not seen."""
     found = []
     for seed in SEEDS:
-        simulated = SimulatedDrive(seed, 7200, rock_samples=400)
-        drive, samples, end_m = bore(simulated), simulated.rock_samples(), START_CHAINAGE_M + 5400
+        simulated = SimulatedDrive(seed, 2400, rock_samples=400)
+        drive, samples, end_m = bore(simulated), simulated.rock_samples(), START_CHAINAGE_M + 1800
         bundle, results = train(before(drive, end_m), labels(samples[:300]), simulated.site)
         later = [metre for metre in drive.metres if metre.stretch.from_m >= end_m]
         estimates = predict(Model(*bundle, simulated.site), later, simulated.site)

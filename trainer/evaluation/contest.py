@@ -34,7 +34,7 @@ class Contest:
         self.task = task
         self.methods = {
             method.name: method
-            for method in task.methods(ground.setting())
+            for method in task.methods(ground)
             if method.least_rows <= len(task.y) or method.name == forced
         }
         if forced is not None and forced not in self.methods:
@@ -48,9 +48,7 @@ class Contest:
         # What the trainer would have shipped at each fold, choosing by the folds before it alone.
         self.shipped, self.fold_models = task.no_answers(), list[tuple[Method, Any]]()
         for fold in task.folds:
-            offered = {
-                m.name: m for m in (*task.methods(ground.setting(fold.cut_m)), *task.baselines)
-            }
+            offered = {m.name: m for m in (*task.methods(ground, fold.cut_m), *task.baselines)}
             models = {name: task.fit(offered[name], fold.train) for name in names}
             known = np.intersect1d(task.tested, fold.train)
             for name in names:

@@ -15,7 +15,7 @@ def forced_methods(wishes: Sequence[str], site: Site) -> dict[str, str]:
     setting = Setting(channels=(), has_scatter=False)
     catalogue = dict.fromkeys(numeric_targets(site), number_methods(setting))
     catalogue[ROCK_CLASS] = class_methods(setting, ORDERED_CLASSES)
-    catalogue[EXPECTED_SPEED] = speed_methods(setting)
+    catalogue[EXPECTED_SPEED] = speed_methods(seed=0)
     offered = {target: [one.name for one in methods] for target, methods in catalogue.items()}
     forced: dict[str, str] = {}
     for wish in sorted(wishes, key=lambda wish: "=" in wish):

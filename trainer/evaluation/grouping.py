@@ -16,6 +16,7 @@ from trainer.export.parts import Fitted
 from trainer.methods import terms
 from trainer.methods.base import Rows, apply, look_up
 from trainer.methods.groups import Clustering, Groups
+from trainer.methods.novelty import Novelty
 from trainer.methods.steps import LogTerms
 
 GroupInputs = Literal["auto", "all", "core"]
@@ -80,7 +81,7 @@ def fit_groups(
             model.inputs,
             outputs,
             model,
-            ground.novelty(model.inputs, model.rows),
+            Novelty(model.inputs, ground.seed).fit(model.rows),
             model.rows,
             is_fallback=model is not models[0],
         )

@@ -23,6 +23,7 @@ from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask, Task
 from trainer.export.parts import Fitted
 from trainer.inputs.labels import Label
 from trainer.methods.catalogue import FIRST_METRE_SPEED, Method
+from trainer.methods.novelty import Novelty
 from trainer.prediction import mapping_lag_m
 
 _MOST_POINTS = 2000
@@ -100,7 +101,7 @@ class Examiner:
         bored_m = task.samples.bored_m
         rows = self.ground.rows(method.inputs, (bored_m[0], bored_m[-1]))
         model = task.fit(method, np.arange(len(bored_m)))
-        novelty = self.ground.novelty(method.inputs, rows)
+        novelty = Novelty(method.inputs, self.ground.seed).fit(rows)
         return Fitted(method.name, method.inputs, task.outputs, model, novelty, rows, is_fallback)
 
     def _last_samples(self, task: NumberTask, contest: Contest) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from edge_runtime.arrays import Floats, Ints
 from edge_runtime.models.estimate import WEAK_CLASSES
 from trainer.evaluation.folds import forward_folds, thinned
-from trainer.evaluation.ground import filled
+from trainer.evaluation.ground import Ground, filled
 from trainer.evaluation.results import ClassScore, NumberScore, Score
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.scores import (
@@ -22,7 +22,7 @@ from trainer.evaluation.scores import (
     number_score,
 )
 from trainer.methods import catalogue
-from trainer.methods.catalogue import Method, Setting
+from trainer.methods.catalogue import Method
 from trainer.methods.class_model import ClassModel
 from trainer.methods.number_model import NumberModel, Scale
 
@@ -50,7 +50,8 @@ class Task(ABC):
         return np.full((len(self.y), len(self.outputs)), np.nan)
 
     @abstractmethod
-    def methods(self, setting: Setting) -> list[Method]: ...
+    def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
+        """On the channels that pass the screening by then."""
 
     @abstractmethod
     def losses(self, answers: Floats, rows: Ints) -> Floats: ...
@@ -71,8 +72,8 @@ class NumberTask(Task):
         self.scale = Scale.of(y)
         self.outputs = (name, f"{name}_low", f"{name}_high")
 
-    def methods(self, setting: Setting) -> list[Method]:
-        return catalogue.number_methods(setting)
+    def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
+        return catalogue.number_methods(ground.setting(before_m))
 
     def errors(self, answers: Floats, rows: Ints) -> Floats:
         return self.scale.forward(answers[rows, 0]) - self.scale.forward(self.y[rows])
@@ -102,8 +103,8 @@ class NumberTask(Task):
 class SpeedTask(NumberTask):
     baselines = (catalogue.MEDIAN, catalogue.FIRST_METRE_SPEED)
 
-    def methods(self, setting: Setting) -> list[Method]:
-        return catalogue.speed_methods(setting)
+    def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
+        return catalogue.speed_methods(ground.seed)
 
     def losses(self, answers: Floats, rows: Ints) -> Floats:
         squared: Floats = np.square(answers[rows, 0] - self.y[rows])
@@ -120,8 +121,8 @@ class ClassTask(Task):
         self.outputs = (name, *(f"probability:{one}" for one in classes))
         self._after_change = just_after_change(y, samples.bored_m)
 
-    def methods(self, setting: Setting) -> list[Method]:
-        return catalogue.class_methods(setting, self.classes)
+    def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
+        return catalogue.class_methods(ground.setting(before_m), self.classes)
 
     def losses(self, answers: Floats, rows: Ints) -> Floats:
         return log_losses(self.y[rows], answers[rows])

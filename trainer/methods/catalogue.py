@@ -25,7 +25,7 @@ from trainer.methods.groups import (
     Scaling,
 )
 from trainer.methods.ordinal import ORDERED_CLASSES, OrdinalLogit
-from trainer.methods.steps import Float32, Level, LogTerms, StandardTarget, Term
+from trainer.methods.steps import Float32, Level, LogTerms, StandardTarget, Term, WithinReach
 
 LAST_SPEED = "speed_mm_min_last"
 _RIDGE_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
@@ -147,13 +147,14 @@ def class_methods(setting: Setting, classes: Sequence[str]) -> list[Method]:
     return [*methods, *_published(setting, GroupShares, learners)]
 
 
-def speed_methods(setting: Setting) -> list[Method]:
+def speed_methods(seed: int) -> list[Method]:
     """None sees this metre's speed or penetration, or anything derived from them."""
-    changes, network = terms.SPEED_CHANGES, FcmAnnRegressor(random_state=setting.seed)
+    changes, ridge = terms.SPEED_CHANGES, WithinReach(Ridge(1.0))
+    network = WithinReach(FcmAnnRegressor(random_state=seed))
     text = "the change in thrust, torque and rpm, and earlier speeds"
     return [
         Method("last-metre", "The last metre's speed", (LAST_SPEED,), Level(0.0), base=LAST_SPEED),
-        _on_logs("speed-ridge", f"Ridge on {text}", changes, Ridge(1.0), base=LAST_SPEED),
+        _on_logs("speed-ridge", f"Ridge on {text}", changes, ridge, base=LAST_SPEED),
         _on_logs(
             "fcm-ann", f"FCM-ANN on {text}", changes, network, base=LAST_SPEED, least_rows=100
         ),

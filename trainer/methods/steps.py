@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.base import clone
 
 from edge_runtime.arrays import Floats
-from trainer.methods.base import Rows, Traceable, apply, logistic
+from trainer.methods.base import Rows, Traceable, apply, clip, logistic
 
 Term = Mapping[str, float]  # a product of inputs: each name with its power
 
 _LEAST_VALUE = 1e-6
+_LEAST_REACH = 0.1
 _LEAST_SCATTER = 0.01  # of the mean: a steady channel has none, and so no logarithm
 
 
@@ -70,6 +71,22 @@ class StandardTarget(Traceable):
 
     def predict(self, X: Rows) -> Rows:
         return apply(self.regressor_, X)[:, 0] * self.scale_ + self.centre_
+
+
+class WithinReach(Traceable):
+    """For inputs and a target that are changes. Past the changes it has seen, it says no change."""
+
+    def __init__(self, regressor: Any) -> None:
+        self.regressor = regressor
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        self.reach_ = np.maximum(np.quantile(np.abs(X), 0.99, axis=0), _LEAST_REACH)
+        self.regressor_ = clone(self.regressor).fit(X, y)
+        return self
+
+    def predict(self, X: Rows) -> Rows:
+        room = (2 - X * X / self.reach_**2).min(axis=1, keepdims=True)
+        return (clip(room, 0, 1) * apply(self.regressor_, X))[:, 0]
 
 
 class Level(Traceable):
