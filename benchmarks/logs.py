@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import click
 
-ROWS_A_METRE = 1800  # of the simulator at 1 Hz, at least
+ROWS_A_METRE = 1650  # of the simulator at 1 Hz, at least
 FIELD_DAYS = 50
 
 

@@ -90,7 +90,7 @@ def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress:
 def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
     logs = sample_logs(found, site, cache)
     built = build_metres(logs, site, cache, progress)
-    physics.refuse(place, physics.drive_faults(site, built.slices))
+    physics.refuse(place, physics.drive_faults(site, built.slices, built.probes))
     spoiled, findings = physics.judge_events(place, built.metres, built.events)
 
     tallies = {log.file.place: log.extent.tally for log in logs}

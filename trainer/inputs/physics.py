@@ -11,9 +11,11 @@ from edge_runtime.boring.records import CORE, Metre, Stretch
 from edge_runtime.errors import UserError
 from edge_runtime.events import Event
 from edge_runtime.site.config import Site
+from trainer.inputs.probes import PROBE_S
 
 _MOST_FAULTY_SHARE = 0.3
 _SPOILS_MEANS = ("speed_disagrees", "channel_impossible")
+_LONGEST_PUSH_S = 7200
 _APART = 1.8  # two measures of the same advance never differ by this factor
 _SUMMED = {
     "no_advance": "Thrust with no advance, as in a failed start or a jam",
@@ -28,12 +30,33 @@ def refuse(place: str, faults: Sequence[Event]) -> None:
         raise UserError("\n".join(f"{place}: {fault.text}" for fault in faults))
 
 
-def drive_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
+def drive_faults(site: Site, slices: Sequence[Stretch], probes: Sequence[Stretch]) -> list[Event]:
     """The faults that show over a whole drive of samples, however short it is."""
     bored = [part for part in slices if part.samples]
     return (
-        check_stretches(site, slices) or _chainage_faults(site, bored) or _speed_faults(site, bored)
+        check_stretches(site, slices)
+        or _faults_outside_slices(site, bored, probes)
+        or _chainage_faults(site, bored)
+        or _speed_faults(site, bored)
     )
+
+
+def _faults_outside_slices(
+    site: Site, slices: Sequence[Stretch], probes: Sequence[Stretch]
+) -> list[Event]:
+    if len(probes) < 2:
+        return []
+    starts_s = np.array([-math.inf, *sorted(part.start_s for part in slices)])
+    ends_s = np.array([-math.inf, *sorted(part.end_s for part in slices)])
+    latest = np.searchsorted(starts_s, [probe.end_s for probe in probes]) - 1
+    uncut = int((ends_s[latest] < [probe.start_s for probe in probes]).sum())
+
+    def certain(fault: Event) -> bool:
+        """A real free push also lowers the torque tenfold, but not for hours."""
+        factor = float(fault.details.get("factor", math.inf))
+        return uncut > _LONGEST_PUSH_S / PROBE_S or not 1 / 50 < factor < 50
+
+    return list(filter(certain, check_stretches(site, probes))) if uncut > 1 else []
 
 
 def _chainage_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
@@ -44,13 +67,18 @@ def _chainage_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
     logged_m = np.array([part.means[column] for part in slices])
     logged_m *= site.channels[column].standard_factor * site.machine.forward
     bored_m = np.array([part.bored_m for part in slices])
-    # Far enough apart for a chainage that moves once a stroke, and near enough that most pairs
-    # have no correction between them.
-    lag = min(16, max(len(slices) // 3, 1))
-    with np.errstate(all="ignore"):
-        ratios = (logged_m[lag:] - logged_m[:-lag]) / (bored_m[lag:] - bored_m[:-lag])
-    ratios = ratios[np.isfinite(ratios)]
-    ratio = float(np.median(ratios)) if len(ratios) else 1.0
+
+    def median_ratio(lag: int) -> float:
+        with np.errstate(all="ignore"):
+            ratios = (logged_m[lag:] - logged_m[:-lag]) / (bored_m[lag:] - bored_m[:-lag])
+        ratios = ratios[np.isfinite(ratios)]
+        return float(np.median(ratios)) if len(ratios) else 1.0
+
+    if 1 / _APART < median_ratio(1) < _APART:
+        return []
+    # Some chainages move only once in a stroke, so look again at slices further apart.
+    lag = min(16, len(slices) // 3)
+    ratio = median_ratio(lag)
     if -_APART < ratio < -0.3:
         return [wrong_direction(site)]
     if abs(ratio) > 2 * _APART or (lag == 16 and not 1 / _APART < ratio < _APART):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.records import Metre, Output, Stretch
 from edge_runtime.events import Event
 from edge_runtime.site.config import Site
@@ -16,6 +17,7 @@ from trainer.inputs.cache import Cache
 from trainer.inputs.logs import SampleLog, by_start
 from trainer.inputs.merge import Merger, Samples
 from trainer.inputs.order import Disorder
+from trainer.inputs.probes import probes
 from trainer.inputs.progress import reading_progress
 
 _FILES_A_CHECKPOINT = 10
@@ -31,6 +33,7 @@ class Checkpoint(msgspec.Struct):
     slices: list[Stretch] = []
     metres: list[Metre] = []
     events: list[tuple[float, Event]] = []
+    probes: list[Stretch] = []
     repeats: int = 0
 
     def take(self, output: Output) -> None:
@@ -44,6 +47,7 @@ class Built:
     slices: list[Stretch] = field(default_factory=list)
     metres: list[Metre] = field(default_factory=list)
     events: list[tuple[float, Event]] = field(default_factory=list)
+    probes: list[Stretch] = field(default_factory=list)
     repeats: int = 0
     files_parsed: int = 0
     last_chainage_m: float = math.nan
@@ -52,6 +56,7 @@ class Built:
         self.slices += checkpoint.slices
         self.metres += checkpoint.metres
         self.events += checkpoint.events
+        self.probes += checkpoint.probes
         self.repeats += checkpoint.repeats
 
 
@@ -77,13 +82,14 @@ def _build(logs: list[SampleLog], site: Site, cache: Cache, progress: bool) -> B
     built.files_parsed = len(to_parse)
     skipped = len(logs) - len(to_parse)
 
-    builder = MetreBuilder(site, last.snapshot)
+    builder, cleaner = MetreBuilder(site, last.snapshot), Cleaner(site)
     current = Checkpoint(before=(last.files, last.until_s))
     with reading_progress(sum(log.file.table.source.size for log in to_parse), progress) as advance:
         merged = Merger(site).merged([log.feed(advance) for log in to_parse], last.until_s)
         for item in ahead(merged):
             if isinstance(item, Samples):
                 current.take(builder.feed(*item))
+                current.probes += probes(site, cleaner, *item)
                 continue
             current.repeats += item.repeats
             files = skipped + item.files
