@@ -1,5 +1,6 @@
 """The installed model: loaded off the polling thread, and never able to stop the recording."""
 
+import contextlib
 import importlib
 import threading
 import time
@@ -12,6 +13,7 @@ from edge_runtime.errors import UserError
 from edge_runtime.events import Event
 from edge_runtime.models.estimate import Estimate, Withheld
 from edge_runtime.models.mapping import MappedGround
+from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.site.config import Site
 from edge_runtime.store.notes import Note, mapped_stretches
 
@@ -26,7 +28,7 @@ _FAILED = Withheld("model_failed", "The model failed on this metre.")
 
 class Estimator:
     def __init__(self, site: Site, state_dir: Path, tell: Callable[[Event], None]) -> None:
-        self._site, self._state_dir, self._tell = site, state_dir, tell
+        self._site, self._shelf, self._tell = site, ModelShelf(state_dir), tell
         self.model: Model | None = None
         self._load_fault: Event | None = None
         self._run_fault: Event | None = None
@@ -43,9 +45,7 @@ class Estimator:
 
     def look_for_model(self) -> None:
         """Take up whatever is installed. Slow when that has changed."""
-        from edge_runtime.models.shelf import ModelShelf
-
-        shelf, serial = ModelShelf(self._state_dir), None
+        shelf, serial = self._shelf, None
         try:
             serial = shelf.active_serial()
             failed = self._failed
@@ -63,7 +63,8 @@ class Estimator:
     @staticmethod
     def warm_up() -> None:
         """Importing onnxruntime holds up every thread, so it is done before a model arrives."""
-        importlib.import_module("edge_runtime.models.inference")
+        with contextlib.suppress(ImportError):  # told when a model is loaded
+            importlib.import_module("edge_runtime.models.inference")
 
     def wait_for_first_look(self) -> None:
         self._looked.wait(_FIRST_LOAD_S)

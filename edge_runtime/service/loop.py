@@ -3,7 +3,7 @@
 import queue
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
 from edge_runtime.boring.records import Metre
 from edge_runtime.cab.live import LiveState
@@ -22,8 +22,9 @@ from edge_runtime.store.writer import Writer
 
 Errands = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the loop to do
 
-PUBLISH_S = 0.25
-PROVISIONAL_S = 2.0
+_SOONEST_PUBLISH_S = 0.45
+_LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it
+PROVISIONAL_S = 2.9
 
 
 class PollingLoop:
@@ -47,7 +48,7 @@ class PollingLoop:
         self._sample_at_s: float | None = None
         self._provisional: tuple[Metre | None, Estimate | None] = None, None
         self._provisional_basis: tuple[object, ...] = ()
-        self._provisional_sample, self._provisional_at_s = -1, 0.0
+        self._provisional_bored_m = self._provisional_at_s = 0.0
         self.notices: tuple[Event, ...] = ()
         self.live = LiveState(published_at_s=now_s)
         self.stopping = False
@@ -60,20 +61,21 @@ class PollingLoop:
             self._schedule.due_s = time.monotonic()
             self._poll()
             after_first_poll()
-            publish_at_s = 0.0
+            has_changed = True
             while not self.stopping:
-                now_s = time.monotonic()
-                if now_s >= self._schedule.due_s:
+                if time.monotonic() >= self._schedule.due_s:
                     self._poll()
-                    now_s = time.monotonic()
-                if now_s >= publish_at_s:
-                    publish_at_s = now_s + PUBLISH_S
+                    has_changed = True
+                now_s = time.monotonic()
+                if now_s >= self._publish_due_s(has_changed):
                     check_helpers()
                     self._publish(now_s)
                     self._watchdog.feed(now_s)
-                if self._pace.is_due(now_s) or self._recorder.has_news:
+                    has_changed = False
+                if now_s >= self._pace.due_s or self._recorder.has_news:
                     self._hand_over()
-                self._rest(min(self._schedule.due_s, publish_at_s) - time.monotonic())
+                dues_s = self._schedule.due_s, self._publish_due_s(has_changed), self._pace.due_s
+                has_changed |= self._rest_until(min(dues_s))
         self._watchdog.send("STOPPING=1")
 
     def _poll(self) -> None:
@@ -95,9 +97,17 @@ class PollingLoop:
         self._writer.submit(self._recorder.take_batch())
         self._pace.handed_over(self._recorder.next_sample)
 
-    def _rest(self, longest_s: float) -> None:
-        with suppress(queue.Empty):
-            self._errands.get(timeout=max(longest_s, 0.0))()
+    def _rest_until(self, due_s: float) -> bool:
+        """True if an errand cut the rest short."""
+        try:
+            errand = self._errands.get(timeout=max(due_s - time.monotonic(), 0.0))
+        except queue.Empty:
+            return False
+        errand()
+        return True
+
+    def _publish_due_s(self, has_changed: bool) -> float:
+        return self.live.published_at_s + (_SOONEST_PUBLISH_S if has_changed else _LATEST_PUBLISH_S)
 
     def _publish(self, now_s: float) -> None:
         recorder, estimator, writer = self._recorder, self._estimator, self._writer
@@ -133,15 +143,15 @@ class PollingLoop:
         )
 
     def _refresh_provisional(self, now_s: float) -> None:
-        """Every few seconds while samples come, and at once for a new model, note or fault."""
-        recorder, builder = self._recorder, self._recorder.builder
+        """Every few seconds while the face moves, and at once for a new model, note or fault."""
+        builder = self._recorder.builder
         basis = builder, self._estimator.model, self._writer.revision, bool(builder.faults)
-        stale = recorder.next_sample != self._provisional_sample
+        stale = builder.bored_m != self._provisional_bored_m
         if basis != self._provisional_basis or (
             stale and now_s - self._provisional_at_s >= PROVISIONAL_S
         ):
             self._provisional_basis, self._provisional_at_s = basis, now_s
-            self._provisional_sample = recorder.next_sample
+            self._provisional_bored_m = builder.bored_m
             metre = builder.provisional()
             estimate = self._estimator.estimate(metre, bool(builder.faults)) if metre else None
             self._provisional = metre, estimate

@@ -8,7 +8,7 @@ from edge_runtime.cab.live import PollTiming
 MOST_LOST_S = 5.0  # of sample time, in a power cut
 _HAND_OVER_S = 4.5
 _AFTER_LOST_POLL_S = (0.1, 1.0)
-_CLOCK_JITTER_S = 1.5  # how far a clock that shows whole seconds can seem to run ahead
+_CLOCK_JITTER_S = 1.1  # how far a clock that shows whole seconds can seem to run ahead
 
 
 class PollSchedule:
@@ -57,13 +57,14 @@ class CommitPace:
         self._held_since_s = min(self._held_since_s, began_s)
         self._sample_at_s = now_s
 
-    def is_due(self, now_s: float) -> bool:
-        """Whether to hand over: one more sample would be too many, or they have stopped."""
-        return self._held_since_s < math.inf and (
-            self._held_s + self._step_s > _HAND_OVER_S
-            or now_s - self._sample_at_s > self._quiet_s
-            or now_s - self._held_since_s > _HAND_OVER_S
-        )
+    @property
+    def due_s(self) -> float:
+        """When to hand over: at once if one more sample would be too many, else when they stop."""
+        if self._held_since_s == math.inf:
+            return math.inf
+        if self._held_s + self._step_s > _HAND_OVER_S:
+            return -math.inf
+        return min(self._sample_at_s + self._quiet_s, self._held_since_s + _HAND_OVER_S)
 
     def handed_over(self, next_sample: int) -> None:
         if self._held_since_s < math.inf:

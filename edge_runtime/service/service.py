@@ -1,6 +1,7 @@
 """Puts the service together: the polling loop, and the threads that do all that may be slow."""
 
 import gc
+import itertools
 import math
 import os
 import queue
@@ -33,7 +34,8 @@ from edge_runtime.store.pulse import Pulse, write_pulse
 from edge_runtime.store.resume import find_start
 from edge_runtime.store.writer import Steps, Writer
 
-CHORES_S = 0.5
+CHORES_S = 1.0
+_FREEZE_TURN = 2
 _FIRST_CHECK_S = 3.0
 _CHECK_EVERY_S = 86_400.0
 _NOTE_WAIT_S = 5.0
@@ -85,7 +87,6 @@ class Service:
                 starters.append(panel.start)
             log.info("The cab screen is at %s", cab.url)
             self._recorder.tell(_STARTED)
-            self._writer.submit(self._recorder.take_batch())
             self._writer.start()
             try:
                 self._loop.run(lambda: self._start_helpers(starters), self._check_helpers)
@@ -110,7 +111,7 @@ class Service:
         self._errands.put(lambda: self._recorder.tell(event, limited))
 
     def _start_helpers(self, starters: list[Callable[[], None]]) -> None:
-        for target in (self._watch_models, self._do_chores, self._check_database):
+        for target in (self._do_chores, self._check_database):
             self._helpers.append(threading.Thread(target=target, daemon=True))
             self._helpers[-1].start()
         for start in starters:
@@ -120,26 +121,24 @@ class Service:
         if not (self._writer.is_alive() and all(thread.is_alive() for thread in self._helpers)):
             raise UserError("A part of the service has failed, as told above. Start it again.")
 
-    def _watch_models(self) -> None:
-        self._estimator.look_for_model()
-        self._estimator.warm_up()
-        time.sleep(CHORES_S)
-        gc.freeze()  # the libraries' objects never go, and walking them takes tens of milliseconds
-        while True:
-            self._estimator.look_for_model()
-            time.sleep(CHORES_S)
-
     def _do_chores(self) -> None:
-        while True:
+        self._estimator.look_for_model()
+        for turn in itertools.count():
             for message in take_messages(self._state_dir):
                 if isinstance(message, Request):
                     self._serve(message)
                 else:
                     self._tell(message, limited=False)
-            unrecovered = damage.unrecovered_folders(self._state_dir)
-            self._loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
+            if self._database.generation:
+                unrecovered = damage.unrecovered_folders(self._state_dir)
+                self._loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
             write_pulse(self._state_dir, _pulse(self._loop.live, self._screen_url))
+            if turn == 0:
+                self._estimator.warm_up()
+            if turn == _FREEZE_TURN:
+                gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
             time.sleep(CHORES_S)
+            self._estimator.look_for_model()
 
     def _check_database(self) -> None:
         wait_s = _FIRST_CHECK_S
@@ -185,6 +184,7 @@ class Service:
             return note_id
 
         stored = self._writer.run_job(job)
+        stored.add_done_callback(lambda _: self._errands.put(lambda: None))  # so that it shows now
         try:
             return stored.result(_NOTE_WAIT_S)
         except TimeoutError:

@@ -3,6 +3,7 @@
 A message is a file in STATE/inbox/, numbered one past the highest that is waiting.
 """
 
+import re
 import secrets
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,8 @@ import msgspec
 
 from edge_runtime.durable import write_durably
 from edge_runtime.events import Event
+
+_MESSAGE_NAME = re.compile(r"\d{9}-\w+\.json")
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -60,4 +63,8 @@ def _post(state_dir: Path, message: _Message) -> Path:
 
 
 def _waiting(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[0-9]" * 9 + "-*.json"))
+    try:
+        names = [path.name for path in folder.iterdir()]
+    except OSError:
+        return []
+    return [folder / name for name in sorted(names) if _MESSAGE_NAME.fullmatch(name)]

@@ -30,6 +30,7 @@ Steps = Generator[None, None, T]  # a job yields wherever samples may be committ
 BACKLOG_BYTES = 4e6
 _BACKLOG_EVENTS = 2000
 _RETRY_S = 1.0
+_IDLE_S = 5.0
 _STUCK_S = 15.0
 _BETWEEN_DATABASES_S = 60.0
 _FAULTS = (sqlite3.Error, OSError, DamagedRecord)
@@ -121,7 +122,7 @@ class Writer:
             with self._lock:
                 due = database.untidy or self._aside_number or not self._waiting.is_empty()
                 if not (self._stopping or self._jobs or (due and self._fault is None)):
-                    self._work.wait(_RETRY_S)
+                    self._work.wait(_RETRY_S if self._fault else _IDLE_S)
                 batch, self._waiting = self._waiting, Batch()
                 stopping, job_due = self._stopping, bool(self._jobs)
             self._busy_since_s = now_s = time.monotonic()

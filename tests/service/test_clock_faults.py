@@ -5,9 +5,9 @@ import time
 import numpy as np
 import pytest
 
-from tests.support.runs import drive_site, results, short_drive, stored_metres, stored_rows
 from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
+from tests.support.runs import drive_site, results, short_drive, stored_metres, stored_rows
 from tests.support.service import RunningService, stored_samples
 
 HOUR_S, YEAR_S = 3600, 365 * 86_400

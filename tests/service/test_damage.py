@@ -12,9 +12,9 @@ from edge_runtime.store import damage, schema
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
 from edge_runtime.store.pulse import read_pulse
-from tests.support.runs import drive_site, plain, results, short_drive, stored_metres, stored_rows
 from tests.support.plc import MockPlc
 from tests.support.recording import record
+from tests.support.runs import drive_site, plain, results, short_drive, stored_metres, stored_rows
 from tests.support.service import RunningService, stored_events
 
 PAGE = schema.PAGE_BYTES

@@ -14,6 +14,9 @@ from edge_runtime.store import damage, reading
 from edge_runtime.store.export_reader import read_exports, read_samples
 from edge_runtime.usb import layout
 from edge_runtime.usb.request import sign_request
+from tests.support.forks import Forks
+from tests.support.plc import MockPlc
+from tests.support.recording import record
 from tests.support.runs import (
     drive_site,
     install_model,
@@ -24,9 +27,6 @@ from tests.support.runs import (
     stored_metres,
     stored_rows,
 )
-from tests.support.forks import Forks
-from tests.support.plc import MockPlc
-from tests.support.recording import record
 from tests.support.service import RunningService, stored_samples, wait_until
 
 # Where the service dies: how often, the function, and the most calls into it.

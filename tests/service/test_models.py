@@ -1,0 +1,103 @@
+"""The running service and its model."""
+
+import numpy as np
+
+from edge_runtime.models.shelf import ModelShelf
+from edge_runtime.store import reading
+from edge_runtime.store.pulse import read_pulse
+from tests.support.plc import MockPlc
+from tests.support.recording import record
+from tests.support.runs import (
+    drive_site,
+    install_model,
+    plain,
+    short_drive,
+    signed_model,
+    stored_metres,
+)
+from tests.support.service import RunningService, stored_events
+
+TIME_S, VALUES = short_drive(length_m=4.3)
+
+# tbm-edge, with one of the model's methods replaced.
+WITH_CHANGED = """
+import time
+from edge_runtime.models import inference, shelf
+load = shelf.ModelShelf.load_active
+{}
+from edge_runtime.cli import main
+main()
+"""
+
+
+def serve(service, site, first, end):
+    with MockPlc(site, VALUES[first:end], TIME_S[first:end]):
+        service.wait_for_samples(end)
+
+
+def test_a_new_model_and_a_mapping_are_taken_up_and_rewrite_nothing(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    with RunningService(site.path, state) as service:
+        serve(service, site, 0, 400)
+        service.command("model", "install", signed_model(site, 1))
+        service.wait_for_event("model_running")
+        serve(service, site, 400, 650)
+        install_model(site, state, serial=2)
+        service.wait_for_event("model_running", count=2)
+        mapping = {"kind": "mapping", "from_m": 100, "to_m": 102, "rock_class": "II"}
+        wrong = service.api("notes", mapping)["id"]
+        right = service.api("notes", mapping | {"rock_class": "IV", "replaces": wrong})["id"]
+        serve(service, site, 650, 900)
+        service.api("notes", {"kind": "withdrawn", "replaces": right})
+        serve(service, site, 900, len(VALUES))
+        service.command("export", "--out", tmp_path / "metres.csv")
+
+    none, *estimates = [shown.estimate for shown in stored_metres(state)]
+    assert none is None
+    assert [(e.model, e.used_mapping) for e in estimates] == [(1, False), (2, True), (2, False)]
+    with reading.connect(state) as db:
+        assert [note.rock_class for note in reading.note_history(db, 1)] == ["II", "IV", None]
+        assert reading.notes(db) == []
+    table = np.genfromtxt(tmp_path / "metres.csv", delimiter=",", names=True)
+    np.testing.assert_array_equal(table["model"], [np.nan, 1, 2, 2, 2])
+    assert table["complete"][-1] == 0
+
+
+def test_a_metre_that_ends_while_the_model_loads_still_gets_its_estimate(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    record(site, state, TIME_S[:250], VALUES[:250])
+    install_model(site, state)
+    slow = "shelf.ModelShelf.load_active = lambda *a: time.sleep(3) or load(*a)"
+    with RunningService(site.path, state, program=("-c", WITH_CHANGED.format(slow))) as service:
+        serve(service, site, 250, 400)
+    assert [shown.estimate.model for shown in stored_metres(state)] == [1]
+
+
+def test_with_a_damaged_model_recording_goes_on_and_installing_it_again_mends_it(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    install_model(site, state)
+    shelf = ModelShelf(state)
+    shelf.path_of(shelf.index().active).write_bytes(b"damaged")
+    with RunningService(site.path, state) as service:
+        serve(service, site, 0, 650)
+        assert "damaged" in service.wait_for_event("model_failed").text
+        install_model(site, state)
+        service.wait_for_event("model_running")
+        serve(service, site, 650, len(VALUES))
+    record(site, tmp_path / "calm", TIME_S, VALUES)
+    ours, calm = stored_metres(state), stored_metres(tmp_path / "calm")
+    assert plain([shown.metre for shown in ours]) == plain([shown.metre for shown in calm])
+    assert [shown.estimate is None for shown in ours] == [True, True, False, False]
+
+
+def test_when_inference_fails_recording_and_the_indices_go_on(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    install_model(site, state)
+    broken = "run = inference.Graph.run; inference.Graph.run = lambda g, rows: run(g, rows[0])"
+    with RunningService(site.path, state, program=("-c", WITH_CHANGED.format(broken))) as service:
+        serve(service, site, 0, 650)
+        service.wait(lambda: "model_failed" in [f.code for f in read_pulse(state).faults])
+    metres = stored_metres(state)
+    assert len(metres) == 2 and all(shown.metre.indices["tpi"] > 0 for shown in metres)
+    assert {shown.estimate.withheld["ucs_mpa"].code for shown in metres} == {"model_failed"}
+    assert [event.code for event in stored_events(state)].count("model_failed") == 1
