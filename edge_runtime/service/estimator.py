@@ -20,7 +20,7 @@ from edge_runtime.store.notes import Note, mapped_stretches
 if TYPE_CHECKING:
     from edge_runtime.models.inference import Model
 
-RETRY_S = 5.0  # installing the same bundle again repairs its file, under the same serial
+RETRY_S = 4.0  # installing the same bundle again repairs its file, under the same serial
 _FIRST_LOAD_S = 20.0
 _CHANNEL_FAULT = Withheld("channel_fault", "The PLC's channels disagree with each other.")
 _FAILED = Withheld("model_failed", "The model failed on this metre.")

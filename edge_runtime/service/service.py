@@ -1,14 +1,10 @@
 """Puts the service together: the polling loop, and the threads that do all that may be slow."""
 
-import gc
-import itertools
 import math
-import os
 import queue
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
@@ -21,6 +17,7 @@ from edge_runtime.cab.server import CabServer
 from edge_runtime.errors import UserError
 from edge_runtime.events import Event
 from edge_runtime.service import recovery
+from edge_runtime.service.chores import do_chores
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal, log
 from edge_runtime.service.loop import Errands, PollingLoop
@@ -28,14 +25,11 @@ from edge_runtime.service.recorder import Recorder
 from edge_runtime.site.config import Site
 from edge_runtime.store import damage, lock
 from edge_runtime.store.database import Database
-from edge_runtime.store.inbox import Request, take_messages
+from edge_runtime.store.inbox import Request
 from edge_runtime.store.notes import Note
-from edge_runtime.store.pulse import Pulse, write_pulse
 from edge_runtime.store.resume import find_start
 from edge_runtime.store.writer import Steps, Writer
 
-CHORES_S = 1.0
-_FREEZE_TURN = 2
 _FIRST_CHECK_S = 3.0
 _CHECK_EVERY_S = 86_400.0
 _NOTE_WAIT_S = 5.0
@@ -122,23 +116,7 @@ class Service:
             raise UserError("A part of the service has failed, as told above. Start it again.")
 
     def _do_chores(self) -> None:
-        self._estimator.look_for_model()
-        for turn in itertools.count():
-            for message in take_messages(self._state_dir):
-                if isinstance(message, Request):
-                    self._serve(message)
-                else:
-                    self._tell(message, limited=False)
-            if self._database.generation:
-                unrecovered = damage.unrecovered_folders(self._state_dir)
-                self._loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
-            write_pulse(self._state_dir, _pulse(self._loop.live, self._screen_url))
-            if turn == 0:
-                self._estimator.warm_up()
-            if turn == _FREEZE_TURN:
-                gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
-            time.sleep(CHORES_S)
-            self._estimator.look_for_model()
+        do_chores(self._state_dir, self._loop, self._estimator, self._screen_url, self._take)
 
     def _check_database(self) -> None:
         wait_s = _FIRST_CHECK_S
@@ -152,24 +130,27 @@ class Service:
             if request:
                 self._tell(replace(_CHECKED, details={"request": request.token}), limited=False)
 
-    def _serve(self, request: Request) -> None:
-        if request.action == "new_drive":
-            self._errands.put(lambda: self._recorder.new_drive(request.token))
-        elif request.action == "check":
-            self._check_requests.put(request)
+    def _take(self, message: Event | Request) -> None:
+        if isinstance(message, Event):
+            self._tell(message, limited=False)
+        elif message.action == "new_drive":
+            self._errands.put(lambda: self._recorder.new_drive(message.token))
+        elif message.action == "check":
+            self._check_requests.put(message)
         else:
+            self._recover(message.token)
 
-            def job(database: Database) -> Steps[Event]:
-                event = yield from recovery.merge_copies(database, request.token)
-                self._estimator.use_notes(database.notes())
-                return event
+    def _recover(self, request: str) -> None:
+        def job(database: Database) -> Steps[Event]:
+            event = yield from recovery.merge_copies(database, request)
+            self._estimator.use_notes(database.notes())
+            return event
 
-            def report(done: Future[Event]) -> None:
-                error = done.exception()
-                event = recovery.failure(error, request.token) if error else done.result()
-                self._tell(event, limited=False)
+        def report(done: Future[Event]) -> None:
+            error = done.exception()
+            self._tell(recovery.failure(error, request) if error else done.result(), limited=False)
 
-            self._writer.run_job(job).add_done_callback(report)
+        self._writer.run_job(job).add_done_callback(report)
 
     def _submit_note(self, note: Note) -> int:
         """Returns once the note is on the device. One that is refused is never stored later."""
@@ -191,19 +172,3 @@ class Service:
             if stored.cancel():
                 raise UserError("The disk does not answer, so the note was not stored.") from None
             return stored.result()
-
-
-def _pulse(live: LiveState, screen_url: str) -> Pulse:
-    faults = [live.link_fault, live.recording_fault, live.model_fault, *live.channel_faults]
-    return Pulse(
-        at_s=live.published_at_s,
-        pid=os.getpid(),
-        screen=screen_url,
-        link=live.link,
-        phase=live.phase.value,
-        model=live.model_serial,
-        faults=[fault for fault in (*faults, *live.notices) if fault],
-        polls=live.timing.polls,
-        lost_polls=live.timing.lost,
-        missed_polls=live.timing.missed,
-    )

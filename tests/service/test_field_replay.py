@@ -1,6 +1,5 @@
 """A real log, over Modbus, through the real service."""
 
-import csv
 import shutil
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import pytest
 
 from edge_runtime.site.config import load_site
 from tests.support.plc import free_port
+from tests.support.runs import rows_of
 from tests.support.service import RunningService
 from trainer.inputs.logs import read_samples
 from trainer.simulator.replay import Replay
@@ -20,11 +20,6 @@ PUBLISHED = {
     "speed_mm_min": 53.1,
     "penetration_mm_rev": 7.58,
 }
-
-
-def rows_of(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(field_data, tmp_path):

@@ -91,8 +91,9 @@ class Story:
         _, place, most_calls = COMMAND_DEATHS[kind]
         while True:
             self.serial += kind == "install"
-            model = ("model", "install", signed_model(self.site, self.serial))
-            words = model if kind == "install" else ("usb", self.stick)
+            words = ["usb", self.stick]
+            if kind == "install":
+                words = ["model", "install", signed_model(self.site, self.serial)]
             calls = self.random.randint(0, most_calls)
             pid = self.forks.start(*words, *self.places, die_in=place, after_calls=calls)
             status = self.forks.ended(pid, wait=True)

@@ -1,5 +1,6 @@
 """A short invented drive, and what the service has stored of one, for comparing two runs."""
 
+import csv
 import subprocess
 import sys
 from pathlib import Path
@@ -75,6 +76,11 @@ def results(state_dir):
         slices = [decode(data, Stretch) for (data,) in db.execute("SELECT data FROM slices")]
         listed = db.execute("SELECT number, from_m, thrust_kn FROM metres").fetchall()
     return plain({"metres": stored_metres(state_dir), "slices": slices, "listed": listed})
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def plain(records):
