@@ -9,12 +9,12 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from edge_runtime.command_line import INSTALLED_STATE
 from edge_runtime.errors import UserError
-from edge_runtime.events import Event
 from edge_runtime.usb import layout, messages
 
 # Neither has links, owners or device files.
@@ -25,19 +25,19 @@ def serve_stick(disk: Path, mount_root: Path, state_dir: Path) -> None:
     if _is_in_use(disk):
         print(f"{disk} is in use on this PC, so it is left alone.")
         return
-    messages.tell(state_dir, messages.READING)
     try:
+        messages.tell(state_dir, messages.READING)
         with ExitStack() as mounted:
             volumes = _mount_all(disk, mount_root, state_dir, mounted)
             if volumes:
                 _visit_unprivileged(volumes, state_dir)
-    except (UserError, KeyboardInterrupt) as error:
+        _ignore_stop()
+    except (UserError, OSError, KeyboardInterrupt) as error:
         _ignore_stop()
         if _is_present(disk):
             cause = str(error) or "The work was stopped. Plug the stick in again."
             messages.tell(state_dir, messages.failed(cause))
-    _ignore_stop()
-    messages.tell(state_dir, _release(disk))
+    _release(disk, state_dir)
 
 
 def _mount_all(disk: Path, mount_root: Path, state_dir: Path, mounted: ExitStack) -> list[Path]:
@@ -88,23 +88,22 @@ def _visit_unprivileged(volumes: list[Path], state_dir: Path) -> None:
         raise UserError("The program failed; `journalctl -t tbm-edge-usb` has the cause.")
 
 
-def _release(disk: Path) -> Event:
+def _release(disk: Path, state_dir: Path) -> None:
+    while _is_in_use(disk):  # someone has mounted it by hand
+        time.sleep(1)
     try:
-        descriptor = os.open(disk, os.O_RDONLY | os.O_EXCL)  # refused while any part is mounted
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        with disk.open("rb") as device:
+            os.fsync(device.fileno())
     except OSError as error:
-        if not _is_present(disk):
-            return messages.PULLED_EARLY
-        return messages.failed(f"It could not be released ({error.strerror}). Check it on a PC.")
-    return messages.CAN_PULL
+        if _is_present(disk):
+            cause = f"It reports a fault ({error.strerror}). Use another."
+            messages.tell(state_dir, messages.failed(cause))
+    messages.tell(state_dir, messages.CAN_PULL if _is_present(disk) else messages.PULLED_EARLY)
 
 
 def _is_in_use(disk: Path) -> bool:
     try:
-        os.close(os.open(disk, os.O_RDONLY | os.O_EXCL))
+        os.close(os.open(disk, os.O_RDONLY | os.O_EXCL))  # refused while any part is mounted
     except OSError as error:
         return error.errno == errno.EBUSY
     return False
