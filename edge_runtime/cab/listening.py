@@ -3,13 +3,16 @@
 import asyncio
 import ipaddress
 import socket
+import threading
+from abc import ABC, abstractmethod
+from concurrent.futures import Future
 
 from edge_runtime.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_listen
 
 
-def bind(site: Site, key: str, listen: str) -> socket.socket:
+def _bind(site: Site, key: str, listen: str) -> socket.socket:
     host, port = parse_listen(listen)
     try:
         return socket.create_server(
@@ -23,6 +26,30 @@ def bind(site: Site, key: str, listen: str) -> socket.socket:
             f'{site.path}: cannot listen at {key} = "{listen}": {cause}. Stop the program that '
             f"uses the port (it may be another tbm-edge), or set {key} to a free port of this PC."
         ) from error
+
+
+class ThreadedServer(ABC):
+    """Takes its port when it is made, or raises UserError, and serves on a thread of its own."""
+
+    def __init__(self, site: Site, key: str, listen: str) -> None:
+        self._socket = _bind(site, key, listen)
+        self.port: int = self._socket.getsockname()[1]
+        self._stopping: Future[None] = Future()  # which an event loop can await without waking
+        self._thread = threading.Thread(target=self._serve, name=key, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        if not self._stopping.done():
+            self._stopping.set_result(None)
+        if self._thread.is_alive():
+            self._thread.join(10)
+        self._socket.close()
+
+    @abstractmethod
+    def _serve(self) -> None:
+        """Until `_stopping` is done."""
 
 
 def is_loopback(host: str) -> bool:

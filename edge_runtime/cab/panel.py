@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import struct
-import threading
 import time
 from collections.abc import Callable
 from typing import cast
 
 from edge_runtime.cab import registers
-from edge_runtime.cab.listening import Connections, bind
+from edge_runtime.cab.listening import Connections, ThreadedServer
 from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.present import present
 from edge_runtime.cab.standing import HUNG_AFTER_S, Standing
@@ -22,33 +21,20 @@ _READS = (3, 4)
 _ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_COUNT = 1, 2, 3
 
 
-class PanelServer:
+class PanelServer(ThreadedServer):
     def __init__(self, site: Site, live: Callable[[], LiveState]) -> None:
-        """Takes the port of `panel.listen`, or raises UserError."""
         assert site.panel.listen is not None
         self._plc, self._live = site.required_plc(), live
-        self._socket = bind(site, "panel.listen", site.panel.listen)
-        self.port: int = self._socket.getsockname()[1]
+        super().__init__(site, "panel.listen", site.panel.listen)
         self._connections = Connections(MOST_CONNECTIONS)
         self._started_s = time.monotonic()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(
-            target=lambda: asyncio.run(self._serve()), name="panel", daemon=True
-        )
 
-    def start(self) -> None:
-        self._thread.start()
+    def _serve(self) -> None:
+        asyncio.run(self._listen())
 
-    def stop(self) -> None:
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(5)
-        self._socket.close()
-
-    async def _serve(self) -> None:
+    async def _listen(self) -> None:
         server = await asyncio.start_server(self._converse, sock=self._socket, limit=1024)
-        while not self._stopping.is_set():
-            await asyncio.sleep(0.25)
+        await asyncio.wrap_future(self._stopping)
         server.close()
         self._connections.drop_all()
         await asyncio.sleep(2 * _REST_S)  # lets each conversation see its end

@@ -161,7 +161,7 @@ class _Api:
         live = self._live()
         bored = [] if math.isnan(live.chainage_m) else [live.chainage_m]
         with contextlib.suppress(UserError):
-            bored += await self._read(strip.chainage_span) or []
+            bored += await self._read(strip.chainage_span)
         note = checked_note(entry, live.model_classes, bored, self._site.machine.forward)
         try:
             return {"id": await asyncio.to_thread(self._submit_note, note)}

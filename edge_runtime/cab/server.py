@@ -1,17 +1,16 @@
 """Serves the cab page, on a thread of its own."""
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from edge_runtime.cab.listening import bind
+from edge_runtime.cab.listening import ThreadedServer
 from edge_runtime.cab.live import LiveState
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_listen
 from edge_runtime.store.notes import Note
 
 
-class CabServer:
+class CabServer(ThreadedServer):
     def __init__(
         self,
         site: Site,
@@ -19,28 +18,13 @@ class CabServer:
         live: Callable[[], LiveState],
         submit_note: Callable[[Note], int],
     ) -> None:
-        """Takes the port of `screen.listen`, or raises UserError.
-
-        `submit_note` returns the note's id once it is stored, or raises UserError.
-        """
+        """`submit_note` returns the note's id once it is stored, or raises UserError."""
         self._site, self._state_dir = site, state_dir
         self._live, self._submit_note = live, submit_note
-        self._socket = bind(site, "screen.listen", site.screen.listen)
-        self.port: int = self._socket.getsockname()[1]
+        super().__init__(site, "screen.listen", site.screen.listen)
         self._host = parse_listen(site.screen.listen)[0]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
         self.url = f"http://[{host}]:{self.port}/" if ":" in host else f"http://{host}:{self.port}/"
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._serve, name="cab", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(10)
-        self._socket.close()
 
     def _serve(self) -> None:
         # Imported here so that the first poll does not wait for the web libraries.

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-import threading
+from concurrent.futures import Future
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -14,7 +14,7 @@ from edge_runtime.cab.listening import Connections
 MOST_CONNECTIONS = 64
 
 
-def serve(app: ASGIApp, listener: socket.socket, stopping: threading.Event) -> None:
+def serve(app: ASGIApp, listener: socket.socket, stopping: Future[None]) -> None:
     connections = Connections(MOST_CONNECTIONS)
 
     # uvicorn's own limit answers everyone with 503, so idle peers could lock the cab out.
@@ -30,8 +30,7 @@ def serve(app: ASGIApp, listener: socket.socket, stopping: threading.Event) -> N
     class Server(uvicorn.Server):
         async def main_loop(self) -> None:
             # uvicorn's own wakes ten times a second, which costs more than a 1 Hz poll does.
-            while not stopping.is_set():
-                await asyncio.sleep(0.5)
+            await asyncio.wrap_future(stopping)
             connections.drop_all()
 
     config = uvicorn.Config(

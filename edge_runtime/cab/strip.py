@@ -107,10 +107,10 @@ def pick_metre(db: sqlite3.Connection, near_m: float, step: int) -> PickedMetre 
     return PickedMetre(bored_m, bool(doubted), shown_metre(metre, None if doubted else estimate))
 
 
-def chainage_span(db: sqlite3.Connection) -> tuple[float, float] | None:
-    """The lowest and highest chainage bored on this drive."""
+def chainage_span(db: sqlite3.Connection) -> list[float]:
+    """The lowest and highest chainage bored on this drive; empty before its first metre."""
     low_m, high_m = db.execute(
         "SELECT min(min(from_m, to_m)), max(max(from_m, to_m)) FROM metres WHERE drive = ?",
         (reading.current_drive(db),),
     ).fetchone()
-    return None if low_m is None else (low_m, high_m)
+    return [] if low_m is None else [low_m, high_m]

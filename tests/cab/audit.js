@@ -14,7 +14,9 @@
     if (element instanceof SVGElement) {
       const box = element.getBoundingClientRect();
       const under = document.elementsFromPoint(box.x + box.width / 2, box.y + box.height / 2);
-      const filled = under.find((shape) => shape.matches(".cell, .flag, .band"));
+      // A mark that is scrolled out of sight has nothing under it, so it is judged by its own box.
+      const own = element.matches(".flag-mark, .cell-name") && element.previousElementSibling;
+      const filled = under.find((shape) => shape.matches(".cell, .flag, .band")) ?? own;
       if (filled) return parse(getComputedStyle(filled).fill);
     }
     const colour = parse(getComputedStyle(element).backgroundColor);
@@ -41,11 +43,14 @@
     if (Math.min(width, height) < 60) faults.push(`small target: ${target.textContent}`);
   }
   const root = document.documentElement;
-  if (root.scrollWidth > innerWidth || root.scrollHeight > innerHeight) faults.push("the page scrolls");
-  const boxes = "main, .banner, .banner .words, .card, .key, .lamp, header .field, .tag, button, nav a, .fields";
+  if (root.scrollWidth > innerWidth || root.scrollHeight > innerHeight)
+    faults.push("the page scrolls");
+  const boxes =
+    "main, .banner, .banner .words, .card, .key, .lamp, header .field, .tag, button, nav a, .fields";
   for (const box of document.querySelectorAll(boxes)) {
     const tall = !box.matches(".tag, header .field") && box.scrollHeight > box.clientHeight + 4;
-    if (box.scrollWidth > box.clientWidth + 1 || tall) faults.push(`overflow of ${box.className}: ${box.textContent.slice(0, 60)}`);
+    if (box.scrollWidth > box.clientWidth + 1 || tall)
+      faults.push(`overflow of ${box.className}: ${box.textContent.slice(0, 60)}`);
   }
   return faults;
-}
+};

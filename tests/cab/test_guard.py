@@ -99,9 +99,8 @@ def test_another_page_in_the_cabs_browser_can_neither_post_nor_frame(cab, browse
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
-            self.wfile.write(
-                f'<iframe src="{cab.screen.url}"></iframe><a href="{cab.screen.url}">cab</a>'.encode()
-            )
+            url = cab.screen.url
+            self.wfile.write(f'<iframe src="{url}"></iframe><a href="{url}">cab</a>'.encode())
 
     post = """async ([url, body]) => {
         await fetch(url, {method: "POST", body, mode: "no-cors"}).catch(() => {});

@@ -48,7 +48,7 @@ def eventful(cab, page, unpaced):
     cab.submit_note(Note("mapping", 12030, 12045, "V", "wet joints"))
     cab.submit_note(Note("cutters_changed", 12062, 12062))
     cab.tell(fault("disk_full"), cab.live().time_s)
-    page.add_init_script(HASTEN % 100)
+    page.add_init_script(HASTEN % 200)
     return cab
 
 
@@ -63,11 +63,11 @@ def enter(cab, page, scene):
         expect(page.locator("#chainage")).to_contain_text(f"{marker_m % 1000:.2f}")
 
 
-def audit_every_size_and_theme(page):
+def audit_both_themes(page, sizes=SIZES):
     faults = set()
-    for width, height in SIZES:
+    for width, height in sizes:
         page.set_viewport_size({"width": width, "height": height})
-        for theme in ("light", "dim") if width == 1024 else ("light",):
+        for theme in ("light", "dim"):
             # A resize is drawn before the next frame.
             page.evaluate(
                 "theme => { document.documentElement.dataset.theme = theme; "
@@ -101,7 +101,9 @@ def test_the_overview_is_legible_and_never_scrolls(eventful, page, language):
     expect(page.locator(".strip .band").first).to_be_visible()
     for scene in SCENES:
         enter(eventful, page, scene)
-        assert audit_every_size_and_theme(page) == set(), scene
+        # The page grows with the screen, so the smallest is the tightest.
+        sizes = SIZES if scene in ("live", "everything") else SIZES[:1]
+        assert audit_both_themes(page, sizes) == set(), scene
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -120,14 +122,15 @@ def test_the_other_views_are_legible_and_keep_the_warning_in_sight(eventful, pag
         if view == "notes":
             page.locator(sign).last.tap()
         expect(page.locator("header .pill")).to_have_attribute("data-tone", "warning")
-        assert audit_every_size_and_theme(page) == set(), view
+        assert audit_both_themes(page) == set(), view
 
 
 def test_the_audit_finds_what_it_looks_for(cab, page):
     page.goto(cab.screen.url)
     expect(page.locator(".strip")).to_be_visible()
     page.evaluate("""() => {
-        Object.assign(document.querySelector("#theme").style, {minHeight: 0, height: "40px", color: "#aaa"});
+        const spoilt = {minHeight: 0, height: "40px", color: "#aaa"};
+        Object.assign(document.querySelector("#theme").style, spoilt);
         document.body.style.height = "110vh";
     }""")
     assert set(page.evaluate(AUDIT)) == {"contrast: Dim", "small target: Dim", "the page scrolls"}

@@ -1,21 +1,41 @@
 // All that is known of one stored metre.
 
 import { facts, h } from "./dom.js";
-import { estimate, label, number, percent, range, stretch, time, unit, withheldReason } from "./format.js";
+import {
+  estimate,
+  label,
+  number,
+  percent,
+  range,
+  stretch,
+  time,
+  unit,
+  withheldReason,
+} from "./format.js";
 import { t } from "./words.js";
 
 const withUnit = (text, name) => `${text} ${unit(name)}`;
-const interval = (found, name) => withUnit(`${estimate(found.value)} (${range(found.low, found.high)})`, name);
+const interval = (found, name) =>
+  withUnit(`${estimate(found.value)} (${range(found.low, found.high)})`, name);
 
 function rockFacts(rock) {
   const chance = rock.class_probabilities[rock.rock_class];
   return [
     ...Object.entries(rock.numbers).map(([name, found]) => [label(name), interval(found, name)]),
-    rock.rock_class && [label("rock_class"), rock.rock_class + (chance == null ? "" : ` (${percent(chance)})`)],
+    rock.rock_class && [
+      label("rock_class"),
+      rock.rock_class + (chance == null ? "" : ` (${percent(chance)})`),
+    ],
     rock.group && [t("lane.group"), rock.group],
-    ...Object.entries(rock.group_ranges).map(([name, ends]) => [t("middle_half", { name: label(name) }), withUnit(range(...ends), name)]),
+    ...Object.entries(rock.group_ranges).map(([name, ends]) => [
+      t("middle_half", { name: label(name) }),
+      withUnit(range(...ends), name),
+    ]),
     rock.expected_speed && [label("expected_speed"), interval(rock.expected_speed, "speed_mm_min")],
-    ...Object.entries(rock.withheld).map(([name, why]) => [label(name), `${t("title.withheld")}: ${withheldReason(why)}`]),
+    ...Object.entries(rock.withheld).map(([name, why]) => [
+      label(name),
+      `${t("title.withheld")}: ${withheldReason(why)}`,
+    ]),
     [t("lamp.model"), rock.model],
   ];
 }
@@ -32,10 +52,16 @@ export function metreDetail({ metre, doubted }) {
     warn(doubted, "fault", t("flag.doubted")),
     warn(!metre.complete, "rest", t("partly_recorded", { length: metre.covered_m })),
     h("h3", t("estimated_heading")),
-    rock ? h(".estimated", facts(rockFacts(rock))) : h("p", t(doubted ? "title.withheld" : "title.no_model")),
+    rock
+      ? h(".estimated", facts(rockFacts(rock)))
+      : h("p", t(doubted ? "title.withheld" : "title.no_model")),
     rock?.used_mapping && h("p.quiet", t("used_mapping")),
     rock?.used_fallback && h("p.quiet", t("why.fallback")),
     h("h3", t("legend.measured")),
-    facts(Object.entries(metre.measured).map(([name, value]) => value != null && [label(name), withUnit(number(value), name)])),
+    facts(
+      Object.entries(metre.measured).map(
+        ([name, value]) => value != null && [label(name), withUnit(number(value), name)],
+      ),
+    ),
   ];
 }

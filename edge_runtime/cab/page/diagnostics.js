@@ -6,14 +6,27 @@ import { headline, notices } from "./verdict.js";
 import { t, tell } from "./words.js";
 
 // In the order in which channels are listed: those at fault come first.
-const QUALITY_LEVELS = { refused: "fault", out_of_limits: "warning", no_value: "warning", stale: "unknown", good: "ok", not_polled: "unknown" };
+const QUALITY_LEVELS = {
+  refused: "fault",
+  out_of_limits: "warning",
+  no_value: "warning",
+  stale: "unknown",
+  good: "ok",
+  not_polled: "unknown",
+};
 
-const milliseconds = (seconds) => (seconds == null ? NO_VALUE : `${(1000 * seconds).toFixed(seconds < 0.01 ? 1 : 0)} ms`);
+const milliseconds = (seconds) =>
+  seconds == null ? NO_VALUE : `${(1000 * seconds).toFixed(seconds < 0.01 ? 1 : 0)} ms`;
 const gigabytes = (bytes) => (bytes == null ? NO_VALUE : (bytes / 1e9).toFixed(1));
-const reading = (value) => (value == null ? NO_VALUE : number(Math.abs(value) >= 1000 ? Number(value.toFixed(2)) : Number(value.toPrecision(5))));
+const reading = (value) =>
+  value == null
+    ? NO_VALUE
+    : number(Math.abs(value) >= 1000 ? Number(value.toFixed(2)) : Number(value.toPrecision(5)));
 
 export function eventRows(events) {
-  return events.map(({ time_s, event }) => h(`.event.${event.level}`, icon(event.level), h("p", h("small", time(time_s)), tell(event))));
+  return events.map(({ time_s, event }) =>
+    h(`.event.${event.level}`, icon(event.level), h("p", h("small", time(time_s)), tell(event))),
+  );
 }
 
 function channelRows(channels, readings) {
@@ -25,29 +38,44 @@ function channelRows(channels, readings) {
 }
 
 export function diagnostics(site) {
-  const [state, figures, events, body] = [h(".state"), h(""), h("", { id: "events" }), h("tbody", { id: "channels" })];
+  const [state, figures, events, body] = [
+    h(".state"),
+    h(""),
+    h("", { id: "events" }),
+    h("tbody", { id: "channels" }),
+  ];
   const count = h("small");
   const stored = new Resource(() => get("api/diagnostics"), draw);
   let now;
 
   function showChannels(rows) {
     rows.forEach(({ channel, value, quality }, place) => {
-      const row = body.rows[place] ?? body.appendChild(h("tr", h("td"), h("td.number"), h("td.number"), h("td")));
+      const row =
+        body.rows[place] ??
+        body.appendChild(h("tr", h("td"), h("td.number"), h("td.number"), h("td")));
       const [name, address, reads, judged] = row.cells;
       row.className = QUALITY_LEVELS[quality];
       show(name, channel.name);
       show(address, `${channel.address ?? ""}`);
-      show(reads, reading(value), channel.unit && ` ${channel.unit}`);
+      show(reads, reading(value), value != null && channel.unit && ` ${channel.unit}`);
       show(judged, t(`quality.${quality}`));
     });
-    show(count, t("good_channels", { good: rows.filter((row) => row.quality === "good").length, n: rows.length }));
+    show(
+      count,
+      t("good_channels", {
+        good: rows.filter((row) => row.quality === "good").length,
+        n: rows.length,
+      }),
+    );
   }
 
   function draw() {
     const found = now.standing === "down" || stored.error ? null : stored.value;
     const { tone, icon: shape, title, why } = headline(now);
     const sound = tone !== "fault" && now.standing !== "connecting";
-    const line = sound ? [icon("ok"), h("p", t("link_sound"))] : [icon(shape), h("p", h("b", title), why)];
+    const line = sound
+      ? [icon("ok"), h("p", t("link_sound"))]
+      : [icon(shape), h("p", h("b", title), why)];
     show(state, h(".notice", { "data-tone": sound ? "calm" : tone }, line), notices(now));
     const timing = found?.timing;
     show(
@@ -55,24 +83,51 @@ export function diagnostics(site) {
       facts([
         [t("lamp.link"), site.plc_url],
         [t("last_data"), now.sample_age_s == null ? NO_VALUE : duration(now.sample_age_s)],
-        [t("poll_time"), timing ? t("poll_times", { last: milliseconds(timing.last_s), longest: milliseconds(timing.longest_s), interval: site.poll_interval_s }) : NO_VALUE],
+        [
+          t("poll_time"),
+          timing
+            ? t("poll_times", {
+                last: milliseconds(timing.last_s),
+                longest: milliseconds(timing.longest_s),
+                interval: site.poll_interval_s,
+              })
+            : NO_VALUE,
+        ],
         [t("polls"), timing ? t("poll_counts", timing) : NO_VALUE],
-        [t("disk"), found ? t("disk_free", { free: gigabytes(found.disk_free_bytes), total: gigabytes(found.disk_total_bytes) }) : NO_VALUE],
+        [
+          t("disk"),
+          found
+            ? t("disk_free", {
+                free: gigabytes(found.disk_free_bytes),
+                total: gigabytes(found.disk_total_bytes),
+              })
+            : NO_VALUE,
+        ],
         [t("lamp.model"), now.model ?? t("state.none")],
         [t("software"), `tbm-edge ${site.version} · ${site.name}`],
       ]),
     );
-    if (stored.value) show(events, stored.value.events.length ? eventRows(stored.value.events) : h("p.quiet", t("no_events")));
+    if (stored.value)
+      show(
+        events,
+        stored.value.events.length ? eventRows(stored.value.events) : h("p.quiet", t("no_events")),
+      );
     else if (stored.error) show(events, h("p", failure(stored.error)));
     showChannels(channelRows(site.channels, found?.channels));
   }
 
-  const heads = ["channel", "address", "value", "quality"].map((name, i) => h(i % 3 ? "th.number" : "th", t(name)));
+  const heads = ["channel", "address", "value", "quality"].map((name, i) =>
+    h(i % 3 ? "th.number" : "th", t(name)),
+  );
   return {
     element: h(
       ".diagnostics",
       h("section.panel", h(".scroll", state, figures, h("h2", t("recent_events")), events)),
-      h("section.panel", h(".heading", h("h2", t("channels")), count), h(".scroll", h("table", h("thead", h("tr", heads)), body))),
+      h(
+        "section.panel",
+        h(".heading", h("h2", t("channels")), count),
+        h(".scroll", h("table", h("thead", h("tr", heads)), body)),
+      ),
     ),
     update(latest) {
       now = latest;

@@ -4,13 +4,15 @@ export const NO_VALUE = "—";
 
 export function number(value) {
   if (value == null) return NO_VALUE;
-  const text = Math.abs(value) >= 10000 ? value.toLocaleString("en").replaceAll(",", "\u202f") : `${value}`;
+  const text =
+    Math.abs(value) >= 10000 ? value.toLocaleString("en").replaceAll(",", "\u202f") : `${value}`;
   return text.replace("-", "−");
 }
 
 export const signed = (value) => (value > 0 ? "+" : "") + number(value + 0);
 /** Estimates come rounded to two digits, and 3.0 must not lose its second. */
-export const estimate = (value) => (Number.isInteger(value) && Math.abs(value) < 10 ? `${number(value)}.0` : number(value));
+export const estimate = (value) =>
+  Number.isInteger(value) && Math.abs(value) < 10 ? `${number(value)}.0` : number(value);
 export const range = (low, high) => `${estimate(low)}–${estimate(high)}`;
 export const percent = (share) => `${Math.round(100 * share)}\u202f%`;
 export const unit = (name) => named(`unit.${name}`, "");
@@ -44,7 +46,8 @@ export function setTimeZone(timeZone) {
   clock = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "short" });
 }
 
-export const time = (seconds) => (seconds == null || Math.abs(seconds) > 1e11 ? NO_VALUE : clock.format(seconds * 1000));
+export const time = (seconds) =>
+  seconds == null || Math.abs(seconds) > 1e11 ? NO_VALUE : clock.format(seconds * 1000);
 
 export function noteTitle(note) {
   return t(`note.${note.kind}`) + (note.rock_class ? ` ${note.rock_class}` : "");

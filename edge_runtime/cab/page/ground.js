@@ -34,10 +34,16 @@ export function unbroken(rows, forward, face) {
 export function placesOf(note, runs, forward) {
   const ends = [forward * note.from_m, forward * note.to_m];
   return runs
-    .map((run) => [Math.max(Math.min(...ends) - run.shift, run.fromM), Math.min(Math.max(...ends) - run.shift, run.toM + 0.3)])
+    .map((run) => [
+      Math.max(Math.min(...ends) - run.shift, run.fromM),
+      Math.min(Math.max(...ends) - run.shift, run.toM + 0.3),
+    ])
     .filter(([from, to]) => from <= to);
 }
 
 export function holds({ rows, notes }) {
-  return (name) => (name === "mapped" ? notes.some((note) => note.rock_class) : rows.some((row) => row[name] != null));
+  return (name) =>
+    name === "mapped"
+      ? notes.some((note) => note.rock_class)
+      : rows.some((row) => row[name] != null);
 }

@@ -6,7 +6,8 @@ import { t } from "./words.js";
 
 function linkState({ standing, refused }) {
   if (["down", "hung", "connecting"].includes(standing)) return ["unknown", "state.unknown"];
-  if (["no_plc", "frozen", "channel_fault"].includes(standing)) return ["fault", `state.${standing}`];
+  if (["no_plc", "frozen", "channel_fault"].includes(standing))
+    return ["fault", `state.${standing}`];
   return refused.length ? ["warning", "state.partly"] : ["ok", "state.live"];
 }
 
@@ -24,7 +25,12 @@ function modelState({ standing, model, model_fault }) {
 }
 
 function lamp(name, [level, words]) {
-  return h(`.lamp.${level}`, { id: `lamp-${name}` }, icon(level), h("", h("small", t(`lamp.${name}`)), h("b", t(words))));
+  return h(
+    `.lamp.${level}`,
+    { id: `lamp-${name}` },
+    icon(level),
+    h("", h("small", t(`lamp.${name}`)), h("b", t(words))),
+  );
 }
 
 /** Away from the overview the verdict takes the phase's place, so that no view hides a warning. */
@@ -32,10 +38,18 @@ export function showHeader(header, now, withVerdict) {
   const verdict = headline(now);
   show(
     header,
-    h(".field.chainage", h("small", t("chainage")), h("b", { id: "chainage" }, chainage(now.chainage_m))),
+    h(
+      ".field.chainage",
+      h("small", t("chainage")),
+      h("b", { id: "chainage" }, chainage(now.chainage_m)),
+    ),
     withVerdict
       ? h(".field", h(".pill", { "data-tone": verdict.tone }, icon(verdict.icon), verdict.title))
-      : h(".field", h("small", t("machine")), h("b", { id: "phase" }, now.phase ? t(`phase.${now.phase}`) : NO_VALUE)),
+      : h(
+          ".field",
+          h("small", t("machine")),
+          h("b", { id: "phase" }, now.phase ? t(`phase.${now.phase}`) : NO_VALUE),
+        ),
     lamp("link", linkState(now)),
     lamp("recording", recordingState(now)),
     lamp("model", modelState(now)),

@@ -81,7 +81,11 @@ export function history(site) {
     const tracks = chooseTracks(holds(ground));
     const [fromM, toM] = inView();
     const problem = stored.error && h("b", failure(stored.error));
-    show(key, h("h2", t("in_view", { length: Math.round(toM - fromM) })), problem || legend(ground, tracks));
+    show(
+      key,
+      h("h2", t("in_view", { length: Math.round(toM - fromM) })),
+      problem || legend(ground, tracks),
+    );
     show(detail, picked.value ? metreDetail(picked.value) : h("p.quiet", t("no_metres")));
     const [width, height] = [plot.clientWidth, plot.clientHeight];
     const wanted = [ground, picked.value, fromM.toFixed(1), toM.toFixed(1), width, height];
@@ -101,7 +105,8 @@ export function history(site) {
     },
   });
 
-  const shaped = (shape, name, action) => button(icon(shape), action, { "aria-label": t(name), id: name });
+  const shaped = (shape, name, action) =>
+    button(icon(shape), action, { "aria-label": t(name), id: name });
   const stepTo = (step) => () => picked.value && choose(picked.value.bored_m, step);
   const tools = h(
     ".tools",
@@ -112,10 +117,20 @@ export function history(site) {
     button(t("whole_drive"), () => look(Infinity, Infinity), { id: "whole_drive" }),
     button(t("latest"), () => look(LATEST_M, Infinity), { id: "latest" }),
   );
-  const stepper = h(".tools", button(t("metre_before"), stepTo(-1), { id: "metre_before" }), button(t("metre_after"), stepTo(1), { id: "metre_after" }));
+  const stepper = h(
+    ".tools",
+    button(t("metre_before"), stepTo(-1), { id: "metre_before" }),
+    button(t("metre_after"), stepTo(1), { id: "metre_after" }),
+  );
 
   return {
-    element: h(".history", h("section.panel", key, plot), h("section.panel", detail), tools, stepper),
+    element: h(
+      ".history",
+      h("section.panel", key, plot),
+      h("section.panel", detail),
+      tools,
+      stepper,
+    ),
     update(latest) {
       now = latest;
       refresh();

@@ -17,11 +17,13 @@ const PATHS = {
   unknown: "M6 12h12",
   weak: "M1.5 3.5h21L12 21.5zM12 7v4.5m0 3.5v.01",
   high_friction: "M1.5 12H8M4.5 8l4 4-4 4M22.5 12H16m3.5-4-4 4 4 4M12 3v18",
-  unfamiliar: "M12 1.5 22.5 12 12 22.5 1.5 12zM9.5 10a2.5 2.5 0 1 1 3.7 2.2c-.8.5-1.2.9-1.2 1.6m0 2.9v.01",
+  unfamiliar:
+    "M12 1.5 22.5 12 12 22.5 1.5 12zM9.5 10a2.5 2.5 0 1 1 3.7 2.2c-.8.5-1.2.9-1.2 1.6m0 2.9v.01",
   stopped: `${RING}M9.5 8.5v7m5-7v7`,
   waiting: "M6 3h12M6 21h12M7.5 3c0 6 9 12 9 18M16.5 3c0 6-9 12-9 18",
   connecting: "M4 12v.01M12 12v.01M20 12v.01",
-  no_plc: "M1.5 12H4m4-5v10H7a3 3 0 0 1-3-3v-4a3 3 0 0 1 3-3zM22.5 12H20m-4-5v10h1a3 3 0 0 0 3-3v-4a3 3 0 0 0-3-3zM13.5 3l-3 18",
+  no_plc:
+    "M1.5 12H4m4-5v10H7a3 3 0 0 1-3-3v-4a3 3 0 0 1 3-3zM22.5 12H20m-4-5v10h1a3 3 0 0 0 3-3v-4a3 3 0 0 0-3-3zM13.5 3l-3 18",
   frozen: "M12 2v20M3.3 7l17.4 10M3.3 17 20.7 7M9 3.5l3 2.5 3-2.5M9 20.5l3-2.5 3 2.5",
   channel_fault: "M3 9h18M3 15h18M16 3 8 21",
   hung: `${RING}M12 7v5l3.5 2`,
@@ -37,4 +39,8 @@ const PATHS = {
 };
 
 export const icon = (name) =>
-  svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: PATHS[name] }));
+  svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true },
+    svg("path", { d: PATHS[name] }),
+  );

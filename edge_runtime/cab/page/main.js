@@ -37,7 +37,11 @@ function showNav() {
   const otherLanguage = language === "zh" ? "en" : "zh";
   nav.replaceChildren(
     ...Object.keys(VIEWS).map((name) =>
-      h("a", { href: `#${name}`, "aria-current": name === viewName ? "page" : null }, t(`view.${name}`)),
+      h(
+        "a",
+        { href: `#${name}`, "aria-current": name === viewName ? "page" : null },
+        t(`view.${name}`),
+      ),
     ),
     button(t("other_language"), () => choose("language", otherLanguage), { id: "language" }),
     button(t(`theme.${otherTheme}`), () => choose("theme", otherTheme), { id: "theme" }),

@@ -14,7 +14,11 @@ const USUAL_MAPPING_M = 10;
 
 /** Reads 12034.5, 12+034.5 and DK12+34,5. NaN for anything else. */
 function readChainage(typed) {
-  const plain = typed.normalize("NFKC").replace(/\s/g, "").replace(/,(?=\d\d?$)/, ".").replace("−", "-");
+  const plain = typed
+    .normalize("NFKC")
+    .replace(/\s/g, "")
+    .replace(/,(?=\d\d?$)/, ".")
+    .replace("−", "-");
   const [, minus, km, metres] = plain.match(/^(-?)(?:[a-z]*(\d+)\+)?(\d+(?:\.\d*)?)$/i) ?? [];
   return km && metres >= 1000 ? NaN : (minus ? -1 : 1) * (1000 * (km ?? 0) + Number(metres));
 }
@@ -24,10 +28,17 @@ function chainageField(name, title, metres) {
   const set = (value) => (input.value = value == null ? "" : chainage(value, 1));
   const read = () => readChainage(input.value);
   const steppers = STEPS_M.map((step) =>
-    button(`${step > 0 ? "+" : "−"}${Math.abs(step)}`, () => Number.isNaN(read()) || set(read() + step)),
+    button(
+      `${step > 0 ? "+" : "−"}${Math.abs(step)}`,
+      () => Number.isNaN(read()) || set(read() + step),
+    ),
   );
   set(metres);
-  const element = h(".entry", h("label", { for: name }, title), h(".stepper", steppers.slice(0, 3), input, steppers.slice(3)));
+  const element = h(
+    ".entry",
+    h("label", { for: name }, title),
+    h(".stepper", steppers.slice(0, 3), input, steppers.slice(3)),
+  );
   return { element, read };
 }
 
@@ -46,7 +57,11 @@ function choices(name, options, chosen, choose) {
 }
 
 export function notes(site) {
-  const [form, list, outcome] = [h("section.panel.form"), h(".scroll", { id: "note-list" }), h("p.outcome", { role: "status" })];
+  const [form, list, outcome] = [
+    h("section.panel.form"),
+    h(".scroll", { id: "note-list" }),
+    h("p.outcome", { role: "status" }),
+  ];
   const stored = new Resource(() => get("api/notes"), showList);
   let now, editing, listed;
 
@@ -55,12 +70,18 @@ export function notes(site) {
     const faceM = now.chainage_m ?? stored.value?.last_chainage_m;
     if (faceM == null) return { faceM };
     const { forward } = site;
-    const ends = (stored.value?.notes ?? []).filter((note) => note.kind === "mapping").flatMap((note) => [forward * note.from_m, forward * note.to_m]);
+    const ends = (stored.value?.notes ?? [])
+      .filter((note) => note.kind === "mapping")
+      .flatMap((note) => [forward * note.from_m, forward * note.to_m]);
     const face = Math.floor(forward * faceM);
     const usual = face - Math.round(site.mapping_lag_m ?? 0);
     const last = Math.max(...ends.filter((end) => end <= face && end > face - 200));
     const from = Number.isFinite(last) ? last : usual - USUAL_MAPPING_M;
-    return { faceM, fromM: forward * from, toM: forward * (usual > from ? usual : Math.min(from + 1, face)) };
+    return {
+      faceM,
+      fromM: forward * from,
+      toM: forward * (usual > from ? usual : Math.min(from + 1, face)),
+    };
   }
 
   function report(tone, words) {
@@ -87,9 +108,18 @@ export function notes(site) {
     let rockClass = same?.rock_class;
     const classes = now.classes.every((name) => ROMAN.includes(name)) ? ROMAN : now.classes;
     const ends = isMapping
-      ? [chainageField("from", t("from"), same?.from_m ?? usual.fromM), chainageField("to", t("to"), same?.to_m ?? usual.toM)]
+      ? [
+          chainageField("from", t("from"), same?.from_m ?? usual.fromM),
+          chainageField("to", t("to"), same?.to_m ?? usual.toM),
+        ]
       : [chainageField("from", t("at"), editing?.from_m ?? usual.faceM)];
-    const remark = h("input", { id: "text", maxlength: 500, autocomplete: "off", placeholder: t("remark"), "aria-label": t("remark") });
+    const remark = h("input", {
+      id: "text",
+      maxlength: 500,
+      autocomplete: "off",
+      placeholder: t("remark"),
+      "aria-label": t("remark"),
+    });
     remark.value = editing?.text ?? "";
 
     function save() {
@@ -102,7 +132,13 @@ export function notes(site) {
 
     const remove = () => send({ kind: "withdrawn" }, t("removed", { note: noteTitle(editing) }));
     return [
-      isMapping && choices("class", classes.map((name) => [name, name]), rockClass, (name) => (rockClass = name)),
+      isMapping &&
+        choices(
+          "class",
+          classes.map((name) => [name, name]),
+          rockClass,
+          (name) => (rockClass = name),
+        ),
       ends.map((end) => end.element),
       remark,
       h(
@@ -117,14 +153,24 @@ export function notes(site) {
   function edit(note) {
     editing = note;
     report("calm", "");
-    if (!site.may_write) return form.replaceChildren(h("h2", t("view.notes")), h("p", t("error.read_only")));
+    if (!site.may_write)
+      return form.replaceChildren(h("h2", t("view.notes")), h("p", t("error.read_only")));
     const rest = h(".fields", h("p.quiet", t("notes_help")));
     function chooseKind(kind) {
       report("calm", "");
       rest.replaceChildren(...fields(kind).flat().filter(Boolean));
     }
-    const kinds = choices("kind", KINDS.map((kind) => [kind, t(`note.${kind}`)]), note?.kind, chooseKind);
-    form.replaceChildren(h(".heading", h("h2", t(note ? "correct_note" : "new_note")), outcome), kinds, rest);
+    const kinds = choices(
+      "kind",
+      KINDS.map((kind) => [kind, t(`note.${kind}`)]),
+      note?.kind,
+      chooseKind,
+    );
+    form.replaceChildren(
+      h(".heading", h("h2", t(note ? "correct_note" : "new_note")), outcome),
+      kinds,
+      rest,
+    );
     if (note) chooseKind(note.kind);
   }
 
@@ -138,7 +184,13 @@ export function notes(site) {
     const rows = stored.value.notes.map((note) =>
       h(
         ".note",
-        h("", h("b", noteTitle(note)), h("p", stretch(note.from_m, note.to_m)), note.text && h("p.typed", note.text), h("small", time(note.time_s))),
+        h(
+          "",
+          h("b", noteTitle(note)),
+          h("p", stretch(note.from_m, note.to_m)),
+          note.text && h("p.typed", note.text),
+          h("small", time(note.time_s)),
+        ),
         site.may_write && button(t("correct"), () => edit(note)),
       ),
     );

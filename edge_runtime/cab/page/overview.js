@@ -14,7 +14,10 @@ const LEAST_TRACK_REM = 3.7;
 
 function standingOfReadouts({ provisional, conditions }) {
   if (!provisional) return [h("b", t("now.none"))];
-  const length = provisional.covered_m < 0.5 ? t("now.short", { length: provisional.covered_m.toFixed(2) }) : null;
+  const length =
+    provisional.covered_m < 0.5
+      ? t("now.short", { length: provisional.covered_m.toFixed(2) })
+      : null;
   const about = length ?? t(conditions.includes("stopped") ? "now.held" : "now.about");
   return [h("b", t(provisional.rock ? "now.advisory" : "now.provisional")), h("small", about)];
 }
@@ -23,7 +26,10 @@ export function overview(site) {
   const [verdict, lines, key, tag] = [h(".verdict"), h(".notices"), h(".key"), h(".tag")];
   const [plot, column] = [h(".plot"), h(".readouts")];
   const element = h(".overview", verdict, lines, h("section.log", key, tag, plot, column));
-  const stored = new Resource(() => loadGround(now.bored_m - LENGTH_M, now.bored_m + LENGTH_M), draw);
+  const stored = new Resource(
+    () => loadGround(now.bored_m - LENGTH_M, now.bored_m + LENGTH_M),
+    draw,
+  );
   let now;
 
   function draw() {
@@ -34,9 +40,13 @@ export function overview(site) {
 
     const provisional = now.provisional && asRow(now.provisional);
     const inGround = holds(ground);
-    const ofRock = (name) => ["ucs_mpa", "jf_per_m", "rock_class", "group", "mapped"].includes(name);
-    const heldBack = (name) => ["high_friction", "missing_input"].includes(now.provisional?.rock?.withheld[name]?.code);
-    const has = (name) => (now.model || !ofRock(name)) && (inGround(name) || provisional?.[name] != null || heldBack(name));
+    const ofRock = (name) =>
+      ["ucs_mpa", "jf_per_m", "rock_class", "group", "mapped"].includes(name);
+    const heldBack = (name) =>
+      ["high_friction", "missing_input"].includes(now.provisional?.rock?.withheld[name]?.code);
+    const has = (name) =>
+      (now.model || !ofRock(name)) &&
+      (inGround(name) || provisional?.[name] != null || heldBack(name));
     const [width, height, rem] = [plot.clientWidth, plot.clientHeight, remPx()];
     const tracks = chooseTracks(has, height / rem - 3 < 5 * LEAST_TRACK_REM ? 4 : 5);
     const problem = stored.error?.code && h("b", failure(stored.error));
@@ -46,9 +56,26 @@ export function overview(site) {
 
     const lastM = ground.rows.at(-1)?.bored_m ?? 0;
     const toM = Math.max(Math.ceil(now.bored_m * 10) / 10, lastM); // in steps, to spare repainting
-    const face = now.chainage_m == null ? null : { start_m: lastM, bored_m: toM, chainage_m: now.chainage_m + site.forward * (toM - now.bored_m) };
+    const face =
+      now.chainage_m == null
+        ? null
+        : {
+            start_m: lastM,
+            bored_m: toM,
+            chainage_m: now.chainage_m + site.forward * (toM - now.bored_m),
+          };
     const view = { fromM: toM - LENGTH_M, toM, width, height, rem, forward: site.forward };
-    show(plot, drawStrip({ ...view, ground, tracks, face, now: provisional, weakBelowTpi: now.weak_below_tpi }));
+    show(
+      plot,
+      drawStrip({
+        ...view,
+        ground,
+        tracks,
+        face,
+        now: provisional,
+        weakBelowTpi: now.weak_below_tpi,
+      }),
+    );
   }
 
   return {

@@ -21,7 +21,12 @@ export function asRow(metre) {
   const row = { ...metre.measured, rock_class: metre.rock?.rock_class, group: metre.rock?.group };
   const intervals = { ...metre.rock?.numbers, expected_speed_mm_min: metre.rock?.expected_speed };
   for (const [name, found] of Object.entries(intervals)) {
-    if (found) Object.assign(row, { [name]: found.value, [`${name}_low`]: found.low, [`${name}_high`]: found.high });
+    if (found)
+      Object.assign(row, {
+        [name]: found.value,
+        [`${name}_low`]: found.low,
+        [`${name}_high`]: found.high,
+      });
   }
   return row;
 }

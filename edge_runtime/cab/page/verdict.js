@@ -33,9 +33,15 @@ export function headline(now) {
       why: causes || t(why) + held,
     };
   }
-  if (!trend) return { tone: "calm", icon: "waiting", title: t("title.first"), why: t("why.first") };
+  if (!trend)
+    return { tone: "calm", icon: "waiting", title: t("title.first"), why: t("why.first") };
   const why = t(`why.${trend}`, { percent: Math.abs(now.change_percent) });
-  return { tone: trend === "steady" ? "calm" : "change", icon: trend, title: t(`title.${trend}`), why };
+  return {
+    tone: trend === "steady" ? "calm" : "change",
+    icon: trend,
+    title: t(`title.${trend}`),
+    why,
+  };
 }
 
 /** A pointer on a log scale from half to double, over the band that counts as steady. */
@@ -48,7 +54,11 @@ function gauge(now, trendFactor) {
     svg("rect", { class: "scale", x: 12, y: 44, width: 236, height: 14, rx: 2 }),
     svg("rect", { class: "normal", x: left, y: 44, width: 2 * (130 - left), height: 14 }),
     svg("path", { class: "pointer", d: `M${x} 45l-9-14h18zM${x - 1.5} 43h3v19h-3z` }),
-    svg("text", { class: "reading", x: Math.max(46, Math.min(214, x)), y: 23 }, `${signed(now.change_percent)}\u202f%`),
+    svg(
+      "text",
+      { class: "reading", x: Math.max(46, Math.min(214, x)), y: 23 },
+      `${signed(now.change_percent)}\u202f%`,
+    ),
     svg("text", { x: 12, y: 80 }, t("softer")),
     svg("text", { x: 248, y: 80, "text-anchor": "end" }, t("harder")),
   );
@@ -56,7 +66,8 @@ function gauge(now, trendFactor) {
 
 export function banner(now, site) {
   const { tone, icon: shape, title, why } = headline(now);
-  const age = tone === "fault" && ["no_plc", "hung"].includes(now.standing) && now.sample_age_s != null;
+  const age =
+    tone === "fault" && ["no_plc", "hung"].includes(now.standing) && now.sample_age_s != null;
   return h(
     "section.banner",
     { "data-tone": tone },
@@ -71,13 +82,21 @@ function withheldLine(withheld) {
   const reasons = new Map();
   for (const [name, why] of Object.entries(withheld)) {
     const reason = withheldReason(why);
-    if (why.code !== "high_friction") reasons.set(reason, [...(reasons.get(reason) ?? []), label(name)]);
+    if (why.code !== "high_friction")
+      reasons.set(reason, [...(reasons.get(reason) ?? []), label(name)]);
   }
-  return [...reasons].map(([reason, names]) => t("withheld_because", { names: names.join(t("comma")), reason })).join(" ");
+  return [...reasons]
+    .map(([reason, names]) => t("withheld_because", { names: names.join(t("comma")), reason }))
+    .join(" ");
 }
 
 function notice(name, tone, shape, title, text) {
-  return h(".notice", { "data-tone": tone, "data-notice": name }, icon(shape), h("p", title && h("b", title), text));
+  return h(
+    ".notice",
+    { "data-tone": tone, "data-notice": name },
+    icon(shape),
+    h("p", title && h("b", title), text),
+  );
 }
 
 /** One line for everything else that holds. The banner has told the first condition. */
@@ -87,17 +106,34 @@ export function notices(now) {
   const eventTone = (event) => (event.level === "info" ? "calm" : "caution");
   const visitFailed = now.visit.some((event) => event.level !== "info");
   return [
-    now.recording_fault && notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
+    now.recording_fault &&
+      notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
     ...now.conditions
       .slice(1)
       .filter((held) => ["high_friction", "unfamiliar"].includes(held))
       .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
-    now.model_fault && notice("model_failed", "caution", "model_failed", t("title.model_failed"), tell(now.model_fault)),
-    ...now.notices.map((event) => notice(event.code, eventTone(event), event.level, null, tell(event))),
-    now.conditions.includes("no_model") && notice("no_model", "calm", "no_model", t("title.no_model"), t("why.no_model")),
+    now.model_fault &&
+      notice(
+        "model_failed",
+        "caution",
+        "model_failed",
+        t("title.model_failed"),
+        tell(now.model_fault),
+      ),
+    ...now.notices.map((event) =>
+      notice(event.code, eventTone(event), event.level, null, tell(event)),
+    ),
+    now.conditions.includes("no_model") &&
+      notice("no_model", "calm", "no_model", t("title.no_model"), t("why.no_model")),
     withheld && notice("withheld", "calm", "withheld", t("title.withheld"), withheld),
     rock?.used_fallback && notice("fallback", "calm", "info", null, t("why.fallback")),
     now.visit.length > 0 &&
-      notice("visit", visitFailed ? "caution" : "change", "usb", tell(now.visit.at(-1)), now.visit.slice(0, -1).map(tell).join(" ")),
+      notice(
+        "visit",
+        visitFailed ? "caution" : "change",
+        "usb",
+        tell(now.visit.at(-1)),
+        now.visit.slice(0, -1).map(tell).join(" "),
+      ),
   ].filter(Boolean);
 }
