@@ -113,21 +113,22 @@ def field_days(field, site, zipped):
     logs.mkdir(parents=True)
     for name in ("site.toml", "channels.csv"):
         shutil.copyfile(field / name, site / name)
-    with zipfile.ZipFile(field / "20171113.zip") as archive:
-        header, *lines = archive.read("20171113.txt").decode().splitlines()
-    rows = [line.split(",", 3) for line in lines]
+    # Line by line: a child's peak memory would include whatever this process holds.
     for day in range(FIELD_DAYS):
         date = (datetime(2017, 11, 13) + timedelta(day)).strftime("%Y-%m-%d")
-        moved = (
-            f"{int(ms) + 86_400_000 * day},{date}{stamp[10:]},{float(at_m) - 2.25 * day},{rest}\n"
-            for ms, stamp, at_m, rest in rows
-        )
-        text = f"{header}\n{''.join(moved)}"
+        path = logs / f"{date}.txt"
+        with (
+            zipfile.Path(field / "20171113.zip", "20171113.txt").open(encoding="utf-8") as lines,
+            path.open("w", encoding="utf-8") as file,
+        ):
+            file.write(next(lines))
+            for ms, stamp, at_m, rest in (line.split(",", 3) for line in lines):
+                moved_m = float(at_m) - 2.25 * day
+                file.write(f"{int(ms) + 86_400_000 * day},{date}{stamp[10:]},{moved_m},{rest}")
         if zipped:
-            with zipfile.ZipFile(logs / f"{date}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr(f"{date}.txt", text, compresslevel=3)
-        else:
-            (logs / f"{date}.txt").write_text(text, "utf-8")
+            with zipfile.ZipFile(path.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+                archive.write(path, path.name, compresslevel=3)
+            path.unlink()
     return logs
 
 

@@ -112,6 +112,12 @@ def test_window_rows_keep_their_order_and_their_blanks(tmp_path):
     assert [n for n, s in enumerate(stretches) if not s.samples] == [10, 11]
 
 
+def test_window_rows_can_be_replayed(tmp_path):
+    site = write_site(tmp_path, WINDOWS, RING_CHANNELS)
+    time_s, values = samples(site, write(tmp_path / "log.csv", as_text(RINGS, RING_HEADER)))
+    assert (time_s.tolist(), values.tolist()) == (list(range(1, 31)), RINGS)
+
+
 def test_labels_in_window_rows_are_no_input(tmp_path):
     site = write_site(tmp_path, WINDOWS, RING_CHANNELS + "ucs_mpa,,\n")
     cells = [["Ⅲb", 80.0], ["", ">250"], ["4", ""]]

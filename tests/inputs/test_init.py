@@ -6,7 +6,7 @@ from tests.support.logs import as_text, log_rows, write
 from trainer.cli import commands
 
 ROLES = ["time", "chainage", "stroke", "thrust", "torque", "rpm", "speed", "penetration", ""]
-ENGLISH = "Time,Station,Stroke,Total thrust,Cutterhead torque,Cutterhead speed,Advance rate,Penetration,Oil"
+ENGLISH = "Time,Station,Stroke,Thrust,Torque,Cutterhead speed,Advance rate,Penetration,Oil"
 CHINESE = "时间,桩号,推进位移,总推力,刀盘扭矩,刀盘转速,推进速度,贯入度,油温"
 GERMAN = (
     "Zeit,Station,Hub,Vorschubkraft,Drehmoment,Drehzahl,Vortriebsgeschwindigkeit,Penetration,Öl"

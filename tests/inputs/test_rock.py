@@ -47,7 +47,7 @@ def test_any_grouped_number(thousandths, marks):
             ["3", "3.0", "III", "iii", "Ⅲ", "Ⅲb", "IIIa", "Ⅲ级", "三类", "Class 3", "III-1", "3b"],
             "III",
         ),
-        (["Ⅳ偏好", "Ⅳ偏差", "ＩＶ", "IV (poor)"], "IV"),
+        (["Ⅳ偏好", "Ⅳ偏差", "ＩＶ", "IV (poor)", "IV."], "IV"),
         (["Very poor"], "Very poor"),
         (["Ignimbrite "], "Ignimbrite"),
         (["三叠系"], "三叠系"),
@@ -92,7 +92,8 @@ def test_bad_values_are_left_out_by_row_and_the_rest_is_kept(tmp_path, site):
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
 def test_intervals_run_either_way_and_contradictions_go(tmp_path, site, encoding):
-    text = "from,to,rock_class\n10,0,Ⅲ\n10,20,Ⅳ偏好\n30,50,Ⅱ\n45,60,Ⅴ\n70,80,2\n75,90,II\n95,,I\n"
+    text = "from,to,rock_class\n-,-,\n10,0,Ⅲ\n10,20,Ⅳ偏好\n30,50,Ⅱ\n45,60,Ⅴ\n"
+    text += "70,80,2\n75,90,II\n95,,I\n"
     log = rock(tmp_path, site, text, encoding)
     assert values(log, "rock_class") == [
         (0, 10, "III"),
@@ -100,7 +101,7 @@ def test_intervals_run_either_way_and_contradictions_go(tmp_path, site, encoding
         (70, 80, "II"),
         (75, 90, "II"),
     ]
-    assert left_out_rows(log) == [4, 5, 8]
+    assert left_out_rows(log) == [5, 6, 9]
 
 
 def test_samples_outside_the_drive(tmp_path, site, rows):

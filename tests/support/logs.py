@@ -25,7 +25,7 @@ START = datetime(2024, 3, 14, 23, 20)
 
 
 def write_site(folder, toml="", channels=CHANNELS):
-    """`toml` follows the machine's name, so it can add to [machine] and then open other sections."""
+    """`toml` follows the machine's name, so it can add to [machine], then open other sections."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "site.toml").write_text(f'[machine]\nname = "test"\n{toml}\n', "utf-8")
     (folder / "channels.csv").write_text(channels, "utf-8")

@@ -74,7 +74,7 @@ def _check_machine(place: str, drive: ExportedDrive, site: Site) -> None:
     if drive.metres and drive.metres[-1][0].machine.forward != site.machine.forward:
         raise UserError(
             f"{place}: the machine counts chainage {drive.metres[-1][0].machine.chainage_direction}"
-            f", but {site.path} says {site.machine.chainage_direction}. Correct the one that is wrong."
+            f", but {site.path} says {site.machine.chainage_direction}. Correct one of them."
         )
 
 

@@ -12,7 +12,7 @@ from trainer.inputs.files.tally import Oddity, Tally
 _ODD_ROWS = {
     "broken": "Rows left out because they have too many or too few fields",
     "cut_off": "Last lines left out because they are cut off",
-    "summary": "Rows of totals left out",
+    "summary": "Totals and remarks left out",
     "no_time": "Rows with no readable time",
     "stray_time": "Rows left out because their time is over a day from their neighbours'",
     "clock_set_back": "Times that the clock was set back, where rows keep the file's order",

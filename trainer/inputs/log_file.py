@@ -59,7 +59,7 @@ def wanted_channels(site: Site) -> list[Wanted]:
         )
         for channel in site.channels
     ]
-    # A column of rock that is also listed as a channel stays blank: it would tell a model the answer.
+    # A column of rock stays blank as a channel, or it would tell a model the answer.
     names = tuple(channel.name for channel in site.channels)
     for place in match_names(names, tuple(target_columns(site).values())):
         if place is not None and site.channels[place].role not in UNIT_FACTORS:

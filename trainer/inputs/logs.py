@@ -60,14 +60,9 @@ class SampleLog:
             self.extent = Extent(float(min(earliest)), rough=True)
 
     def _batches(self, rows: Iterator[LogRows]) -> Iterator[Batch]:
-        return timed(rows if self._has_time else self._counted(rows), lambda: self.file.tally)
-
-    def _counted(self, rows: Iterator[LogRows]) -> Iterator[LogRows]:
-        interval_s, count = assumed_interval_s(self._site), 0
-        for some in rows:
-            some.time_s = interval_s * np.arange(count + 1.0, count + 1 + len(some.values))
-            count += len(some.values)
-            yield some
+        return timed(
+            rows if self._has_time else _counted(rows, self._site), lambda: self.file.tally
+        )
 
     def _in_order(
         self, on_bytes: Callable[[int], object], size: Callable[[], int]
@@ -83,6 +78,14 @@ class SampleLog:
             yield batch
         extent.end_s, extent.tally = end_s, self.file.tally
         self._cache.put(self.key, extent)
+
+
+def _counted(rows: Iterator[LogRows], site: Site) -> Iterator[LogRows]:
+    interval_s, count = assumed_interval_s(site), 0
+    for some in rows:
+        some.time_s = interval_s * np.arange(count + 1.0, count + 1 + len(some.values))
+        count += len(some.values)
+        yield some
 
 
 def assumed_interval_s(site: Site) -> float:
@@ -112,19 +115,23 @@ def read_samples(paths: Sequence[Path], site: Site) -> Iterator[tuple[Floats, Fl
     A file that is unfit is refused by this call, before the first batch is asked for.
     """
     cache = Cache(site, enabled=False)
-    found = gather_logs(find_sources(paths)[0], site, cache)
+    sources = [source for source in find_sources(paths)[0] if source.kind != "export"]
+    found = gather_logs(sources, site, cache)
     if not found.logs:
         raise no_logs(", ".join(map(str, paths)), found)
     if site.log.rows == "windows":
-        raise UserError(
-            f'{site.path}: rows = "windows" says that the log holds means, not samples. '
-            "Use a log of samples, with its own site file."
-        )
+        return _as_samples(found.logs, site)
     logs = sample_logs(found, site, cache)
     for log in logs:
         log.look_through()
     merged = Merger(site).merged([log.feed() for log in by_start(logs)], -math.inf)
     return (_with_clock(item, site) for item in merged if isinstance(item, Samples))
+
+
+def _as_samples(logs: Sequence[LogFile], site: Site) -> Iterator[Samples]:
+    """Window rows one after another, as they stand in the files."""
+    for rows in _counted((rows for log in logs for rows in log.rows()), site):
+        yield _with_clock(Samples(rows.time_s, rows.values), site)
 
 
 def _with_clock(samples: Samples, site: Site) -> Samples:

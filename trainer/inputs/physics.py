@@ -81,7 +81,8 @@ def _chainage_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
     ratio = median_ratio(lag)
     if -_APART < ratio < -0.3:
         return [wrong_direction(site)]
-    if abs(ratio) > 2 * _APART or (lag == 16 and not 1 / _APART < ratio < _APART):
+    creeps = 0 < min(ratio, median_ratio(1)) <= max(ratio, median_ratio(1)) < 0.05
+    if abs(ratio) > 2 * _APART or creeps or (lag == 16 and not 1 / _APART < ratio < _APART):
         name = channel_name(site, "chainage")
         text = (
             f'Chainage "{name}" moves {ratio:.3g} m for each metre bored. Check its unit in '

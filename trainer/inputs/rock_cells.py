@@ -55,7 +55,7 @@ def read_chainage(cell: str, mark: str | None = ".") -> float:
 
 def read_class(cell: str) -> str:
     """The main class in Roman ASCII, or any other name as written. ValueError if it is no class."""
-    text = " ".join(plain_text(cell[:200]).casefold().split())
+    text = " ".join(plain_text(cell[:200]).casefold().split()).rstrip(".。,;")
     if found := _CLASS.fullmatch(text):
         return _NUMERALS[re.sub(r"[.,]0+", "", found[1])]
     if _BETWEEN.fullmatch(text):

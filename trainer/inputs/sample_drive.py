@@ -73,7 +73,8 @@ def build_metres(logs: Sequence[SampleLog], site: Site, cache: Cache, progress: 
 def _build(logs: list[SampleLog], site: Site, cache: Cache, progress: bool) -> Built:
     keys, digest = [""], hashlib.sha256()
     for log in logs:
-        digest.update(f"{log.key} {log.extent.rough}\n".encode(errors="surrogatepass"))
+        facts = f"{log.key} {log.extent.start_s} {log.extent.rough}\n"
+        digest.update(facts.encode(errors="surrogatepass"))
         keys.append(f"checkpoint {digest.hexdigest()}")
     built = Built()
     last = _resume(logs, keys, cache, built)

@@ -1,6 +1,7 @@
 """A log's time column as seconds since 1970."""
 
 import math
+import re
 import unicodedata
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from trainer.inputs.dates import ANY_ORDER, readings
 DAY_S = 86_400
 _EXCEL_DAYS_AT_1970 = 25_569
 ISO = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
+_ISO_FORM = "%Y-%m-%d %H:%M:%S%.f"
 _CLOCK = (
     r"(?i)^(?<date>.*?)(?:^|[\sT_,日-]|\s[-,]\s)\s*(?<before>上午|下午)?\s*"
     r"(?<h>\d{1,2})[:时](?<m>\d{1,2})分?(?::?(?<s>\d{1,2})(?:[.,](?<f>\d+)|:(?<ms>\d{3}))?秒?)?"
@@ -69,9 +71,13 @@ class TimeReader:
 
     def seconds(self, cells: pl.Series, other_half: pl.Series | None = None) -> Floats:
         """NaN where there is no time. `other_half` is the date's or clock's own column."""
-        if other_half is None and cells.str.contains(ISO).all():
-            moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-            return self._from_local(moments.to_physical().cast(pl.Float64).to_numpy() / 1e6)
+        if other_half is None and len(cells) and re.match(ISO, cells[0] or ""):
+            moments = cells.str.to_datetime(_ISO_FORM, time_unit="us", strict=False, cache=False)
+            if (
+                not moments.has_nulls()
+                and (local_us := moments.to_numpy().view(np.int64)).min() >= 0
+            ):
+                return self._from_local(local_us / 1e6)
         counts = cells.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
         is_count = counts.is_finite().fill_null(False) & ~cells.str.contains(_COMPACT)
         if other_half is None and 2 * is_count.sum() > cells.count():

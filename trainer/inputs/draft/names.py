@@ -36,7 +36,8 @@ _HINTS = {
         r"tunnellength|distance|position|vortriebsl": 2,
     },
     "stroke": {
-        r"^(stroke|hub|行程)$|推进(位移|行程)$|(thrust|propel).*stroke|(vorschub|vortrieb).*(hub|weg)": 4,
+        r"^(stroke|hub|行程)$|推进(位移|行程)$": 4,
+        r"(thrust|propel).*stroke|(vorschub|vortrieb).*(hub|weg)": 4,
         r"stroke|hub|(推进|千斤顶).*(行程|位移)": 2,
     },
 }

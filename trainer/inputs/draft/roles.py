@@ -123,7 +123,8 @@ def propose(excerpt: Excerpt) -> Proposal:
     judge, proposal = _Judge(excerpt), Proposal()
     roles = proposal.roles
     for role in ("thrust", "torque"):
-        roles |= {role: option for option in judge.options(role)[:1]}
+        if found := judge.options(role):
+            roles[role] = found[0]
     proposal.windows = _rows_are_windows(judge)
 
     def identity(rpm: Option | None, speed: Option | None, per_rev: Option | None) -> float:
@@ -160,9 +161,9 @@ def propose(excerpt: Excerpt) -> Proposal:
     roles |= {role: option for role, option in zip(linked, best, strict=True) if option}
     speed = roles.get("speed")
     strokes = [] if proposal.windows else judge.options("stroke")
-    roles |= {
-        "stroke": o for o in strokes[::-1] if follows(o, speed, 1) > 0 and o not in roles.values()
-    }
+    for option in strokes:
+        if follows(option, speed, 1) > 0 and all(o.column != option.column for o in roles.values()):
+            roles.setdefault("stroke", option)
 
     if identity(*best[:3]) > 0:
         proposal.checks.append("Speed is penetration times rpm.")

@@ -37,7 +37,8 @@ def text_blocks(source: Source, encoding: str | None, size: Callable[[], int]) -
             text = io.TextIOWrapper(stream, encoding if wide else "latin-1", "replace")
             blocks = (b.encode("utf-8" if wide else "latin-1") for b in _lines(source, text, size))
         else:
-            blocks = _lines(source, stream, size)
+            stream.read(len(_UNICODE_MARK) if sample.startswith(_UNICODE_MARK) else 0)
+            blocks = _lines(source, stream, size) if source.packed else _spans(source, stream, size)
         for number, block in enumerate(blocks):
             if not wide and encoding not in ("utf-8", "utf-8-sig") and not block.isascii():
                 encoding = encoding or _encoding(source, _beyond_ascii(block))
@@ -55,6 +56,20 @@ def _lines(source: Source, stream: IO[Any], size: Callable[[], int]) -> Iterator
         if source.packed:
             source.check_size(total)
         yield block + rest
+
+
+def _spans(source: Source, file: IO[bytes], size: Callable[[], int]) -> Iterator[bytes]:
+    """As `_lines`, but finds each block's end first, which saves copying it."""
+    while True:
+        start = file.tell()
+        file.seek(start + size())
+        if len(file.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+            raise too_long(source.place)
+        length = file.tell() - start
+        file.seek(start)
+        if not (block := file.read(length)):
+            return
+        yield block
 
 
 def too_long(place: str) -> UserError:

@@ -38,6 +38,7 @@ class ColumnParser:
         self._by_field = {str(p): n for n, p in enumerate(self.places) if p is not None}
         self._text_fields = {f for f, n in self._by_field.items() if wanted[n].as_text}
         self._untidy_fields: set[str] = set()  # numbers that the fast parse has failed on
+        self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
         self._mark = decimal_mark(cell for row in header.sample for cell in row)
         if self._mark is None and header.separator == ",":
             self._mark = "."
@@ -46,14 +47,13 @@ class ColumnParser:
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
         hide = self._mark != "." and b"." in text
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
-        try:
+        frame = self._read(text, self._text_fields | self._untidy_fields)
+        if frame is None and self._missing_words is None:
+            self._missing_words = list(MISSING_WORDS)
             frame = self._read(text, self._text_fields | self._untidy_fields)
-        except pl.exceptions.ComputeError:
-            try:
-                frame = self._read(text, set(self._by_field))
-            except pl.exceptions.ComputeError:
-                frame = pl.DataFrame()
-        if len(frame) != len(lines):
+        if frame is None:
+            frame = self._read(text, set(self._by_field))
+        if frame is None or len(frame) != len(lines):
             raise UserError(
                 f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
                 "Remove the stray one, or save the file again from a spreadsheet."
@@ -62,23 +62,26 @@ class ColumnParser:
             frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, "."))
         return self.part(frame, lines)
 
-    def _read(self, text: bytes, as_text: set[str]) -> pl.DataFrame:
+    def _read(self, text: bytes, as_text: set[str]) -> pl.DataFrame | None:
         # Up to the last wanted field only: the parser then skips the rest of each line.
         fields = [str(place) for place in range(max(map(int, self._by_field)) + 1)]
         number, words = pl.Float64(), pl.String()
-        return pl.read_csv(
-            text,
-            has_header=False,
-            separator=self.separator,
-            schema={field: words if field in as_text else number for field in fields},
-            extra_columns="ignore",
-            truncate_ragged_lines=True,
-            columns=sorted(map(int, self._by_field)),
-            null_values=list(MISSING_WORDS),
-            decimal_comma=self._mark == ",",
-            encoding="utf8-lossy",
-            quote_char='"' if b'"' in text else None,
-        )
+        try:
+            return pl.read_csv(
+                text,
+                has_header=False,
+                separator=self.separator,
+                schema={field: words if field in as_text else number for field in fields},
+                extra_columns="ignore",
+                truncate_ragged_lines=True,
+                columns=sorted(map(int, self._by_field)),
+                null_values=self._missing_words,
+                decimal_comma=self._mark == ",",
+                encoding="utf8-lossy",
+                quote_char='"' if b'"' in text else None,
+            )
+        except pl.exceptions.ComputeError:
+            return None
 
     def part(self, frame: pl.DataFrame, lines: Ints) -> Part:
         """From a frame whose columns are named by their place, and are Float64 or String."""

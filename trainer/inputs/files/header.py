@@ -118,6 +118,11 @@ def _score(cells: tuple[str, ...], keys: frozenset[str], separator: str) -> tupl
     return matches, 2 - 1 / len(filled) if separator == SPACES else words
 
 
+def _says_no_value(cell: str) -> bool:
+    """A dash does not: in a units row it means that there is no unit."""
+    return is_missing(cell) and cell.strip() != "-"
+
+
 def _header(
     lines: Sequence[str], index: int, below: int, separator: str, written: list[str]
 ) -> Header:
@@ -127,8 +132,8 @@ def _header(
     sample: list[list[str]] = []
     lines_used = below
     for at, cells in records(lines, below, separator):
-        is_words = not any(map(looks_like_data, cells)) and not all(map(is_missing, cells))
-        if not sample and is_words and at < below + 3:
+        at_top = not sample and at < below + 3
+        if at_top and not (any(map(looks_like_data, cells)) or all(map(_says_no_value, cells))):
             if lines_used == below:
                 stated = [cell.strip().strip("[]()") for cell in cells] + [""] * len(units)
                 units = [new or old for old, new in zip(units, stated, strict=False)]

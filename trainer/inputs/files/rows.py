@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_runtime.arrays import Ints
 from trainer.inputs.files.blocks import too_long
-from trainer.inputs.files.header import Header, record_at, split_lines
+from trainer.inputs.files.header import Header, looks_like_data, record_at, split_lines
 from trainer.inputs.files.limits import MAX_LINE_BYTES
 from trainer.inputs.files.numbers import plain_text
 
@@ -68,7 +68,8 @@ def even_rows(
     short = sum(len(cells) < least_fields for cells in rows.values())
     habit = short >= max(3, len(lines) // 50)
     for index, cells in rows.items():
-        if is_summary(cells):
+        is_remark = len(cells) == 1 and not looks_like_data(cells[0])
+        if is_summary(cells) or is_remark:
             result.summaries += (index,)
             continue
         if unfinished and index == len(lines) - 1 and len(cells) < least_fields:

@@ -153,10 +153,12 @@ class Table:
         line = 2
         try:
             rows = max(size() // (8 * len(columns)), 100)
-            for frame in scan.select(columns).collect_batches(chunk_size=rows):
-                yield parser.part(frame, np.arange(line, line + len(frame)))
-                tally.rows += len(frame)
-                line += len(frame)
+            # The library's own streaming holds several row groups at once, each of any size.
+            while len(some := scan.select(columns).slice(line - 2, 8 * rows).collect()):
+                for frame in some.iter_slices(rows):
+                    tally.rows += len(frame)
+                    line += len(frame)
+                    yield parser.part(frame, np.arange(line - len(frame), line))
         except pl.exceptions.PolarsError as error:
             raise self._bad_parquet(error) from None
 
