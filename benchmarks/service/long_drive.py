@@ -10,7 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.service.rig import WatchedPlc, first_samples, simulated_samples, verdict, viewers
+from benchmarks.service.rig import (
+    WatchedPlc,
+    first_samples,
+    simulated_samples,
+    tool,
+    verdict,
+    viewers,
+)
 from tests.support.recording import record
 from tests.support.service import RunningService
 from trainer.simulator.drive import SimulatedDrive
@@ -69,6 +76,7 @@ def measure_start(rig, length_m):
 def measure_polls(rig, length_m, seconds):
     state, site = _stored(rig, length_m), rig.site(_POLL_INTERVAL_S)
     samples = first_samples(simulated_samples(), round((seconds + 300) / _POLL_INTERVAL_S))
+    export_options = "--out", rig.work / "metres.csv", "--site", site.path, "--state", state
     rounds = 0
     with (
         WatchedPlc(site, samples) as plc,
@@ -78,11 +86,12 @@ def measure_polls(rig, length_m, seconds):
         first, end_s = len(plc.polls_at_s), time.monotonic() + seconds
         while time.monotonic() < end_s:
             with ThreadPoolExecutor(1) as pool:
-                export = pool.submit(service.command, "export", "--out", rig.work / "metres.csv")
+                export = pool.submit(tool, "edge_runtime", "export", *export_options)
                 serial = rig.install_model(state)
                 service.wait(lambda s=serial: service.api("now")["model"] == str(s), "the model")
                 export.result()
             rounds += 1
+        plc.wait_for_polls(len(plc.polls_at_s) + 1, service.process)  # so a stall at the end counts
         polls_at_s = np.array(plc.polls_at_s[first:])
     span_s = polls_at_s[-1] - polls_at_s[0]
     missed = max(0, round(span_s / _POLL_INTERVAL_S) + 1 - len(polls_at_s))
