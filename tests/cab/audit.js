@@ -11,7 +11,7 @@
       .reduce((sum, part, i) => sum + part * [0.2126, 0.7152, 0.0722][i], 0);
 
   function backdrop(element) {
-    if (element instanceof SVGElement) {
+    if (element instanceof SVGTextContentElement) {
       const box = element.getBoundingClientRect();
       const under = document.elementsFromPoint(box.x + box.width / 2, box.y + box.height / 2);
       // A mark that is scrolled out of sight has nothing under it, so it is judged by its own box.
