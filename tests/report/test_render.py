@@ -51,7 +51,7 @@ def test_it_opens_with_the_verdicts_and_holds_every_figure(show):
     ]
     assert sum(map(int, page.locator(".confusion .unsafe").all_inner_texts())) == 5
     text = " ".join(page.inner_text("body").split())
-    for expected in ("called good 25 %", "61.0 to 88.5", "rock.csv, row 7", "Clock-like", "44.4 %"):
+    for expected in ("called good 25 %", "61.0 to 88.5", "rock.csv row 7", "Clock-like", "44.4 %"):
         assert expected in text
     drawn = page.locator("svg text").all_text_contents()
     assert {"Estimated against measured", "PCA spectrum", "Silhouette by k", "52,900"} <= set(drawn)

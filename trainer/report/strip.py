@@ -5,7 +5,6 @@ long drive several metres share a step of the drawing; the step then shows their
 worst class and any warning among them, so that a short bad stretch cannot vanish.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -34,7 +33,8 @@ from trainer.report.drawing import (
 
 MOST_STEPS = 600
 _CLOSE_UP_M = 300.0
-_PANEL_IN, _LANE_IN, _BETWEEN_IN, _FOOT_IN, _LEFT_IN = 0.85, 0.16, 0.27, 0.4, 0.95
+_LANE_IN, _BETWEEN_IN, _FOOT_IN, _LEFT_IN = 0.18, 0.27, 0.4, 0.95
+_PANEL_IN, _ALL_PANELS_IN = 1.3, 5.2
 _MOST_PANELS = 5  # a chart, so that it fits a printed page
 
 Run = tuple[float, float]  # start and width
@@ -152,7 +152,8 @@ def _joined(starts_m: Floats, ends_m: Floats, names: Sequence[str | None]) -> di
 
 def _draw(steps: Steps, targets: Sequence[TargetResult], results: Results) -> Figure:
     lanes = _lanes(steps, results)
-    heights_in = [_PANEL_IN] * (len(targets) + 1) + [_LANE_IN * len(lanes)]
+    panel_count = len(targets) + 1
+    heights_in = [min(_PANEL_IN, _ALL_PANELS_IN / panel_count)] * panel_count + [_LANE_IN * len(lanes)]
     height_in = sum(heights_in) + _BETWEEN_IN * len(heights_in) + _FOOT_IN
     figure = Figure((PAGE_WIDTH_IN, height_in))
     layout = {
@@ -233,7 +234,7 @@ def _lanes(
     for target in results.targets.values():
         if target.kind == "class" and (labels := _labels_within(steps, target)):
             places_m = np.array([label.bored_m for label in labels])
-            reach_m = max(steps.least_m, math.sqrt(2) * steps.row_m / 2)
+            reach_m = max(steps.least_m, 0.7 * steps.row_m)
             names = [str(label.value) for label in labels]
             runs = _joined(places_m - reach_m, places_m + reach_m, names)
             lanes["Class, mapped"] = runs, class_colour
