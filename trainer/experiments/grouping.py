@@ -116,7 +116,8 @@ def _by_pca(rows: Floats) -> tuple[float, float, float]:
 def _by_tsne(rows: Floats) -> tuple[float, float, float]:
     # scikit-learn's own rate, without its floor of 50, at which a small set flies apart.
     settings = {"learning_rate": len(rows) / 48, "max_iter": 500, "random_state": 0}
-    tsne = TSNE(_DIMENSIONS, init="random", method="exact", **settings)
+    perplexity = min(30, len(rows) / 3)
+    tsne = TSNE(_DIMENSIONS, perplexity=perplexity, init="random", method="exact", **settings)
     start_s = time.process_time()
     points, divergence = tsne.fit_transform(rows), tsne.kl_divergence_
     seconds = time.process_time() - start_s

@@ -85,7 +85,7 @@ def compare(inputs: Floats, speeds: Floats, bored_m: Floats, repeats: int) -> Ta
     return Table(
         "FCM-ANN against one plain network on the EPB rings",
         f"Advance speed of {len(speeds)} rings from thrust, torque, rpm, earth pressure and screw "
-        f"speed; RMSE in mm/min, over {repeats} repeats. Shuffled is the paper's split: a random "
+        f"speed; RMSE in mm/min; repeats: {repeats}. Shuffled is the paper's split: a random "
         "fifth is tested, by the best model of five folds of the rest. In the last two rows the "
         "speeds are replaced by random numbers, which nothing can predict.",
         ["Data", "Method", "Shuffled RMSE", "Shuffled R²", "Forward RMSE", "Forward R²"],

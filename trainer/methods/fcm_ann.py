@@ -25,6 +25,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from edge_runtime.arrays import Flags, Floats
 from trainer.methods.fcm import memberships
 
+Start = Literal["residuals", "random"]
+
 _FUZZINESS = 2.0
 _LEAST_SHARE_OF_ROWS = 0.05  # a network whose cluster has emptied keeps its nearest rows
 
@@ -42,7 +44,7 @@ class FcmAnnRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         n_clusters: int = 2,
         threshold: float = 0.5,
-        init: Literal["residuals", "random"] = "residuals",
+        init: Start = "residuals",
         hidden: int = 6,
         alpha: float = 1.0,
         epochs: int = 25,

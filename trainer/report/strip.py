@@ -125,7 +125,7 @@ def chainage_ticks(steps: Steps) -> list[tuple[float, float]]:
         return known
     bored_m, chainage_m = np.array(known).T
     span_m = max(bored_m[-1] - bored_m[0], 1.0)
-    every_m = float(np.diff(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, span_m))[0])
+    every_m = float(np.diff(MaxNLocator(9, steps=[1, 2, 5, 10]).tick_values(0, span_m))[0])
     marks = np.floor(chainage_m / every_m)
     ticks: list[tuple[float, float]] = []
     for row in np.flatnonzero(np.diff(marks)):
