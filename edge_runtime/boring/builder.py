@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from edge_runtime.arrays import Floats
 from edge_runtime.boring import state as stored
 from edge_runtime.boring.cleaning import Cleaner
-from edge_runtime.boring.phases import KEEP, LIMITS, MISSING
+from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
 from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Metre, Output, Phase
 from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
 from edge_runtime.boring.stall import STALL
@@ -25,12 +25,8 @@ _SHORTEST_GAP_S = 15.0
 _LONGEST_INTERVAL_S = 75.0
 _RECKON_BY_SPEED_S = 600.0
 _WORTH_TELLING_M = 0.05
-_STEADY, _RAMP_UP, _FREE_PUSH, _UNKNOWN = (
-    Phase.STEADY,
-    Phase.RAMP_UP,
-    Phase.FREE_PUSH,
-    Phase.UNKNOWN,
-)
+# Plain names, because looking up an enum's member is slow enough to show in the loop.
+_IDLE, _FREE_PUSH, _RAMP_UP, _STEADY = Phase.IDLE, Phase.FREE_PUSH, Phase.RAMP_UP, Phase.STEADY
 
 
 class MetreBuilder:
@@ -75,9 +71,10 @@ class MetreBuilder:
         site, state, kept, buffer = self._site, self._state, self._kept, self._buffer
         phases, face, odometer, watch = state.phases, state.face, state.odometer, state.watch
         stall = state.stall
+        isnan = math.isnan
         rows = zip(time_s.tolist(), *roles.T.tolist(), strict=True)
         for row, (now_s, thrust, torque, rpm, speed, per_rev, stroke, chainage) in enumerate(rows):
-            if math.isnan(now_s + thrust + torque + rpm + speed):
+            if isnan(now_s + thrust + torque + rpm + speed):
                 if not math.isnan(now_s):
                     rule = LIMITS if past_limits[row] else MISSING
                     self._pass_over(now_s, rule, [thrust, torque, rpm, speed, per_rev])
@@ -88,15 +85,22 @@ class MetreBuilder:
                 dt_s = self._judge_interval(dt_s, speed, stroke, chainage)
             if watch.no_value_s:
                 watch.has_values()
-            watch.compare(site, dt_s, thrust, torque, rpm, speed, per_rev)
+            state.unwatched_s += dt_s
+            if state.unwatched_s >= GLANCE_S:
+                watch.compare(site, state.unwatched_s, thrust, torque, rpm, speed, per_rev)
+                self._watch_advance(speed * state.unwatched_s / 60_000)
+                state.unwatched_s = 0.0
+            elif not (rpm or speed) and phases.phase is state.shown_phase is _IDLE:
+                state.stood_s += dt_s  # most of a log is this, and an occasional glance will do
+                continue
+            if state.stood_s:
+                dt_s, state.stood_s = dt_s + state.stood_s, 0.0
 
             moved_m = odometer.step(dt_s, speed, stroke, not face.resting)
             verdict = phases.step(dt_s, moved_m, thrust, torque, rpm, speed, stroke)
             phase = phases.phase
             if phase is _STEADY or phase is _RAMP_UP:
                 on_new_ground = self._cut(moved_m, chainage)
-                if face.has_chainage:
-                    watch.follow(site, speed * dt_s / 60_000, face.reading_m, face.doubt_over_m)
             else:
                 on_new_ground = True
                 face.rest(dt_s, moved_m if phase is _FREE_PUSH else 0.0, stroke, chainage)
@@ -158,6 +162,14 @@ class MetreBuilder:
             self._tell(event)
         state.watch.raised.clear()
 
+    def _watch_advance(self, by_speed_m: float) -> None:
+        site, state = self._site, self._state
+        face = state.face
+        if face.has_chainage and not face.resting:
+            state.watch.follow(site, by_speed_m, face.reading_m, face.doubt_over_m)
+        if state.phases.phase is _STEADY or state.phases.phase is _FREE_PUSH:
+            state.watch.push(site, max(by_speed_m, 0.0), cutting=not face.resting)
+
     def _pass_over(self, now_s: float, rule: int, core: list[float]) -> None:
         """A sample that lacks a core value counts as not recorded."""
         state = self._state
@@ -167,7 +179,7 @@ class MetreBuilder:
         if state.open_slice is not None and not state.face.resting:
             state.open_slice.removed[rule] += 1
         brief = 0 <= now_s - state.sound_time_s < _SHORTEST_GAP_S
-        self._announce(state.shown_phase if brief else _UNKNOWN)
+        self._announce(state.shown_phase if brief else Phase.UNKNOWN)
 
     def _judge_interval(self, dt_s: float, speed: float, stroke: float, chainage: float) -> float:
         """The time that this sample stands for: none, when it is the first after a gap."""

@@ -9,6 +9,7 @@ from edge_runtime.site.config import Site
 
 _ROLES = (*CORE_ROLES, "stroke", "chainage")
 _THRUST, _TORQUE, _RPM, _SPEED, _PENETRATION, _STROKE, _CHAINAGE = range(len(_ROLES))
+USUAL_MARKERS = (-999.0, -9999.0, -99999.0)  # mean "no value" in any channel, listed or not
 _LARGEST = 1e18  # beyond any reading, and its square still fits a float32
 
 
@@ -21,12 +22,11 @@ class Cleaner:
         _require_core_roles(site)
         self._low = np.array([-_LARGEST if c.min is None else c.min for c in channels], np.float32)
         self._high = np.array([_LARGEST if c.max is None else c.max for c in channels], np.float32)
-        self._markers = np.full(
-            (max(len(c.missing) for c in channels), len(channels)), np.nan, np.float32
-        )
+        markers = [tuple({*USUAL_MARKERS, *channel.missing}) for channel in channels]
+        self._markers = np.full((max(map(len, markers)), len(channels)), np.nan, np.float32)
         with np.errstate(over="ignore"):
-            for column, channel in enumerate(channels):
-                self._markers[: len(channel.missing), column] = channel.missing
+            for column, of_channel in enumerate(markers):
+                self._markers[: len(of_channel), column] = of_channel
         self._signed = [columns[_TORQUE], columns[_RPM]]
 
         self._role_columns = np.array([column or 0 for column in columns])

@@ -21,6 +21,7 @@ KEEP, AT_REST = -1, -2
 MISSING, LIMITS, NO_LOAD, NO_ADVANCE, RAMPING, THREE_SIGMA = range(len(REMOVAL_RULES))
 
 PUBLISHED_SPEED_MM_MIN = 10.0
+GLANCE_S = 3.0  # what changes slowly is looked at this often, not at every sample
 _SMOOTHING_S = 10.0  # about a turn of a hard-rock cutterhead
 _LEVEL_S = 120.0
 _USUAL_OVER_M = 20.0
@@ -58,6 +59,8 @@ class PhaseTracker(msgspec.Struct):
     level: Loads = msgspec.field(default_factory=Loads)  # the last minutes of steady boring
     usual: Loads = msgspec.field(default_factory=Loads)  # the last tens of metres; 0 until seen
     usual_over_m: float = 0.0
+    unlearned_s: float = 0.0  # steady boring that `level` and `usual` have yet to take in
+    unlearned_m: float = 0.0
     idle_torque_knm: float = 0.0  # learned from free spin; 0 until seen
     spun_s: float = 0.0
     top_rpm: float = 0.0  # since the head last stood still
@@ -135,8 +138,12 @@ class PhaseTracker(msgspec.Struct):
             if now.speed < 0.7 * level.speed and now.thrust < 0.9 * level.thrust:
                 self._begin_ramp()
                 return RAMPING
-        level.follow(dt_s / (dt_s + _LEVEL_S), thrust, torque, speed)
-        self._learn_usual(moved_m, thrust, torque, speed)
+        self.unlearned_s += dt_s
+        self.unlearned_m += moved_m
+        if self.unlearned_s >= GLANCE_S:
+            level.follow(self.unlearned_s / (self.unlearned_s + _LEVEL_S), thrust, torque, speed)
+            self._learn_usual(self.unlearned_m, thrust, torque, speed)
+            self.unlearned_s = self.unlearned_m = 0.0
         return KEEP
 
     def _start_up(

@@ -37,6 +37,8 @@ class State(msgspec.Struct):
     shown_phase: Phase = Phase.UNKNOWN
     time_s: float = math.nan  # of the last sample
     sound_time_s: float = math.nan  # of the last sample that had all its core values
+    unwatched_s: float = 0.0  # since the channels were last compared
+    stood_s: float = 0.0  # in samples of a standing machine that were passed over
     interval_s: float = 30.0  # between samples, as learned
 
     @classmethod

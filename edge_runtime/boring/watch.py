@@ -1,6 +1,6 @@
-"""Keeps checking, sample by sample, that the channels agree with each other.
+"""Keeps checking that the channels agree with each other.
 
-It looks at every sample, whatever the phase, because shifted addresses spoil the phases too.
+It looks every few seconds, whatever the phase, because shifted addresses spoil the phases too.
 A fault stands from the check that fails until one that passes.
 """
 
@@ -23,6 +23,7 @@ _VERDICT_S, _VERDICT_SAMPLES = 30.0, 5
 _NO_VALUE_S = 30.0
 _CHAINAGE_OVER_M = 2.5  # longer than a stroke, since some chainages move only once in each
 _DOUBT_OVER_M = 1.0
+_UNCUT_M = 5.0  # more than a pull-back
 _CLEAR_SPEED_MM_MIN = 3.0
 _MOST_THRUST, _MOST_TORQUE, _MOST_RPM = (POSSIBLE[role][1] for role in ("thrust", "torque", "rpm"))
 
@@ -37,6 +38,7 @@ class ChannelWatch(msgspec.Struct):
     by_speed_m: float = 0.0
     start_chainage_m: float = math.nan
     last_ratio: float = 1.0
+    uncut_m: float = 0.0
 
     def no_value(self, site: Site, dt_s: float, core: list[float]) -> None:
         self.no_value_s += dt_s
@@ -106,6 +108,14 @@ class ChannelWatch(msgspec.Struct):
             self._settle("chainage", _chainage_disagrees(site, ratio))
         self.last_ratio = ratio
 
+    def push(self, site: Site, by_speed_m: float, cutting: bool) -> None:
+        """A torque that reads far too low makes all boring look like a free push."""
+        self.uncut_m = 0.0 if cutting else self.uncut_m + by_speed_m
+        if self.uncut_m > _UNCUT_M:
+            self._settle("cutting", _nothing_cut(site))
+        elif cutting and self.faults:
+            self._settle("cutting", None)
+
     def interrupt(self) -> None:
         self.by_speed_m = 0.0
 
@@ -127,6 +137,15 @@ def _no_value(site: Site, role: str) -> Event:
         "Check the sensor, and the channel's address and limits in channels.csv."
     )
     return Event("channel_no_value", "fault", text, {"channel": name})
+
+
+def _nothing_cut(site: Site) -> Event:
+    name = channel_name(site, "torque")
+    text = (
+        f'The machine has advanced {_UNCUT_M:g} m with too little torque "{name}" to be cutting. '
+        "Unless it is walking through open tunnel, check that channel's unit, scale and address."
+    )
+    return Event("nothing_cut", "fault", text, {"channel": name})
 
 
 def _chainage_astray(site: Site) -> Event:

@@ -72,3 +72,10 @@ def test_a_chainage_that_does_not_follow_speed_is_named(factor):
     time_s, values = ScriptedMachine().bore(6).log()
     values[:, COLUMN["chainage"]] *= factor
     assert "chainage_disagrees" in event_codes(build(site_of(), time_s, values))
+
+
+def test_a_torque_so_low_that_nothing_seems_cut_is_named():
+    time_s, values = ScriptedMachine().bore(6).log()
+    values[:, COLUMN["torque"]] /= 1000
+    output = build(site_of(), time_s, values)
+    assert (output.metres, event_codes(output)) == ([], ["nothing_cut"])

@@ -127,6 +127,7 @@ def test_each_cleaning_rule_removes_its_samples_and_counts_them():
     time_s, values = ScriptedMachine(noise=0.001).bore(1.0).log()
     for row, channel, value in [
         (400, "thrust", -999),
+        (405, "speed", -9999),
         (410, "torque", np.nan),
         (420, "thrust", 500_000),
         (430, "thrust", -5000),
@@ -142,7 +143,7 @@ def test_each_cleaning_rule_removes_its_samples_and_counts_them():
         values[row, COLUMN[channel]] = value
     output = build(site_of(), time_s, values)
     counts = removed(output)
-    assert [counts[rule] for rule in REMOVAL_RULES[:4]] == [2, 2, 1, 1]
+    assert [counts[rule] for rule in REMOVAL_RULES[:4]] == [3, 2, 1, 1]
     assert 1 <= counts["three_sigma"] < 20
     metre = output.metres[0].stretch
     assert metre.core == pytest.approx([15000, 2500, 7, 56, 8], rel=2e-4)

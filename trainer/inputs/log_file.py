@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.arrays import Floats
+from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.errors import UserError
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
@@ -25,7 +26,6 @@ from trainer.inputs.files.header import (
     nearest_names,
     quoted,
 )
-from trainer.inputs.files.numbers import USUAL_MARKERS
 from trainer.inputs.files.table import BLOCK_BYTES, Table
 from trainer.inputs.files.tally import Tally
 from trainer.inputs.rock_columns import target_columns

@@ -6,13 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.text import name_key
 from trainer.inputs.files.columns import ambiguous
 from trainer.inputs.files.header import quoted
 from trainer.inputs.files.numbers import (
-    USUAL_MARKERS,
     AmbiguousNumber,
     decimal_mark,
     is_missing,

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.arrays import Flags, Floats
+from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.inputs.draft.excerpt import Excerpt
 from trainer.inputs.draft.names import role_weight, unit_in_name
 from trainer.inputs.files.header import quoted
-from trainer.inputs.files.numbers import USUAL_MARKERS
 
 # The units to try, likeliest first, and the usual range while boring, in the first of them.
 _USUAL = {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.errors import UserError
 from edge_runtime.site.channel_rules import MAX_NAME_CHARACTERS
 from edge_runtime.site.config import Site
@@ -15,7 +16,6 @@ from trainer.inputs.draft.excerpt import Excerpt
 from trainer.inputs.draft.names import is_counter
 from trainer.inputs.draft.roles import Proposal
 from trainer.inputs.files.header import match_columns
-from trainer.inputs.files.numbers import USUAL_MARKERS
 from trainer.inputs.rock_columns import target_columns
 
 _GUESSED_ROW_LENGTH_M = 1.5

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from edge_runtime.site.units import unit_key
 
-USUAL_MARKERS = (-999.0, -9999.0, -99999.0)
 MISSING_WORDS = ("null", "NULL", "NA", "N/A", "#N/A", "#DIV/0!", "#VALUE!", "None", "-", "--")
 _MISSING = re.compile(
     r"|null|nil|none|n/?a|n\.a\.|n\.?d\.?|k\.a\.|[+-]?(nan|inf|infinity|∞)|#.*|[-–—/\\?*.]+|无|空"
