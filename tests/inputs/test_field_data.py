@@ -27,10 +27,11 @@ def test_the_loggers_own_export(field_data):
     assert row["刀盘运行时间"] != row["刀盘运行时间.1"]
 
 
-def test_the_log_that_excel_saved(field_data):
+@pytest.mark.parametrize("core_only", [False, True])
+def test_the_log_that_excel_saved(field_data, core_only):
     folder = field_data / "yinsong-log"
     with pytest.raises(UserError, match=r"(?s)lost their seconds.*no column"):
-        read(load_site(folder), folder / "saved-by-excel.csv")
+        read(load_site(folder), folder / "saved-by-excel.csv", core_only=core_only)
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ class LogFile:
             except UserError as error:
                 faults.append(str(error))
         if faults:
-            raise UserError("\n".join(faults)) if is_log else NotATable(faults[-1])
+            raise (UserError if is_log else NotATable)("\n".join(faults))
         if not header.sample:
             raise NotATable(f"{self.place}: it has a header but no rows. Export it again.")
 
