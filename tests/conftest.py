@@ -4,8 +4,23 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.programs import PEERS, need
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except FileNotFoundError as error:
+        if error.filename in PEERS:
+            need(error.filename)
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session")

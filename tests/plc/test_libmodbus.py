@@ -34,6 +34,8 @@ SETTINGS = {"addressing": "one-based", "device_id": 7}
 
 @pytest.fixture(scope="module")
 def serve(tmp_path_factory):
+    if not Path("/usr/include/modbus/modbus.h").exists():
+        pytest.skip("install libmodbus-dev")
     program = tmp_path_factory.mktemp("libmodbus") / "server"
     source = Path(__file__).parents[1] / "support" / "libmodbus_server.c"
     subprocess.run(["cc", source, "-I/usr/include/modbus", "-lmodbus", "-o", program], check=True)

@@ -1,11 +1,10 @@
 import re
-import shutil
 import subprocess
 
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import sync_playwright
 
+from tests.support.browser import chromium
 from tests.support.results import NUMBER_SCORE, invented_results, strip_row
 from trainer.evaluation.results import Comparison, Dropped, TargetResult
 from trainer.report import wording
@@ -14,8 +13,8 @@ from trainer.report.render import report_html, write_report
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import pytest
 from edge_runtime.events import Event
 from edge_runtime.store.inbox import post_event
 from tests.support.plc import MockPlc
+from tests.support.programs import need
 from tests.support.runs import (
     drive_site,
     in_namespaces,
@@ -138,4 +139,5 @@ def reaches_only_the_plc(folder):
 
 
 def test_it_connects_only_to_the_plc_and_loads_nothing_of_the_office(tmp_path):
+    need("ip", "strace")
     in_namespaces(reaches_only_the_plc, tmp_path, ["--net"])

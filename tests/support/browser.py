@@ -5,6 +5,8 @@ import shutil
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.programs import need
+
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -18,7 +20,7 @@ FLAGS = [
 @contextlib.contextmanager
 def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "install chromium, which the tests of the cab page drive"
+    need(program or "chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser

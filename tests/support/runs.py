@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pytest
 
 from edge_runtime.boring.records import Stretch
 from edge_runtime.models.bundle import write_bundle
@@ -92,8 +93,11 @@ def in_namespaces(function, folder, flags, env=None):
     script = f"import runpy, sys, pathlib; runpy.run_path(sys.argv[1])[{function.__name__!r}]"
     command = [sys.executable, "-c", script + "(pathlib.Path(sys.argv[2]))"]
     command += [function.__code__.co_filename, str(folder)]
+    unshare = ["unshare", "--map-root-user", *flags]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("this user may not make namespaces")
     done = subprocess.run(
-        ["unshare", "--map-root-user", *flags, *command],
+        [*unshare, *command],
         cwd=ROOT,
         env=env,
         capture_output=True,
