@@ -55,7 +55,7 @@ def simulated(seed: int, length_m: float) -> Dataset:
         samples,
         drive,
         source.site,
-        {name: rock[name].to_numpy()[rows] for name in NUMBER_TARGETS},
+        {name: rock[name].to_numpy()[np.array(rows, int)] for name in NUMBER_TARGETS},
         {
             name: np.interp(samples.chainage_m, truth["chainage_m"], truth[name])
             for name in NUMBER_TARGETS

@@ -152,8 +152,8 @@ def _joined(starts_m: Floats, ends_m: Floats, names: Sequence[str | None]) -> di
 
 def _draw(steps: Steps, targets: Sequence[TargetResult], results: Results) -> Figure:
     lanes = _lanes(steps, results)
-    panel_count = len(targets) + 1
-    heights_in = [min(_PANEL_IN, _ALL_PANELS_IN / panel_count)] * panel_count + [_LANE_IN * len(lanes)]
+    panel_in = min(_PANEL_IN, _ALL_PANELS_IN / (len(targets) + 1))
+    heights_in = [panel_in] * (len(targets) + 1) + [_LANE_IN * len(lanes)]
     height_in = sum(heights_in) + _BETWEEN_IN * len(heights_in) + _FOOT_IN
     figure = Figure((PAGE_WIDTH_IN, height_in))
     layout = {
