@@ -118,6 +118,7 @@ def _train(
     model = Model(manifest, files, site)
     model.check_references()
     current, forward = options.current, site.machine.forward
+    findings = [*drive.findings, *rock.findings]
     results = Results(
         machine=site.machine.name,
         serial=manifest.serial,
@@ -141,7 +142,7 @@ def _train(
             for name, reason in ground.unfit_channels().items()
         ],
         dropped_labels=dropped,
-        findings=[finding.text for finding in (*drive.findings, *rock.findings)],
+        findings=[one.text for one in sorted(findings, key=lambda one: one.level == "info")],
         strip=[_strip_row(metre, model) for metre in metres],
     )
     progress("Trained", 1.0)

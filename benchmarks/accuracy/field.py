@@ -27,9 +27,10 @@ def _figures(truth, said):
     truth, said = truth[truth != ""], np.array(said, object)[truth != ""]
     recalls = [np.isin(said[np.isin(truth, side)], side).mean() for side in (WEAK, GOOD)]
     f1 = f1_score(truth, said, labels=sorted(set(truth)), average="macro")
+    missed = np.isin(said[np.isin(truth, WEAK)], GOOD).mean()
     return (
         f"weak-or-not {np.mean(recalls):.3f}, accuracy {(truth == said).mean():.3f}, "
-        f"macro F1 {f1:.2f}, weak called good {np.isin(said[np.isin(truth, WEAK)], GOOD).mean():.2f}"
+        f"macro F1 {f1:.2f}, weak called good {missed:.2f}"
         f", blank {(said == '').mean():.3f}, {len(truth)} cycles"
     )
 
@@ -58,7 +59,7 @@ def classes(data):
         yield f"{how}: {_figures(truth, answers)}"
     changed = (truth != last) & (truth != "") & (last != "")
     for how in ("machine alone, whole log", "with mapping, whole log"):
-        yield f"just after a change, {how}: {_figures(truth[changed], np.array(said[how])[changed])}"
+        yield f"after a change, {how}: {_figures(truth[changed], np.array(said[how])[changed])}"
     yield f"familiar {np.mean(familiar):.3f}; methods {', '.join(methods)}"
     yield "wanted: 0.82 and accuracy 0.58 alone; 0.90 and 0.82 with mapping"
 
@@ -109,12 +110,12 @@ def leak(data):
     best = max(row["score"]["accuracy"] for row in target["methods"] if row["role"] == "method")
     yield (
         f"reported accuracy {target['score']['accuracy']:.2f} ({target['method']}, "
-        f"{'used' if target['use'] else 'withheld'}); the best method's {best:.2f}; a leak gives 0.9"
+        f"{'used' if target['use'] else 'withheld'}); the best method's {best:.2f}; a leak, 0.9"
     )
 
 
 def speed(data):
-    """Five blocks; each of the last four from all earlier rings. Rings that did not bore are out."""
+    """Five blocks; each of the last four from all earlier rings. Only rings that bored."""
     folder = data / "epb-rings"
     with office(folder, folder / "rings.csv") as desk:
         speeds = column(desk.metres(), "speed_mm_min")

@@ -136,8 +136,8 @@ def training_time():
     bundle, results = train(drive, rock, simulated.site)
     with tempfile.TemporaryDirectory() as folder:
         write_folder(Path(folder), bundle, results, SigningKey.generate())
+    wall_s, cpu_s = time.perf_counter() - started[0], time.process_time() - started[1]
     yield (
         f"{len(drive.metres):,} metres x {len(simulated.site.channels)} channels, 500 labels a "
-        f"target: {time.perf_counter() - started[0]:.0f} s, {time.process_time() - started[1]:.0f} s "
-        "of CPU (wanted: under 120 s)"
+        f"target: {wall_s:.0f} s, {cpu_s:.0f} s of CPU (wanted: under 120 s)"
     )

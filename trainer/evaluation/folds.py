@@ -1,5 +1,6 @@
 """Forward folds: each block of the drive is predicted from what lies well behind it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,4 +36,4 @@ def forward_folds(bored_m: Floats) -> list[Fold]:
 
 def thinned(rows: Ints, most: int) -> Ints:
     """Evenly spread, ending on the last. Neighbouring metres add little but time."""
-    return rows[:: -(len(rows) // (most + 1) + 1)][::-1]
+    return rows[:: -max(math.ceil(len(rows) / most), 1)][::-1]

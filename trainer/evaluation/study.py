@@ -62,7 +62,7 @@ class Examiner:
         ends = (math.exp(-width), math.exp(width)) if is_ratio else (0, _plain_width(task, width))
         result = replace(
             self._result(contest, parts, rows),
-            verdict=verdicts.of_number(score, *ends, is_ratio),
+            verdict=verdicts.of_number(task.name, score, *ends, is_ratio),
             score=score,
             forward=_forward_points(task, answers),
         )

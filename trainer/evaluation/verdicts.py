@@ -3,6 +3,8 @@
 from trainer.evaluation.gate import LEAST_GAIN, Verdict
 from trainer.evaluation.results import ClassScore, NumberScore
 
+_UNITS = {"ucs_mpa": " MPa", "jf_per_m": " per m", "expected_speed_mm_min": " mm/min"}
+
 NO_LABELS = "The model was trained with no labels for this."
 ONE_VALUE = "Every label was the same, so there was nothing to learn."
 
@@ -24,12 +26,17 @@ def no_skill(verdict: Verdict, is_class: bool) -> str:
     )
 
 
-def of_number(score: NumberScore, low: float, high: float, is_ratio: bool) -> str:
+def of_number(name: str, score: NumberScore, low: float, high: float, is_ratio: bool) -> str:
     """`low` and `high` are the interval of a middling estimate: as its shares, or in its unit."""
-    error = f"{score.mae:.3g}"
+    unit = _UNITS.get(name, "")
+    error = f"{score.mae:.3g}{unit}"
     if score.mape_percent is not None and is_ratio:
         error = f"{score.mape_percent:.0f} % ({error})"
-    span = f"{low - 1:+.0%} to {high - 1:+.0%}".replace("%", " %") if is_ratio else f"±{high:.3g}"
+    span = (
+        f"{low - 1:+.0%} to {high - 1:+.0%}".replace("%", " %")
+        if is_ratio
+        else f"±{high:.3g}{unit}"
+    )
     text = (
         f"On tunnel it had not seen, it was off by {error} on average, over {score.count:,} "
         f"values. The 80 % interval runs {span}"

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from edge_runtime.arrays import Floats
 from trainer.methods.base import Rows, Traceable, apply, clip
 
-_MOST_LOG_BEYOND = 5.0  # past the training targets; keeps a wild input from overflowing
+_MOST_LOG_BEYOND = 0.7  # no estimate lies more than a factor of two past the training targets
 
 
 class Scale(NamedTuple):
@@ -47,9 +47,9 @@ class NumberModel(Traceable):
         self.half_width = half_width
 
     def fit(self, X: Floats, y: Floats) -> Self:
-        scaled = self.scale.forward(y)
+        scaled = self.scale.forward(y) - self._base(X)[:, 0]
         self.bounds_ = (scaled.min() - _MOST_LOG_BEYOND, scaled.max() + _MOST_LOG_BEYOND)
-        self.regressor_ = clone(self.regressor).fit(X, scaled - self._base(X)[:, 0])
+        self.regressor_ = clone(self.regressor).fit(X, scaled)
         return self
 
     def predict(self, X: Rows) -> Rows:
@@ -57,10 +57,10 @@ class NumberModel(Traceable):
 
     def answer(self, rows: Rows) -> Rows:
         """The estimate, and the low and high ends of its interval."""
-        scaled = apply(self.regressor_, rows) + self._base(rows)
+        scaled = apply(self.regressor_, rows)
         if self.scale.shift is not None:
             scaled = clip(scaled, *self.bounds_)
-        return self.scale.back(scaled + self.half_width * np.array([0.0, -1.0, 1.0]))
+        return self.scale.back(scaled + self._base(rows) + self.half_width * np.array([0, -1, 1]))
 
     def _base(self, rows: Rows) -> Rows:
         return np.zeros((1, 1)) if self.base_column is None else np.log(rows[:, [self.base_column]])

@@ -18,7 +18,7 @@ _STEPS = np.array([-2.0, -1.0, 0.0, 0.0, 1.0])  # from the line between good and
 _SAME_SIDE = (_WEAK[:, None] == _WEAK).astype(np.float64)
 _USUAL_BIASES = -1.5 * np.abs(_STEPS)
 _USUAL_SLOPE, _USUAL_STEP_SLOPE = 1.5, 0.5
-_UNSEEN_SIDE_BIAS = 2.0
+_UNSEEN_SIDE_BIAS, _UNSEEN_CLASS_BIAS = 2.0, 1.5
 _SLOPE_PENALTY, _STEP_PENALTY = 0.1, 0.2
 _LEAST_LOG_SPREAD = 0.05
 
@@ -72,6 +72,8 @@ class OrdinalLogit(Traceable):
         row_weights = 1 / np.bincount(weak)[weak.astype(int)] / (1 + both_sides)
         side_weights = row_weights * both_sides
         width = len(expected)
+        # Left in the fit, a class that was never seen would turn the steps' slope round.
+        unseen = ~marks.any(axis=0)
         # Weights beside the expected ones, slope along those, bias, and the steps' slope and biases
         usual_bias = 0.0 if both_sides else _UNSEEN_SIDE_BIAS * (1 if weak.all() else -1)
         usual = np.r_[np.zeros(width), _USUAL_SLOPE, usual_bias, _USUAL_STEP_SLOPE, _USUAL_BIASES]
@@ -82,7 +84,7 @@ class OrdinalLogit(Traceable):
         def loss(values: Floats) -> tuple[float, Floats]:
             slope, bias, step_slope = values[width : width + 3]
             score = scaled @ (values[:width] + slope * expected) + bias
-            within = _within_sides(score[:, None], step_slope, values[width + 3 :])
+            within = _within_sides(score[:, None], step_slope, values[width + 3 :] - 30 * unseen)
             step_errors = (within * _SAME_SIDE[y] - marks) * row_weights[:, None]
             score_errors = side_weights * (logistic(score) - weak)
             total = side_weights @ (np.logaddexp(0, score) - weak * score)
@@ -96,6 +98,7 @@ class OrdinalLogit(Traceable):
 
         found = minimize(loss, usual, jac=True, method="L-BFGS-B").x
         self.step_slope_, self.biases_ = float(found[width + 2]), found[width + 3 :]
+        self.biases_ -= _UNSEEN_CLASS_BIAS * unseen * np.abs(_STEPS)
         return found[:width] + found[width] * expected, float(found[width + 1])
 
 
