@@ -30,7 +30,7 @@ def test_classes_unseen_in_training_grow_likelier_toward_their_end():
 
 
 def test_a_drive_that_met_no_weak_rock_still_knows_where_it_lies():
-    assert machine((II, III)).predict(np.array([[-3.0], [-1.0], [4.0]])).tolist() == [II, III, IV]
+    assert machine((II, III)).predict(np.array([[-3.0], [-1.0], [1.0]])).tolist() == [II, III, IV]
 
 
 def test_doubt_is_settled_for_weak_rock():

@@ -124,13 +124,12 @@ def command(
 @contextmanager
 def _progress() -> Iterator[Callable[[str, float], None]]:
     """A bar on a terminal; elsewhere, a line for each step."""
-    with click.progressbar(
-        length=100, label="Training", file=sys.stderr, item_show_func=lambda doing: doing
-    ) as bar:
+    with click.progressbar(length=100, label="Training", file=sys.stderr) as bar:
         told = set()
 
         def show(doing: str, share: float) -> None:
-            bar.update(round(100 * share) - bar.pos, doing)
+            bar.label = doing
+            bar.update(round(100 * share) - bar.pos)
             if not sys.stderr.isatty() and doing not in told:
                 told.add(doing)
                 click.echo(f"{share:4.0%} {doing}", err=True)

@@ -98,7 +98,7 @@ class OrdinalLogit(Traceable):
 
         found = minimize(loss, usual, jac=True, method="L-BFGS-B").x
         self.step_slope_, self.biases_ = float(found[width + 2]), found[width + 3 :]
-        self.biases_ -= _UNSEEN_CLASS_BIAS * unseen * np.abs(_STEPS)
+        self.biases_ -= _UNSEEN_CLASS_BIAS * unseen * _STEPS**2
         return found[:width] + found[width] * expected, float(found[width + 1])
 
 
