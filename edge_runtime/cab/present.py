@@ -7,7 +7,7 @@ import msgspec
 from edge_runtime.boring.history import WEAK_TPI_SHARE
 from edge_runtime.boring.records import Phase
 from edge_runtime.cab.live import LiveState
-from edge_runtime.cab.shown import ShownMetre, shown_metre
+from edge_runtime.cab.shown import ScreenMetre, screen_metre
 from edge_runtime.cab.standing import (
     Standing,
     Trend,
@@ -43,7 +43,7 @@ class Present(msgspec.Struct, frozen=True, kw_only=True):
     visit: list[Event]
     phase: Phase | None = None
     chainage_m: float = math.nan
-    provisional: ShownMetre | None = None
+    provisional: ScreenMetre | None = None
     trend: Trend | None = None
     change_percent: float = math.nan
     weak_below_tpi: float = math.nan
@@ -80,7 +80,7 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
     ratio = resistance_ratio(metre)
     return msgspec.structs.replace(
         moment,
-        provisional=shown_metre(metre, live.estimate),
+        provisional=screen_metre(metre, live.estimate),
         trend=trend(ratio),
         change_percent=round(100 * (ratio - 1), 0),
         weak_below_tpi=round(WEAK_TPI_SHARE * metre.context.get("tpi_drive", math.nan), 2),

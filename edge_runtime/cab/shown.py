@@ -8,7 +8,7 @@ from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.models.estimate import Estimate, Interval, Withheld
 
 
-class ShownRock(msgspec.Struct, frozen=True):
+class ScreenRock(msgspec.Struct, frozen=True):
     model: str  # the serial, as text because it is a name
     familiar: bool | None
     numbers: dict[str, Interval] = {}
@@ -22,7 +22,7 @@ class ShownRock(msgspec.Struct, frozen=True):
     withheld: dict[str, Withheld] = {}
 
 
-class ShownMetre(msgspec.Struct, frozen=True):
+class ScreenMetre(msgspec.Struct, frozen=True):
     from_m: float
     to_m: float
     covered_m: float
@@ -32,13 +32,13 @@ class ShownMetre(msgspec.Struct, frozen=True):
     measured: dict[str, float]  # the core channels and the indices
     weak_ground: bool
     high_friction: bool
-    rock: ShownRock | None
+    rock: ScreenRock | None
 
 
-def shown_metre(metre: Metre, estimate: Estimate | None) -> ShownMetre:
+def screen_metre(metre: Metre, estimate: Estimate | None) -> ScreenMetre:
     stretch = metre.stretch
     measured = dict(zip(CORE, stretch.core.tolist(), strict=True)) | metre.indices
-    return ShownMetre(
+    return ScreenMetre(
         from_m=round(stretch.from_m, 2),
         to_m=round(stretch.to_m, 2),
         covered_m=round(stretch.covered_m, 2),
@@ -48,15 +48,15 @@ def shown_metre(metre: Metre, estimate: Estimate | None) -> ShownMetre:
         measured={name: _rounded(value, 3) for name, value in measured.items()},
         weak_ground=metre.weak_ground,
         high_friction=metre.high_friction,
-        rock=None if estimate is None else _shown_rock(estimate),
+        rock=None if estimate is None else _screen_rock(estimate),
     )
 
 
-def _shown_rock(estimate: Estimate) -> ShownRock:
+def _screen_rock(estimate: Estimate) -> ScreenRock:
     if estimate.familiar is False:
-        return ShownRock(str(estimate.model), familiar=False)
+        return ScreenRock(str(estimate.model), familiar=False)
     speed = estimate.expected_speed
-    return ShownRock(
+    return ScreenRock(
         model=str(estimate.model),
         familiar=estimate.familiar,
         numbers={name: _rounded_interval(found) for name, found in estimate.numbers.items()},

@@ -10,7 +10,7 @@ import sqlite3
 import msgspec
 
 from edge_runtime.boring.records import INDICES
-from edge_runtime.cab.shown import ShownMetre, shown_metre
+from edge_runtime.cab.shown import ScreenMetre, screen_metre
 from edge_runtime.store import reading
 from edge_runtime.store.notes import Note
 
@@ -50,7 +50,7 @@ class Strip(msgspec.Struct, frozen=True):
 class PickedMetre(msgspec.Struct, frozen=True):
     bored_m: float
     doubted: bool
-    metre: ShownMetre
+    metre: ScreenMetre
 
 
 def strip(db: sqlite3.Connection, forward: int, from_m: float, to_m: float) -> Strip:
@@ -104,7 +104,7 @@ def pick_metre(db: sqlite3.Connection, near_m: float, step: int) -> PickedMetre 
     if row is None or (stored := reading.metre(db, drive, row[0])) is None:
         return None
     (_, bored_m, doubted), (metre, estimate) = row, stored
-    return PickedMetre(bored_m, bool(doubted), shown_metre(metre, None if doubted else estimate))
+    return PickedMetre(bored_m, bool(doubted), screen_metre(metre, None if doubted else estimate))
 
 
 def chainage_span(db: sqlite3.Connection) -> list[float]:
