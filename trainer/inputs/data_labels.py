@@ -1,7 +1,5 @@
 """Rock that is given among DATA: in a log's own columns, or in a table beside the logs."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from edge_runtime.events import Event
@@ -17,7 +15,7 @@ from trainer.inputs.rock_columns import target_columns
 
 def beside_the_logs(found: LogSet, site: Site) -> RockLog:
     """Of several rock files in a folder none is taken, since one may be an old copy."""
-    tables = [replace(table, encoding=None) for table, survey in found.others if survey.has_labels]
+    tables = [table for table, survey in found.others if survey.has_labels]
     named = [table for table in tables if table.source.named]
     places = list(dict.fromkeys(table.source.place for table in named or tables))
     if not places:

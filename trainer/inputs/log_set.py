@@ -11,6 +11,7 @@ from edge_runtime.site.config import Site
 from trainer.inputs.cache import Cache
 from trainer.inputs.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from trainer.inputs.files.blocks import NotATable
+from trainer.inputs.files.encodings import log_encoding
 from trainer.inputs.files.header import match_columns, quoted
 from trainer.inputs.files.sources import Source
 from trainer.inputs.files.table import Table, tables_of
@@ -40,16 +41,15 @@ class LogSet:
 
 def gather_logs(sources: Sequence[Source], site: Site, cache: Cache) -> LogSet:
     wanted, found = wanted_channels(site), LogSet()
+    encoding = log_encoding(site.log.encoding, [channel.name for channel in site.channels])
     for source in sources:
         surveys = cache.get(f"survey {source.identity}", list[Survey])
         if surveys is None:
-            logs = [LogFile(table, site, wanted) for table in tables_of(source, site.log.encoding)]
+            logs = [LogFile(table, site, wanted) for table in tables_of(source, encoding)]
             surveys = [_survey(log, site) for log in logs]
             cache.put(f"survey {source.identity}", surveys)
         else:
-            logs = [
-                LogFile(Table(source, s.sheet, site.log.encoding), site, wanted) for s in surveys
-            ]
+            logs = [LogFile(Table(source, s.sheet, encoding), site, wanted) for s in surveys]
         is_log = any(survey.refusal is None for survey in surveys)
         if source.named and not is_log and not any(survey.has_labels for survey in surveys):
             refusals = [survey.refusal or "" for survey in surveys]

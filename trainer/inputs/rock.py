@@ -1,6 +1,7 @@
 """Reads the geologist's table of samples and mapping."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.units import unit_key
 from trainer.inputs.files.blocks import NotATable
 from trainer.inputs.files.columns import ambiguous
+from trainer.inputs.files.encodings import Encoding, rock_encoding
 from trainer.inputs.files.header import Header, match_columns, nearest_names, quoted
 from trainer.inputs.files.limits import MAX_ROCK_ROWS
 from trainer.inputs.files.numbers import AmbiguousNumber
@@ -29,16 +31,21 @@ _SAME_VALUE = 0.2
 
 def read_rock(path: Path, site: Site, targets: Collection[str] | None = None) -> RockLog:
     """From every sheet that has the columns. `targets` limits it to some of them."""
-    # A forced encoding is the logger's. The geologist's files come from another program.
-    tables = [table for source in find_sources([path])[0] for table in tables_of(source, None)]
+    tables = [
+        table for source in find_sources([path])[0] for table in tables_of(source, _encoding(site))
+    ]
     return read_rock_tables(str(path), tables, site, targets)
+
+
+def _encoding(site: Site) -> Encoding:
+    return rock_encoding(site.log.encoding, [name for name in named_columns(site).values() if name])
 
 
 def read_rock_tables(
     place: str, tables: Sequence[Table], site: Site, targets: Collection[str] | None = None
 ) -> RockLog:
     rock, refusals, lacking = RockLog(), [], []
-    for table in tables:
+    for table in (replace(table, encoding=_encoding(site)) for table in tables):
         try:
             header, columns = _columns(table, site, targets)
         except NotATable as error:

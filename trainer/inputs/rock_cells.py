@@ -11,6 +11,7 @@ from edge_runtime.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.text import name_key
 from trainer.inputs.files.columns import ambiguous
+from trainer.inputs.files.encodings import ENCODING_REMEDY
 from trainer.inputs.files.header import quoted
 from trainer.inputs.files.numbers import (
     AmbiguousNumber,
@@ -39,6 +40,8 @@ _BETWEEN = re.compile(
     r"|\d[.,]\d+"
 )
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
+# What text turns into under the wrong encoding, and no class is called.
+_GARBLED = re.compile(r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨]|[¤-ÿ]{4}|[a-z][\u4e00-\u9fff][a-z]")
 _POSSIBLE = {"ucs_mpa": (1e-3, 700.0), "jf_per_m": (0.0, 1000.0)}
 
 
@@ -87,7 +90,11 @@ class LabelReader:
                 continue
             name = self._columns[target].name
             try:
-                value = self._class(cell) if target == CLASS_TARGET else self._number(target, cell)
+                value = (
+                    self._class(place, cell)
+                    if target == CLASS_TARGET
+                    else self._number(target, cell)
+                )
             except AmbiguousNumber:
                 raise ambiguous(place, name, cell) from None
             except ValueError as why:
@@ -96,7 +103,9 @@ class LabelReader:
                 label = Label(min(from_m, to_m), max(from_m, to_m), value, place, row)
                 self.labels.setdefault(target, []).append(label)
 
-    def _class(self, cell: str) -> str:
+    def _class(self, place: str, cell: str) -> str:
+        if _GARBLED.search(cell):
+            raise UserError(f"{place}: the class {quoted(cell)} is garbled. {ENCODING_REMEDY}")
         name = read_class(cell)
         return self._spellings.setdefault(name_key(name), name)
 

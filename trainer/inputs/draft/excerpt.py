@@ -13,6 +13,7 @@ from trainer.inputs.dates import ANY_ORDER, ORDERS, likeliest_order, possible_or
 from trainer.inputs.draft.names import role_weight
 from trainer.inputs.files.blocks import NotATable
 from trainer.inputs.files.columns import Part
+from trainer.inputs.files.encodings import log_encoding
 from trainer.inputs.files.header import Header, Wanted, looks_like_data, match_columns
 from trainer.inputs.files.numbers import is_missing
 from trainer.inputs.files.sources import find_sources
@@ -42,7 +43,7 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
     refusal = UserError(f"{paths[0]}: there is no log in it. Give a log file, or a folder of them.")
     best: tuple[int, Table, Header] | None = None
     for source in sorted(sources, key=lambda source: -source.size)[:_MOST_FILES]:
-        for table in tables_of(source, encoding):
+        for table in tables_of(source, log_encoding(encoding)):
             try:
                 header = table.header([])
             except NotATable as error:

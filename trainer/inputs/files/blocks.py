@@ -6,23 +6,21 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from edge_runtime.errors import UserError
+from trainer.inputs.files.encodings import ENCODING_REMEDY, Encoding
 from trainer.inputs.files.limits import MAX_LINE_BYTES
 from trainer.inputs.files.sources import Source
 
 _SAMPLE_BYTES = 16_384
 _UNICODE_MARK = codecs.BOM_UTF8
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("gb18030", "cp1252", "cp1250", "cp1251"),
-]
 
 
 class NotATable(UserError):
     """The file holds no table of the kind looked for. In a folder, it is passed over."""
 
 
-def text_blocks(source: Source, encoding: str | None, size: Callable[[], int]) -> Iterator[bytes]:
-    """Each block is about `size()` bytes. `encoding` is the one to force, if any."""
+def text_blocks(source: Source, choice: Encoding, size: Callable[[], int]) -> Iterator[bytes]:
+    """Each block is about `size()` bytes."""
+    encoding = choice if isinstance(choice, str) else None
     with source.open() as stream:
         sample = stream.read(_SAMPLE_BYTES)
         stream.seek(0)
@@ -30,7 +28,7 @@ def text_blocks(source: Source, encoding: str | None, size: Callable[[], int]) -
             return
         # Plain ASCII settles nothing: the encoding is asked for when other text first appears.
         if encoding is None and (b"\0" in sample or not sample.isascii()):
-            encoding = _encoding(source, sample)
+            encoding = _encoding(source, choice, sample)
         wide = encoding is not None and len("\n".encode(encoding).removeprefix(_UNICODE_MARK)) > 1
         blocks: Iterator[bytes]
         if wide or b"\n" not in sample:  # Python's reader knows every line end, but is slower
@@ -41,7 +39,7 @@ def text_blocks(source: Source, encoding: str | None, size: Callable[[], int]) -
             blocks = _lines(source, stream, size) if source.packed else _spans(source, stream, size)
         for number, block in enumerate(blocks):
             if not wide and encoding not in ("utf-8", "utf-8-sig") and not block.isascii():
-                encoding = encoding or _encoding(source, _beyond_ascii(block))
+                encoding = encoding or _encoding(source, choice, _beyond_ascii(block))
                 block = block.decode(encoding, "replace").encode()
             yield block if number else block.removeprefix(_UNICODE_MARK)
 
@@ -83,19 +81,15 @@ def _beyond_ascii(block: bytes) -> bytes:
     return b"\n".join(line for line in block.split(b"\n") if not line.isascii())[:_SAMPLE_BYTES]
 
 
-def _encoding(source: Source, sample: bytes) -> str:
-    import chardet  # better than the machine's detector on a few words among numbers, but larger
-
+def _encoding(source: Source, choice: Encoding, sample: bytes) -> str:
     if len(sample) > 2048:  # it may end in half a character, or in the zeros of a power cut
         sample = sample.rstrip(b"\0")
         ends = range(len(sample) // 2 * 2, 0, -2)
         sample = sample[: next((end for end in ends if sample[end - 1] < ord("0")), None)]
-    encoding = chardet.detect(
-        sample, compat_names=False, include_encodings=_ENCODINGS, no_match_encoding=None
-    )["encoding"]
+    encoding = choice if isinstance(choice, str) else choice(sample)
     if encoding is None:
         raise NotATable(
-            f"{source.place}: it is not text, a workbook or Parquet. If it is text, name its "
-            'encoding under [log] in site.toml, such as encoding = "cp1251".'
+            f"{source.place}: it is not text, a workbook or Parquet, or its encoding cannot be "
+            f"told. {ENCODING_REMEDY}"
         )
     return encoding

@@ -212,10 +212,16 @@ def nearest_names(name: str, header: Header) -> str:
     """A sentence that offers the header's names most like `name`."""
     spellings = {name_key(other)[:100]: other for other in header.names if other}
     close = difflib.get_close_matches(name_key(name), spellings, n=3, cutoff=0.35)
+    garbled = ""
+    if not (name + "".join(header.names)).isascii():
+        garbled = " (if any name is garbled, save its file as UTF-8 or set log.encoding)"
     if close:
-        return "The nearest names are " + ", ".join(quoted(spellings[key]) for key in close)
+        nearest = ", ".join(quoted(spellings[key]) for key in close)
+        return f"The nearest names are {nearest}{garbled}"
     more = " and more" if len(spellings) > 8 else ""
-    return "Its columns are " + ", ".join(map(quoted, list(spellings.values())[:8])) + more
+    return (
+        "Its columns are " + ", ".join(map(quoted, list(spellings.values())[:8])) + more + garbled
+    )
 
 
 def quoted(cell: str) -> str:

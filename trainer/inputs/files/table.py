@@ -14,6 +14,7 @@ from edge_runtime.errors import UserError
 from trainer.inputs.files import workbook
 from trainer.inputs.files.blocks import NotATable, text_blocks, too_long
 from trainer.inputs.files.columns import ColumnParser, Part
+from trainer.inputs.files.encodings import Encoding
 from trainer.inputs.files.header import SPACES, Header, Wanted, find_header, records, split_lines
 from trainer.inputs.files.limits import MAX_LINE_BYTES, MAX_ROWS_ABOVE_HEADER
 from trainer.inputs.files.rows import even_rows
@@ -27,8 +28,8 @@ _HEAD_BYTES = 100_000
 @dataclass(frozen=True)
 class Table:
     source: Source
-    sheet: str | None = None
-    encoding: str | None = None
+    sheet: str | None
+    encoding: Encoding
 
     @property
     def place(self) -> str:
@@ -169,9 +170,9 @@ class Table:
         )
 
 
-def tables_of(source: Source, encoding: str | None) -> list[Table]:
+def tables_of(source: Source, encoding: Encoding) -> list[Table]:
     if source.kind == "workbook":
-        return [Table(source, sheet) for sheet in workbook.sheet_names(source)]
+        return [Table(source, sheet, encoding) for sheet in workbook.sheet_names(source)]
     return [Table(source, None, encoding)]
 
 
