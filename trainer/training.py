@@ -69,6 +69,8 @@ def train(
         config_context(skip_parameter_validation=True),
     ):
         warnings.simplefilter("ignore", ConvergenceWarning)  # the forward folds judge each fit
+        # PCA divides by the variance, of which rows that are all alike have none.
+        warnings.filterwarnings("ignore", category=RuntimeWarning, module="sklearn.decomposition")
         return _train(drive, rock, site, options or Options(), progress)
 
 

@@ -36,8 +36,7 @@ class Groups(Traceable):
     def fit(self, X: Floats, y: object = None) -> Self:
         squash = [Logistic()] if self.scaling == "logistic" else []
         pca = PCA(KEPT_VARIANCE, svd_solver="full")
-        with np.errstate(invalid="ignore"):  # rows that are all alike have no variance to share
-            self.reduction_ = make_pipeline(StandardScaler(), *squash, pca).fit(X)
+        self.reduction_ = make_pipeline(StandardScaler(), *squash, pca).fit(X)
         points = self.reduction_.transform(X)
         most = min(_MOST_GROUPS, len(X) // _LEAST_ROWS_A_GROUP, len(np.unique(points, axis=0)))
         some = slice(None, None, len(X) // _SILHOUETTE_ROWS + 1)

@@ -20,6 +20,7 @@ _USUAL_BIASES = -1.5 * np.abs(_STEPS)
 _USUAL_SLOPE, _USUAL_STEP_SLOPE = 1.5, 0.5
 _UNSEEN_SIDE_BIAS, _UNSEEN_CLASS_BIAS = 2.0, 1.5
 _SLOPE_PENALTY, _STEP_PENALTY = 0.1, 0.2
+_USUAL_HARDER = 1.0  # in log odds: good rock varies this much from stretch to stretch
 _LEAST_LOG_SPREAD = 0.05
 
 
@@ -31,8 +32,8 @@ class OrdinalLogit(Traceable):
     keeps a small share at the far end of the score.
 
     X holds a column for each entry of `direction`, and then `normals` more such sets, for the
-    ground bored lately. Where that is harder than the good rock of training, the line moves with
-    it: weak granite bores as hard as sound limestone.
+    ground bored lately. Where that is well harder than the good rock of training, the line moves
+    with it: weak granite bores as hard as sound limestone.
     """
 
     def __init__(self, direction: Sequence[float], penalty: float, normals: int = 0) -> None:
@@ -58,7 +59,8 @@ class OrdinalLogit(Traceable):
     def predict_proba(self, X: Rows) -> Rows:
         score = moved = self._score(X, 0)
         for normal in range(1, self.normals + 1):
-            moved = np.maximum(moved, score + self.good_score_ - self._score(X, normal))
+            harder = self.good_score_ - self._score(X, normal) - _USUAL_HARDER
+            moved = np.maximum(moved, score + harder)
         sides = logistic((moved + self.prior_odds_) * np.where(_WEAK, 1.0, -1.0))
         return sides * _within_sides(score, self.step_slope_, self.biases_)
 
