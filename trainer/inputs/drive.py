@@ -90,8 +90,14 @@ def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress:
 def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
     logs = sample_logs(found, site, cache)
     built = build_metres(logs, site, cache, progress)
-    physics.refuse(place, physics.drive_faults(site, built.slices, built.probes))
-    spoiled, findings = physics.judge_events(place, built.metres, built.events)
+    odd, warnings = physics.passing_disagreement(site, built.slices)
+    spoiled = {built.slices[number].metre for number in odd}
+    slices = [part for part in built.slices if part.metre not in spoiled]
+    physics.refuse(place, physics.drive_faults(site, slices, built.probes))
+    by_events, findings = physics.judge_events(place, built.metres, built.events)
+    spoiled |= by_events
+    if spoiled != by_events:
+        findings += warnings
 
     tallies = {log.file.place: log.extent.tally for log in logs}
     rows = sum(tally.rows for tally in tallies.values())
@@ -113,7 +119,7 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
     read = Event("logs_read", "info", f"{text}.", {"rows": rows, "parsed": built.files_parsed})
     return Drive(
         [metre for metre in built.metres if metre.stretch.metre not in spoiled],
-        [part for part in built.slices if part.metre not in spoiled],
+        [part for part in slices if part.metre not in spoiled],
         [read, *tally_findings(tallies), *findings],
     )
 

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_runtime.boring.consistency import channel_name, check_stretches, wrong_direction
+from edge_runtime.arrays import Floats
+from edge_runtime.boring.consistency import (
+    AGREEMENT,
+    channel_name,
+    check_stretches,
+    speed_disagrees,
+    wrong_direction,
+)
 from edge_runtime.boring.records import CORE, Metre, Stretch
 from edge_runtime.errors import UserError
 from edge_runtime.events import Event
@@ -15,6 +22,9 @@ from trainer.inputs.probes import PROBE_S
 
 _MOST_FAULTY_SHARE = 0.3
 _SPOILS_MEANS = ("speed_disagrees", "channel_impossible")
+_FEW_STRETCHES = 24
+_SPOILED = 1.05  # a metre whose own means agree better than this was not harmed
+_LONGEST_STEP_METRES = 8  # a chainage that moves once a stroke looks astray for a few metres
 _LONGEST_PUSH_S = 7200
 _APART = 1.8  # two measures of the same advance never differ by this factor
 _SUMMED = {
@@ -28,6 +38,33 @@ _SUMMED = {
 def refuse(place: str, faults: Sequence[Event]) -> None:
     if faults := [fault for fault in faults if fault.level == "fault"]:
         raise UserError("\n".join(f"{place}: {fault.text}" for fault in faults))
+
+
+def _disagreement(stretches: Sequence[Stretch]) -> Floats:
+    """The factor, 1 or more, between speed and penetration times rpm. NaN where nothing bored."""
+    _, _, rpm, speed, penetration = np.reshape([s.core for s in stretches], (-1, len(CORE))).T
+    with np.errstate(all="ignore"):
+        return np.asarray(np.exp(np.abs(np.log(speed / (penetration * rpm)))))
+
+
+def passing_disagreement(site: Site, stretches: Sequence[Stretch]) -> tuple[list[int], list[Event]]:
+    """The stretches to leave out, and a warning, where a bad patch looks like a change of scale."""
+    factors = _disagreement(stretches)
+    bored = np.flatnonzero(np.isfinite(factors))
+    odd = bored[factors[bored] > AGREEMENT]
+    if not 0 < len(odd) < _MOST_FAULTY_SHARE * len(bored):
+        return [], []
+    at_an_end = odd[0] == bored[0] or odd[-1] == bored[-1]
+    lasts = at_an_end and len(odd) > min(_FEW_STRETCHES, len(bored) / 20)
+    if lasts or not check_stretches(site, stretches):
+        return [], []
+    typical = stretches[odd[len(odd) // 2]]
+    fault = speed_disagrees(site, *typical.core[2:].tolist())
+    text = (
+        f"For a while: {fault.text} {len(odd):,} stretches were left out, "
+        f"first at chainage {stretches[odd[0]].chainage_m:.1f}."
+    )
+    return odd.tolist(), [Event(fault.code, "warning", text, fault.details)]
 
 
 def drive_faults(site: Site, slices: Sequence[Stretch], probes: Sequence[Stretch]) -> list[Event]:
@@ -49,14 +86,16 @@ def _faults_outside_slices(
     starts_s = np.array([-math.inf, *sorted(part.start_s for part in slices)])
     ends_s = np.array([-math.inf, *sorted(part.end_s for part in slices)])
     latest = np.searchsorted(starts_s, [probe.end_s for probe in probes]) - 1
-    uncut = int((ends_s[latest] < [probe.start_s for probe in probes]).sum())
+    uncut = ends_s[latest] < [probe.start_s for probe in probes]
+    # With boring on both sides, it is a walk through a cavern or a station, however long.
+    at_an_end = int((uncut & ((latest == 0) | (latest == len(slices)))).sum())
 
     def certain(fault: Event) -> bool:
         """A real free push also lowers the torque tenfold, but not for hours."""
         factor = float(fault.details.get("factor", math.inf))
-        return uncut > _LONGEST_PUSH_S / PROBE_S or not 1 / 50 < factor < 50
+        return at_an_end > _LONGEST_PUSH_S / PROBE_S or not 1 / 50 < factor < 50
 
-    return list(filter(certain, check_stretches(site, probes))) if uncut > 1 else []
+    return list(filter(certain, check_stretches(site, probes))) if uncut.sum() > 1 else []
 
 
 def _chainage_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
@@ -140,8 +179,12 @@ def judge_events(
             standing = []
     spoiled: set[int] = set()
     findings = []
+    factors = _disagreement([metre.stretch for metre in metres])
     for code, (fault, places) in touched.items():
-        lasting = len(places) > max(_MOST_FAULTY_SHARE * len(metres), min(2, len(metres) - 1))
+        if code == "speed_disagrees":  # it may have arisen in a free push, or while regripping
+            places = {at for at in places if factors[at] > _SPOILED}
+        few = _LONGEST_STEP_METRES if code == "chainage_astray" else min(2, len(metres) - 1)
+        lasting = len(places) > max(_MOST_FAULTY_SHARE * len(metres), few)
         if not metres or (lasting and code != "channel_no_value"):
             refuse(place, [fault])
         text = "For a while: " + fault.text

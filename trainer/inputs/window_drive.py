@@ -15,6 +15,7 @@ from trainer.inputs.files.limits import MAX_WINDOW_ROWS
 from trainer.inputs.labels import RockLog
 from trainer.inputs.log_file import LogFile
 from trainer.inputs.order import fingerprints, role_columns
+from trainer.inputs.physics import passing_disagreement
 from trainer.inputs.rock_cells import LabelReader
 from trainer.inputs.rock_columns import target_columns
 
@@ -46,6 +47,11 @@ def window_drive(
     if all(np.isfinite(file.time_s).any() for file in files):
         rows = rows[np.argsort(np.nan_to_num(time_s[rows][known]), kind="stable")]
     metres, findings = window_metres(site, values[rows], time_s[rows])
+    odd, warnings = passing_disagreement(site, [metre.stretch for metre in metres])
+    if odd:
+        values[rows[odd], site.column_of("speed")] = np.nan
+        metres, findings = window_metres(site, values[rows], time_s[rows])
+        findings += warnings
     if repeats:
         text = f"{repeats:,} rows are in more than one file, and count once."
         findings.append(Event("rows_repeated", "info", text, {"rows": repeats}))
