@@ -1,5 +1,6 @@
 """A drive's metres as the table that the office's commands also write."""
 
+import sqlite3
 from pathlib import Path
 
 from edge_runtime.errors import UserError
@@ -15,24 +16,29 @@ def export_metres(site: Site, state_dir: Path, out: Path, drive: int | None) -> 
     """The current drive ends with its metre in progress. Returns the number of rows."""
     if out.resolve().parent == state_dir.resolve() and out.suffix.lower() != ".csv":
         raise UserError(f"{out}: that could replace the service's own files. End it with .csv.")
-    with reading.connect(state_dir) as db:
-        drives = [number for (number,) in db.execute("SELECT id FROM drives ORDER BY id")]
-        drive = drives[-1] if drive is None else drive
-        if drive not in drives:
-            known = ", ".join(map(str, drives))
-            raise UserError(f"{state_dir}: there is no drive {drive}. Give one of: {known}.")
-        in_progress = []
-        if drive == drives[-1] and (found := caught_up(db)):
-            builder = found[1]
-            estimator = Estimator(site, state_dir, lambda _: None)
-            # A model takes channels by their place, so it must see the list that was polled.
-            if found[0].setup == setup_id(Setup.of(site).json()):
-                estimator.look_for_model()
-            estimator.use_notes(reading.notes(db))
-            doubted = bool(builder.faults)
-            in_progress = [
-                ShownMetre(metre, estimator.estimate(metre, doubted), doubted)
-                for metre in builder.finish().metres
-            ]
-        metres = [*reading.metres(db, drive), *in_progress]
+    metres = reading.read(state_dir, lambda db: _metres(db, site, state_dir, drive))
     return write_metres(out, site.machine.time_zone, metres)
+
+
+def _metres(
+    db: sqlite3.Connection, site: Site, state_dir: Path, drive: int | None
+) -> list[ShownMetre]:
+    drives = [number for (number,) in db.execute("SELECT id FROM drives ORDER BY id")]
+    drive = drives[-1] if drive is None else drive
+    if drive not in drives:
+        known = ", ".join(map(str, drives))
+        raise UserError(f"{state_dir}: there is no drive {drive}. Give one of: {known}.")
+    in_progress = []
+    if drive == drives[-1] and (found := caught_up(db)):
+        builder = found[1]
+        estimator = Estimator(site, state_dir, lambda _: None)
+        # A model takes channels by their place, so it must see the list that was polled.
+        if found[0].setup == setup_id(Setup.of(site).json()):
+            estimator.look_for_model()
+        estimator.use_notes(reading.notes(db))
+        doubted = bool(builder.faults)
+        in_progress = [
+            ShownMetre(metre, estimator.estimate(metre, doubted), doubted)
+            for metre in builder.finish().metres
+        ]
+    return [*reading.metres(db, drive), *in_progress]

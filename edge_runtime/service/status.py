@@ -58,8 +58,7 @@ def gather_status(site: Site, state_dir: Path) -> Status:
     except UserError as error:
         status.faults.append(str(error))
     try:
-        with reading.connect(state_dir) as db:
-            _read_database(db, status)
+        reading.read(state_dir, lambda db: _read_database(db, status))
         status.database_bytes = schema.database_path(state_dir).stat().st_size
         status.raw_budget_bytes = int(raw.budget_bytes(state_dir, site.storage.raw_budget_mb))
         status.disk_free_bytes = shutil.disk_usage(state_dir).free

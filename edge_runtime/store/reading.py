@@ -2,9 +2,10 @@
 
 import math
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from edge_runtime.boring.records import Metre
 from edge_runtime.errors import UserError
@@ -14,6 +15,7 @@ from edge_runtime.store import schema
 from edge_runtime.store.notes import Note, standing
 from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
 
+T = TypeVar("T")
 Details = dict[str, str | float]
 
 
@@ -27,6 +29,10 @@ class DatabaseDamaged(UserError):
 
 class DatabaseTooNew(UserError):
     pass
+
+
+class DatabaseWoke(UserError):
+    """It was opened at rest, and changed while it was being read."""
 
 
 def is_damage(error: BaseException) -> bool:
@@ -77,7 +83,15 @@ def connect(state_dir: Path, alone: bool = False) -> Iterator[sqlite3.Connection
         ) from error
     finally:
         if at_rest and path.exists() and path.stat().st_mtime_ns != changed_ns:
-            raise UserError(f"{path}: the service started while this was being read. Try again.")
+            raise DatabaseWoke(f"{path}: the service started while this was being read. Try again.")
+
+
+def read(state_dir: Path, query: Callable[[sqlite3.Connection], T]) -> T:
+    """For a query that changes nothing: it is run again if the service starts meanwhile."""
+    with suppress(DatabaseWoke), connect(state_dir) as db:
+        return query(db)
+    with connect(state_dir) as db:
+        return query(db)
 
 
 def _log_is_empty(path: Path) -> bool:
