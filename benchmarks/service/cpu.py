@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.service.rig import (
     WatchedPlc,
     cpu_s,
@@ -13,14 +15,18 @@ from benchmarks.service.rig import (
     verdict,
     viewers,
 )
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.records import Phase
 from edge_runtime.plc.plan import plan_requests
 from edge_runtime.site.endpoints import parse_plc_url
+from tests.support.recording import record
 
 HERE = Path(__file__).parent
 TARGET_RATIO = 0.8
 # A replay shows the cost of each sample. The machine's own rate adds what is spent between them.
 INTERVALS_S = (0.01, 0.1, 1.0)
 _SETTLE_S = 6.0
+_MOST_LEAD_IN, _LEAD_IN_STEP, _LEAD_IN_CUTTING = 10_000, 50, 400  # samples
 
 
 @contextlib.contextmanager
@@ -50,16 +56,32 @@ def _script(rig, site):
 
 @contextlib.contextmanager
 def _service(rig, site, viewer_count=0):
-    with rig.service(site, rig.new_state()) as service, viewers(service.url, viewer_count):
+    state, (time_s, values), start = rig.new_state(), *_lead_in(site)
+    record(site, state, time_s[:start], values[:start])
+    with rig.service(site, state) as service, viewers(service.url, viewer_count):
         yield service.process
 
 
+def _joined(count):
+    return tuple(map(np.concatenate, zip(*first_samples(simulated_samples(), count), strict=True)))
+
+
+def _lead_in(site):
+    """The first samples, and how many of them lead to steady boring with an estimate to refresh."""
+    (time_s, values), builder = _joined(_MOST_LEAD_IN), MetreBuilder(site)
+    for start in range(0, _MOST_LEAD_IN, _LEAD_IN_STEP):
+        metre = builder.provisional()
+        if builder.phase is Phase.STEADY and metre and metre.stretch.samples >= _LEAD_IN_CUTTING:
+            return (time_s, values), start
+        rows = slice(start, start + _LEAD_IN_STEP)
+        builder.feed(time_s[rows], values[rows])
+    raise SystemExit("The simulated machine does not begin to bore.")
+
+
 def _while_boring(site, count):
-    """From the first boring on, so that a short run does not measure a standing machine."""
-    batches = first_samples(simulated_samples(), count + 5000)
-    time_s, values = batches[0]
-    start = int((values[:, site.column_of("torque")] > 1000).argmax())
-    return [(time_s[start:], values[start:]), *batches[1:]]
+    """So that a short run measures the dearest state, not a machine that is starting."""
+    start = _lead_in(site)[1]
+    return [tuple(part[start:] for part in _joined(start + count + 1000))]
 
 
 def _cost_ms(rig, interval_s, seconds, contender):

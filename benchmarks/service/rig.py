@@ -25,8 +25,20 @@ from trainer.simulator.replay import Replay
 
 FASTEST_S = 0.002
 TRAINING_M = 600
-_PAGE_ASKS_EVERY_S = 0.7  # as page/feed.js does
-_ASKS_BETWEEN_HISTORIES = 15
+_ASKS_BETWEEN_HISTORIES = 5
+_BROWSER_HEADERS = {
+    "Connection": "keep-alive",
+    "sec-ch-ua-platform": '"Linux"',
+    "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko)",
+    "sec-ch-ua": '"Chromium";v="140", "Not=A?Brand";v="24"',
+    "sec-ch-ua-mobile": "?0",
+    "Accept": "*/*",
+    "Sec-Fetch-Site": "same-origin",
+    "Sec-Fetch-Mode": "cors",
+    "Sec-Fetch-Dest": "empty",
+    "Accept-Encoding": "gzip, deflate, br, zstd",
+    "Accept-Language": "en-US,en;q=0.9",
+}
 
 
 def tool(package, *words):
@@ -126,23 +138,23 @@ def _view(url, with_history):
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=30)
 
     def get(path):
-        connection.request("GET", path)
+        connection.request("GET", path, headers=_BROWSER_HEADERS | {"Referer": url})
         reply = connection.getresponse()
         body = reply.read()
         assert reply.status == 200, body
         return json.loads(body)
 
     get("/api/site")
-    revision = None
+    stored_key = None
     for ask in itertools.count():
         now = get("/api/now")
-        if now["revision"] != revision:
-            revision = now["revision"]
+        if (key := (now["revision"], int(now["bored_m"]))) != stored_key:
+            stored_key = key
             get(f"/api/strip?from_m={now['bored_m'] - 50:.2f}")
         if with_history and ask % _ASKS_BETWEEN_HISTORIES == 0:
             for path in ("/api/strip", "/api/shift", "/api/diagnostics"):
                 get(path)
-        time.sleep(_PAGE_ASKS_EVERY_S)
+        time.sleep(now["ask_again_s"])
 
 
 @contextlib.contextmanager

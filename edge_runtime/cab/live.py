@@ -29,11 +29,12 @@ class LiveState(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     published_at_s: float  # must be renewed at least once a second, however slow the polling
     link: LinkState = "connecting"
     link_fault: Event | None = None
+    frozen_at_s: float = math.inf  # when it will be, if its clock or heartbeat moves no more
     timing: PollTiming = PollTiming()
 
     sample_at_s: float | None = None  # when the latest row arrived
     time_s: float = math.nan  # its sample time
-    values: Floats | None = None  # its channels, each in its own unit; never changed afterwards
+    values: Floats | None = None  # of a recent row, in their own units; never changed afterwards
     refused: tuple[str, ...] = ()
 
     phase: Phase = Phase.UNKNOWN
@@ -45,6 +46,7 @@ class LiveState(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     model_serial: int | None = None  # of the model that is running
     model_classes: tuple[str, ...] = ()
+    model_loading: bool = False  # at the start, until it is known whether there is one
     model_fault: Event | None = None  # while the installed model cannot be loaded or run
 
     recording_fault: Event | None = None  # while nothing is being stored, as on a full disk

@@ -12,6 +12,7 @@ from edge_runtime.cab.standing import (
     Standing,
     Trend,
     conditions,
+    doubt_at_s,
     is_trusted,
     resistance_ratio,
     trend,
@@ -20,6 +21,10 @@ from edge_runtime.events import Event
 from edge_runtime.site.sections import Plc
 
 VISIT_SHOWN_S = 600.0
+LONGEST_WAIT_S = 2.0
+_SHORTEST_WAIT_S = 0.2
+_RECOVERY_WAIT_S = 0.7
+_PUBLISH_LAG_S = 0.1
 _LONGEST_VISIT_S = 4 * 3600.0  # the time limit of the USB unit
 _VISIT_CODES = ("model_installed", "model_unchanged", "model_rolled_back", "model_refused")
 _BUSY_CODES = ("usb_reading", "usb_exporting")
@@ -32,9 +37,11 @@ class Present(msgspec.Struct, frozen=True, kw_only=True):
     conditions: list[Standing]
     causes: tuple[Event, ...]
     sample_age_s: float
+    ask_again_s: float
     bored_m: float
     revision: int
     model: str | None
+    model_loading: bool
     classes: tuple[str, ...]
     model_fault: Event | None
     recording_fault: Event | None
@@ -62,9 +69,11 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
         conditions=held,
         causes=causes,
         sample_age_s=round(age_s, 1),
+        ask_again_s=_ask_again_s(held, doubt_at_s(live, plc) - now_s),
         bored_m=round(live.bored_m, 3),
         revision=live.revision,
         model=None if live.model_serial is None else str(live.model_serial),
+        model_loading=live.model_loading,
         classes=live.model_classes,
         model_fault=live.model_fault,
         recording_fault=live.recording_fault,
@@ -85,6 +94,13 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
         change_percent=round(100 * (ratio - 1), 0),
         weak_below_tpi=round(WEAK_TPI_SHARE * metre.context.get("tpi_drive", math.nan), 2),
     )
+
+
+def _ask_again_s(held: list[Standing], until_doubt_s: float) -> float:
+    """Seldom while all is well, and just when a fault that may have begun would be called."""
+    if not is_trusted(held[0]) or Standing.MODEL_LOADING in held:
+        return _RECOVERY_WAIT_S
+    return round(min(max(until_doubt_s + _PUBLISH_LAG_S, _SHORTEST_WAIT_S), LONGEST_WAIT_S), 2)
 
 
 def _latest_visit(events: tuple[tuple[float, Event], ...], now_s: float) -> list[Event]:

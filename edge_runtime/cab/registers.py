@@ -21,6 +21,7 @@ STANDING_CODES = {
     Standing.NO_MODEL: 4,
     Standing.WITHHELD: 5,
     Standing.MODEL_FAILED: 6,
+    Standing.MODEL_LOADING: 7,
     Standing.WEAK: 10,
     Standing.HIGH_FRICTION: 11,
     Standing.UNFAMILIAR: 12,

@@ -27,6 +27,7 @@ from edge_runtime.cab.guard import may_write, refusal
 from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.note_entry import BadNote, NoteEntry, checked_note
 from edge_runtime.cab.present import present
+from edge_runtime.cab.serving import ANSWER_AGAIN
 from edge_runtime.cab.standing import TREND_FACTOR
 from edge_runtime.errors import UserError
 from edge_runtime.site.config import Site
@@ -91,15 +92,13 @@ class _Api:
         self._waiting = 0
 
     async def _read(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        def run() -> T:
-            with reading.connect(self._state_dir) as db:
-                return query(db)
-
         if self._waiting >= _MOST_WAITING:
             raise _Busy
         self._waiting += 1
         try:
-            return await asyncio.wrap_future(self._reader.submit(run))
+            return await asyncio.wrap_future(
+                self._reader.submit(reading.read, self._state_dir, query)
+            )
         finally:
             self._waiting -= 1
 
@@ -124,6 +123,10 @@ class _Api:
         }
 
     async def now(self, request: Request) -> object:
+        request.scope[ANSWER_AGAIN] = self._moment
+        return self._moment()
+
+    def _moment(self) -> object:
         moment = present(self._live(), self._site.required_plc(), time.monotonic())
         return asdict(moment) | {"run": self._run, "edition": self._edition}
 

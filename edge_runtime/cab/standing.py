@@ -11,6 +11,7 @@ from edge_runtime.plc.health import QUIET_AFTER_S
 from edge_runtime.site.sections import Plc
 
 HUNG_AFTER_S = 2.5  # the loop publishes each second
+_SILENT_AFTER_S = 3.5  # values are withdrawn by then, even while a long timeout excuses the loop
 TREND_FACTOR = 1.2
 
 Trend = Literal["softer", "steady", "harder"]
@@ -30,33 +31,45 @@ class Standing(StrEnum):
     STOPPED = "stopped"
     WAITING = "waiting"
     MODEL_FAILED = "model_failed"
+    MODEL_LOADING = "model_loading"
     NO_MODEL = "no_model"
     WITHHELD = "withheld"
     LIVE = "live"
 
 
+_WITHDRAWING = frozenset(list(Standing)[: list(Standing).index(Standing.WEAK)])
 _LASTING_REASONS = ("no_labels", "no_skill")  # decided in training, so no news in the cab
 
 
 def link_standing(live: LiveState, plc: Plc, now_s: float) -> Standing | None:
     """None while fresh samples arrive. A loop that is stuck cannot report it, so ages decide."""
-    # Over a slow serial line a sound poll takes seconds.
-    usual_s = live.timing.last_s if live.timing.last_s < plc.poll_interval_s else 0.0
-    silent_s = now_s - live.published_at_s - usual_s
-    overdue = (
-        live.sample_at_s is not None
-        and now_s - live.sample_at_s >= plc.poll_interval_s + QUIET_AFTER_S
-    )
+    silent_s = now_s - _silent_from_s(live, plc)
     # A poll of a dead PLC holds the loop for one timeout.
     if silent_s >= max(HUNG_AFTER_S, plc.connect_pause_s + plc.timeout_s + 1.5):
         return Standing.HUNG
     if live.link == "frozen":
         return Standing.FROZEN
-    if live.link == "quiet" or overdue or silent_s >= HUNG_AFTER_S + 1:
+    if live.link == "quiet" or now_s >= _quiet_at_s(live, plc):
         return Standing.NO_PLC
     if live.link == "connecting" or live.sample_at_s is None:
         return Standing.CONNECTING
     return None
+
+
+def doubt_at_s(live: LiveState, plc: Plc) -> float:
+    """When the values will be withdrawn, should the PLC or the loop have failed just now."""
+    return min(_quiet_at_s(live, plc), live.frozen_at_s)
+
+
+def _silent_from_s(live: LiveState, plc: Plc) -> float:
+    # Over a slow serial line a sound poll takes seconds.
+    usual_s = live.timing.last_s if live.timing.last_s < plc.poll_interval_s else 0.0
+    return live.published_at_s + usual_s
+
+
+def _quiet_at_s(live: LiveState, plc: Plc) -> float:
+    due_s = math.inf if live.sample_at_s is None else live.sample_at_s + plc.poll_interval_s
+    return min(due_s + QUIET_AFTER_S, _silent_from_s(live, plc) + _SILENT_AFTER_S)
 
 
 def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Standing]:
@@ -66,6 +79,7 @@ def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Standing]:
     if live.channel_faults or live.phase is Phase.UNKNOWN:
         return [Standing.CHANNEL_FAULT]
     metre, estimate = live.provisional, live.estimate
+    lacks_model = live.model_serial is None and live.model_fault is None
     holds = {
         Standing.WEAK: metre is not None and metre.weak_ground,
         Standing.HIGH_FRICTION: metre is not None and metre.high_friction,
@@ -73,7 +87,8 @@ def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Standing]:
         Standing.STOPPED: live.phase not in (Phase.STEADY, Phase.RAMP_UP),
         Standing.WAITING: metre is None,
         Standing.MODEL_FAILED: live.model_fault is not None,
-        Standing.NO_MODEL: live.model_serial is None and live.model_fault is None,
+        Standing.MODEL_LOADING: lacks_model and live.model_loading,
+        Standing.NO_MODEL: lacks_model and not live.model_loading,
         Standing.WITHHELD: estimate is not None and _is_withheld(estimate),
     }
     return [standing for standing, held in holds.items() if held] or [Standing.LIVE]
@@ -81,8 +96,7 @@ def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Standing]:
 
 def is_trusted(standing: Standing) -> bool:
     """Whether anything that is worked out from the samples may be shown."""
-    order = list(Standing)
-    return order.index(standing) > order.index(Standing.CHANNEL_FAULT)
+    return standing not in _WITHDRAWING
 
 
 def _is_withheld(estimate: Estimate) -> bool:

@@ -1,5 +1,6 @@
 """Whether the PLC is live, quiet or frozen. Every time here is the PC's monotonic clock."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -60,6 +61,16 @@ class LinkHealth:
         if self._row_s is None:
             return "connecting"
         return "frozen" if self._frozen else "live"
+
+    @property
+    def frozen_at_s(self) -> float:
+        """The poll that will find it frozen, if its clock or heartbeat moves no more."""
+        # One that is past the limit already is a refused channel, or has been called.
+        limit_s, interval_s = self._plc.frozen_after_s, self._plc.poll_interval_s
+        left_s = [limit_s - p.still_s for p in self._pulses.values() if p.still_s < limit_s]
+        if self._row_s is None or not left_s:
+            return math.inf
+        return self._row_s + math.ceil(min(left_s) / interval_s) * interval_s
 
     def fault(self, now_s: float) -> Event | None:
         """Why the link is quiet or frozen, in words."""

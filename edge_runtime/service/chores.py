@@ -16,7 +16,9 @@ from edge_runtime.store.inbox import Request, take_messages
 from edge_runtime.store.pulse import Pulse, write_pulse
 
 _TURN_S = 1.0
-_FULL_LOOK_TURNS = 5  # whether or not a folder seems changed: its time stamp is coarse
+_PULSE_TURNS = 5
+_FULL_LOOK_TURNS = 30  # whether or not a folder seems changed
+_LOOKS_AFTER_CHANGE = 3  # a time stamp is coarse, so a second change may leave it as it is
 _FREEZE_TURN = 2
 
 
@@ -31,10 +33,14 @@ def do_chores(
     folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
     seen_stamps: list[int] = []
     seen_standing: tuple[object, ...] = ()
+    look_turn = 0  # the next on which to look in full
+    changed_turn = 0
     for turn in itertools.count():
-        stamps, full_look = list(map(_changed_ns, folders)), turn % _FULL_LOOK_TURNS == 0
-        if full_look or stamps != seen_stamps:
-            seen_stamps = stamps
+        if (stamps := list(map(_changed_ns, folders))) != seen_stamps:
+            seen_stamps, look_turn, changed_turn = stamps, turn, turn
+        if turn >= look_turn or estimator.fault:
+            settled = turn - changed_turn >= _LOOKS_AFTER_CHANGE - 1
+            look_turn = turn + (_FULL_LOOK_TURNS if settled else 1)
             estimator.look_for_model()
             for message in take_messages(state_dir):
                 take(message)
@@ -42,7 +48,7 @@ def do_chores(
             loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
         live = loop.live
         standing = live.link, live.phase, live.model_serial, live.timing.lost, _faults(live)
-        if full_look or standing != seen_standing:
+        if turn % _PULSE_TURNS == 0 or standing != seen_standing:
             seen_standing = standing
             write_pulse(state_dir, _pulse(live, screen_url))
         if turn == 0:

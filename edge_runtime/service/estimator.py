@@ -40,6 +40,10 @@ class Estimator:
     def fault(self) -> Event | None:
         return self._load_fault or self._run_fault
 
+    @property
+    def loading(self) -> bool:
+        return not self._looked.is_set()
+
     def use_notes(self, notes: Iterable[Note]) -> None:
         self._mapped = MappedGround(mapped_stretches(notes), self._site.machine.forward)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from edge_runtime.boring.records import Metre
+from edge_runtime.boring.records import Metre, Phase
 from edge_runtime.cab.live import LiveState
 from edge_runtime.events import Event
 from edge_runtime.models.estimate import Estimate
@@ -24,7 +24,8 @@ Errands = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the lo
 
 _SOONEST_PUBLISH_S = 0.45
 _LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it
-PROVISIONAL_S = 2.9
+_FEED_S = 1.5  # of sample time: two rows cost no more to work through than one
+_PROVISIONAL_S = 4.9
 
 
 class PollingLoop:
@@ -50,7 +51,7 @@ class PollingLoop:
         self._provisional_basis: tuple[object, ...] = ()
         self._provisional_bored_m = self._provisional_at_s = 0.0
         self.notices: tuple[Event, ...] = ()
-        self.live = LiveState(published_at_s=now_s)
+        self.live = LiveState(published_at_s=now_s, model_loading=True)
         self.stopping = False
 
     def run(self, after_first_poll: Callable[[], None], check_helpers: Callable[[], None]) -> None:
@@ -111,17 +112,20 @@ class PollingLoop:
 
     def _publish(self, now_s: float) -> None:
         recorder, estimator, writer = self._recorder, self._estimator, self._writer
-        recorder.feed()
+        if recorder.unfed_span_s >= _FEED_S or recorder.builder.phase is Phase.UNKNOWN:
+            recorder.feed()
         for event in self._link_news.since_last(self._health, self._refused, now_s):
             recorder.tell(event, limited=True)
         if writer.wants_checkpoint:
             writer.wants_checkpoint, recorder.checkpoint_due = False, True
+        loading = estimator.loading  # before the model, which may arrive meanwhile
         builder, model, refusal = recorder.builder, estimator.model, self._link_news.refusal
         self._refresh_provisional(now_s)
         self.live = LiveState(
             published_at_s=now_s,
             link=self._health.state(now_s),
             link_fault=self._health.fault(now_s),
+            frozen_at_s=self._health.frozen_at_s,
             timing=self._schedule.timing,
             sample_at_s=self._sample_at_s,
             time_s=recorder.time_s,
@@ -135,6 +139,7 @@ class PollingLoop:
             estimate=self._provisional[1],
             model_serial=model.serial if model else None,
             model_classes=tuple(model.manifest.classes) if model else (),
+            model_loading=loading and model is None,
             model_fault=estimator.fault,
             recording_fault=writer.fault,
             notices=(*self.notices, refusal) if refusal else self.notices,
@@ -148,7 +153,7 @@ class PollingLoop:
         basis = builder, self._estimator.model, self._writer.revision, bool(builder.faults)
         stale = builder.bored_m != self._provisional_bored_m
         if basis != self._provisional_basis or (
-            stale and now_s - self._provisional_at_s >= PROVISIONAL_S
+            stale and now_s - self._provisional_at_s >= _PROVISIONAL_S
         ):
             self._provisional_basis, self._provisional_at_s = basis, now_s
             self._provisional_bored_m = builder.bored_m

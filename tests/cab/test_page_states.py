@@ -14,7 +14,7 @@ AUDIT = Path(__file__).with_name("audit.js").read_text(encoding="utf-8")
 SIZES = [(1024, 768), (1280, 800), (1920, 1080)]
 HASTEN = """{
     const later = setTimeout;
-    window.setTimeout = (action, ms) => later(action, ms <= 700 ? %d : ms);
+    window.setTimeout = (action, ms) => later(action, ms <= 2000 ? %d : ms);
 }"""
 
 # The headline, what else must be said, and the UCS shown.
@@ -30,6 +30,7 @@ TOLD = {
     "unfamiliar": ("Unfamiliar ground", "seen nothing like it", "Unfamiliar"),
     "withheld": ("Ground unchanged", "the machine data did not predict it", "Withheld"),
     "no_model": ("Ground unchanged", "No model", None),
+    "model_loading": ("Ground unchanged", "Loading the model", None),
     "model_failed": ("Ground unchanged", "Model failed", None),
     "connecting": ("Connecting", "first answer", "—"),
     "no_plc": ("No PLC", "(plc_no_reply)", "—"),
@@ -204,7 +205,7 @@ def test_the_page_withdraws_the_estimate_when_answers_stop_for_four_seconds(cab,
     expect(page.locator("#now-ucs_mpa")).to_contain_text("95–148")
     page.route("**/api/now", lambda _: None)  # never answered
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
-    page.clock.run_for(3000)
+    page.clock.run_for(3100)
     assert page.inner_text("h1") == "Service down"
     assert page.locator(".value, .gauge, .strip .provisional, .lamp.ok").count() == 0
     page.unroute("**/api/now")

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,12 @@ from edge_runtime.cab.live import LiveState, PollTiming
 from edge_runtime.cab.present import VISIT_SHOWN_S, present
 from edge_runtime.events import Event
 from edge_runtime.models.estimate import Interval
-from edge_runtime.site.sections import Plc
+from edge_runtime.plc.codec import Codec
+from edge_runtime.plc.health import LinkHealth
+from edge_runtime.plc.reading import Reading
+from edge_runtime.site.channels import Channel
+from edge_runtime.site.config import Site
+from edge_runtime.site.sections import Machine, Plc
 from edge_runtime.usb import messages
 from tests.support import machine
 from tests.support.cab import SCENES, SERIAL, estimate_of, metre_of, withholding
@@ -66,6 +72,33 @@ def test_slow_polling_is_live_between_its_polls_and_during_them():
     slow = PollTiming(last_s=6.0)
     assert at(60, plc, published_at_s=54, timing=slow).standing == "live"
     assert at(60, plc, published_at_s=50, timing=slow).standing == "hung"
+
+
+@given(
+    interval_s=st.sampled_from([0.1, 0.25, 0.5, 1.0]),
+    fails_at_s=st.floats(4, 6),
+    first_ask_s=st.floats(1, 3),
+    freezes=st.booleans(),
+)
+def test_a_viewer_that_asks_when_told_learns_of_a_failed_plc_in_time(
+    interval_s, fails_at_s, first_ask_s, freezes
+):
+    plc = replace(PLC, poll_interval_s=interval_s)
+    clock = (Channel("clock", "time", "s", address=0, type="uint32"),)
+    health = LinkHealth(Site(machine=Machine("test"), plc=plc, channels=clock), now_s=0)
+    polls, polled_s, now_s, asks = 0, 0.0, first_ask_s, 0
+    while True:
+        while (due_s := polls * interval_s) <= now_s and (freezes or due_s < fails_at_s):
+            polls, polled_s, tick = polls + 1, due_s, int(min(due_s, fails_at_s) + 0.01)
+            health.note(Reading(Codec(clock).encode(np.array([[tick]]))), polled_s)
+        link = {"link": health.state(polled_s), "frozen_at_s": health.frozen_at_s}
+        moment = at(now_s, plc, published_at_s=now_s, sample_at_s=polled_s, **link)
+        if moment.provisional is None:
+            break
+        now_s, asks = now_s + moment.ask_again_s, asks + 1
+    assert moment.standing == ("frozen" if freezes else "no_plc")
+    assert fails_at_s < now_s < fails_at_s + (4.25 if freezes else 3.25)
+    assert asks < now_s
 
 
 def test_a_core_channel_with_no_value_withdraws_the_estimate_before_it_is_named():

@@ -73,6 +73,30 @@ def test_a_metre_that_ends_while_the_model_loads_still_gets_its_estimate(tmp_pat
     assert [shown.estimate.model for shown in stored_metres(state)] == [1]
 
 
+def test_a_model_that_is_still_loading_is_not_called_missing(tmp_path):
+    site, state, gate = drive_site(tmp_path / "site"), tmp_path / "state", tmp_path / "gate"
+    install_model(site, state)
+    gate.touch()
+    held = f"""
+import os
+def load_active(*given):
+    while os.path.exists({str(gate)!r}):
+        time.sleep(0.05)
+    return load(*given)
+shelf.ModelShelf.load_active = load_active
+"""
+    with (
+        MockPlc(site, VALUES, TIME_S, speed=1),
+        RunningService(site.path, state, program=("-c", WITH_CHANGED.format(held))) as service,
+    ):
+        service.wait(lambda: "model_loading" in service.api("now")["conditions"])
+        gate.unlink()
+        service.wait(lambda: service.api("now")["model"])
+        now = service.api("now")
+    assert not now["model_loading"]
+    assert not {"model_loading", "no_model"} & set(now["conditions"])
+
+
 def test_with_a_damaged_model_recording_goes_on_and_installing_it_again_mends_it(tmp_path):
     site, state = drive_site(tmp_path / "site"), tmp_path / "state"
     install_model(site, state)

@@ -126,6 +126,7 @@ SCENES = {
     "unfamiliar": {"estimate": estimate_of(familiar=False)},
     "withheld": {"estimate": withholding("no_skill", "ucs_mpa", "jf_per_m", "rock_class")},
     "no_model": _NO_MODEL,
+    "model_loading": _NO_MODEL | {"model_loading": True},
     "model_failed": _NO_MODEL | {"model_fault": fault("model_failed", cause="bad checksum")},
     "connecting": {"link": "connecting"},
     "no_plc": {"link": "quiet", "link_fault": fault("plc_no_reply", url="tcp://127.0.0.1:502")},

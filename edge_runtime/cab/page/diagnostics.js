@@ -103,7 +103,7 @@ export function diagnostics(site) {
               })
             : NO_VALUE,
         ],
-        [t("lamp.model"), now.model ?? t("state.none")],
+        [t("lamp.model"), now.model ?? t(now.model_loading ? "state.loading" : "state.none")],
         [t("software"), `tbm-edge ${site.version} · ${site.name}`],
       ]),
     );

@@ -2,8 +2,13 @@
 
 import { get } from "./api.js";
 
-const ASK_EVERY_MS = 700;
-const TRUSTED_FOR_MS = 3200;
+const RETRY_S = 0.7;
+const TRUSTED_FOR_MS = 3800;
+
+let hurry = () => {};
+
+/** For when the page knows that something has changed. */
+export const askNow = () => hurry();
 
 function gone(last) {
   return {
@@ -31,17 +36,23 @@ export function follow(changed) {
   }
 
   async function ask() {
+    hurry = () => {};
     // An answer is as old as its question, however late it comes.
     const startedMs = performance.now();
     const answer = await get("api/now", null, TRUSTED_FOR_MS).catch(() => null);
-    setTimeout(ask, Math.max(ASK_EVERY_MS - (performance.now() - startedMs), 50));
+    const waitMs = 1000 * (answer?.ask_again_s ?? RETRY_S) - (performance.now() - startedMs);
+    const timer = setTimeout(ask, Math.max(waitMs, 50));
+    hurry = () => {
+      clearTimeout(timer);
+      ask();
+    };
     if (answer && !expired(startedMs)) {
       askedMs = startedMs;
       changed((now = answer));
     }
   }
 
-  setInterval(checkAge, 250);
+  setInterval(checkAge, 200);
   document.addEventListener("visibilitychange", checkAge);
   ask();
 }

@@ -18,9 +18,10 @@ function recordingState({ standing, recording_fault }) {
   return ["ok", "state.recording"];
 }
 
-function modelState({ standing, model, model_fault }) {
+function modelState({ standing, model, model_loading, model_fault }) {
   if (["down", "hung"].includes(standing)) return ["unknown", "state.unknown"];
   if (model_fault) return ["warning", "state.failed"];
+  if (model_loading) return ["unknown", "state.loading"];
   return model ? ["ok", "state.running"] : ["unknown", "state.none"];
 }
 

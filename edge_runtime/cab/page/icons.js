@@ -29,6 +29,7 @@ const PATHS = {
   hung: `${RING}M12 7v5l3.5 2`,
   down: `${OCTAGON}M8.5 8.5l7 7m0-7-7 7`,
   no_model: `${BOX}M8.5 12h7`,
+  model_loading: `${BOX}M8 12v.01M12 12v.01M16 12v.01`,
   model_failed: `${BOX}M9 9l6 6m0-6-6 6`,
   withheld: `${RING}M5.5 5.5l13 13`,
   usb: "M7 10h10v11H7zM9 10V3h6v7",

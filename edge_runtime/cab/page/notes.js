@@ -2,7 +2,7 @@
 
 import { Refused, Resource, get, post } from "./api.js";
 import { button, h, show } from "./dom.js";
-import { storedKey } from "./feed.js";
+import { askNow, storedKey } from "./feed.js";
 import { chainage, failure, noteTitle, stretch, time } from "./format.js";
 import { icon } from "./icons.js";
 import { t } from "./words.js";
@@ -93,6 +93,7 @@ export function notes(site) {
     form.inert = true; // a glove often presses twice
     try {
       await post("api/notes", { ...note, replaces: editing?.id });
+      askNow();
       edit(null);
       report("calm", done);
     } catch (error) {

@@ -123,8 +123,9 @@ export function notices(now) {
     ...now.notices.map((event) =>
       notice(event.code, eventTone(event), event.level, null, tell(event)),
     ),
-    now.conditions.includes("no_model") &&
-      notice("no_model", "calm", "no_model", t("title.no_model"), t("why.no_model")),
+    ...now.conditions
+      .filter((held) => ["model_loading", "no_model"].includes(held))
+      .map((held) => notice(held, "calm", held, t(`title.${held}`), t(`why.${held}`))),
     withheld && notice("withheld", "calm", "withheld", t("title.withheld"), withheld),
     rock?.used_fallback && notice("fallback", "calm", "info", null, t("why.fallback")),
     now.visit.length > 0 &&
