@@ -190,3 +190,17 @@ def test_the_command_can_write_into_its_own_data_folder_twice(tmp_path, rows):
     result = run("metres", tmp_path, "--site", tmp_path, "--out", log)
     assert "one of the files being read" in result.stderr
     assert log.read_text() == as_text(rows)
+
+
+def test_the_channels_read_change_no_verdict(tmp_path, rows):
+    spare = ["water", "air", "grease"]
+    site = write_site(tmp_path, channels=CHANNELS + "".join(f"{name},,\n" for name in spare))
+    rows = [[*row, 1.0, 2.0, 3.0] for row in rows]
+    del rows[900][3]  # every later field of this row is shifted
+    write(tmp_path / "logs/a.csv", as_text(rows, HEADER + spare))
+    for core_only in (False, True):
+        assert "too few fields: 1," in said(read(site, tmp_path / "logs", core_only=core_only))
+    write(tmp_path / "logs/b.csv", as_text([[1, 2, 3]] * 5, spare))
+    for core_only in (False, True):
+        with pytest.raises(UserError, match='no column "thrust"'):
+            read(site, tmp_path / "logs", core_only=core_only)

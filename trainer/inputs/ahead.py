@@ -1,4 +1,4 @@
-"""Lets the parser work on the next rows while the metre code works on these."""
+"""Lets unzipping, parsing and the metre code each work on its own rows at the same time."""
 
 import sys
 from collections.abc import Iterator

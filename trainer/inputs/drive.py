@@ -17,6 +17,7 @@ from trainer.inputs.cache import Cache
 from trainer.inputs.files.sources import find_sources
 from trainer.inputs.findings import listed, tally_findings
 from trainer.inputs.labels import RockLog
+from trainer.inputs.log_file import wanted_channels
 from trainer.inputs.log_set import LogSet, gather_logs, no_logs
 from trainer.inputs.logs import assumed_interval_s, sample_logs
 from trainer.inputs.progress import reading_progress
@@ -47,8 +48,6 @@ def read_drive(
     With `core_only`, sample logs' channels that have no role are not parsed, and a stretch's
     `means` hold only the others.
     """
-    if core_only and site.log.rows == "samples":
-        site = replace(site, channels=tuple(c for c in site.channels if c.role in UNIT_FACTORS))
     place = listed([str(path) for path in paths], 3)
     sources, unread = find_sources(paths)
     own_files = {site.resolve(site.machine.channels).resolve(), site.path.resolve()}
@@ -57,6 +56,11 @@ def read_drive(
     ]
     cache = Cache(site, use_cache)
     found = gather_logs(tables, site, cache)
+    if core_only and site.log.rows == "samples":
+        site = replace(site, channels=tuple(c for c in site.channels if c.role in UNIT_FACTORS))
+        cache, wanted = Cache(site, use_cache), wanted_channels(site)
+        for log in found.logs:
+            log.read_as(site, wanted)
     export_files = [source.path for source in sources if source.kind == "export"]
     if not found.logs:
         if not export_files:

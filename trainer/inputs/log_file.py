@@ -71,13 +71,18 @@ def wanted_channels(site: Site) -> list[Wanted]:
 
 class LogFile:
     def __init__(self, table: Table, site: Site, wanted: Sequence[Wanted]) -> None:
-        self.table, self.place, self._site, self._wanted = table, table.place, site, wanted
+        self.table, self.place = table, table.place
+        self.read_as(site, wanted)
         self.name = PurePath(table.source.place).name
         self.identity = f"{table.source.identity} {table.sheet}"
         self._windows = site.log.rows == "windows"
-        self._time = next((n for n, column in enumerate(wanted) if column.as_text), None)
         self.date_order: str | None = site.log.date_order
         self.tally = Tally()
+
+    def read_as(self, site: Site, wanted: Sequence[Wanted]) -> None:
+        """The channels may be narrowed after `check`, so that the verdict is the same for all."""
+        self._site, self._wanted = site, wanted
+        self._time = next((n for n, column in enumerate(wanted) if column.as_text), None)
 
     @cached_property
     def header(self) -> Header:

@@ -28,7 +28,9 @@ def text_blocks(source: Source, choice: Encoding, size: Callable[[], int]) -> It
             return
         # Plain ASCII settles nothing: the encoding is asked for when other text first appears.
         if encoding is None and (b"\0" in sample or not sample.isascii()):
-            encoding = _encoding(source, choice, sample)
+            encoding = _encoding(
+                source, choice, sample if b"\0" in sample else _beyond_ascii(sample)
+            )
         wide = encoding is not None and len("\n".encode(encoding).removeprefix(_UNICODE_MARK)) > 1
         blocks: Iterator[bytes]
         if wide or b"\n" not in sample:  # Python's reader knows every line end, but is slower

@@ -90,11 +90,12 @@ class ColumnParser:
             f for f, kind in zip(frame.columns, frame.dtypes, strict=True) if kind == pl.String
         ]:
             frame = frame.with_columns(self._converted(frame[untidy], lines))
-        numbers = np.empty((len(lines), len(self.places)), order="F")
-        filled = [self._by_field[field] for field in frame.columns]
-        if filled:
-            numbers[:, filled] = frame.to_numpy()
-        numbers[:, list(set(range(len(self.places))) - set(filled))] = math.nan
+        filled = {self._by_field[series.name]: series for series in frame.get_columns()}
+        blank = pl.Series(np.full(len(lines), math.nan))
+        in_order = [
+            filled[n] if n in filled else blank.alias(f"-{n}") for n in range(len(self.places))
+        ]
+        numbers = pl.DataFrame(in_order).to_numpy(writable=True)
         return Part(self.header, self.places, lines, numbers, texts)
 
     def _converted(self, written: pl.DataFrame, lines: Ints) -> list[pl.Series]:

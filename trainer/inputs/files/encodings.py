@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 Encoding = str | Callable[[bytes], str | None]  # the one to force, or what tells it from a sample
 
@@ -14,7 +14,7 @@ _FIRST_WORDS = re.compile(rb"(?:[\0-\x7f]*+[\x80-\xff]++){0,6}[\0-\x7f]*+")
 
 def log_encoding(forced: str | None, names: Sequence[str] = ()) -> Encoding:
     """`names` are the columns sought: the log is in an encoding that can spell them."""
-    return forced or partial(_likeliest, _spelling(names, ("gbk", *_WINDOWS)))
+    return forced or partial(_likeliest, tuple(_spelling(names, ("gbk", *_WINDOWS))))
 
 
 def rock_encoding(forced: str | None, names: Sequence[str]) -> Encoding:
@@ -30,7 +30,8 @@ def _spelling(names: Sequence[str], pages: Sequence[str]) -> list[str]:
     return [page for page in pages if text.encode(page, "ignore").decode(page) == text]
 
 
-def _likeliest(pages: Sequence[str], sample: bytes) -> str | None:
+@lru_cache(maxsize=16)  # daily files share their header
+def _likeliest(pages: tuple[str, ...], sample: bytes) -> str | None:
     import chardet
 
     # Where no page spells every name, some are absent from the log or spelt another way in it.

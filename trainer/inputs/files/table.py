@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.errors import UserError
+from trainer.inputs.ahead import ahead
 from trainer.inputs.files import workbook
 from trainer.inputs.files.blocks import NotATable, text_blocks, too_long
 from trainer.inputs.files.columns import ColumnParser, Part
@@ -73,7 +74,8 @@ class Table:
             on_bytes(self.source.size)
             return
         parser, line = None, 1
-        for block in self._blocks(size):
+        blocks = self._blocks(size)
+        for block in ahead(blocks) if self.source.packed else blocks:  # unzip while parsing
             on_bytes(len(block))
             start = 0
             while start < len(block):
@@ -97,8 +99,9 @@ class Table:
         header = parser.header
         if header.separator == SPACES:
             text = re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text))
-        # The last wanted field may be the one that was cut short, unless another follows it.
-        least = min(max((p or 0 for p in parser.places), default=0) + 2, len(header.names))
+        least = len(header.names)  # which samples count must not depend on the columns wanted
+        if careful:  # the last wanted field may have been cut short, unless another follows it
+            least = min(max((p or 0 for p in parser.places), default=0) + 2, least)
         rows = even_rows(self.place, text, header, parser.separator, least, careful)
         tally.rows += len(rows.lines) + (0 if careful else len(rows.broken))
         tally.note("broken", len(rows.broken), line + min(rows.broken, default=0))
