@@ -168,6 +168,7 @@ def test_exports_add_up_with_each_other_and_with_logs(tmp_path):
         assert metre.stretch.means[3:] == pytest.approx(other.stretch.means[3:], rel=0.01)
     mapped = [(x.from_m, x.to_m, x.value) for x in drive.labels.labels["rock_class"]]
     assert mapped == [(1201, 1204, "III"), (1204, 1206, "V")]
+    assert read(site, tmp_path / "sticks", labels=False).labels == drive.labels
     assert "Passed over" not in said(drive)
     other_machine = msgspec.structs.replace(site.machine, name="other")
     with pytest.raises(UserError, match='of the machine "test"'):

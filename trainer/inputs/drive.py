@@ -44,7 +44,7 @@ def read_drive(
 ) -> Drive:
     """Raises UserError where a file is unfit or the channels disagree with physics.
 
-    With `labels`, also gathers the rock that is given in DATA, and the notes in exports.
+    Mapping notes in exports are always gathered; with `labels`, so is the other rock in DATA.
     With `core_only`, sample logs' channels that have no role are not parsed, and a stretch's
     `means` hold only the others.
     """
@@ -73,7 +73,7 @@ def read_drive(
         if labels:
             drive.labels = data_labels.in_sample_logs(found, site)
     if export_files:
-        _add_exports(place, drive, export_files, site, labels)
+        _add_exports(place, drive, export_files, site)
     if labels:
         drive.labels += data_labels.beside_the_logs(found, site)
     drive.findings += found.findings + _passed_over(found, unread)
@@ -128,7 +128,7 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
     )
 
 
-def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site, labels: bool) -> None:
+def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> None:
     from trainer.inputs import exports  # brings in the machine's store, which logs do not need
 
     recordings, findings = exports.exported_recordings(paths, site)
@@ -136,8 +136,7 @@ def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site, labels
     drive.metres, drive.slices = exports.joined([logged, *recordings], site)
     physics.refuse(place, check_stretches(site, drive.slices))
     drive.findings += findings
-    if labels:
-        drive.labels += exports.mapping_of(recordings)
+    drive.labels += exports.mapping_of(recordings)
 
 
 def _passed_over(found: LogSet, unread: list[str]) -> list[Event]:
