@@ -63,3 +63,19 @@ def test_a_column_lost_to_another_encoding_names_the_setting(tmp_path, rows):
     site = write_site(tmp_path, channels=CHANNELS.replace("oil", "油温"))
     path = write(tmp_path / "log.csv", as_text(rows, [*HEADER[:-1], "油温"]), "euc_jp")
     assert "log.encoding" in said(read(site, path))
+
+
+@pytest.mark.parametrize(
+    ("cell", "unit", "encoding", "expected"),
+    [
+        *(("Ⅳ", "kN·m", code, "IV") for code in ("utf-8", "utf-16", "utf-16-le", "utf-16-be")),
+        ("Ⅳ", "kNm", "gbk", "IV"),
+        ("Ⅲ偏好", "kN·m", "gbk", "III"),
+        ("Störzone", "kN·m", "cp1252", "Störzone"),
+    ],
+)
+def test_a_class_in_a_log_with_english_names(tmp_path, rows, cell, unit, encoding, expected):
+    header = [*HEADER[:4], f"torque [{unit}]", *HEADER[5:], "rock_class"]
+    path = write(tmp_path / "log.csv", as_text([[*row, cell] for row in rows], header), encoding)
+    labels = read(write_site(tmp_path), path, labels=True).labels.labels
+    assert {label.value for label in labels["rock_class"]} == {expected}

@@ -140,3 +140,12 @@ def test_a_workbook_with_merged_cells_and_a_further_target(tmp_path):
 def test_a_doubt_about_a_whole_column_is_refused(tmp_path, site, text, cause):
     with pytest.raises(UserError, match=cause):
         rock(tmp_path, site, text)
+
+
+def test_a_sheet_that_would_not_fit_in_memory_is_refused(tmp_path, site):
+    with xlsxwriter.Workbook(tmp_path / "rock.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["chainage", "ucs_mpa"])
+        sheet.write(800_000, 9, 1)
+    with pytest.raises(UserError, match="800,001 rows by 10 columns"):
+        read_rock(tmp_path / "rock.xlsx", site)

@@ -41,7 +41,9 @@ class LogSet:
 
 def gather_logs(sources: Sequence[Source], site: Site, cache: Cache) -> LogSet:
     wanted, found = wanted_channels(site), LogSet()
-    encoding = log_encoding(site.log.encoding, [channel.name for channel in site.channels])
+    names = [channel.name for channel in site.channels]
+    names += [column.name for column in target_columns(site).values()]
+    encoding = log_encoding(site.log.encoding, names)
     for source in sources:
         surveys = cache.get(f"survey {source.identity}", list[Survey])
         if surveys is None:

@@ -41,7 +41,7 @@ _BETWEEN = re.compile(
 )
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
 # What text turns into under the wrong encoding, and no class is called.
-_GARBLED = re.compile(r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨]|[¤-ÿ]{4}|[a-z][\u4e00-\u9fff][a-z]")
+_GARBLED = re.compile(r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨˘ˇ]|[¤-ÿ]{4}|[a-z][\u4e00-\u9fff][a-z]")
 _POSSIBLE = {"ucs_mpa": (1e-3, 700.0), "jf_per_m": (0.0, 1000.0)}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from edge_runtime.errors import UserError
-from trainer.inputs.files.encodings import ENCODING_REMEDY, Encoding
+from trainer.inputs.files.encodings import ENCODING_REMEDY, Encoding, log_encoding
 from trainer.inputs.files.limits import MAX_LINE_BYTES
 from trainer.inputs.files.sources import Source
 
@@ -27,10 +27,10 @@ def text_blocks(source: Source, choice: Encoding, size: Callable[[], int]) -> It
         if not sample.strip():
             return
         # Plain ASCII settles nothing: the encoding is asked for when other text first appears.
-        if encoding is None and (b"\0" in sample or not sample.isascii()):
-            encoding = _encoding(
-                source, choice, sample if b"\0" in sample else _beyond_ascii(sample)
-            )
+        if encoding is None and b"\0" in sample[:100]:  # UTF-16, which can spell any name
+            encoding = _encoding(source, log_encoding(None), sample)
+        elif encoding is None and not sample.isascii():
+            encoding = _encoding(source, choice, _beyond_ascii(sample))
         wide = encoding is not None and len("\n".encode(encoding).removeprefix(_UNICODE_MARK)) > 1
         blocks: Iterator[bytes]
         if wide or b"\n" not in sample:  # Python's reader knows every line end, but is slower

@@ -14,6 +14,8 @@ _FIRST_WORDS = re.compile(rb"(?:[\0-\x7f]*+[\x80-\xff]++){0,6}[\0-\x7f]*+")
 
 def log_encoding(forced: str | None, names: Sequence[str] = ()) -> Encoding:
     """`names` are the columns sought: the log is in an encoding that can spell them."""
+    if not forced and names and "".join(names).isascii():
+        return rock_encoding(None, names)  # then only a unit or a rock class can need one
     return forced or partial(_likeliest, tuple(_spelling(names, ("gbk", *_WINDOWS))))
 
 
