@@ -116,7 +116,8 @@ def _scale_change(site: Site, bored: Sequence[Stretch], logs: Floats) -> Event |
         loads_moved = np.abs(steps[:, :2]) > math.log(_LOADS_STILL)
         others_moved = np.column_stack([*loads_moved.T[::-1], *[loads_moved.any(axis=1)] * 3])
         sizes = np.abs(steps) * ~others_moved
-        sizes[:, [site.column_of(role) is None for role in CORE_ROLES]] = 0
+        derived = [site.column_of(role) is None for role in CORE_ROLES]
+        sizes[:, derived if any(derived) else slice(2, None)] = 0  # else the identity vouches
         place, column = (int(i) for i in np.unravel_index(sizes.argmax(), sizes.shape))
         before, after = np.split(logs[:, column], [place + side])
         lasting = abs(np.median(after) - np.median(before))

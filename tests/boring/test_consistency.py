@@ -39,7 +39,9 @@ def test_a_wrong_unit_or_a_change_of_scale_is_named(channel, factor, start):
 
 
 @pytest.mark.parametrize(
-    "factors", [[0.3, 0.1, 1, 1, 1], [1.25, 0.4, 1, 0.1, 0.1]], ids=["fault zone", "very hard rock"]
+    "factors",
+    [[0.3, 0.1, 1, 1, 1], [1.25, 0.4, 1, 0.1, 0.1], [1.1, 0.9, 1, 0.1, 0.1]],
+    ids=["fault zone", "very hard rock", "clogged cutters"],
 )
 def test_other_ground_is_not_a_change_of_scale(factors):
     def other_ground(rows):
