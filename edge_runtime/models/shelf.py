@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 SHELF_FORMAT = 1
 KEPT_MODELS = 10
-_LOCK_WAIT_S = 180.0
+_LOCK_WAIT_S = 360.0  # longer than a trial
 
 
 class Shelved(msgspec.Struct, frozen=True):

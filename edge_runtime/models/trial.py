@@ -10,7 +10,8 @@ from edge_runtime.models.bundle import Bundle
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.site.config import Site
 
-TRIAL_LIMIT_S = 120.0
+TRIAL_LIMIT_S = 300.0
+_NICENESS = 5  # polling goes first, but a busy PC must not starve a sound model out of its trial
 
 
 def run_trial(bundle: Bundle, source: str, site: Site, limit_s: float = TRIAL_LIMIT_S) -> None:
@@ -38,7 +39,7 @@ def run_trial(bundle: Bundle, source: str, site: Site, limit_s: float = TRIAL_LI
 
 def _try_model() -> int:
     if sys.platform != "win32":
-        os.nice(10)  # polling goes first
+        os.nice(max(_NICENESS - os.nice(0), 0))
     from edge_runtime.models.inference import Model
 
     bundle, site = pickle.load(sys.stdin.buffer)  # written by run_trial, never by a stick

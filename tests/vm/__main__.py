@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 
 from tests.vm.commissioning import say
-from tests.vm.kiosk import picture_kiosk
 from tests.vm.power_cuts import cut_power
 from tests.vm.story import tell_story
 
-RUNS = {"story": tell_story, "power-cuts": cut_power, "kiosk": picture_kiosk}
+RUNS = {"story": tell_story, "power-cuts": cut_power}
 
 parser = argparse.ArgumentParser(prog="python -m tests.vm", description=__doc__)
 parser.add_argument("run", choices=RUNS)

@@ -43,11 +43,11 @@ def kit_stick(folder, kit):
     return Stick(folder / "kit.img", content, size_mib=256)
 
 
-def install(guest, stick, option="", then=""):
+def install(guest, stick, then=""):
     say("Installing from the kit")
     guest.plug(stick)
     wait_for("the stick", lambda: guest.attempt("test -b /dev/sda1")[0] == 0)
-    output = guest.run(INSTALL.replace("install.sh", f"install.sh {option}\n{then}"))
+    output = guest.run(INSTALL.replace("install.sh", f"install.sh\n{then}"))
     guest.pull()
     assert "It is running" in output, output
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -10,6 +11,13 @@ from pathlib import Path
 from tests.vm.image import host
 
 PATIENCE_S = 900  # software emulation, perhaps on a busy host
+
+# All after "quiet" only shortens the boot.
+KERNEL_OPTIONS = (
+    "root=/dev/vda ro console=ttyS0 quiet mitigations=off cryptomgr.notests "
+    "systemd.mask=getty.target systemd.mask=systemd-logind.service systemd.mask=timers.target "
+    "systemd.mask=e2scrub_reap.service"
+)
 
 
 def wait_for(what, condition, limit_s=PATIENCE_S, pause_s=1.0):
@@ -44,9 +52,10 @@ class Guest:
         folder = self.folder
         self._qemu = subprocess.Popen([
             "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-cpu", "Denverton", "-m", "1024",
-            "-nic", "none", "-display", "none", "-serial", f"file:{folder}/console.log",
+            "-nic", "none", "-vga", "none", "-display", "none",
+            "-serial", f"file:{folder}/console.log",
             "-kernel", self.image / "vmlinuz", "-initrd", self.image / "initrd.img",
-            "-append", "root=/dev/vda ro console=ttyS0 quiet mitigations=off",
+            "-append", KERNEL_OPTIONS,
             "-drive", f"file={self.disk},if=virtio", "-device", "qemu-xhci",
             "-qmp", f"unix:{folder}/qmp,server=on,wait=off", "-device", "virtio-serial",
             "-chardev", f"socket,id=agent,path={folder}/agent,server=on,wait=off",
@@ -68,6 +77,13 @@ class Guest:
             self._qemu.wait()
             self._qemu = None
         self._links.close()
+
+    def disk_after_a_cut(self) -> Path:
+        """The disk as a power cut would leave it now. This guest runs on."""
+        self.qmp("stop")
+        copy = shutil.copy(self.disk, self.folder / "after-a-cut.qcow2")
+        self.qmp("cont")
+        return copy
 
     def attempt(self, command):
         """Run a shell command as root. Returns its status and output."""

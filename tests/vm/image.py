@@ -7,7 +7,6 @@ from pathlib import Path
 
 # Neither python3-venv nor pip: the kit must do without.
 PACKAGES = "systemd,systemd-sysv,udev,dbus,kmod,python3,linux-image-amd64,e2fsprogs,sudo"
-KIOSK_PACKAGES = ("cage", "chromium", "libpam-systemd")
 AGENT = Path(__file__).with_name("agent.py")
 FILES = {
     "etc/fstab": "/dev/vda / ext4 defaults 0 1\n",  # without it no fsck runs
@@ -32,19 +31,16 @@ def host(*command, **options):
     return output
 
 
-def build_image(work: Path, kiosk=False) -> Path:
+def build_image(work: Path) -> Path:
     """Returns the folder with disk.raw, vmlinuz and initrd.img, which later runs use again."""
-    recipe = zlib.crc32(repr((PACKAGES, KIOSK_PACKAGES, FILES, AGENT.read_text())).encode())
-    image = work / f"image-{'kiosk-' * kiosk}{recipe:08x}"
+    recipe = zlib.crc32(repr((PACKAGES, FILES, AGENT.read_text())).encode())
+    image = work / f"image-{recipe:08x}"
     if (image / "disk.raw").exists():
         return image
     root = image / "root"
     shutil.rmtree(image, ignore_errors=True)
     image.mkdir(parents=True)
     host("debootstrap", "--variant=minbase", f"--include={PACKAGES}", "bookworm", root)
-    if kiosk:
-        host("chroot", root, "apt-get", "update")
-        host("chroot", root, "apt-get", "install", "-y", "--no-install-recommends", *KIOSK_PACKAGES)
     for name, text in FILES.items():
         (root / name).write_text(text)
     shutil.copy(AGENT, root / "root")

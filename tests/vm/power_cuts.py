@@ -4,6 +4,7 @@ import base64
 import io
 import random
 import tarfile
+import threading
 import time
 
 import numpy as np
@@ -13,6 +14,7 @@ from edge_runtime.plc.codec import Codec
 from edge_runtime.site.config import load_site
 from edge_runtime.store import raw, reading
 from tests.support.bundles import write_small_bundle
+from tests.support.plc import free_port
 from tests.vm import commissioning as page
 from tests.vm.commissioning import say, stored_samples, wait_for_recording
 from tests.vm.guest import Guest, wait_for
@@ -22,41 +24,62 @@ from tests.vm.small_site import scripted_log, write_small_site
 CUTS = 20
 MOST_LOST_S = 5
 METRES = "SELECT * FROM metres ORDER BY drive, number"
+POLL_EVERY = "sed -i 's/^poll_interval_s.*/poll_interval_s = {}/' /etc/tbm-edge/site.toml"
 MODELS = "/var/lib/tbm-edge/models"
 
 
 def cut_power(work, folder):
     image, site_path = build_image(work), write_small_site(folder / "site")
-    site, log = load_site(site_path), scripted_log(strokes=8)
-    page.build_kit(folder)
-    key = load_signing_key(folder / "keys/site.key")
-    for serial in range(CUTS + 1):
-        write_small_bundle(folder / f"kit/{serial}.tbmmodel", site, key, serial)
+    site, (time_s, values) = load_site(site_path), scripted_log(strokes=40)
+    installed = folder / "installed/disk.qcow2"
+    if not installed.exists():
+        install(image, folder, site)
+    cuts_done = threading.Event()
 
-    plc, port = page.plc_for(site_path, [log])
-    with Guest(image, folder / "installed", port) as installed:
-        installed.power_on()
-        page.install(
-            installed, page.kit_stick(folder, folder / "kit"), then="cp /mnt/kit/*.tbmmodel /root"
-        )
-        installed.run("tbm-edge model install /root/0.tbmmodel; systemctl stop tbm-edge; sync")
+    def until_the_cuts_are_done():
+        for first in range(0, len(time_s), 100):
+            if not cuts_done.is_set():
+                yield time_s[first : first + 100], values[first : first + 100]
 
-    with plc, Guest(image, folder / "cut", port, installed.disk) as guest:
+    plc, port = page.plc_for(site_path, until_the_cuts_are_done())
+    with Guest(image, folder / "ready", port, installed) as ready:
+        ready.power_on()
+        ready.run(f"systemctl stop tbm-edge; {POLL_EVERY.format(site.plc.poll_interval_s)}")
+        ready.run("tbm-edge model install /root/0.tbmmodel; sync")
+
+    with plc, Guest(image, folder / "cut", port, ready.disk) as guest:
         guest.power_on()
         cutter = Cutter(guest, plc)
         for number in range(1, CUTS + 1):
             cutter.cut(number)
+        wait_for_recording(guest)
         assert not plc.finished.is_set(), "the log ended before the last cut"
+        cuts_done.set()
         disturbed = Recording(guest, plc, site)
 
-    say("The same log, undisturbed")
+    say(f"The same {plc.rows_served} rows, undisturbed")
+    log = time_s[: plc.rows_served], values[: plc.rows_served]
     plc, port = page.plc_for(site_path, [log])
-    with plc, Guest(image, folder / "undisturbed", port, installed.disk) as guest:
+    with Guest(image, folder / "undisturbed", port, ready.disk) as guest:
         guest.power_on()
-        undisturbed = Recording(guest, plc, site)
+        guest.run(f"systemctl stop tbm-edge; {POLL_EVERY.format(0.002)}")
+        with plc:
+            guest.run("systemctl start tbm-edge")
+            undisturbed = Recording(guest, plc, site)
     assert np.array_equal(undisturbed.times_s, log[0])
     assert disturbed.notes == cutter.notes
     compare(disturbed, undisturbed)
+
+
+def install(image, folder, site):
+    page.build_kit(folder)
+    key = load_signing_key(folder / "keys/site.key")
+    for serial in range(CUTS + 1):
+        write_small_bundle(folder / f"kit/{serial}.tbmmodel", site, key, serial)
+    with Guest(image, folder / "installed", free_port()) as guest:
+        guest.power_on()
+        stick = page.kit_stick(folder, folder / "kit")
+        page.install(guest, stick, then="cp /mnt/kit/*.tbmmodel /root; sync")
 
 
 class Cutter:
@@ -88,12 +111,12 @@ class Cutter:
         assert guest.run("systemctl show -P NRestarts tbm-edge") == "0"
 
     def _at_a_random_row(self, number):
-        row = self._plc.rows_served + self._random.randrange(200)
+        row = self._plc.rows_served + self._random.randrange(40)
         wait_for("the row", lambda: self._plc.rows_served >= row, pause_s=0.005)
 
     def _as_a_metre_ends(self, number):
         count = len(self._guest.sql(METRES))
-        wait_for("a metre", lambda: len(self._guest.sql(METRES)) > count, pause_s=0.1)
+        wait_for("a metre", lambda: len(self._guest.sql(METRES)) > count, pause_s=0.5)
 
     def _as_a_note_is_confirmed(self, number):
         chainage_m = wait_for("a chainage", lambda: self._guest.api("now")["chainage_m"])
@@ -104,7 +127,7 @@ class Cutter:
     def _as_a_model_is_stored(self, number):
         self._guest.run(
             f"tbm-edge model install /root/{number}.tbmmodel > /dev/null 2>&1 &\n"
-            f"until set -- {MODELS}/{number}-*; [ -e $1 ]; do sleep 0.05; done"
+            f"until set -- {MODELS}/{number}-*; [ -e $1 ]; do sleep 0.2; done"
         )
         return {self._serial, number}
 

@@ -6,17 +6,17 @@ from tests.support.machine import ScriptedMachine
 from tests.support.plc import write_site
 
 
-def write_small_site(folder, poll_interval_s=0.02):
+def write_small_site(folder):
     """The long timeout keeps a busy host from costing rows that a cut would be blamed for."""
     return write_site(
         folder,
         more='[models]\ntrusted_keys = ["site.pub"]\n',
         url="tcp://127.0.0.1:5020",
-        poll_interval_s=poll_interval_s,
+        poll_interval_s=0.1,
         timeout_s=10,
     )
 
 
 def scripted_log(strokes):
-    time_s, values = ScriptedMachine(noise=0.03).strokes(strokes).log()
+    time_s, values = ScriptedMachine(noise=0.03).strokes(strokes, rpm=12.0, speed=180.0).log()
     return time_s, np.column_stack([time_s, values[:, :6]])  # from chainage to speed

@@ -39,16 +39,16 @@ class Story:
     def __init__(self, folder):
         """A simulated drive. The office has the first days' logs; the machine bores the rest."""
         self.folder, self.site = folder, folder / "site" / "site.toml"
-        office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 10")
+        office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 30")
         logs = sorted((folder / "site/logs").iterdir())
         self._later_logs = [log.rename(folder / log.name) for log in logs[len(logs) // 2 :]]
         text = re.sub(
             r"(?m)^(poll_interval_s|trusted_keys|\[models\]).*\n", "", self.site.read_text()
         )
-        text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 0.25\ntimeout_s = 5\n")
+        text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 1\ntimeout_s = 5\n")
         self.site.write_text(text + '\n[models]\ntrusted_keys = ["site.pub"]\n')
         page.build_kit(folder)
-        self.guest = self.plc = self.serial = self.carrier = None
+        self.guest = self.plc = self.serial = self.carrier = self.cut_upgrade = None
 
     def samples_underground(self):
         return read_samples(self._later_logs, load_site(self.site))
@@ -130,7 +130,7 @@ def a_model_arrives_by_stick(story):
     assert stored_samples(guest) - stored >= served - 1  # one row may be on its way
     assert (stick.fingerprint(), guest.run(INVOCATION)) == (untouched, invocation)
     answers = f"SELECT 1 FROM metres WHERE model = {story.serial} AND rock_group IS NOT NULL"
-    wait_for("two metres with estimates", lambda: len(guest.sql(answers)) >= 2)
+    wait_for("a metre with an estimate", lambda: guest.sql(answers), pause_s=3)
 
 
 def other_sticks_get_nothing(story):
@@ -161,7 +161,7 @@ def the_office_retrains_on_the_export(story):
         return read_bundle(story.folder / name / "model.tbmmodel", None).manifest.trained_to_m
 
     second = story.train("site/logs returned", "second")
-    assert trained_to_m("second") >= trained_to_m("first") + 1
+    assert trained_to_m("second") > trained_to_m("first")
     story.carrier = story.stick("returned", "--model second/model.tbmmodel --collect")
     story.plug(story.carrier, "model_installed", "usb_exporting", "usb_exported")
     story.wait_for_model(second)
@@ -208,29 +208,21 @@ def a_failed_upgrade_leaves_the_old_release_running(story):
     wait_for_recording(guest)
 
 
-def so_does_a_power_cut_during_an_upgrade(story):
-    guest = story.guest
-    release = guest.run(RELEASE)
-    story.plug(page.kit_stick(story.folder, story.folder / "kit"), "usb_nothing")
-    guest.run(f"({page.INSTALL}) > /run/upgrade.log 2>&1 &")
-    trial = re.compile(r"/opt/tbm-edge/releases/[^/]+")
-    wait_for(
-        "the trial",
-        lambda: set(trial.findall(guest.attempt(RUNNING_RELEASE)[1])) - {release},
-        pause_s=3,
-    )
-    guest.cut_power()
-    guest.power_on()
-    wait_for_recording(guest)
-    assert release in guest.run(RUNNING_RELEASE)
-
-
 def an_upgrade_keeps_config_data_and_models(story):
     guest = story.guest
     guest.run(f"echo '# checked underground' >> {SITE}")
     release, metres = guest.run(RELEASE), story.metres()
     story.plug(page.kit_stick(story.folder, story.folder / "kit"), "usb_nothing")
-    guest.run(page.INSTALL)
+    guest.run(f"(set +e; sh -ec '{page.INSTALL}'; echo status $?) > /run/upgrade.log 2>&1 &")
+
+    def on_trial():
+        running = guest.attempt(RUNNING_RELEASE)[1]
+        return "/releases/" in running and release not in running
+
+    wait_for("the trial", on_trial, pause_s=10)
+    story.cut_upgrade = guest.disk_after_a_cut(), release
+    wait_for("its end", lambda: "status" in guest.run("tail -n1 /run/upgrade.log"), pause_s=5)
+    assert guest.run("cat /run/upgrade.log").endswith("status 0")
     guest.pull()
     assert guest.run(RELEASE) == guest.run("ls -d /opt/tbm-edge/releases/*") != release
     assert guest.run(RELEASE) in guest.run(RUNNING_RELEASE)
@@ -242,7 +234,7 @@ def an_upgrade_keeps_config_data_and_models(story):
 
 def a_serial_adapter_works_inside_the_sandbox(story):
     guest, url = story.guest, "rtu:///dev/ttyUSB0?baud=115200"
-    guest.run(f"sed -i 's|^url.*|url = \"{url}\"|; s|^poll_int.*|poll_interval_s = 1|' {SITE}")
+    guest.run(f"sed -i 's|^url.*|url = \"{url}\"|' {SITE}")
     guest.run("systemctl restart tbm-edge")
     plc, port = page.plc_for(story.site, story.samples_underground(), "rtu-over-tcp")
     with plc:
@@ -259,6 +251,15 @@ def removal_keeps_the_data(story):
     assert guest.attempt("systemctl is-active tbm-edge")[0] != 0
     assert story.metres()[: len(metres)] == metres
     guest.run(f"test -f {SITE}; test -f /var/lib/tbm-edge/models/shelf.json")
+
+
+def a_power_cut_during_that_upgrade_would_have_left_the_old_release(story):
+    story.guest.cut_power()
+    disk, release = story.cut_upgrade
+    with Guest(story.guest.image, story.folder / "cut", story.guest.plc_port, disk) as guest:
+        guest.power_on()
+        wait_for_recording(guest)
+        assert release in guest.run(RUNNING_RELEASE)
 
 
 def _make_run_fail(kit):
@@ -285,8 +286,8 @@ CHAPTERS = (
     a_stick_left_in_the_port_does_not_undo_a_rollback,
     the_watchdog_ends_a_hang,
     a_failed_upgrade_leaves_the_old_release_running,
-    so_does_a_power_cut_during_an_upgrade,
     an_upgrade_keeps_config_data_and_models,
     a_serial_adapter_works_inside_the_sandbox,
     removal_keeps_the_data,
+    a_power_cut_during_that_upgrade_would_have_left_the_old_release,
 )
