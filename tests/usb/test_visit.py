@@ -159,7 +159,8 @@ def test_the_office_puts_no_damaged_model_on_a_stick(pc):
 def test_a_collect_request_receives_what_the_stick_lacks(pc):
     time_s, values = scripted_log(strokes=1)
     pc.prepare("--model", pc.bundle(1), "--collect")
-    for part, model in ((slice(2000), "model_installed"), (slice(2000, None), "model_unchanged")):
+    half = len(time_s) // 2
+    for part, model in ((slice(half), "model_installed"), (slice(half, None), "model_unchanged")):
         record(pc.site, pc.state, time_s[part], values[part])
         assert pc.plug() == [model, "usb_exporting", "usb_exported"]
     held = [times_s for _, _, times_s, _ in read_samples((pc.stick / layout.EXPORTS).iterdir())]
