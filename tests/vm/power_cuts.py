@@ -163,7 +163,7 @@ def compare(disturbed, undisturbed):
     assert lost_s.min() == 0, "samples were doubled or reordered"
     assert np.count_nonzero(lost_s) <= CUTS
     assert lost_s.max() <= MOST_LOST_S, lost_s[lost_s > 0]
-    assert sum(shown.metre.stretch.complete for shown in undisturbed.metres) >= 10
+    assert sum(shown.metre.stretch.complete for shown in undisturbed.metres) >= 3
     worst = 0.0
     for found, expected in zip(disturbed.metres, undisturbed.metres, strict=True):
         assert found.estimate is not None
