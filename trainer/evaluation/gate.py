@@ -96,7 +96,8 @@ def _tamed(values: Floats) -> Floats:
     centred = values - values.mean(axis=0)
     limits = _MOST_DEVIATIONS * centred.std(axis=0)
     tamed: Floats = np.clip(centred, -limits, limits)
-    return tamed - tamed.mean(axis=0)
+    tamed -= tamed.mean(axis=0)
+    return tamed
 
 
 def _is_ordered(task: Task) -> bool:
@@ -113,7 +114,8 @@ def _labels(task: Task) -> Floats:
 def _estimates(task: Task, answers: Floats) -> Floats:
     if isinstance(task, NumberTask):
         return task.scale.forward(answers[:, :1])
-    return answers[:, 1:] @ _class_values(task)
+    expected: Floats = answers[:, 1:] @ _class_values(task)
+    return expected
 
 
 def _class_values(task: Task) -> Floats:
@@ -126,7 +128,8 @@ def _foretold(task: Task) -> Floats | None:
     if task.name == ROCK_CLASS and _is_ordered(task):
         logs = _logs(task, terms.LOADS[: len(terms.LOAD_WEAKNESS)])
         scaled: Floats = logs / np.maximum(logs.std(axis=0), _LEAST_LOG_SPREAD)
-        return scaled @ np.array(terms.LOAD_WEAKNESS)[:, None]
+        weakness: Floats = scaled @ np.array(terms.LOAD_WEAKNESS)[:, None]
+        return weakness
     sign = {"ucs_mpa": 1.0, "jf_per_m": -1.0}.get(task.name)
     return None if sign is None else sign * _logs(task, [terms.STRENGTH])
 

@@ -53,4 +53,6 @@ def filled(rows: Floats) -> Floats:
     gaps = ~np.isfinite(rows)
     if not gaps.any():
         return rows
-    return np.where(gaps, np.ma.median(np.ma.array(rows, mask=gaps), axis=0).filled(1.0), rows)
+    known = np.where(gaps, np.nan, rows)
+    known[:, gaps.all(axis=0)] = 1.0
+    return np.where(gaps, np.nanmedian(known, axis=0), rows)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import t as student
 
 from edge_runtime.arrays import Flags, Floats, Ints
@@ -76,5 +77,5 @@ def just_after_change(mapped: Ints, bored_m: Floats) -> Flags:
     return flags
 
 
-def _mean(values: Floats | Flags) -> float | None:
+def _mean(values: NDArray[np.floating | np.bool_]) -> float | None:
     return float(values.mean()) if len(values) else None

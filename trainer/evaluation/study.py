@@ -59,10 +59,13 @@ class Examiner:
         if not isinstance(task, SpeedTask):
             rows["last-sample"] = task.with_intervals(self._last_samples(task, contest))
         width, is_ratio = parts[0].model.half_width, task.scale.shift == 0
-        ends = (math.exp(-width), math.exp(width)) if is_ratio else (0, _plain_width(task, width))
+        if is_ratio:
+            low, high = math.exp(-width), math.exp(width)
+        else:
+            low, high = 0.0, _plain_width(task, width)
         result = replace(
             self._result(contest, parts, rows),
-            verdict=verdicts.of_number(task.name, score, *ends, is_ratio),
+            verdict=verdicts.of_number(task.name, score, low, high, is_ratio),
             score=score,
             forward=_forward_points(task, answers),
         )
