@@ -6,6 +6,7 @@ release back, and so does a power cut, which empties /run.
 """
 
 import argparse
+import contextlib
 import fcntl
 import os
 import shutil
@@ -108,7 +109,8 @@ def uninstall() -> None:
     for unit in (KIOSK, SERVICE):
         succeeds("systemctl", "disable", "--now", unit)  # fails if it is gone already
     run("systemctl", "stop", "tbm-edge-usb@*.service")
-    for path in (*UNIT_FILES, TRIAL_OVERRIDE, COMMAND):
+    _end_trial()
+    for path in (*UNIT_FILES, COMMAND):
         path.unlink(missing_ok=True)
     _reload()
     if PROGRAM.exists():
@@ -159,16 +161,22 @@ def _try_out(release: Path, previous: Path) -> None:
             if _invocation() != invocation:
                 raise InstallError(f"the new release did not stay up:\n{_journal()}")
     except BaseException:
-        TRIAL_OVERRIDE.unlink(missing_ok=True)
+        _end_trial()
         _place_units(previous)
         succeeds("systemctl", "restart", SERVICE)  # the first failure is the one to report
         raise
 
 
+def _end_trial() -> None:
+    TRIAL_OVERRIDE.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # it is absent, or holds someone else's override
+        TRIAL_OVERRIDE.parent.rmdir()
+
+
 def _adopt(release: Path, kiosk: bool) -> None:
     place_link(CURRENT, release)
     place_link(COMMAND, CURRENT / "bin/tbm-edge")
-    TRIAL_OVERRIDE.unlink(missing_ok=True)
+    _end_trial()
     _place_units(release)
     run("systemctl", "enable", SERVICE)
     if kiosk:
