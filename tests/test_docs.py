@@ -1,0 +1,49 @@
+import re
+from pathlib import Path
+
+import click
+import pytest
+
+from edge_runtime.cli import main
+from trainer.cli import commands
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
+
+
+def command_lines(group, line):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from command_lines(command, f"{line} {name}")
+        else:
+            yield f"{line} {name}"
+
+
+COMMANDS = [*command_lines(main, "tbm-edge"), *command_lines(commands, "tbm-trainer")]
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_every_command_is_documented(line):
+    assert line in MANUAL
+
+
+def test_the_manual_names_no_command_that_does_not_exist():
+    named = set(
+        re.findall(r"(?:`|^|sudo )(tbm-(?:edge|trainer) [a-z][a-z-]+)", MANUAL, re.MULTILINE)
+    )
+    known = {" ".join(line.split()[:2]) for line in COMMANDS}
+    assert named - known <= {"tbm-edge tells"}  # the README's first words
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
