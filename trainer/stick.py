@@ -4,11 +4,11 @@ import hashlib
 import re
 from pathlib import Path
 
-from edge_runtime.models.manifest import Manifest
 from nacl.signing import SigningKey
 
 from edge_runtime.durable import write_durably
 from edge_runtime.models.bundle import SUFFIX, copy_bundle, open_bundle
+from edge_runtime.models.manifest import Manifest
 from edge_runtime.usb import layout
 from edge_runtime.usb.request import sign_request
 
