@@ -12,7 +12,7 @@ ROWS = ("cpu", "memory", "growth", "polls", "start")
 
 @click.command(context_settings={"show_default": True})
 @click.argument("rows", nargs=-1, type=click.Choice(ROWS))
-@click.option("--cpu-seconds", default=40, help="For each of four contenders at three rates.")
+@click.option("--cpu-seconds", default=120, help="At each of three rates.")
 @click.option("--memory-samples", default=1_000_000, type=click.IntRange(10_000, 3_000_000))
 @click.option("--growth-samples", default=86_400, type=click.IntRange(1000, 1_000_000))
 @click.option("--polls-seconds", default=600)

@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ HERE = Path(__file__).parent
 TARGET_RATIO = 0.8
 # A replay shows the cost of each sample. The machine's own rate adds what is spent between them.
 INTERVALS_S = (0.01, 0.1, 1.0)
-_SETTLE_S = 6.0
+_SETTLE_S = 10.0
+_STARTING_S = 120.0  # the first contender polls while the others start
 _MOST_LEAD_IN, _LEAD_IN_STEP, _LEAD_IN_CUTTING = 10_000, 50, 400  # samples
 
 
@@ -56,7 +58,7 @@ def _script(rig, site):
 
 @contextlib.contextmanager
 def _service(rig, site, viewer_count=0):
-    state, (time_s, values), start = rig.new_state(), *_lead_in(site)
+    state, (time_s, values), start = rig.new_state(f"state-{viewer_count}"), *_lead_in(site)
     record(site, state, time_s[:start], values[:start])
     with rig.service(site, state) as service, viewers(service.url, viewer_count):
         yield service.process
@@ -81,25 +83,34 @@ def _lead_in(site):
 def _while_boring(site, count):
     """So that a short run measures the dearest state, not a machine that is starting."""
     start = _lead_in(site)[1]
-    return [tuple(part[start:] for part in _joined(start + count + 1000))]
+    return [tuple(part[start:] for part in _joined(start + count))]
 
 
-def _cost_ms(rig, interval_s, seconds, contender):
-    site = rig.site(interval_s)
-    settling, count = round(_SETTLE_S / interval_s), round(seconds / interval_s)
-    plc = WatchedPlc(site, _while_boring(site, settling + count))
-    with plc, contender(rig, site) as process:
-        plc.wait_for_polls(settling, process)
-        polls, before_s = len(plc.polls_at_s), cpu_s(process.pid)
-        plc.wait_for_polls(polls + count, process)
-        return 1000 * (cpu_s(process.pid) - before_s) / (len(plc.polls_at_s) - polls)
+def _costs_ms(rig, interval_s, seconds, contenders):
+    """Side by side, each on its own PLC: a busy host or a cold cache then costs them all alike."""
+    samples = _while_boring(rig.site(interval_s), round((_STARTING_S + seconds) / interval_s))
+    with contextlib.ExitStack() as stack:
+        running = []
+        for contender in contenders:
+            site = rig.site(interval_s)
+            plc = stack.enter_context(WatchedPlc(site, samples))
+            running.append((plc, stack.enter_context(contender(rig, site))))
+            plc.wait_for_polls(1, running[-1][1])
+        totals = []
+        for wait_s in (_SETTLE_S, seconds):
+            time.sleep(wait_s)
+            totals.append([(cpu_s(process.pid), len(plc.polls_at_s)) for plc, process in running])
+        for plc, process in running:
+            plc.wait_for_polls(len(plc.polls_at_s) + 1, process)  # each was at work to the end
+    spent_s, polls = np.diff(totals, axis=0)[0].T
+    return 1000 * spent_s / polls
 
 
 def measure(rig, seconds):
     contenders = _floor, _script, _service, lambda *given: _service(*given, viewer_count=1)
     print(f"CPU a sample, ms, start-up apart (target: at most {TARGET_RATIO} of the script's)")
     for interval_s in INTERVALS_S:
-        floor, script, alone, viewed = (_cost_ms(rig, interval_s, seconds, c) for c in contenders)
+        floor, script, alone, viewed = _costs_ms(rig, interval_s, seconds, contenders)
         print(
             f"  {1 / interval_s:>3.0f} Hz: libmodbus {floor:.2f}, script {script:.2f}, "
             f"service {_beside(alone, script)}, with a viewer {_beside(viewed, script)}"

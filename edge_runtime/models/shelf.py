@@ -82,7 +82,7 @@ class ModelShelf:
             ) from error
 
     def active_serial(self) -> int | None:
-        """Cheap enough to ask each second. Raises UserError if the list of models is unusable."""
+        """Raises UserError if the list of models is unusable."""
         active = self.index().active
         return active.serial if active else None
 

@@ -1,18 +1,19 @@
-"""The Modbus client. It can only read, and it is the only module here that knows pymodbus."""
+"""The Modbus client. It can only read, and it is the only module here that knows pymodbus.
+
+Only pymodbus's framers are used. Its clients wait by the wall clock, hide why a connection failed,
+and unpack each reply a register at a time, which costs more than the rest of a poll.
+"""
 
 import logging
-import select
-import socket
+import struct
 import time
 
-import serial
-from pymodbus import FramerType, ModbusException
-from pymodbus.client import ModbusSerialClient, ModbusTcpClient
-from pymodbus.exceptions import ConnectionException
-from pymodbus.pdu import ModbusPDU
+from pymodbus.framer import FramerRTU, FramerSocket
+from pymodbus.pdu import DecodePDU
 
 from edge_runtime.events import Event
 from edge_runtime.plc.plan import describe, reply_bytes
+from edge_runtime.plc.port import Port, open_port
 from edge_runtime.site.channels import Table
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.registers import BIT_TABLES, Place
@@ -31,6 +32,7 @@ _OTHER_EXCEPTIONS = {
 }
 _LONGEST_FRAME_BYTES = 256
 _QUIET_S = 0.1
+_REQUEST = struct.Struct(">BHH")  # function, first address, count
 
 
 class LinkError(Exception):
@@ -41,33 +43,6 @@ class LinkError(Exception):
         self.event = Event(code, "fault", text, details)
 
 
-class _RawReply(ModbusPDU):
-    """Keeps a reply's bytes, which pymodbus would unpack one register at a time."""
-
-    payload = b""
-
-    @classmethod
-    def x_calculateRtuFrameSize(cls, data: bytes) -> int:
-        return data[2] + 5
-
-    def x_encode(self) -> bytes:
-        return self.payload
-
-    def x_decode(self, data: bytes) -> None:
-        self.payload = data
-
-    def __str__(self) -> str:
-        return "reply"  # pymodbus formats every reply for its log, even with logging off
-
-
-class _SerialClient(ModbusSerialClient):
-    def recv(self, size: int | None) -> bytes:
-        # pymodbus waits by the wall clock, so a clock set back would hang it for as long.
-        if self.socket is None:
-            return b""
-        return bytes(self.socket.read(self.socket.in_waiting or 1))
-
-
 class Link:
     def __init__(self, plc: Plc) -> None:
         self._plc = plc
@@ -76,22 +51,9 @@ class Link:
         self._timeout_s = plc.timeout_s + (
             _LONGEST_FRAME_BYTES * url.line.byte_s if url.line else 0
         )
-        self._client: ModbusTcpClient | _SerialClient
-        if url.scheme == "rtu":
-            self._client = _SerialClient(url.host, timeout=self._timeout_s, retries=0)
-        else:
-            framer = FramerType.SOCKET if url.scheme == "tcp" else FramerType.RTU
-            self._client = ModbusTcpClient(
-                url.host, port=url.port, framer=framer, timeout=self._timeout_s, retries=0
-            )
-        for code in FUNCTION_CODES.values():
-            self._client.register(type("RawReply", (_RawReply,), {"function_code": code}))
-        self._readers = {
-            "coil": self._client.read_coils,
-            "discrete": self._client.read_discrete_inputs,
-            "holding": self._client.read_holding_registers,
-            "input": self._client.read_input_registers,
-        }
+        self._framer = (FramerSocket if url.scheme == "tcp" else FramerRTU)(DecodePDU(False))
+        self._port: Port | None = None
+        self._transaction = 0
         self._free_at_s = 0.0
         self._reply_sizes: set[int] = set()
         self._unanswered: Place | None = None
@@ -100,13 +62,13 @@ class Link:
         """The data bytes of the reply, or None when the PLC refuses these addresses."""
         self._reply_sizes.add(reply_bytes(place.table, place.size))
         try:
-            if first_of_poll and self._has_input():
+            if first_of_poll and self._port and self._port.has_input(0):
                 # Hung up while idle, or sent what nobody asked for: neither need cost a poll.
                 self.close()
-            if not self._client.connected:
-                self._connect()
-                self._flush_late_replies()
-            return self._exchange(place)
+            if self._port is None:
+                self._port = self._connect()
+                self._flush_late_replies(self._port)
+            return self._exchange(self._port, place)
         except LinkError:
             self.close()
             if self._url.scheme != "tcp":
@@ -114,26 +76,13 @@ class Link:
             raise
 
     def close(self) -> None:
-        self._client.close()  # type: ignore[no-untyped-call]
+        port, self._port = self._port, None
+        if port:
+            port.close()
 
-    def _connect(self) -> None:
-        # Opened here because pymodbus's own connect() hides why it failed.
-        url = self._url
+    def _connect(self) -> Port:
         try:
-            if isinstance(self._client, ModbusTcpClient):
-                self._client.socket = socket.create_connection(
-                    (url.host, url.port), self._plc.timeout_s
-                )
-            elif url.line:
-                self._client.socket = serial.Serial(
-                    url.host,
-                    url.line.baud,
-                    parity=url.line.parity,
-                    stopbits=url.line.stop_bits,
-                    timeout=self._timeout_s,
-                    write_timeout=self._timeout_s,
-                    exclusive=True,
-                )
+            port = open_port(self._url, self._plc.timeout_s, self._timeout_s)
         except Exception as error:  # pyserial also lets termios errors through
             cause = getattr(error, "strerror", None) or str(error)
             raise LinkError(
@@ -144,20 +93,9 @@ class Link:
                 cause=cause,
             ) from error
         self._free_at_s = time.monotonic() + self._plc.connect_pause_s
+        return port
 
-    def _has_input(self, wait_s: float = 0) -> bool:
-        port = self._client.socket
-        if port is None:
-            return False
-        try:
-            if isinstance(port, socket.socket):
-                return bool(select.select([port], [], [], wait_s)[0])
-            time.sleep(wait_s)
-            return bool(port.in_waiting)
-        except (OSError, ValueError):  # unplugged or closed: reading it will tell
-            return True
-
-    def _flush_late_replies(self) -> None:
+    def _flush_late_replies(self, port: Port) -> None:
         """An RTU reply does not say which request it answers, and may come at any later time.
 
         So after a lost request, let the line go quiet, then ask for a length that no real request
@@ -167,45 +105,42 @@ class Link:
             return
         table, start, _ = self._unanswered
         give_up_s = time.monotonic() + self._timeout_s
-        while self._has_input(_QUIET_S) and time.monotonic() < give_up_s:
-            try:
-                self._client.recv(None)
-            except (ModbusException, OSError) as error:
-                raise self._lost_connection() from error
+        try:
+            while port.has_input(_QUIET_S) and time.monotonic() < give_up_s:
+                port.receive()
+        except OSError as error:
+            raise self._lost_connection() from error
         sizes = range(1, 2001, 8) if table in BIT_TABLES else range(1, 126)
         size = next((n for n in sizes if reply_bytes(table, n) not in self._reply_sizes), 1)
-        self._exchange(Place(table, start, size))
+        self._exchange(port, Place(table, start, size))
         self._unanswered = None
 
-    def _exchange(self, place: Place) -> bytes | None:
+    def _exchange(self, port: Port, place: Place) -> bytes | None:
+        code, size = FUNCTION_CODES[place.table], reply_bytes(place.table, place.size)
         if (wait_s := self._free_at_s - time.monotonic()) > 0:
             time.sleep(wait_s)
         try:
-            reply = self._readers[place.table](
-                place.start, count=place.size, device_id=self._plc.device_id
-            )
-        except (ConnectionException, OSError) as error:
+            reply = self._ask(port, _REQUEST.pack(code, place.start, place.size))
+        except OSError as error:
             raise self._lost_connection() from error
-        except ModbusException as error:
+        finally:
+            self._free_at_s = time.monotonic() + self._pause_s
+        if len(reply) == size + 2 and reply[0] == code and reply[1] == size:
+            return reply[2:]
+        if not reply:
             raise self._failure(
                 "plc_no_reply",
                 "gave no readable reply",
                 place,
                 "Check the cable, plc.device_id, and the protocol and serial settings in plc.url.",
-            ) from error
-        finally:
-            self._free_at_s = time.monotonic() + self._pause_s
-        code, size = FUNCTION_CODES[place.table], reply_bytes(place.table, place.size)
-        if isinstance(reply, _RawReply) and reply.function_code == code:
-            if len(reply.payload) == size + 1 and reply.payload[0] == size:
-                return reply.payload[1:]
-        elif reply.function_code == code | 0x80:
-            if reply.exception_code in _REFUSALS:
+            )
+        if len(reply) > 1 and reply[0] == code | 0x80:
+            if reply[1] in _REFUSALS:
                 return None
-            cause = _OTHER_EXCEPTIONS.get(reply.exception_code, "an unknown cause")
+            cause = _OTHER_EXCEPTIONS.get(reply[1], "an unknown cause")
             raise self._failure(
                 "plc_busy",
-                f"sent exception {reply.exception_code} ({cause})",
+                f"sent exception {reply[1]} ({cause})",
                 place,
                 "Check that the PLC is running, and plc.device_id.",
             )
@@ -215,6 +150,21 @@ class Link:
             place,
             "If this goes on, lower plc.max_registers or raise plc.timeout_s.",
         )
+
+    def _ask(self, port: Port, request: bytes) -> bytes:
+        """The reply that bears this request's device and transaction; empty if none comes."""
+        self._transaction = self._framer.next_transaction_id(self._transaction)
+        asked = self._plc.device_id, self._transaction
+        port.send(self._framer.encode(request, *asked))
+        received, give_up_s = b"", time.monotonic() + self._timeout_s
+        while time.monotonic() < give_up_s and (more := port.receive()):
+            received += more
+            while (frame := self._framer.decode(received))[0]:
+                used, device, transaction, reply = frame
+                if reply and (device, transaction) == asked:
+                    return reply
+                received = received[used:]
+        return b""
 
     def _failure(self, code: str, what: str, place: Place, remedy: str) -> LinkError:
         url, request = self._plc.url, describe(place, self._plc.addressing)

@@ -1,7 +1,8 @@
-"""The thread that looks at the state folder each second: the inbox, the model, and the pulse."""
+"""The thread that keeps looking at the state folder: the inbox, the model, and the pulse."""
 
 import gc
 import itertools
+import math
 import os
 import time
 from collections.abc import Callable
@@ -15,11 +16,12 @@ from edge_runtime.store import damage
 from edge_runtime.store.inbox import Request, take_messages
 from edge_runtime.store.pulse import Pulse, write_pulse
 
-_TURN_S = 1.0
-_PULSE_TURNS = 5
-_FULL_LOOK_TURNS = 30  # whether or not a folder seems changed
-_LOOKS_AFTER_CHANGE = 3  # a time stamp is coarse, so a second change may leave it as it is
-_FREEZE_TURN = 2
+_TURN_S = 2.0  # waking alone costs a tenth of a poll
+_BUSY_TURN_S = 0.5  # after a change, since one message seldom comes alone
+_BUSY_FOR_S = 2.5  # a time stamp is coarse, so a second change may leave it as it is
+_PULSE_S = 5.0
+_FULL_LOOK_S = 60.0  # whether or not a folder seems changed
+_FREEZE_TURN = 3
 
 
 def do_chores(
@@ -33,14 +35,14 @@ def do_chores(
     folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
     seen_stamps: list[int] = []
     seen_standing: tuple[object, ...] = ()
-    look_turn = 0  # the next on which to look in full
-    changed_turn = 0
+    changed_at_s = looked_at_s = pulsed_at_s = -math.inf
     for turn in itertools.count():
+        now_s = time.monotonic()
         if (stamps := list(map(_changed_ns, folders))) != seen_stamps:
-            seen_stamps, look_turn, changed_turn = stamps, turn, turn
-        if turn >= look_turn or estimator.fault:
-            settled = turn - changed_turn >= _LOOKS_AFTER_CHANGE - 1
-            look_turn = turn + (_FULL_LOOK_TURNS if settled else 1)
+            seen_stamps, changed_at_s = stamps, now_s
+        is_busy = now_s - changed_at_s < _BUSY_FOR_S
+        if is_busy or estimator.fault or now_s - looked_at_s >= _FULL_LOOK_S:
+            looked_at_s = now_s
             estimator.look_for_model()
             for message in take_messages(state_dir):
                 take(message)
@@ -48,14 +50,14 @@ def do_chores(
             loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
         live = loop.live
         standing = live.link, live.phase, live.model_serial, live.timing.lost, _faults(live)
-        if turn % _PULSE_TURNS == 0 or standing != seen_standing:
-            seen_standing = standing
+        if standing != seen_standing or now_s - pulsed_at_s >= _PULSE_S:
+            seen_standing, pulsed_at_s = standing, now_s
             write_pulse(state_dir, _pulse(live, screen_url))
         if turn == 0:
             estimator.warm_up()
         elif turn == _FREEZE_TURN:
             gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
-        time.sleep(_TURN_S)
+        time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
 
 
 def _changed_ns(folder: str) -> int:

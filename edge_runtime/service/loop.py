@@ -25,7 +25,7 @@ Errands = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the lo
 _SOONEST_PUBLISH_S = 0.45
 _LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it
 _FEED_S = 1.5  # of sample time: two rows cost no more to work through than one
-_PROVISIONAL_S = 4.9
+_PROVISIONAL_S = 5.5  # so that at 1 Hz it follows each third feed, while the caches are warm
 
 
 class PollingLoop:

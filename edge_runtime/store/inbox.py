@@ -29,7 +29,7 @@ class _Message(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def post_event(state_dir: Path, event: Event) -> None:
-    """It is shown and stored within a second, or when the service next starts."""
+    """It is shown and stored within two seconds, or when the service next starts."""
     _post(state_dir, _Message(event=event))
 
 
