@@ -130,10 +130,6 @@ class MetreBuilder:
         )
         return self._take_output()
 
-    def peek(self) -> Output:
-        """What `finish` would give, changing nothing."""
-        return MetreBuilder(self._site, self.snapshot()).finish()
-
     def provisional(self) -> Metre | None:
         """The last metre of boring, up to the face."""
         state = self._state
@@ -196,7 +192,7 @@ class MetreBuilder:
             steady = state.phases.phase is _STEADY and 0 < dt_s < _RECKON_BY_SPEED_S
             if math.isnan(reckoned_m) and steady and speed > 0:
                 reckoned_m = state.phases.level.speed * dt_s / 60_000
-        unseen_m = state.face.cross_gap(dt_s if dt_s > 0 else math.inf, reckoned_m, chainage)
+        unseen_m = state.face.cross_gap(dt_s, reckoned_m, chainage)
         self._cross(unseen_m, seen=False)
         if unseen_m > _WORTH_TELLING_M:
             text = f"{unseen_m:.2f} m were bored with no recording."

@@ -10,6 +10,7 @@ from edge_runtime.site.config import Site
 _ROLES = (*CORE_ROLES, "stroke", "chainage")
 _THRUST, _TORQUE, _RPM, _SPEED, _PENETRATION, _STROKE, _CHAINAGE = range(len(_ROLES))
 USUAL_MARKERS = (-999.0, -9999.0, -99999.0)  # mean "no value" in any channel, listed or not
+_FARTHEST_M = 1e9  # a chainage beyond this is garbage, and too coarse a float to cut into slices
 _LARGEST = 1e18  # beyond any reading, and its square still fits a float32
 
 
@@ -37,6 +38,9 @@ class Cleaner:
         self._factors = np.array(
             [np.nan if column is None else channels[column].standard_factor for column in columns]
         )
+        farthest = _FARTHEST_M / np.nan_to_num(self._factors[_CHAINAGE], nan=1.0)
+        self._role_low[_CHAINAGE] = max(self._role_low[_CHAINAGE], -farthest)
+        self._role_high[_CHAINAGE] = min(self._role_high[_CHAINAGE], farthest)
         self._factors[_CHAINAGE] *= site.machine.forward
         chainage = channels[self._role_columns[_CHAINAGE]]
         self._chainage_is_float32 = (

@@ -4,6 +4,7 @@ import math
 
 import msgspec
 
+_FASTEST_MM_MIN = 1000.0  # a reading above this is garbage, and gains no ground
 _STROKE_NOISE_MM = 20.0
 _STUCK_AFTER_MM = 50.0  # more than a failed start shows as speed without gaining ground
 
@@ -14,7 +15,7 @@ class Odometer(msgspec.Struct):
 
     def step(self, dt_s: float, speed_mm_min: float, stroke_mm: float, pushing: bool) -> float:
         """The advance in metres, never negative."""
-        by_speed_mm = speed_mm_min * dt_s / 60 if speed_mm_min > 0 else 0.0
+        by_speed_mm = speed_mm_min * dt_s / 60 if 0 < speed_mm_min < _FASTEST_MM_MIN else 0.0
         by_stroke_mm = stroke_mm - self.stroke_mm
         if not -_STROKE_NOISE_MM < by_stroke_mm < _STROKE_NOISE_MM + 3 * by_speed_mm:
             # No reading, a spike, or the cylinders were reset.

@@ -32,11 +32,18 @@ _RETRACTION_MM = 20.0
 _PLATEAU = 1.06
 _LEAST_RAMP_M, _LONGEST_RAMP_M = 0.01, 0.4
 _NEAR_ZERO = 0.05
+_WILD = 10.0
+_LEAST_LOAD = 1e-3  # smoothing can round a tiny reading to 0
 _TORQUE_PER_THRUST = 0.0137  # of disc cutters, for each m of diameter and root mm of penetration
 _THRUST_KN_PER_M2 = 300.0  # times the squared diameter: a guess at a size that is not given
 
 _IDLE, _FREE_SPIN, _FREE_PUSH = Phase.IDLE, Phase.FREE_SPIN, Phase.FREE_PUSH
 _RAMP_UP, _STEADY, _REGRIP, _STALLED = Phase.RAMP_UP, Phase.STEADY, Phase.REGRIP, Phase.STALLED
+
+
+def _tamed(reading: float, learned: float) -> float:
+    """One wild reading must not spoil for hours what the phases are judged against."""
+    return min(reading, _WILD * learned) if learned > 0 else reading
 
 
 class Loads(msgspec.Struct):
@@ -205,7 +212,13 @@ class PhaseTracker(msgspec.Struct):
         if moved_m > 0:
             if self.usual_over_m < _USUAL_OVER_M:
                 self.usual_over_m += moved_m
-            self.usual.follow(moved_m / self.usual_over_m, thrust, torque, speed)
+            usual = self.usual
+            usual.follow(
+                moved_m / self.usual_over_m,
+                _tamed(thrust, usual.thrust),
+                _tamed(torque, usual.torque),
+                _tamed(speed, usual.speed),
+            )
 
     def _turns_in_air(self, rpm: float) -> bool:
         """Whether the push only drags the machine along, with no rock under the cutters."""
@@ -215,10 +228,11 @@ class PhaseTracker(msgspec.Struct):
         if rules.min_cutting_torque_knm is not None:
             return now.torque < rules.min_cutting_torque_knm
         idle_knm = self.machine.idle_torque_knm or self.idle_torque_knm
-        diameter_m = self.machine.diameter_m or math.sqrt(now.thrust / _THRUST_KN_PER_M2)
+        thrust = max(now.thrust, _LEAST_LOAD)
+        diameter_m = self.machine.diameter_m or math.sqrt(thrust / _THRUST_KN_PER_M2)
         # Torque against what disc cutters would need under this thrust. It is about 0.5 in rock.
         penetration_mm = min(max(now.speed, 0.01) / rpm, 8.0)
-        bite = now.torque / (now.thrust * _TORQUE_PER_THRUST * diameter_m * penetration_mm**0.5)
+        bite = now.torque / (thrust * _TORQUE_PER_THRUST * diameter_m * penetration_mm**0.5)
         # A slow head that stays in soil needs nearly as much torque to spin as to cut.
         in_soil = rpm < 3 and bite > 0.35
         near_idle = now.torque < min(1.6 * idle_knm, 0.3 * usual.torque or math.inf)
@@ -259,7 +273,8 @@ class PhaseTracker(msgspec.Struct):
         unloaded = thrust < (0.3 * usual.thrust or 4 * torque)
         if driven and unloaded and self.since_cutting_s > _UNWIND_S and dt_s > 0:
             self.spun_s = min(self.spun_s + dt_s, 2 * _LEVEL_S)
-            self.idle_torque_knm += min(dt_s / self.spun_s, 1.0) * (torque - self.idle_torque_knm)
+            change_knm = _tamed(torque, self.idle_torque_knm) - self.idle_torque_knm
+            self.idle_torque_knm += min(dt_s / self.spun_s, 1.0) * change_knm
         return AT_REST
 
     def _published(

@@ -17,6 +17,9 @@ _SLACK_M = 0.3  # how far a sound chainage reading may lag or jitter
 _CONFIRM_M = 0.03
 _STEER_OVER_M = 0.4
 _FASTEST_M_S = 0.3 / 60
+_LONGEST_STROKE_M = 3.0
+_MOST_UNSEEN_M = 5000.0
+_MOST_UNSEEN_UNTIMED_M = 50.0  # when the clock has stepped back, and so tells nothing
 _RETRACTION_FORGOTTEN_S = 300.0
 
 
@@ -114,10 +117,16 @@ class Face(msgspec.Struct):
         `reckoned_m` is what stroke or speed suggest, or NaN. It is finer than the chainage, but
         knows nothing of whole strokes that were missed.
         """
-        ahead_m = chainage_m - self.at_m
-        if ahead_m > gap_s * _FASTEST_M_S + _SLACK_M or ahead_m < -_CORRECTION_M:
+        most_m = min(gap_s * _FASTEST_M_S, _MOST_UNSEEN_M) if gap_s > 0 else _MOST_UNSEEN_UNTIMED_M
+        most_m += _SLACK_M
+        # A PLC that has just started shows 0 until the guidance system is up.
+        ahead_m = chainage_m - self.at_m if chainage_m else math.nan
+        if not -_CORRECTION_M <= ahead_m <= most_m:
             ahead_m = math.nan  # not an advance: `cut` will judge it as a correction
-        if reckoned_m >= 0 and not abs(reckoned_m - ahead_m) > _SLACK_M:
+        if (
+            0 <= reckoned_m <= min(most_m, _LONGEST_STROKE_M)
+            and not abs(reckoned_m - ahead_m) > _SLACK_M
+        ):
             unseen_m = reckoned_m
         elif ahead_m > _SLACK_M:
             unseen_m = ahead_m

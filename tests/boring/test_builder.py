@@ -1,5 +1,3 @@
-import math
-
 import msgspec
 import numpy as np
 import pytest
@@ -50,16 +48,13 @@ def test_a_row_at_a_time_and_column_order_change_nothing():
 
 @settings(max_examples=20)
 @given(CUTS)
-def test_restarting_from_a_snapshot_and_peeking_change_nothing(cuts):
+def test_restarting_from_a_snapshot_and_the_provisional_metre_change_nothing(cuts):
     builder, whole = MetreBuilder(site_of()), Output()
     for batch in zip(np.split(TIME_S, cuts), np.split(VALUES, cuts), strict=True):
         extend(whole, builder.feed(*batch))
         builder.provisional()
-        builder.peek()
         builder = MetreBuilder(site_of(), builder.snapshot())
-    peeked, last = builder.peek(), builder.finish()
-    assert exactly(peeked) == exactly(last)
-    extend(whole, last)
+    extend(whole, builder.finish())
     assert exactly(whole) == WHOLE
 
 
@@ -85,13 +80,13 @@ def test_memory_is_bounded_however_long_a_slice_takes():
 
 @given(arrays(np.float64, (40, len(CHANNELS)), elements=st.floats()), st.floats(-100, 100))
 @pytest.mark.filterwarnings("error")
-def test_garbage_amid_boring_neither_raises_nor_makes_a_metre(garbage, dt_s):
+def test_garbage_amid_boring_neither_raises_nor_runs_away(garbage, dt_s):
     machine = ScriptedMachine(interval_s=5).bore(0.5)
     builder = MetreBuilder(site_of())
     builder.feed(*machine.log())
-    output = builder.feed(machine.clock_s + dt_s * np.arange(1, 41), garbage)
-    assert not any(metre.stretch.complete for metre in output.metres[1:])
-    assert math.isfinite(builder.bored_m)
+    builder.feed(machine.clock_s + dt_s * np.arange(1, 41), garbage)
+    builder.provisional()
+    assert builder.bored_m < 40 * 51  # each row may end a gap of unknown length
 
 
 def test_the_provisional_metre_follows_the_face_and_holds_through_a_regrip():
