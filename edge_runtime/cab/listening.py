@@ -37,8 +37,14 @@ class ThreadedServer(ABC):
         self._stopping: Future[None] = Future()  # which an event loop can await without waking
         self._thread = threading.Thread(target=self._serve, name=key, daemon=True)
 
+    @property
+    def has_ended(self) -> bool:
+        return self._thread.ident is not None and not self._thread.is_alive()
+
     def start(self) -> None:
-        self._thread.start()
+        """Does nothing the second time."""
+        if self._thread.ident is None:
+            self._thread.start()
 
     def stop(self) -> None:
         if not self._stopping.done():

@@ -1,4 +1,4 @@
-"""The thread that keeps looking at the state folder: the inbox, the model, and the pulse."""
+"""The thread that keeps looking after the inbox, the model, the servers and the pulse."""
 
 import gc
 import itertools
@@ -12,6 +12,7 @@ from edge_runtime.cab.live import LiveState
 from edge_runtime.events import Event
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.loop import PollingLoop
+from edge_runtime.service.servers import Servers
 from edge_runtime.store import damage
 from edge_runtime.store.inbox import Request, take_messages
 from edge_runtime.store.pulse import Pulse, write_pulse
@@ -28,16 +29,18 @@ def do_chores(
     state_dir: Path,
     loop: PollingLoop,
     estimator: Estimator,
-    screen_url: str,
+    servers: Servers,
     take: Callable[[Event | Request], None],
 ) -> None:
     """For ever. At 1 Hz a full look costs as much as a poll, so most turns take only a glance."""
     folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
     seen_stamps: list[int] = []
     seen_standing: tuple[object, ...] = ()
+    damaged: list[Event] = []
     changed_at_s = looked_at_s = pulsed_at_s = -math.inf
     for turn in itertools.count():
         now_s = time.monotonic()
+        servers.tend(now_s)
         if (stamps := list(map(_changed_ns, folders))) != seen_stamps:
             seen_stamps, changed_at_s = stamps, now_s
         is_busy = now_s - changed_at_s < _BUSY_FOR_S
@@ -46,13 +49,17 @@ def do_chores(
             estimator.look_for_model()
             for message in take_messages(state_dir):
                 take(message)
-            unrecovered = damage.unrecovered_folders(state_dir)
-            loop.notices = tuple(map(damage.damage_event, unrecovered[-1:]))
+            damaged = list(map(damage.damage_event, damage.unrecovered_folders(state_dir)[-1:]))
+        unserved = servers.faults
+        for fault in unserved:
+            if fault not in loop.notices:
+                take(fault)
+        loop.notices = (*damaged, *unserved)
         live = loop.live
         standing = live.link, live.phase, live.model_serial, live.timing.lost, _faults(live)
         if standing != seen_standing or now_s - pulsed_at_s >= _PULSE_S:
             seen_standing, pulsed_at_s = standing, now_s
-            write_pulse(state_dir, _pulse(live, screen_url))
+            write_pulse(state_dir, _pulse(live, servers.screen_url))
         if turn == 0:
             estimator.warm_up()
         elif turn == _FREEZE_TURN:

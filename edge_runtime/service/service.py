@@ -5,23 +5,23 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge_runtime.cab.live import LiveState
-from edge_runtime.cab.server import CabServer
 from edge_runtime.errors import UserError
 from edge_runtime.events import Event
 from edge_runtime.service import recovery
 from edge_runtime.service.chores import do_chores
 from edge_runtime.service.estimator import Estimator
-from edge_runtime.service.journal import Journal, log
+from edge_runtime.service.journal import Journal
 from edge_runtime.service.loop import Errands, PollingLoop
 from edge_runtime.service.recorder import Recorder
+from edge_runtime.service.servers import Servers
+from edge_runtime.service.watchdog import is_supervised
 from edge_runtime.site.config import Site
 from edge_runtime.store import damage, lock
 from edge_runtime.store.database import Database
@@ -63,27 +63,20 @@ class Service:
         )
         self._helpers: list[threading.Thread] = []
         self._check_requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-        self._screen_url = ""
+        self._servers = Servers(site, state_dir, self._live, self._submit_note)
 
     def run(self) -> None:
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        with ExitStack() as running:
-            cab = CabServer(self._site, self._state_dir, self._live, self._submit_note)
-            running.callback(cab.stop)
-            starters, self._screen_url = [cab.start], cab.url
-            if self._site.panel.listen:
-                from edge_runtime.cab.panel import PanelServer
-
-                panel = PanelServer(self._site, self._live)
-                running.callback(panel.stop)
-                starters.append(panel.start)
-            log.info("The cab screen is at %s", cab.url)
+        with closing(self._servers):
+            # Under systemd nobody is there to read an error, and recording goes first.
+            if self._servers.causes and not is_supervised():
+                raise UserError("\n".join(self._servers.causes))
             self._recorder.tell(_STARTED)
             self._writer.start()
             try:
-                self._loop.run(lambda: self._start_helpers(starters), self._check_helpers)
+                self._loop.run(self._start_helpers, self._check_helpers)
                 self._recorder.tell(_STOPPED)
                 self._recorder.checkpoint_due = True
                 self._writer.submit(self._recorder.take_batch())
@@ -104,19 +97,17 @@ class Service:
         """From any thread."""
         self._errands.put(lambda: self._recorder.tell(event, limited))
 
-    def _start_helpers(self, starters: list[Callable[[], None]]) -> None:
+    def _start_helpers(self) -> None:
         for target in (self._do_chores, self._check_database):
             self._helpers.append(threading.Thread(target=target, daemon=True))
             self._helpers[-1].start()
-        for start in starters:
-            start()
 
     def _check_helpers(self) -> None:
         if not (self._writer.is_alive() and all(thread.is_alive() for thread in self._helpers)):
             raise UserError("A part of the service has failed, as told above. Start it again.")
 
     def _do_chores(self) -> None:
-        do_chores(self._state_dir, self._loop, self._estimator, self._screen_url, self._take)
+        do_chores(self._state_dir, self._loop, self._estimator, self._servers, self._take)
 
     def _check_database(self) -> None:
         wait_s = _FIRST_CHECK_S

@@ -116,7 +116,8 @@ def _service_lines(status: Status) -> list[tuple[str, str]]:
         silent = "running, but not reporting: it is starting, or it hangs"
         return [("Service", silent if status.running else "not running")]
     polls = f"{pulse.polls} polls, {pulse.lost_polls} lost, {pulse.missed_polls} missed"
-    lines = [("Service", f"running; the screen is at {pulse.screen}")]
+    screen = f"the screen is at {pulse.screen}" if pulse.screen else "there is no screen"
+    lines = [("Service", f"running; {screen}")]
     lines.append(("PLC", f"{pulse.link} ({polls})"))
     return [*lines, ("Phase", pulse.phase.replace("_", " "))] if pulse.link == "live" else lines
 

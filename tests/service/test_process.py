@@ -5,11 +5,13 @@ import re
 import signal
 import socket
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from edge_runtime.events import Event
+from edge_runtime.site.endpoints import parse_listen
 from edge_runtime.store.inbox import post_event
 from tests.support.plc import MockPlc
 from tests.support.programs import need
@@ -27,6 +29,7 @@ TIME_S, VALUES = short_drive(length_m=1.3)
 # tbm-edge, with a method that misbehaves while a file exists.
 SABOTAGED = """
 import pathlib, sys, time
+from edge_runtime.cab.server import CabServer
 from edge_runtime.plc.poller import Poller
 from edge_runtime.store.database import Database
 switch, sound = pathlib.Path(sys.argv.pop(1)), {method}
@@ -74,6 +77,32 @@ def test_it_does_not_live_on_without_its_loop_or_its_writer(tmp_path, method):
         service.wait_for_samples(10)
         (tmp_path / "switch").touch()
         assert service.process.wait(PATIENCE_S) == 1
+    assert "ZeroDivisionError" in service.log
+
+
+def test_a_taken_port_costs_no_recording_under_systemd_and_is_an_error_by_hand(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    env = os.environ | {"NOTIFY_SOCKET": str(tmp_path / "systemd")}
+    service = RunningService(site.path, state, env)
+    with MockPlc(site, VALUES, TIME_S), ExitStack() as running:
+        with socket.create_server(parse_listen(site.screen.listen)):
+            by_hand = service.command("run", check=False)
+            assert by_hand.returncode == 1 and "screen.listen" in by_hand.stderr
+            service.launch()
+            running.callback(service.kill)
+            service.wait_for_samples(len(TIME_S))
+            service.wait(lambda: "already in use" in service.command("status").stdout)
+        service.wait_for_screen()
+        service.wait(lambda: not service.api("now")["notices"])
+    assert [event.code for event in stored_events(state)].count("cannot_listen") == 1
+
+
+def test_a_screen_that_dies_comes_back(tmp_path):
+    site = drive_site(tmp_path / "site")
+    (tmp_path / "switch").touch()
+    with sabotaged(site, tmp_path, "CabServer._serve", "switch.unlink(); 1 / 0") as service:
+        service.wait(lambda: service.log.count("The cab screen is at") == 2)
+        assert service.api("site")["name"] == "test"
     assert "ZeroDivisionError" in service.log
 
 

@@ -73,10 +73,16 @@ class RunningService:
 
     def start(self):
         """Returns once the service has its ports."""
+        self.launch()
+        self.wait_for_screen()
+
+    def launch(self):
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
                 [*self._prefix, *self._arguments("run")], stdout=log, stderr=log, env=self._env
             )
+
+    def wait_for_screen(self):
         self.url = self.wait(lambda: re.search(r"is at (http\S+/)", self.log), "the start")[1]
 
     def stop(self):
