@@ -121,7 +121,7 @@ class Model:
                 if np.isfinite(row).all():
                     *outputs, novelty = self._graphs[part.file].run(row)[0].tolist()
                     # Only a group's ranges may be blank.
-                    if math.isfinite(outputs[0] if name == GROUP else sum(outputs)):
+                    if math.isfinite(novelty + (outputs[0] if name == GROUP else sum(outputs))):
                         answers[name] = _Answer(part, outputs, novelty)
                         break
         return answers

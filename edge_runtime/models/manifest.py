@@ -1,7 +1,7 @@
 """What a bundle says of itself: whose it is, and the names of each ONNX file's inputs and outputs.
 
 Nothing learned is here. Every file takes one float64 matrix, `inputs`, and gives two: `outputs`,
-and `novelty`, which is above 1 for ground unlike the training data.
+and `novelty`, which is above 1 for ground unlike the training data, and NaN for a dead sensor.
 """
 
 import msgspec
@@ -42,7 +42,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     channels: dict[str, str] = {}  # name to unit, of the channels that are inputs by name
     targets: tuple[str, ...] = ()  # the numeric ones, withheld or not
     classes: tuple[str, ...] = ()
-    # By target, ROCK_CLASS, GROUP or EXPECTED_SPEED. The first that has all its inputs answers.
+    # By target, ROCK_CLASS, GROUP or EXPECTED_SPEED. The first that can answer does.
     parts: dict[str, tuple[Part, ...]] = {}
     withheld: dict[str, Withheld] = {}
     trained_to_m: float | None = None  # the chainage of the last metre that training saw

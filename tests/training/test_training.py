@@ -68,12 +68,14 @@ def test_a_dead_sensor_falls_back_to_the_core_channels_and_files_repeat():
     assert bundle.files == train(INVENTED.drive(), rock, SITE, options).bundle.files
     assert results.targets["jf_per_m"].forced
     assert bundle.manifest.channels["vibration"] == "mm/s"
-    dead = invent(metres=400, run_m=20)
-    dead.values[300:, COLUMN["vibration"]] = np.nan
-    found = estimates(bundle, dead)
-    assert [one.used_fallback for one in found] == [False] * 300 + [True] * 100
-    errors = [one.numbers["jf_per_m"].value for one in found[300:]] / dead.jf_per_m[300:] - 1
-    assert np.abs(errors).mean() < 0.25
+    for reading in (np.nan, 0.0):
+        dead = invent(metres=400, run_m=20)
+        dead.values[300:, COLUMN["vibration"]] = reading
+        found = estimates(bundle, dead)
+        assert [one.used_fallback for one in found] == [False] * 300 + [True] * 100
+        errors = [one.numbers["jf_per_m"].value for one in found[300:]] / dead.jf_per_m[300:] - 1
+        assert np.abs(errors).mean() < 0.25
+        assert np.mean([one.familiar for one in found[300:]]) > 0.9
 
 
 def test_a_sites_own_target_and_class_names_are_learned():

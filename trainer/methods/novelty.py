@@ -22,6 +22,7 @@ _JUDGED = tuple(name + end for name in CORE for end in ("", "_sd", "_last", "_5m
 class Novelty(Traceable):
     """The whitened distance to the nearest prototype of the training rows. Above 1 is unfamiliar.
 
+    It is NaN where a channel that was never 0 in training reads exactly 0, as a dead sensor does.
     It passes over columns past `inputs`, and the drive's normals, which are not this ground.
     """
 
@@ -33,6 +34,7 @@ class Novelty(Traceable):
         physical = [name for name in self.inputs if name in _JUDGED]
         self.logs_ = LogTerms(self.inputs, [{name: 1} for name in physical]).fit(X)
         self.channels_ = [i for i, n in enumerate(self.inputs) if n.startswith(CHANNEL_PREFIX)]
+        self.never_zero_ = [column for column in self.channels_ if X[:, column].all()]
         values = self._values(X)
         self.centre_, spread = values.mean(axis=0), values.std(axis=0)
         spread[: len(physical)] = np.maximum(spread[: len(physical)], _LEAST_LOG_SPREAD)
@@ -53,7 +55,11 @@ class Novelty(Traceable):
         return self
 
     def answer(self, rows: Rows) -> Rows:
-        return self._distance(rows) / self.limit_
+        novelty = self._distance(rows) / self.limit_
+        if not self.never_zero_:
+            return novelty
+        readings = rows[:, self.never_zero_]
+        return novelty + (readings / readings - 1).sum(axis=1, keepdims=True)
 
     def _values(self, rows: Rows) -> Rows:
         logs = self.logs_.transform(rows[:, list(range(len(self.inputs)))])
