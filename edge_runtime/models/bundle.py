@@ -16,6 +16,7 @@ import msgspec
 from nacl.signing import SigningKey, VerifyKey
 
 from edge_runtime.durable import write_durably
+from edge_runtime.formats import FormatOnly
 from edge_runtime.models.keys import is_signed_by
 from edge_runtime.models.manifest import FORMAT, Manifest, mismatches
 from edge_runtime.models.refusal import COPY_AGAIN, ModelRefused
@@ -38,12 +39,6 @@ _ENTRY_MARK = b"PK\x01\x02"
 class Bundle(NamedTuple):
     manifest: Manifest
     files: dict[str, bytes]
-
-
-class FormatOnly(msgspec.Struct):
-    """The one field that a JSON file of any release has."""
-
-    format: int
 
 
 def write_bundle(

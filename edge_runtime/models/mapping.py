@@ -69,13 +69,6 @@ class MappedGround:
         )
 
 
-def latest_mapping(
-    mapped: Iterable[MappedStretch], chainage_m: float, forward: int, lag_m: float
-) -> Mapping | None:
-    """For one metre. For many, keep a MappedGround."""
-    return MappedGround(mapped, forward).latest(chainage_m, lag_m)
-
-
 def _without_overlaps(mapped: Iterable[MappedStretch], forward: int) -> list[_Piece]:
     stretches = []
     for one_end_m, other_end_m, rock_class in mapped:

@@ -16,14 +16,8 @@ import msgspec
 
 from edge_runtime.durable import UNFINISHED_SUFFIX, as_owner_of, sync_folder, write_durably
 from edge_runtime.errors import UserError
-from edge_runtime.models.bundle import (
-    SUFFIX,
-    Bundle,
-    FormatOnly,
-    check_fit,
-    copy_bundle,
-    open_bundle,
-)
+from edge_runtime.formats import FormatOnly
+from edge_runtime.models.bundle import SUFFIX, Bundle, check_fit, copy_bundle, open_bundle
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.site.config import Site
 

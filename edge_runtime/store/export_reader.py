@@ -12,6 +12,7 @@ import msgspec
 from edge_runtime.arrays import Floats
 from edge_runtime.boring.records import Stretch
 from edge_runtime.errors import UserError
+from edge_runtime.formats import FormatOnly
 from edge_runtime.plc.codec import Codec
 from edge_runtime.store import export_format as layout
 from edge_runtime.store.notes import Note, standing
@@ -29,17 +30,6 @@ class ExportedDrive(NamedTuple):
     metres: list[tuple[Setup, ShownMetre]]  # the last may have been in progress
     notes: list[Note]  # without those corrected or withdrawn
     events: list[layout.ExportedEvent]
-
-
-class _FormatOnly(msgspec.Struct):
-    format: int
-
-
-def is_export(path: Path) -> bool:
-    """True for an export's folder, and for each of its .tbmexport files."""
-    if path.is_dir():
-        return any(file.suffix.lower() == layout.SUFFIX for file in path.iterdir())
-    return path.suffix.lower() == layout.SUFFIX
 
 
 def read_exports(paths: Iterable[Path]) -> list[ExportedDrive]:
@@ -149,7 +139,7 @@ def _opened(file: Path) -> Iterator[tuple[zipfile.ZipFile, layout.Header]]:
             if any(member.file_size > _MOST_MEMBER_BYTES for member in archive.infolist()):
                 raise DamagedRecord("a part of it is larger than any that tbm-edge writes")
             text = archive.read(layout.HEADER_MEMBER)
-            if decode_json(text, _FormatOnly).format > layout.FORMAT:
+            if decode_json(text, FormatOnly).format > layout.FORMAT:
                 raise UserError(
                     f"{file}: a newer release of tbm-edge wrote this export. Upgrade this PC."
                 )

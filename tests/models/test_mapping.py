@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_runtime.models.mapping import MappedGround, latest_mapping
+from edge_runtime.models.mapping import MappedGround
 
 MAPPED = [(0, 100, "III"), (100, 150, "IV"), (150, 200, "V"), (260, 260, "II")]
 
@@ -24,7 +24,7 @@ MAPPED = [(0, 100, "III"), (100, 150, "IV"), (150, 200, "V"), (260, 260, "II")]
 )
 def test_takes_the_class_nearest_the_face_that_lies_the_lag_behind(forward, chainage_m, expected):
     mapped = [(forward * end, forward * start, name) for start, end, name in MAPPED]
-    found = latest_mapping(mapped, forward * chainage_m, forward, 30)
+    found = MappedGround(mapped, forward).latest(forward * chainage_m, 30)
     assert (found and (found.rock_class, round(found.behind_m))) == expected
 
 
@@ -34,7 +34,7 @@ def test_a_later_entry_corrects_an_earlier_one():
 
 
 def test_a_weak_run_goes_on_from_class_iv_into_v():
-    found = latest_mapping(MAPPED, 210, 1, 30)
+    found = MappedGround(MAPPED, 1).latest(210, 30)
     assert found.run_m == pytest.approx(80)
     assert 0.8 < found.recent_changes < 1
     assert 70 < found.recent_weak_m < 80 < found.recent_good_m < 100
@@ -51,4 +51,5 @@ def test_nothing_within_the_lag_changes_the_mapping(runs, face_m):
         start_m += length_m
     limit_m = face_m - 29.5
     known = [(start, min(end, limit_m), name) for start, end, name in mapped if start < limit_m]
-    assert latest_mapping(mapped, face_m, 1, 29.5) == latest_mapping(known, face_m, 1, 29.5)
+    whole, in_part = (MappedGround(some, 1).latest(face_m, 29.5) for some in (mapped, known))
+    assert whole == in_part

@@ -9,7 +9,7 @@ import pytest
 from edge_runtime.errors import UserError
 from edge_runtime.store import export
 from edge_runtime.store.export import write_export
-from edge_runtime.store.export_reader import is_export, read_exports, read_samples
+from edge_runtime.store.export_reader import read_exports, read_samples
 from edge_runtime.store.notes import Note
 from tests.support.machine import build
 from tests.support.recording import record
@@ -34,7 +34,6 @@ def test_a_stick_gets_only_the_samples_it_lacks_and_holds_the_whole_drive(site, 
         added.append(write_export(state, site, tmp_path).samples)
     summary = write_export(state, site, tmp_path)
     assert [*added, summary.samples] == [700, 1800, len(TIME_S) - 2500, 0]
-    assert is_export(summary.folder) and not is_export(state)
     np.testing.assert_array_equal(sample_times(summary.folder), TIME_S)
 
     (drive,) = read_exports([summary.folder])

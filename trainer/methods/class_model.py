@@ -37,7 +37,7 @@ class ClassModel(Traceable):
     def fit(self, X: Floats, y: Ints) -> Self:
         self.weak_ = np.isin(self.classes, WEAK_CLASSES)
         self.shares_ = class_shares(y, len(self.classes))
-        self.weak_prior_ = prior = weak_prior(y, self.weak_)
+        prior = weak_prior(y, self.weak_)
         odds = prior / (1 - prior) / _WEAK_CAUTION
         self.weak_from_ = max(odds / (1 + odds), _LEAST_WEAK_PROBABILITY)
         learns = self.classifier is not None and len(set(y.tolist())) > 1

@@ -52,7 +52,7 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         starts = (
             kmeans_plusplus(rows, self.n_clusters, random_state=rng)[0] for _ in range(self.n_init)
         )
-        self.objective_, self.cluster_centers_, self.n_iter_ = min(
+        _, self.cluster_centers_, self.n_iter_ = min(
             (self._settle(rows, centres) for centres in starts), key=lambda run: run[0]
         )
         self.labels_ = self._memberships(rows, self.cluster_centers_).argmax(axis=1)
