@@ -112,7 +112,7 @@ def plain_cell(cell: Cell) -> Cell:
     return cell
 
 
-def _as_text(cell: Cell) -> Cell:
+def as_text(cell: Cell) -> Cell:
     """Excel runs a cell that looks like a formula, quoted or not. An apostrophe stops it."""
     if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
         return "'" + cell
@@ -141,10 +141,10 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]]
     """Returns the number of rows. Only text beyond ASCII needs the mark that tells Excel UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_as_text, columns))
+    writer.writerow(map(as_text, columns))
     count = 0
     for row in rows:
-        writer.writerow(map(_as_text, row))
+        writer.writerow(map(as_text, row))
         count += 1
     whole = text.getvalue()
     with replacing(path) as target:

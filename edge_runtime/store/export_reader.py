@@ -17,7 +17,7 @@ from edge_runtime.plc.codec import Codec
 from edge_runtime.store import export_format as layout
 from edge_runtime.store.notes import Note, standing
 from edge_runtime.store.packing import Run, unpack
-from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
+from edge_runtime.store.records import DamagedRecord, Drive, Setup, ShownMetre, decode, decode_json
 
 _MOST_MEMBER_BYTES = 500e6
 
@@ -32,6 +32,13 @@ class ExportedDrive(NamedTuple):
     events: list[layout.ExportedEvent]
 
 
+class RawSamples(NamedTuple):
+    drive: Drive
+    setup: Setup
+    time_s: Floats
+    values: Floats
+
+
 def read_exports(paths: Iterable[Path]) -> list[ExportedDrive]:
     """Each drive in these exports, in the order bored. Reads no raw samples."""
     files = sorted({_records_file(path) for path in paths}, key=_age)
@@ -43,22 +50,22 @@ def read_exports(paths: Iterable[Path]) -> list[ExportedDrive]:
     return sorted(found, key=lambda drive: (drive.machine, drive.number))
 
 
-def read_samples(folders: Iterable[Path]) -> Iterator[tuple[str, Setup, Floats, Floats]]:
-    """The raw samples in the order recorded: the drive's uid, the setup, times and values."""
-    next_samples: dict[str, int] = {}
+def read_samples(folders: Iterable[Path]) -> Iterator[RawSamples]:
+    """In the order recorded."""
+    next_samples: dict[Drive, int] = {}
     for _, _, file in sorted(found for path in folders for found in layout.sample_files(path)):
         with _opened(file) as (archive, header):
-            uids = {drive.id: drive.uid for drive in header.drives}
+            drives = {drive.id: drive for drive in header.drives}
             codecs = {key: Codec(setup.channels) for key, setup in header.setups.items()}
             packs = msgspec.msgpack.decode(archive.read("packs"), type=list[layout.StoredPack])
             for run in map(Run._make, packs):
-                uid = uids.get(run.drive)
-                if uid and run.setup in codecs and run.end > next_samples.get(uid, 0):
+                drive = drives.get(run.drive)
+                if drive and run.setup in codecs and run.end > next_samples.get(drive, 0):
                     codec = codecs[run.setup]
-                    new = unpack(run).part(next_samples.get(uid, 0), run.end)
+                    new = unpack(run).part(next_samples.get(drive, 0), run.end)
                     times_s, rows = new.samples(codec.row_bytes)
-                    next_samples[uid] = run.end
-                    yield uid, header.setups[run.setup], times_s, codec.decode(rows)
+                    next_samples[drive] = run.end
+                    yield RawSamples(drive, header.setups[run.setup], times_s, codec.decode(rows))
 
 
 class _Gathered:
