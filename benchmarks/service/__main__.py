@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks.service import cpu, growth, long_drive, memory
+from benchmarks.service import cpu, delays, growth, long_drive, memory
 from benchmarks.service.rig import Rig
 
-ROWS = ("cpu", "memory", "growth", "polls", "start")
+ROWS = ("cpu", "memory", "growth", "polls", "start", "resume", "stick")
 
 
 @click.command(context_settings={"show_default": True})
@@ -23,9 +23,9 @@ ROWS = ("cpu", "memory", "growth", "polls", "start")
     help="A folder on a real disk, in which the model and the long drives are kept for next time.",
 )
 def main(rows, cpu_seconds, memory_samples, growth_samples, polls_seconds, stored_m, work):
-    """Measure the real service on a simulated drive of 276 channels: all five rows, or those named.
+    """Measure the real service on a simulated drive of 276 channels: every row, or those named.
 
-    All five take over an hour, half of it for memory. Needs Linux, cc and libmodbus-dev.
+    All of them take over an hour, half of it for memory. Needs Linux, cc and libmodbus-dev.
     """
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -36,6 +36,8 @@ def main(rows, cpu_seconds, memory_samples, growth_samples, polls_seconds, store
             "growth": lambda: growth.measure(rig, growth_samples),
             "polls": lambda: long_drive.measure_polls(rig, stored_m, polls_seconds),
             "start": lambda: long_drive.measure_start(rig, stored_m),
+            "resume": delays.measure_resume,
+            "stick": lambda: delays.measure_stick(rig),
         }
         for row in rows or ROWS:
             measures[row]()

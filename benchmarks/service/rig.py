@@ -96,14 +96,18 @@ class Rig:
         self.install_model(state)
         return state
 
-    def install_model(self, state):
-        """Signed afresh, so that it is always newer than the one in place."""
+    def sign_afresh(self, path):
+        """So that it is always newer than the model in place. Returns its serial."""
         manifest, files = read_bundle(self._bundle, None)
         manifest = replace(manifest, serial=time.time_ns() // 1_000_000)
-        path = self.work / "newest.tbmmodel"
         write_bundle(path, manifest, files, load_signing_key(self._key))
-        tool("edge_runtime", "model", "install", path, "--site", self.folder, "--state", state)
         return manifest.serial
+
+    def install_model(self, state):
+        path = self.work / "newest.tbmmodel"
+        serial = self.sign_afresh(path)
+        tool("edge_runtime", "model", "install", path, "--site", self.folder, "--state", state)
+        return serial
 
     @contextlib.contextmanager
     def service(self, site, state):

@@ -22,7 +22,12 @@ PACKAGE_OF_TOOL = {
     "blkid": "util-linux",
     "mount": "mount",
 }
-PACKAGE_OF_KIOSK_TOOL = {"cage": "cage", "chromium": "chromium"}
+PACKAGE_OF_KIOSK_TOOL = {
+    "cage": "cage",
+    "chromium": "chromium",
+    "Xwayland": "xwayland",  # cage does not start without it, though its package does not say so
+    "pkaction": "polkitd",  # without it, logind refuses cage the display
+}
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,20 @@
 
 import argparse
 import shutil
+from functools import partial
 from pathlib import Path
 
 from tests.vm.commissioning import say
+from tests.vm.kiosk import picture_kiosk
 from tests.vm.power_cuts import cut_power
 from tests.vm.story import tell_story
 
-RUNS = {"story": tell_story, "power-cuts": cut_power}
+RUNS = {
+    "story": tell_story,
+    "story-debian-13": partial(tell_story, suite="trixie", kit_options="--python 3.13"),
+    "power-cuts": cut_power,
+    "kiosk": picture_kiosk,
+}
 
 parser = argparse.ArgumentParser(prog="python -m tests.vm", description=__doc__)
 parser.add_argument("run", choices=RUNS)

@@ -30,10 +30,10 @@ def office(folder, commands):
     return host("sh", "-ec", commands, cwd=folder, env=os.environ | {"PATH": path})
 
 
-def build_kit(folder):
+def build_kit(folder, options=""):
     """`folder`/site holds site files that trust site.pub."""
     say("In the office: a key and a kit")
-    office(folder, KEYGEN + BUILD_KIT)
+    office(folder, f"{KEYGEN}{BUILD_KIT.rstrip()} {options}")
 
 
 def kit_stick(folder, kit):
@@ -43,11 +43,11 @@ def kit_stick(folder, kit):
     return Stick(folder / "kit.img", content, size_mib=256)
 
 
-def install(guest, stick, then=""):
+def install(guest, stick, option="", then=""):
     say("Installing from the kit")
     guest.plug(stick)
     wait_for("the stick", lambda: guest.attempt("test -b /dev/sda1")[0] == 0)
-    output = guest.run(INSTALL.replace("install.sh", f"install.sh\n{then}"))
+    output = guest.run(INSTALL.replace("install.sh", f"install.sh {option}\n{then}"))
     guest.pull()
     assert "It is running" in output, output
 

@@ -15,9 +15,9 @@ PATIENCE_S = 900  # software emulation, perhaps on a busy host
 # All after "quiet" only shortens the boot.
 KERNEL_OPTIONS = (
     "root=/dev/vda ro console=ttyS0 quiet mitigations=off cryptomgr.notests "
-    "systemd.mask=getty.target systemd.mask=systemd-logind.service systemd.mask=timers.target "
-    "systemd.mask=e2scrub_reap.service"
+    "systemd.mask=timers.target systemd.mask=e2scrub_reap.service"
 )
+NO_LOGINS = " systemd.mask=getty.target systemd.mask=systemd-logind.service"
 
 
 def wait_for(what, condition, limit_s=PATIENCE_S, pause_s=1.0):
@@ -29,9 +29,10 @@ def wait_for(what, condition, limit_s=PATIENCE_S, pause_s=1.0):
 
 
 class Guest:
-    def __init__(self, image: Path, folder: Path, plc_port: int, disk_from: Path | None = None):
+    def __init__(self, image, folder, plc_port, disk_from=None, display=False):
         """Changes go to an overlay in `folder`, on top of `disk_from` or the bare image."""
         self.image, self.folder, self.plc_port = image, folder, plc_port
+        self._display = display
         self.disk = folder / "disk.qcow2"
         self._qemu = None
         self._links = contextlib.ExitStack()
@@ -52,10 +53,10 @@ class Guest:
         folder = self.folder
         self._qemu = subprocess.Popen([
             "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-cpu", "Denverton", "-m", "1024",
-            "-nic", "none", "-vga", "none", "-display", "none",
+            "-nic", "none", "-vga", "virtio" if self._display else "none", "-display", "none",
             "-serial", f"file:{folder}/console.log",
             "-kernel", self.image / "vmlinuz", "-initrd", self.image / "initrd.img",
-            "-append", KERNEL_OPTIONS,
+            "-append", KERNEL_OPTIONS + ("" if self._display else NO_LOGINS),
             "-drive", f"file={self.disk},if=virtio", "-device", "qemu-xhci",
             "-qmp", f"unix:{folder}/qmp,server=on,wait=off", "-device", "virtio-serial",
             "-chardev", f"socket,id=agent,path={folder}/agent,server=on,wait=off",

@@ -1,4 +1,4 @@
-"""A bare Debian 12 disk: what the kit names as its needs, a kernel, and the test's agent."""
+"""A bare Debian disk: what the kit names as its needs, a kernel, and the test's agent."""
 
 import shutil
 import subprocess
@@ -7,6 +7,7 @@ from pathlib import Path
 
 # Neither python3-venv nor pip: the kit must do without.
 PACKAGES = "systemd,systemd-sysv,udev,dbus,kmod,python3,linux-image-amd64,e2fsprogs,sudo"
+KIOSK_PACKAGES = ("cage", "chromium", "xwayland", "polkitd")
 AGENT = Path(__file__).with_name("agent.py")
 FILES = {
     "etc/fstab": "/dev/vda / ext4 defaults 0 1\n",  # without it no fsck runs
@@ -31,16 +32,21 @@ def host(*command, **options):
     return output
 
 
-def build_image(work: Path) -> Path:
+def build_image(work: Path, suite="bookworm", kiosk=False) -> Path:
     """Returns the folder with disk.raw, vmlinuz and initrd.img, which later runs use again."""
     recipe = zlib.crc32(repr((PACKAGES, FILES, AGENT.read_text())).encode())
-    image = work / f"image-{recipe:08x}"
+    if kiosk:
+        recipe = zlib.crc32(repr(KIOSK_PACKAGES).encode(), recipe)
+    image = work / f"{suite}-{recipe:08x}"
     if (image / "disk.raw").exists():
         return image
     root = image / "root"
     shutil.rmtree(image, ignore_errors=True)
     image.mkdir(parents=True)
-    host("debootstrap", "--variant=minbase", f"--include={PACKAGES}", "bookworm", root)
+    host("debootstrap", "--variant=minbase", f"--include={PACKAGES}", suite, root)
+    if kiosk:
+        host("chroot", root, "apt-get", "update")
+        host("chroot", root, "apt-get", "install", "-y", "--no-install-recommends", *KIOSK_PACKAGES)
     for name, text in FILES.items():
         (root / name).write_text(text)
     shutil.copy(AGENT, root / "root")

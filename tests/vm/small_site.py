@@ -6,13 +6,13 @@ from tests.support.machine import ScriptedMachine
 from tests.support.plc import write_site
 
 
-def write_small_site(folder):
+def write_small_site(folder, poll_interval_s=0.1):
     """The long timeout keeps a busy host from costing rows that a cut would be blamed for."""
     return write_site(
         folder,
         more='[models]\ntrusted_keys = ["site.pub"]\n',
         url="tcp://127.0.0.1:5020",
-        poll_interval_s=0.1,
+        poll_interval_s=poll_interval_s,
         timeout_s=10,
     )
 

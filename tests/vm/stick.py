@@ -1,4 +1,4 @@
-"""A FAT32 stick as a file. mtools fills and reads it, so nothing is mounted on the host."""
+"""Sticks as files. mtools fills and reads them, so nothing is mounted on the host."""
 
 import hashlib
 import os
@@ -7,6 +7,19 @@ from pathlib import Path
 from tests.vm.image import host
 
 _PARTITION_SECTOR = 2048
+
+
+class BlankExfatStick:
+    """As a Mac formats one: a small FAT partition, then the one that people see."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        second = path.with_suffix(".exfat")
+        second.write_bytes(bytes(30 << 20))
+        host("mkfs.exfat", second)
+        path.write_bytes(bytes(9 << 20) + second.read_bytes())
+        host("sfdisk", path, input=b"start=1MiB, size=8MiB, type=ef\nstart=9MiB, type=7")
+        host("mkfs.vfat", "--offset", _PARTITION_SECTOR, path, 8 << 10)
 
 
 class Stick:

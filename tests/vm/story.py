@@ -13,7 +13,7 @@ from tests.vm import commissioning as page
 from tests.vm.commissioning import office, say, stored_samples, wait_for_recording
 from tests.vm.guest import Guest, wait_for
 from tests.vm.image import build_image
-from tests.vm.stick import Stick
+from tests.vm.stick import BlankExfatStick, Stick
 from trainer.inputs.logs import read_samples
 from trainer.kit.wheels import write_wheel
 
@@ -24,9 +24,9 @@ INVOCATION = "systemctl show -P InvocationID tbm-edge"
 ENDS_OF_A_VISIT = ("usb_can_pull", "usb_pulled_early")
 
 
-def tell_story(work, folder):
-    image = build_image(work)
-    story = Story(folder)
+def tell_story(work, folder, suite="bookworm", kit_options=""):
+    image = build_image(work, suite)
+    story = Story(folder, kit_options)
     plc, port = page.plc_for(story.site, story.samples_underground())
     with plc, Guest(image, folder / "pc", port) as story.guest:
         story.plc = plc
@@ -36,7 +36,7 @@ def tell_story(work, folder):
 
 
 class Story:
-    def __init__(self, folder):
+    def __init__(self, folder, kit_options):
         """A simulated drive. The office has the first days' logs; the machine bores the rest."""
         self.folder, self.site = folder, folder / "site" / "site.toml"
         office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 30")
@@ -47,7 +47,7 @@ class Story:
         )
         text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 1\ntimeout_s = 5\n")
         self.site.write_text(text + '\n[models]\ntrusted_keys = ["site.pub"]\n')
-        page.build_kit(folder)
+        page.build_kit(folder, kit_options)
         self.guest = self.plc = self.serial = self.carrier = self.cut_upgrade = None
 
     def samples_underground(self):
@@ -154,6 +154,21 @@ def data_is_collected(story):
     assert story.end_of_visit(last)[-1] == "usb_pulled_early"
     story.visit(stick, "usb_exporting", "usb_exported")
     stick.copy_to(story.folder / "returned")
+
+
+def so_it_is_on_exfat_in_a_second_partition(story):
+    guest, stick = story.guest, BlankExfatStick(story.folder / "exfat.img")
+    request = (story.folder / "carrier/tbm-edge/collect.request").read_text()
+    story.plug(stick, "usb_nothing")
+    guest.run(
+        "mount /dev/sda2 /mnt; mkdir /mnt/tbm-edge\n"
+        f"printf %s '{request}' > /mnt/tbm-edge/collect.request; umount /mnt"
+    )
+    guest.pull()
+    story.plug(stick, "usb_exporting", "usb_exported")
+    listing = guest.run("mount -o ro /dev/sda2 /mnt; ls /mnt/tbm-edge/exports/*; umount /mnt")
+    assert "records.tbmexport" in listing and "samples-" in listing, listing
+    guest.pull()
 
 
 def the_office_retrains_on_the_export(story):
@@ -282,6 +297,7 @@ CHAPTERS = (
     a_model_arrives_by_stick,
     other_sticks_get_nothing,
     data_is_collected,
+    so_it_is_on_exfat_in_a_second_partition,
     the_office_retrains_on_the_export,
     a_stick_left_in_the_port_does_not_undo_a_rollback,
     the_watchdog_ends_a_hang,
