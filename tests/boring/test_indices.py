@@ -43,3 +43,9 @@ def test_the_published_counts_of_regular_strokes(
         ]
         counts.append(sum(band[0] <= ratio <= band[1] for ratio in ratios))
     assert counts == regular
+
+
+@pytest.mark.parametrize("penetration_mm_rev", [1e-30, 1e6])
+def test_a_penetration_that_no_cutter_makes_has_no_torque_ratio(penetration_mm_rev):
+    machine = Machine("x", diameter_m=7.93, cutter_diameter_mm=482.6)
+    assert math.isnan(indices(machine, 14000, 2500, penetration_mm_rev)["torque_ratio"])
