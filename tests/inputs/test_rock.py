@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from edge_runtime.errors import UserError
 from tests.support.logs import as_text, read, write, write_site
+from tests.support.machine import site_of
 from trainer.inputs.files.numbers import read_number
 from trainer.inputs.rock import read_rock
 from trainer.inputs.rock_cells import read_chainage, read_class
@@ -149,3 +150,14 @@ def test_a_sheet_that_would_not_fit_in_memory_is_refused(tmp_path, site):
         sheet.write(800_000, 9, 1)
     with pytest.raises(UserError, match="800,001 rows by 10 columns"):
         read_rock(tmp_path / "rock.xlsx", site)
+
+
+@pytest.mark.parametrize(
+    ("classes", "told"),
+    [("II III Ill IV", 1), ("II III III IV", 0), ("soft hard soft IV", 0)],
+)
+def test_a_stray_name_among_roman_classes_is_told(tmp_path, classes, told):
+    rows = "".join(f"{10 * row},{name}\n" for row, name in enumerate(classes.split()))
+    (tmp_path / "rock.csv").write_text(f"chainage,rock_class\n{rows}")
+    findings = read_rock(tmp_path / "rock.csv", site_of()).all_findings()
+    assert [('row 4: the class "Ill"' in finding.text) for finding in findings] == [True] * told

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.errors import UserError
+from edge_runtime.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.text import name_key
 from trainer.inputs.files.columns import ambiguous
@@ -130,4 +131,17 @@ class LabelReader:
                     f"{first.place}: {first.reason}, nor is most of that column. "
                     f"Convert it to {self._columns[target].unit}."
                 )
-        return RockLog(self.labels, self.left_out)
+        return RockLog(self.labels, self.left_out, _stray_class(self.labels.get(CLASS_TARGET, [])))
+
+
+def _stray_class(labels: list[Label]) -> list[Event]:
+    """One slip of the pen among classes I to V costs the models that know their order."""
+    strays = [label for label in labels if label.value not in _ROMAN]
+    if not 0 < len(strays) < len(labels) / 2:
+        return []
+    text = (
+        f"{strays[0].place}: the class {quoted(str(strays[0].value))} is none of I to V, so all "
+        "classes are learned as names with no order. If it is a slip, correct it. Rows with "
+        f"such a class: {len(strays):,}."
+    )
+    return [Event("class_stray", "warning", text)]
