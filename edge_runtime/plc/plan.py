@@ -9,6 +9,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.registers import BIT_TABLES, Addressing, Place, place_of, written_address
 from edge_runtime.site.sections import Plc
+from edge_runtime.wording import counted
 
 _BITS_PER_REGISTER = 16
 _RTU_FRAMING_BYTES = 8 + 5  # a whole request, and a reply less its data
@@ -130,24 +131,20 @@ def plan_lines(site: Site) -> list[str]:
     lines = [
         f"PLC {plc.url}, device {plc.device_id}, {plc.addressing} addressing, "
         f"byte order {plc.byte_order}",
-        f"Request plan: {_count(len(blocks), 'request')} every {plc.poll_interval_s:g} s",
+        f"Request plan: {counted(len(blocks), 'request')} every {plc.poll_interval_s:g} s",
     ]
     for block in blocks:
         table, _, size = block.place
         unlisted = size - sum(item.place.size for item in block.items)
         lines.append(
             f"  {describe(block.place, plc.addressing):<28}"
-            f"{_count(size, 'bit' if table in BIT_TABLES else 'register'):>14}, "
-            f"{_count(len(block.columns), 'channel')}"
+            f"{counted(size, 'bit' if table in BIT_TABLES else 'register'):>14}, "
+            f"{counted(len(block.columns), 'channel')}"
             + (f", bridging {unlisted} unlisted" if unlisted else "")
         )
     if busy_s := least_poll_s(blocks, plc):
         lines.append(f"A poll takes at least {busy_s:.3g} s.")
     if log_only := [channel.name for channel in site.channels if channel.address is None]:
         shown = ", ".join(log_only[:10]) + (", ..." if len(log_only) > 10 else "")
-        lines.append(f"{_count(len(log_only), 'channel')} with no address, not polled: {shown}")
+        lines.append(f"{counted(len(log_only), 'channel')} with no address, not polled: {shown}")
     return lines
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

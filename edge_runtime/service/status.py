@@ -17,6 +17,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.store import damage, lock, raw, reading, schema
 from edge_runtime.store.pulse import Pulse, read_pulse
 from edge_runtime.store.resume import caught_up
+from edge_runtime.wording import counted
 
 _SILENT_AFTER_S = 15.0
 _RECENT_EVENTS = 8
@@ -125,9 +126,9 @@ def _service_lines(status: Status) -> list[tuple[str, str]]:
 def _drive_lines(status: Status) -> list[tuple[str, str]]:
     lines = []
     for drive, metres in sorted(status.metres_by_drive.items(), reverse=True):
-        text = f"{metres} metres finished"
+        text = f"{counted(metres, 'metre')} finished"
         if drive == status.drive:
             at = "" if math.isnan(status.chainage_m) else f" to chainage {status.chainage_m:.2f}"
-            text = f"{status.bored_m:.2f} m bored{at}, {text}, {status.notes} notes"
+            text = f"{status.bored_m:.2f} m bored{at}, {text}, {counted(status.notes, 'note')}"
         lines.append((f"Drive {drive}", text))
     return lines

@@ -9,6 +9,7 @@ from edge_runtime.durable import as_owner_of
 from edge_runtime.events import Event
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.store.inbox import post_event
+from edge_runtime.wording import counted
 
 # The exit status of `tbm-edge usb` after a refusal that the screen has been told of.
 TOLD_STATUS = 3
@@ -58,7 +59,7 @@ def model_refused(refusal: ModelRefused) -> Event:
 
 def exported(metres: int, size_bytes: int) -> Event:
     megabytes = round(size_bytes / 1e6, 1)
-    text = f"Copied to the stick: {metres} metres, {megabytes} MB."
+    text = f"Copied to the stick: {counted(metres, 'metre')}, {megabytes} MB."
     return Event("usb_exported", "info", text, {"metres": metres, "megabytes": megabytes})
 
 
