@@ -228,7 +228,7 @@ def an_upgrade_keeps_config_data_and_models(story):
     guest.run(f"echo '# checked underground' >> {SITE}")
     release, metres = guest.run(RELEASE), story.metres()
     story.plug(page.kit_stick(story.folder, story.folder / "kit"), "usb_nothing")
-    guest.run(f"(set +e; sh -ec '{page.INSTALL}'; echo status $?) > /run/upgrade.log 2>&1 &")
+    guest.run(f"(set +e; sh -ec '{page.INSTALL}'; echo exit=$?) > /run/upgrade.log 2>&1 &")
 
     def on_trial():
         running = guest.attempt(RUNNING_RELEASE)[1]
@@ -236,8 +236,9 @@ def an_upgrade_keeps_config_data_and_models(story):
 
     wait_for("the trial", on_trial, pause_s=10)
     story.cut_upgrade = guest.disk_after_a_cut(), release
-    wait_for("its end", lambda: "status" in guest.run("tail -n1 /run/upgrade.log"), pause_s=5)
-    assert guest.run("cat /run/upgrade.log").endswith("status 0")
+    wait_for("its end", lambda: "exit=" in guest.run("tail -n1 /run/upgrade.log"), pause_s=5)
+    output = guest.run("cat /run/upgrade.log")
+    assert output.endswith("exit=0"), output
     guest.pull()
     assert guest.run(RELEASE) == guest.run("ls -d /opt/tbm-edge/releases/*") != release
     assert guest.run(RELEASE) in guest.run(RUNNING_RELEASE)
