@@ -21,11 +21,14 @@ def measure(rig, samples):
         rig.service(site, rig.new_state()) as service,
         viewers(service.url, 1),
     ):
-        sizes_mib = []
+        sizes_mib, most_mapped_mib = [], 0.0
         for tenth in range(11):
             count = _FIRST_SAMPLES + tenth * (samples - _FIRST_SAMPLES) // 10
             plc.wait_for_polls(count, service.process)
-            sizes_mib.append(resident_mib(service.process.pid))
+            own_mib, mapped_mib = resident_mib(service.process.pid)
+            # The kernel drops idle pages of libraries, which would hide a leak of their size.
+            most_mapped_mib = max(mapped_mib, most_mapped_mib)
+            sizes_mib.append(own_mib + most_mapped_mib)
     first, last = sizes_mib[0], sizes_mib[-1]
     print(f"Resident memory (target: at most {TARGET_MIB} MiB, then within {TARGET_GROWTH:.0%})")
     print(f"  after {_FIRST_SAMPLES:,} samples: {first:.1f} MiB ({verdict(first <= TARGET_MIB)})")

@@ -183,8 +183,10 @@ def cpu_s(pid):
 
 
 def resident_mib(pid):
+    """Its own memory, swapped out or not, and the pages of files that it has mapped."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024
+    mib = {name: int(kib) / 1024 for name, kib in re.findall(r"(\w+):\s+(\d+) kB", status)}
+    return mib["RssAnon"] + mib["RssShmem"] + mib["VmSwap"], mib["RssFile"]
 
 
 def verdict(met):
