@@ -73,9 +73,19 @@ def measure_start(rig, length_m):
     )
 
 
+def _boring_in_real_time(site):
+    """A faster replay waits for the disk on purpose, to keep its loss within 5 s of log time."""
+    speed, has_begun = site.column_of("speed"), False
+    for time_s, values in SimulatedDrive(1, 100, interval_s=_POLL_INTERVAL_S).batches():
+        moving = np.flatnonzero(values[:, speed] > 10)
+        if has_begun or len(moving):
+            first, has_begun = 0 if has_begun else moving[0], True
+            yield time_s[first:], values[first:]
+
+
 def measure_polls(rig, length_m, seconds):
     state, site = _stored(rig, length_m), rig.site(_POLL_INTERVAL_S)
-    samples = first_samples(simulated_samples(), round((seconds + 300) / _POLL_INTERVAL_S))
+    samples = first_samples(_boring_in_real_time(site), round((seconds + 300) / _POLL_INTERVAL_S))
     export_options = "--out", rig.work / "metres.csv", "--site", site.path, "--state", state
     rounds = 0
     with (
