@@ -85,9 +85,12 @@ class Story:
         told = self.end_of_visit(last)
         assert told == ["usb_reading", *results, "usb_can_pull"], told
         assert self.guest.attempt("grep -qs /dev/sd /proc/[0-9]*/mounts")[0] != 0
-        shown = [event["text"] for event in self.guest.api("now")["visit"]]
-        assert shown[-1] == "The stick can be pulled.", shown
+        shown = wait_for("the screen to agree", self.last_words_on_screen, limit_s=30)
         say(f"  after {time.monotonic() - started_s:.0f} s the screen says: {' '.join(shown)}")
+
+    def last_words_on_screen(self):
+        shown = [event["text"] for event in self.guest.api("now")["visit"]]
+        return shown if shown[-1:] == ["The stick can be pulled."] else None
 
     def visit(self, stick, *results, **options):
         self.plug(stick, *results, **options)
