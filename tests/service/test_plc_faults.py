@@ -91,6 +91,7 @@ def test_a_plc_that_freezes_while_boring_adds_nothing_even_after_a_restart(tmp_p
         service.kill()
         service.start()
         service.wait_for_event("plc_frozen", count=2)
+        service.wait(lambda: json.loads(service.command("status", "--json").stdout)["faults"])
         status = json.loads(service.command("status", "--json").stdout)
         service.stop()
     assert status["samples"] == stored_samples(state) == 400
