@@ -10,6 +10,7 @@ from pathlib import Path
 
 from edge_runtime.cab.live import LiveState
 from edge_runtime.events import Event
+from edge_runtime.service import heap
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.loop import PollingLoop
 from edge_runtime.service.servers import Servers
@@ -23,6 +24,7 @@ _BUSY_FOR_S = 2.5  # a time stamp is coarse, so a second change may leave it as 
 _PULSE_S = 5.0
 _FULL_LOOK_S = 60.0  # whether or not a folder seems changed
 _FREEZE_TURN = 3
+_RELEASE_TURNS = 30
 
 
 def do_chores(
@@ -64,6 +66,8 @@ def do_chores(
             estimator.warm_up()
         elif turn == _FREEZE_TURN:
             gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
+        elif turn % _RELEASE_TURNS == 0:
+            heap.release_free_pages()
         time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from edge_runtime.cab.live import LiveState
 from edge_runtime.errors import UserError
 from edge_runtime.events import Event
-from edge_runtime.service import recovery
+from edge_runtime.service import heap, recovery
 from edge_runtime.service.chores import do_chores
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
@@ -43,6 +43,7 @@ _STOPPED = Event("service_stopped", "info", "The service has been stopped.")
 
 def run_service(site: Site, state_dir: Path) -> None:
     """Until SIGTERM or SIGINT."""
+    heap.map_large_blocks()
     state_dir.mkdir(parents=True, exist_ok=True)
     with lock.holding(state_dir):
         Service(site, state_dir).run()
