@@ -12,8 +12,7 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.store.export_reader import RawSamples, read_samples
 from edge_runtime.tables import as_text, replacing
 from trainer.inputs.files.sources import find_sources
-
-_DAY_S = 86_400
+from trainer.inputs.times import DAY_S
 
 
 def write_raw_logs(exports: Sequence[Path], out: Path) -> Iterator[tuple[Path, int]]:
@@ -28,7 +27,7 @@ def write_raw_logs(exports: Sequence[Path], out: Path) -> Iterator[tuple[Path, i
     machines = {folder.name: [f for f in folders if f.name == folder.name] for folder in folders}
     recorded = itertools.chain.from_iterable(map(read_samples, machines.values()))
     pieces = (piece for samples in recorded for piece in _by_day(samples))
-    files = itertools.groupby(pieces, lambda one: (one.drive, one.setup, one.time_s[0] // _DAY_S))
+    files = itertools.groupby(pieces, lambda one: (one.drive, one.setup, one.time_s[0] // DAY_S))
     for number, ((drive, _, day), of_file) in enumerate(files, start=1):
         path = out / f"{number:04}-drive-{drive.id}-{np.datetime64(int(day), 'D')}.csv"
         rows = 0
@@ -40,7 +39,7 @@ def write_raw_logs(exports: Sequence[Path], out: Path) -> Iterator[tuple[Path, i
 
 
 def _by_day(samples: RawSamples) -> Iterator[RawSamples]:
-    cuts = np.flatnonzero(np.diff(samples.time_s // _DAY_S)) + 1
+    cuts = np.flatnonzero(np.diff(samples.time_s // DAY_S)) + 1
     parts = zip(np.split(samples.time_s, cuts), np.split(samples.values, cuts), strict=True)
     return (samples._replace(time_s=time_s, values=values) for time_s, values in parts)
 

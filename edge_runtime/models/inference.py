@@ -44,7 +44,7 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False
-        # The higher levels fuse nodes into some that have no float64 kernel.
+        # Cheaper to run than with none. The next level gains no more.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.log_severity_level = 4  # its errors are raised as well
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
