@@ -8,7 +8,7 @@ all: $(INSTALLED)
 $(INSTALLED): pyproject.toml systemd/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --constraint systemd/requirements.txt --editable '.[trainer,dev]'
+	.venv/bin/python -m pip install --constraint systemd/requirements.txt --editable '.[trainer,opcua,s7,slmp,dev]'
 	touch $@
 
 demo: $(INSTALLED)

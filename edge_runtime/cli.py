@@ -2,7 +2,7 @@
 
 import click
 
-from edge_runtime.command_line import PackageCommands
+from edge_runtime.common.command_line import PackageCommands
 
 
 @click.group("tbm-edge", cls=PackageCommands, package="edge_runtime.commands")

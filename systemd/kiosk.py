@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from edge_runtime.command_line import INSTALLED_SITE
+from edge_runtime.common.command_line import INSTALLED_SITE
 from edge_runtime.site.config import load_site
 from edge_runtime.site.endpoints import parse_listen
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import click
 
-from edge_runtime.command_line import PackageCommands
+from edge_runtime.common.command_line import PackageCommands
 
 
 @click.group("tbm-trainer", cls=PackageCommands, package="trainer.commands")

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.accuracy.commands import office
 from edge_runtime.site.config import load_site
-from trainer.inputs.rock import read_rock
+from trainer.rock.reading import read_rock
 
 WEAK, GOOD = ("IV", "V"), ("I", "II", "III")
 

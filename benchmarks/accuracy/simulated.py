@@ -12,14 +12,14 @@ from nacl.signing import SigningKey
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.history import assess_all
 from edge_runtime.models.inference import Model
-from trainer.export.folder import write_folder
-from trainer.inputs.drive import Drive
-from trainer.inputs.labels import Label, RockLog
+from trainer.evaluation.prediction import predict
+from trainer.library.model_folder import write_folder
+from trainer.library.training import train
+from trainer.logs.drive import Drive
 from trainer.methods.fcm import FuzzyCMeans
-from trainer.prediction import predict
+from trainer.rock.labels import Label, RockLog
 from trainer.simulator.drive import SimulatedDrive
 from trainer.simulator.sensors import START_CHAINAGE_M
-from trainer.training import train
 
 SEEDS = range(5)
 TARGETS = ("ucs_mpa", "jf_per_m", "rock_class")

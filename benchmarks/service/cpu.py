@@ -18,8 +18,8 @@ from benchmarks.service.rig import (
 )
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Phase
-from edge_runtime.plc.plan import plan_requests
 from edge_runtime.site.endpoints import parse_plc_url
+from edge_runtime.sources.modbus.plan import plan_requests
 from tests.support.recording import record
 
 HERE = Path(__file__).parent

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.service.rig import FASTEST_S, WatchedPlc, first_samples, simulated_samples, verdict
-from edge_runtime.plc.codec import Codec
 from edge_runtime.site.config import load_site
+from edge_runtime.sources.modbus.codec import Codec
 from edge_runtime.store import raw, reading
 from edge_runtime.store.packing import TIME, Run, pack
 from edge_runtime.store.schema import database_path
 from tests.support.service import RunningService
-from trainer.inputs.logs import read_samples
+from trainer.logs.logs import read_samples
 
 TARGET_MB = 45
 CHANNELS = 276

@@ -10,7 +10,6 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring import state as stored
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
@@ -18,7 +17,8 @@ from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Metre, 
 from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
 from edge_runtime.boring.stall import STALL
 from edge_runtime.boring.stretches import merge, metre_of
-from edge_runtime.events import Event
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 _SHORTEST_GAP_S = 15.0

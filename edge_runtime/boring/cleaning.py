@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edge_runtime.arrays import Flags, Floats, Floats32
 from edge_runtime.boring.records import CORE_ROLES
-from edge_runtime.errors import UserError
+from edge_runtime.common.arrays import Flags, Floats, Floats32
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 
 _ROLES = (*CORE_ROLES, "stroke", "chainage")

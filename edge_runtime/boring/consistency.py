@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring.records import CORE_ROLES, Stretch
-from edge_runtime.events import Event
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 AGREEMENT = 1.3  # speed and penetration times rpm agree within this factor

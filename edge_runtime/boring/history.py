@@ -13,9 +13,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from edge_runtime.arrays import Ints
 from edge_runtime.boring.indices import indices
 from edge_runtime.boring.records import CORE, Metre, Stretch
+from edge_runtime.common.arrays import Ints
 from edge_runtime.site.sections import Machine
 
 WEAK_TPI_SHARE = 0.5

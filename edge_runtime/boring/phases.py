@@ -14,7 +14,8 @@ import math
 import msgspec
 
 from edge_runtime.boring.records import REMOVAL_RULES, Phase
-from edge_runtime.site.sections import Boring, Machine
+from edge_runtime.site.boring import Boring
+from edge_runtime.site.sections import Machine
 
 # A verdict is KEEP, AT_REST, or the place in REMOVAL_RULES of the rule that removes the sample.
 KEEP, AT_REST = -1, -2

@@ -4,8 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
-from edge_runtime.arrays import Floats, Ints
-from edge_runtime.events import Event
+from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.events import Event
 
 SLICE_M = 0.25
 SLICES_PER_METRE = 4

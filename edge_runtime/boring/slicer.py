@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats, Floats32
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.phases import THREE_SIGMA
 from edge_runtime.boring.records import CORE, REMOVAL_RULES, SLICE_M, Stretch
 from edge_runtime.boring.stretches import merge, trimmed_core, trimmed_means
+from edge_runtime.common.arrays import Floats, Floats32
 
 BUFFER_ROWS = 2048  # a slice with more is trimmed in parts of this many
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from edge_runtime.boring.phases import AT_REST, NO_ADVANCE, RAMPING
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 
 STALL = Event(
     "no_advance", "warning", "Thrust and torque, but no advance: a failed start or a jam."

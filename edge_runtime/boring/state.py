@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats, Floats32, pack_array, unpack_array
 from edge_runtime.boring.history import DriveHistory
 from edge_runtime.boring.odometer import Odometer
 from edge_runtime.boring.phases import PhaseTracker
@@ -15,6 +14,7 @@ from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.boring.slicer import OpenSlice
 from edge_runtime.boring.stall import StallWatch
 from edge_runtime.boring.watch import ChannelWatch
+from edge_runtime.common.arrays import Floats, Floats32, pack_array, unpack_array
 from edge_runtime.site.config import Site
 
 

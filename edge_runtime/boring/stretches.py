@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats, Floats32, Ints
 from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Stretch
+from edge_runtime.common.arrays import Floats, Floats32, Ints
 
 
 def trimmed_core(core: Floats) -> tuple[Floats, Floats, int]:

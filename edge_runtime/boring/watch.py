@@ -16,7 +16,7 @@ from edge_runtime.boring.consistency import (
     speed_disagrees,
     wrong_direction,
 )
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 _VERDICT_S, _VERDICT_SAMPLES = 30.0, 5

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.consistency import wrong_direction
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.phases import LIMITS, MISSING, NO_ADVANCE, NO_LOAD, PUBLISHED_SPEED_MM_MIN
 from edge_runtime.boring.records import CORE, REMOVAL_RULES, Metre, Stretch
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 

@@ -8,8 +8,8 @@ from typing import Literal
 
 import msgspec
 
-from edge_runtime.cab.live import LiveState, PollTiming
-from edge_runtime.cab.standing import link_standing
+from edge_runtime.live.state import LiveState, PollTiming
+from edge_runtime.live.validity import link_standing
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 

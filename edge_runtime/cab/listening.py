@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_listen
 

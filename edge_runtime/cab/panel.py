@@ -9,9 +9,9 @@ from typing import cast
 
 from edge_runtime.cab import registers
 from edge_runtime.cab.listening import Connections, ThreadedServer
-from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.present import present
-from edge_runtime.cab.standing import HUNG_AFTER_S, Standing
+from edge_runtime.live.state import LiveState
+from edge_runtime.live.validity import HUNG_AFTER_S, Standing
 from edge_runtime.site.config import Site
 
 MOST_CONNECTIONS = 8

@@ -6,9 +6,10 @@ import msgspec
 
 from edge_runtime.boring.history import WEAK_TPI_SHARE
 from edge_runtime.boring.records import Phase
-from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.shown import ScreenMetre, screen_metre
-from edge_runtime.cab.standing import (
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
+from edge_runtime.live.validity import (
     Standing,
     Trend,
     conditions,
@@ -17,8 +18,7 @@ from edge_runtime.cab.standing import (
     resistance_ratio,
     trend,
 )
-from edge_runtime.events import Event
-from edge_runtime.site.sections import Plc
+from edge_runtime.site.plc import Plc
 
 VISIT_SHOWN_S = 600.0
 LONGEST_WAIT_S = 2.0

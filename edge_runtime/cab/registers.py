@@ -5,7 +5,7 @@ import struct
 
 from edge_runtime.boring.records import CORE, INDICES, Phase
 from edge_runtime.cab.present import Present
-from edge_runtime.cab.standing import Standing
+from edge_runtime.live.validity import Standing
 from edge_runtime.models.estimate import Interval
 
 MAP_VERSION = 1

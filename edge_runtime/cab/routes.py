@@ -24,12 +24,12 @@ from starlette.routing import Route
 from edge_runtime.cab import shift, strip
 from edge_runtime.cab.diagnostics import diagnostics
 from edge_runtime.cab.guard import may_write, refusal
-from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.note_entry import BadNote, NoteEntry, checked_note
 from edge_runtime.cab.present import present
 from edge_runtime.cab.serving import ANSWER_AGAIN
-from edge_runtime.cab.standing import TREND_FACTOR
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
+from edge_runtime.live.state import LiveState
+from edge_runtime.live.validity import TREND_FACTOR
 from edge_runtime.site.config import Site
 from edge_runtime.store import reading
 from edge_runtime.store.notes import Note

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edge_runtime.cab.listening import ThreadedServer
-from edge_runtime.cab.live import LiveState
+from edge_runtime.live.state import LiveState
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_listen
 from edge_runtime.store.notes import Note

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from edge_runtime.boring.records import Phase
-from edge_runtime.cab.live import LiveState
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
 from edge_runtime.site.sections import Machine
 from edge_runtime.store import reading
 from edge_runtime.store.notes import Note

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_runtime.command_line import site_option
+from edge_runtime.common.command_line import site_option
 
 if TYPE_CHECKING:
     from edge_runtime.site.config import Site
@@ -18,8 +18,8 @@ def command(site_path: Path) -> None:
     """Check the site files and keys, and print the request plan. Connects to nothing."""
     from edge_runtime.boring.builder import MetreBuilder
     from edge_runtime.models.keys import load_trusted_keys
-    from edge_runtime.plc.plan import plan_lines
     from edge_runtime.site.config import load_site
+    from edge_runtime.sources.modbus.plan import plan_lines
 
     site = load_site(site_path)
     click.echo(f"Machine {site.machine.name}: {len(site.channels)} channels")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import site_option, state_option
+from edge_runtime.common.command_line import site_option, state_option
 
 
 @click.command("export")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import site_option, state_option
+from edge_runtime.common.command_line import site_option, state_option
 
 
 @click.group("model")
@@ -20,11 +20,11 @@ def command() -> None:
 def install_model(bundle_path: Path, allow_older: bool, site_path: Path, state_dir: Path) -> None:
     """Verify a model, try it, and put it in use."""
     from edge_runtime.models.install import install_file
-    from edge_runtime.models.shelf import ModelShelf
+    from edge_runtime.models.installed import InstalledModels
     from edge_runtime.site.config import load_site
     from edge_runtime.usb.messages import tell
 
-    event = install_file(ModelShelf(state_dir), bundle_path, load_site(site_path), allow_older)
+    event = install_file(InstalledModels(state_dir), bundle_path, load_site(site_path), allow_older)
     tell(state_dir, event)
 
 
@@ -33,12 +33,12 @@ def install_model(bundle_path: Path, allow_older: bool, site_path: Path, state_d
 @state_option
 def list_models(site_path: Path, state_dir: Path) -> None:
     """Show the model in use, then those that a rollback would restore."""
-    from edge_runtime.errors import UserError
+    from edge_runtime.common.errors import UserError
     from edge_runtime.models.install import signed_at
-    from edge_runtime.models.shelf import ModelShelf
+    from edge_runtime.models.installed import InstalledModels
     from edge_runtime.site.config import load_site
 
-    site, shelf = load_site(site_path), ModelShelf(state_dir)
+    site, shelf = load_site(site_path), InstalledModels(state_dir)
     index = shelf.index()
     if not index.models:
         click.echo("No model is installed. Plug in a stick, or use `tbm-edge model install`.")
@@ -59,8 +59,8 @@ def list_models(site_path: Path, state_dir: Path) -> None:
 def roll_back_model(site_path: Path, state_dir: Path) -> None:
     """Go back to the model before. No stick can undo this."""
     from edge_runtime.models.install import roll_back
-    from edge_runtime.models.shelf import ModelShelf
+    from edge_runtime.models.installed import InstalledModels
     from edge_runtime.site.config import load_site
     from edge_runtime.usb.messages import tell
 
-    tell(state_dir, roll_back(ModelShelf(state_dir), load_site(site_path)))
+    tell(state_dir, roll_back(InstalledModels(state_dir), load_site(site_path)))

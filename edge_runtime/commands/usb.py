@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import site_option, state_option
+from edge_runtime.common.command_line import site_option, state_option
 
 
 @click.command("usb")
@@ -22,7 +22,7 @@ def command(folders: tuple[Path, ...], site_path: Path, state_dir: Path) -> None
 
     This runs by itself when a stick is plugged in.
     """
-    from edge_runtime.errors import UserError
+    from edge_runtime.common.errors import UserError
     from edge_runtime.site.config import load_site
     from edge_runtime.usb import messages
     from edge_runtime.usb.visit import visit

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import msgspec
 from nacl.signing import SigningKey, VerifyKey
 
-from edge_runtime.durable import write_durably
-from edge_runtime.formats import FormatOnly
+from edge_runtime.common.durable import write_durably
+from edge_runtime.common.errors import FormatOnly
 from edge_runtime.models.keys import is_signed_by
 from edge_runtime.models.manifest import FORMAT, Manifest, mismatches
 from edge_runtime.models.refusal import COPY_AGAIN, ModelRefused

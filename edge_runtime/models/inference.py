@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring.records import Metre
-from edge_runtime.errors import UserError
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.estimate import WEAK_CLASSES, Estimate, Interval, Mapping, Withheld
 from edge_runtime.models.features import (
     CHANNEL_PREFIX,

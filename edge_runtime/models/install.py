@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 from nacl.signing import VerifyKey
 
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.models.bundle import Bundle, check_fit, copy_bundle, open_bundle
+from edge_runtime.models.installed import Index, InstalledModels, ShelfDamaged, Shelved
 from edge_runtime.models.keys import load_trusted_keys
 from edge_runtime.models.refusal import ModelRefused
-from edge_runtime.models.shelf import Index, ModelShelf, ShelfDamaged, Shelved
 from edge_runtime.models.trial import run_trial
 from edge_runtime.site.config import Site
 
@@ -39,13 +39,17 @@ def verify(data: bytes, source: str, site: Site, keys: Sequence[VerifyKey]) -> C
     return Candidate(source, data, bundle)
 
 
-def install_file(shelf: ModelShelf, path: Path, site: Site, allow_older: bool = False) -> Event:
+def install_file(
+    shelf: InstalledModels, path: Path, site: Site, allow_older: bool = False
+) -> Event:
     """Install at the keyboard."""
     candidate = verify(copy_bundle(path), str(path), site, load_trusted_keys(site))
     return install(shelf, candidate, site, "keyboard_allows_older" if allow_older else "keyboard")
 
 
-def install(shelf: ModelShelf, candidate: Candidate, site: Site, authority: Authority) -> Event:
+def install(
+    shelf: InstalledModels, candidate: Candidate, site: Site, authority: Authority
+) -> Event:
     """Try the candidate and switch it in. Raises ModelRefused, and then nothing has changed."""
     new = Shelved(candidate.serial, hashlib.sha256(candidate.data).hexdigest())
     try:
@@ -74,7 +78,7 @@ def install(shelf: ModelShelf, candidate: Candidate, site: Site, authority: Auth
     return _event("model_installed", "is installed", new.serial)
 
 
-def roll_back(shelf: ModelShelf, site: Site) -> Event:
+def roll_back(shelf: InstalledModels, site: Site) -> Event:
     nothing_earlier = UserError(
         f"{shelf.state_dir}: there is no earlier model to go back to. "
         "To put another in, use `tbm-edge model install --allow-older BUNDLE`."
@@ -101,7 +105,7 @@ def signed_at(serial: int) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-def _index_or_fresh(shelf: ModelShelf) -> Index:
+def _index_or_fresh(shelf: InstalledModels) -> Index:
     try:
         return shelf.index()
     except ShelfDamaged:

@@ -10,7 +10,7 @@ from typing import Literal
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 
 Kind = Literal["PRIVATE", "PUBLIC"]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 
 Reason = Literal[
     "unreadable",

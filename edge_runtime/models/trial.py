@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import sys
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.bundle import Bundle
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.site.config import Site

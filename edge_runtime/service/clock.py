@@ -8,8 +8,8 @@ import struct
 import time
 from pathlib import Path
 
-from edge_runtime.plc.codec import Codec
 from edge_runtime.site.config import Site
+from edge_runtime.sources.modbus.codec import Codec
 from edge_runtime.store.records import Checkpoint, ClockAnchor
 
 _WITHIN_TICK_S = 0.999

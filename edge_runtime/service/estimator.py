@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate, Withheld
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.mapping import MappedGround
-from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.site.config import Site
 from edge_runtime.store.notes import Note, mapped_stretches
 
@@ -28,7 +28,7 @@ _FAILED = Withheld("model_failed", "The model failed on this metre.")
 
 class Estimator:
     def __init__(self, site: Site, state_dir: Path, tell: Callable[[Event], None]) -> None:
-        self._site, self._shelf, self._tell = site, ModelShelf(state_dir), tell
+        self._site, self._shelf, self._tell = site, InstalledModels(state_dir), tell
         self.model: Model | None = None
         self._load_fault: Event | None = None
         self._run_fault: Event | None = None

@@ -6,7 +6,7 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 
 RECENT_EVENTS = 50
 BURST = 3

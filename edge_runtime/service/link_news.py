@@ -1,7 +1,7 @@
 """Changes of the link to the PLC, as events."""
 
-from edge_runtime.events import Event
-from edge_runtime.plc.health import LinkHealth
+from edge_runtime.common.events import Event
+from edge_runtime.sources.health import LinkHealth
 
 _NAMED_CHANNELS = 10
 _LIVE = Event("plc_live", "info", "The PLC answers.")

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from contextlib import closing
 
 from edge_runtime.boring.records import Metre, Phase
-from edge_runtime.cab.live import LiveState
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
 from edge_runtime.models.estimate import Estimate
-from edge_runtime.plc.health import LinkHealth
-from edge_runtime.plc.poller import Poller
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.link_news import LinkNews
@@ -18,6 +16,8 @@ from edge_runtime.service.pacing import CommitPace, PollSchedule
 from edge_runtime.service.recorder import Recorder
 from edge_runtime.service.watchdog import Watchdog
 from edge_runtime.site.config import Site
+from edge_runtime.sources.health import LinkHealth
+from edge_runtime.sources.modbus.poller import Poller
 from edge_runtime.store.writer import Writer
 
 Errands = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the loop to do

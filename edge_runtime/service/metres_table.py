@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.site.config import Site
 from edge_runtime.store import reading

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from edge_runtime.cab.live import PollTiming
+from edge_runtime.live.state import PollTiming
 
 MOST_LOST_S = 5.0  # of sample time, in a power cut
 _HAND_OVER_S = 4.5

@@ -10,16 +10,16 @@ import time
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Output
-from edge_runtime.events import Event
-from edge_runtime.plc.codec import Codec
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.events import Event
 from edge_runtime.service.clock import SampleClock
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.phase_log import PhaseLog
 from edge_runtime.site.config import Site
+from edge_runtime.sources.modbus.codec import Codec
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.packing import TIME, Run
 from edge_runtime.store.records import Checkpoint, Drive, Setup, ShownMetre, setup_id

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from edge_runtime.durable import write_durably
-from edge_runtime.events import Event
+from edge_runtime.common.durable import write_durably
+from edge_runtime.common.events import Event
 from edge_runtime.store import damage, salvage
 from edge_runtime.store.database import Database
 from edge_runtime.store.writer import Steps

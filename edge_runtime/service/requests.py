@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge_runtime.durable import as_owner_of
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.durable import as_owner_of
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.service import recovery
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edge_runtime.cab.listening import ThreadedServer
-from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.server import CabServer
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
 from edge_runtime.service.journal import log
 from edge_runtime.site.config import Site
 from edge_runtime.store.notes import Note

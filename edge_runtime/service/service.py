@@ -11,12 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge_runtime.cab.live import LiveState
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
 from edge_runtime.service import heap, recovery
-from edge_runtime.service.chores import do_chores
 from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.housekeeping import do_chores
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.loop import Errands, PollingLoop
 from edge_runtime.service.recorder import Recorder

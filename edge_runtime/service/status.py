@@ -10,14 +10,14 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
-from edge_runtime.models.shelf import ModelShelf
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
+from edge_runtime.common.text import counted
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.site.config import Site
 from edge_runtime.store import damage, lock, raw, reading, schema
-from edge_runtime.store.pulse import Pulse, read_pulse
 from edge_runtime.store.resume import caught_up
-from edge_runtime.wording import counted
+from edge_runtime.store.status_file import Pulse, read_pulse
 
 _SILENT_AFTER_S = 15.0
 _RECENT_EVENTS = 8
@@ -55,7 +55,7 @@ def gather_status(site: Site, state_dir: Path) -> Status:
             damage.damage_event(folder).text for folder in damage.unrecovered_folders(state_dir)
         ]
     try:
-        status.model = ModelShelf(state_dir).active_serial()
+        status.model = InstalledModels(state_dir).active_serial()
     except UserError as error:
         status.faults.append(str(error))
     try:

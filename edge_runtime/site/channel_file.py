@@ -4,7 +4,7 @@ import csv
 import io
 from pathlib import Path
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.channel_cells import NUMBER_COLUMNS, channel_from, decimal_mark, word_key
 from edge_runtime.site.channel_rules import check_channel, clashes
 from edge_runtime.site.channels import Channel

@@ -1,9 +1,9 @@
 """What must hold for each channel, and between channels."""
 
+from edge_runtime.common.text import name_key
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.registers import BIT_TABLES, Addressing, place_of
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
-from edge_runtime.text import name_key
 
 MAX_NAME_CHARACTERS = 200
 _RANGES_OF_CLOCKS = {"int32": 2**31, "uint32": 2**32, "int64": 2**63, "uint64": 2**64}

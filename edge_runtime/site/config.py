@@ -4,11 +4,11 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.channel_file import read_channels
 from edge_runtime.site.channels import Channel
-from edge_runtime.site.sections import Plc, SiteFile
-from edge_runtime.site.site_file import read_site_file
+from edge_runtime.site.plc import Plc
+from edge_runtime.site.site_file import SiteFile, read_site_file
 
 
 class Site(SiteFile, frozen=True, kw_only=True):

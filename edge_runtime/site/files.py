@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
-from edge_runtime.errors import UserError
-from edge_runtime.text import encoding_of
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.text import encoding_of
 
 MAX_FILE_BYTES = 4_000_000
 

@@ -5,17 +5,35 @@ import tomllib
 import zoneinfo
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import inspect
+from msgspec import Meta, inspect
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
+from edge_runtime.site.boring import Boring
 from edge_runtime.site.endpoints import parse_listen, parse_plc_url
 from edge_runtime.site.files import choose_from, nearest, read_text
-from edge_runtime.site.sections import SITE_FORMAT, SiteFile
+from edge_runtime.site.plc import Plc
+from edge_runtime.site.rock import Rock
+from edge_runtime.site.sections import Log, Machine, Models, Panel, Screen, Section, Storage
+
+SITE_FORMAT = 1
 
 Key = tuple[str, ...]  # the section, then the key within it
+
+
+class SiteFile(Section, frozen=True):
+    machine: Machine
+    plc: Plc | None = None
+    log: Log = Log()
+    rock: Rock = Rock()
+    boring: Boring = Boring()
+    screen: Screen = Screen()
+    panel: Panel = Panel()
+    models: Models = Models()
+    storage: Storage = Storage()
+    format: Annotated[int, Meta(ge=1)] = SITE_FORMAT
 
 
 class _KeyFault(Exception):

@@ -22,7 +22,7 @@ UNIT_FACTORS: dict[str, dict[str, float]] = {
               "in/min": 25.4, "ft/h": 304.8 / 60},
     "penetration": {"mm/rev": 1.0, "mm/r": 1.0, "mm/U": 1.0, "mm/rot": 1.0, "in/rev": 25.4},
 }  # fmt: skip
-ROLES = (*UNIT_FACTORS, "heartbeat", "ignore")
+ROLES = (*UNIT_FACTORS, "ring", "heartbeat", "ignore")
 
 
 def unit_key(unit: str) -> str:

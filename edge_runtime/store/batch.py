@@ -5,7 +5,7 @@ import sqlite3
 import msgspec
 
 from edge_runtime.boring.records import INDICES, Phase, Stretch
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store.packing import Run
 from edge_runtime.store.records import Checkpoint, ShownMetre, encode

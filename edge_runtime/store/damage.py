@@ -3,9 +3,9 @@
 import contextlib
 from pathlib import Path
 
-from edge_runtime.durable import sync_folder
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.durable import sync_folder
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.store import reading, schema
 
 RECOVERED_MARK = "recovered"

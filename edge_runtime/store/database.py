@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from edge_runtime.durable import UNFINISHED_SUFFIX, sync_folder, write_durably
-from edge_runtime.errors import UserError
+from edge_runtime.common.durable import UNFINISHED_SUFFIX, sync_folder, write_durably
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.store import damage, raw, reading, schema
 from edge_runtime.store.batch import Batch

@@ -18,18 +18,18 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge_runtime.durable import UNFINISHED_SUFFIX, as_owner_of, sync_folder
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.durable import UNFINISHED_SUFFIX, as_owner_of, sync_folder
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.store import export_format as layout
 from edge_runtime.store import raw, reading
 from edge_runtime.store.inbox import Request, post_request
 from edge_runtime.store.metre_csv import write_metres
 from edge_runtime.store.packing import Run
-from edge_runtime.store.pulse import read_pulse
 from edge_runtime.store.records import DamagedRecord, Drive, ShownMetre, decode_json, encode
 from edge_runtime.store.resume import caught_up
+from edge_runtime.store.status_file import read_pulse
 
 SAMPLE_FILE_BYTES = 16e6  # what a pulled stick has to be given again, and a read holds the log for
 _ROWS_A_MEMBER = 1000

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from edge_runtime.boring.records import Stretch
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.store.records import Drive, Setup, ShownMetre
 
 FORMAT = 1

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring.records import Stretch
-from edge_runtime.errors import UserError
-from edge_runtime.formats import FormatOnly
-from edge_runtime.plc.codec import Codec
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import FormatOnly, UserError
+from edge_runtime.sources.modbus.codec import Codec
 from edge_runtime.store import export_format as layout
 from edge_runtime.store.notes import Note, standing
 from edge_runtime.store.packing import Run, unpack

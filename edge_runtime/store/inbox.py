@@ -10,8 +10,8 @@ from typing import Literal
 
 import msgspec
 
-from edge_runtime.durable import write_durably
-from edge_runtime.events import Event
+from edge_runtime.common.durable import write_durably
+from edge_runtime.common.events import Event
 
 _MESSAGE_NAME = re.compile(r"\d{9}-\w+\.json")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 
 _PATIENCE_S = 1.0  # `is_held` takes the lock for a moment
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from edge_runtime.store.metre_table import MetreTable, write_csv
 from edge_runtime.store.records import ShownMetre
-from edge_runtime.tables import MetreTable, write_csv
 
 _NOT_NUMBERS = ("rock_class", "group", "expected_speed_mm_min")
 

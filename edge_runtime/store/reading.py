@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store import schema
 from edge_runtime.store.notes import Note, standing

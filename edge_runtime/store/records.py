@@ -13,9 +13,10 @@ import numpy as np
 
 from edge_runtime.boring.records import Metre
 from edge_runtime.models.estimate import Estimate
+from edge_runtime.site.boring import Boring
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Boring, Machine
+from edge_runtime.site.sections import Machine
 
 T = TypeVar("T")
 

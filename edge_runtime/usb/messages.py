@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.durable import as_owner_of
-from edge_runtime.events import Event
+from edge_runtime.common.durable import as_owner_of
+from edge_runtime.common.events import Event
+from edge_runtime.common.text import counted
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.store.inbox import post_event
-from edge_runtime.wording import counted
 
 # The exit status of `tbm-edge usb` after a refusal that the screen has been told of.
 TOLD_STATUS = 3

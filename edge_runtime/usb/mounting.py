@@ -13,8 +13,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from edge_runtime.command_line import INSTALLED_STATE
-from edge_runtime.errors import UserError
+from edge_runtime.common.command_line import INSTALLED_STATE
+from edge_runtime.common.errors import UserError
 from edge_runtime.usb import layout, messages
 
 # Neither has links, owners or device files.

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from nacl.signing import VerifyKey
 
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.models.bundle import MAX_BUNDLE_BYTES, SUFFIX
 from edge_runtime.models.install import Candidate, install, verify
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_trusted_keys
 from edge_runtime.models.refusal import ModelRefused
-from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.site.config import Site
 from edge_runtime.usb import layout, messages
 from edge_runtime.usb.request import MAX_REQUEST_BYTES, is_trusted_request
@@ -93,7 +93,7 @@ def _take_model(
     yield from ours if ours or newest else refusals
     if newest:
         try:
-            yield install(ModelShelf(state_dir), newest, site, "stick")
+            yield install(InstalledModels(state_dir), newest, site, "stick")
         except ModelRefused as refusal:
             yield messages.model_refused(refusal)
         except UserError as error:

@@ -41,10 +41,10 @@ TRIAL_OVERRIDE = Path("/run/systemd/system") / f"{SERVICE}.d" / "trial.conf"
 # Longer than WatchdogSec, so that a release whose polling hangs fails its trial.
 TRIAL_S = 35
 _MODEL_TEST = """
-from edge_runtime.command_line import INSTALLED_SITE, INSTALLED_STATE
-from edge_runtime.models.shelf import ModelShelf
+from edge_runtime.common.command_line import INSTALLED_SITE, INSTALLED_STATE
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.site.config import load_site
-model = ModelShelf(INSTALLED_STATE).load_active(load_site(INSTALLED_SITE))
+model = InstalledModels(INSTALLED_STATE).load_active(load_site(INSTALLED_SITE))
 if model:
     model.check_references()
 """

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Output
 from edge_runtime.boring.stretches import around
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.channels import Channel
 from tests.support.machine import CHANNELS, COLUMN, ScriptedMachine, build, extend, site_of
 

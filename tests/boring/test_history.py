@@ -5,7 +5,7 @@ import pytest
 
 from edge_runtime.boring.history import assess_against
 from edge_runtime.boring.windows import window_metres
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.sections import Log
 from tests.support.machine import site_of
 

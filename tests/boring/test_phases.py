@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.boring.records import REMOVAL_RULES, Phase
-from edge_runtime.site.sections import Boring
+from edge_runtime.site.boring import Boring
 from tests.support.machine import (
     COLUMN,
     ScriptedMachine,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edge_runtime.cab import strip
 from edge_runtime.cab.shift import shift_bounds
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.store import schema
 from edge_runtime.store.records import ShownMetre
 from tests.support.cab import METRE_S, SERIAL, START_S, Cab, fault, metre_of, site_of

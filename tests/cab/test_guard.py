@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from edge_runtime.cab import guard, routes, serving
 from edge_runtime.cab.listening import Connections
 from edge_runtime.cab.server import CabServer
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.sections import Panel, Screen
 from tests.support.cab import site_of
 

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge_runtime.cab import panel, registers
-from edge_runtime.cab.live import LiveState
 from edge_runtime.cab.panel import PanelServer
 from edge_runtime.cab.present import present
-from edge_runtime.cab.standing import Standing
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
+from edge_runtime.live.state import LiveState
+from edge_runtime.live.validity import Standing
 from edge_runtime.site.sections import Panel
 from tests.support.cab import SCENES, SERIAL, estimate_of, mbpoll, read_panel, site_of
 

@@ -8,16 +8,17 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Phase
-from edge_runtime.cab.live import LiveState, PollTiming
 from edge_runtime.cab.present import VISIT_SHOWN_S, present
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState, PollTiming
 from edge_runtime.models.estimate import Interval
-from edge_runtime.plc.codec import Codec
-from edge_runtime.plc.health import LinkHealth
-from edge_runtime.plc.reading import Reading
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Machine, Plc
+from edge_runtime.site.plc import Plc
+from edge_runtime.site.sections import Machine
+from edge_runtime.sources.health import LinkHealth
+from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.reading import Reading
 from edge_runtime.usb import messages
 from tests.support import machine
 from tests.support.cab import SCENES, SERIAL, estimate_of, metre_of, withholding

@@ -6,7 +6,7 @@ from typing import get_args
 from edge_runtime.boring.records import CORE, INDICES, Phase
 from edge_runtime.cab.diagnostics import Quality
 from edge_runtime.cab.routes import PAGE
-from edge_runtime.cab.standing import Standing
+from edge_runtime.live.validity import Standing
 from edge_runtime.models.refusal import Reason
 from edge_runtime.store.notes import NoteKind
 

@@ -3,8 +3,8 @@ from msgspec.structs import replace
 from edge_runtime.boring.builder import MetreBuilder
 from tests.support.drives import COLUMN, SITE, invent
 from trainer.evaluation.samples import match, offered_channels
-from trainer.inputs.drive import Drive
-from trainer.inputs.labels import Label
+from trainer.logs.drive import Drive
+from trainer.rock.labels import Label
 from trainer.simulator.drive import SimulatedDrive
 
 

@@ -2,16 +2,16 @@ import numpy as np
 import onnx
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.inference import Graph
 from tests.support.drives import SITE, invent
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask
 from trainer.export.parts import Fitted, export_part
-from trainer.export.tracing import Tensor
 from trainer.methods.novelty import Novelty
 from trainer.methods.ordinal import ORDERED_CLASSES
+from trainer.methods.tracing import Tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

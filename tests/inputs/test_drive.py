@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
 from tests.support.logs import CHANNELS, HEADER, as_text, log_rows, read, said, write, write_site
 from tests.support.machine import build
 from tests.support.recording import record
 from trainer.cli import commands
-from trainer.inputs.logs import read_samples
+from trainer.logs.logs import read_samples
 
 WINDOWS = '[log]\nrows = "windows"'
 RINGS = [[100.0 + 1.5 * n, 9000.0 + n, 2000.0, 5.0, 50.0] for n in range(30)]

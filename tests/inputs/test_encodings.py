@@ -2,9 +2,9 @@
 
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from tests.support.logs import CHANNELS, HEADER, as_text, figures, read, said, write, write_site
-from trainer.inputs.rock import read_rock
+from trainer.rock.reading import read_rock
 
 
 def classes(folder, text, encoding, toml=""):

@@ -1,10 +1,10 @@
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
 from tests.support.logs import read, said, write_site
-from trainer.inputs.logs import read_samples
-from trainer.inputs.rock import read_rock
+from trainer.logs.logs import read_samples
+from trainer.rock.reading import read_rock
 
 
 def test_the_one_whole_metre(field_data):

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from tests.support.logs import CHANNELS, HEADER, as_text, figures, read, said, write, write_site
-from trainer.inputs.files import limits
+from trainer.files import limits
 
 UNITS = ["", "m", "mm", "kN", "kNm", "1/min", "mm/min", "mm/rev", "°C"]
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from tests.support.logs import as_text, figures, log_rows, read, said, write, write_site
-from trainer.inputs import merge
+from trainer.logs import merge
 
 
 @pytest.fixture(autouse=True)

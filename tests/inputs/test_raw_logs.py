@@ -7,7 +7,7 @@ from tests.support.plc import CHANNELS
 from tests.support.recording import record
 from tests.support.runs import drive_site, short_drive, stored_metres
 from trainer.cli import commands
-from trainer.inputs.drive import read_drive
+from trainer.logs.drive import read_drive
 
 MIDNIGHT_S = 1_700_006_400.0
 

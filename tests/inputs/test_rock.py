@@ -3,12 +3,12 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from tests.support.logs import as_text, read, write, write_site
 from tests.support.machine import site_of
-from trainer.inputs.files.numbers import read_number
-from trainer.inputs.rock import read_rock
-from trainer.inputs.rock_cells import read_chainage, read_class
+from trainer.files.numbers import read_number
+from trainer.rock.cells import read_chainage, read_class
+from trainer.rock.reading import read_rock
 
 
 @pytest.mark.parametrize(

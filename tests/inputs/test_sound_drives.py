@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from tests.support.logs import CHANNELS, START, as_text, log_rows, read, said, write, write_site
 from tests.support.machine import ScriptedMachine
 

@@ -3,11 +3,11 @@ import csv
 import pytest
 from python_calamine import CalamineWorkbook
 
+from edge_runtime.common.text import encoding_of
 from edge_runtime.models.estimate import Estimate, Interval, Withheld
-from edge_runtime.tables import MetreTable
-from edge_runtime.text import encoding_of
+from edge_runtime.store.metre_table import MetreTable
 from tests.support.logs import as_text, read, write
-from trainer.tables import write_table
+from trainer.files.writing import write_table
 
 
 def test_a_row_with_an_estimate(tmp_path, site, rows):

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from tests.support.logs import (
     CHANNELS,
     HEADER,
@@ -16,7 +16,7 @@ from tests.support.logs import (
     write,
     write_site,
 )
-from trainer.inputs.logs import read_samples
+from trainer.logs.logs import read_samples
 
 
 def epoch(moment):

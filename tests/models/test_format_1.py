@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from edge_runtime.models.bundle import read_bundle
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_public_key
-from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.usb.request import is_trusted_request
 from tests.support.machine import ScriptedMachine, build, site_of
 
@@ -22,7 +22,7 @@ def test_its_signatures_still_hold():
 
 def test_its_installed_model_still_gives_the_same_answers():
     site = site_of()
-    model = ModelShelf(FOLDER).load_active(site)
+    model = InstalledModels(FOLDER).load_active(site)
     model.check_references()
     log = ScriptedMachine().strokes(2, thrust=12000, torque=2300, rpm=6, speed=48).log()
     found = model.estimate(build(site, *log).metres[2])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.estimate import Mapping
 from edge_runtime.models.inference import Model
 from edge_runtime.models.manifest import mismatches

@@ -11,9 +11,10 @@ import msgspec
 import pytest
 from nacl.signing import SigningKey
 
-from edge_runtime import durable
-from edge_runtime.errors import UserError
-from edge_runtime.models import install, shelf
+from edge_runtime.common import durable
+from edge_runtime.common.errors import UserError
+from edge_runtime.models import install
+from edge_runtime.models import installed as shelf
 from edge_runtime.models.bundle import read_bundle
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.models.trial import run_trial

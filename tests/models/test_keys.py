@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.keys import generate_keys, is_signed_by, load_public_key, load_signing_key
 from trainer.cli import commands
 

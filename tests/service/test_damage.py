@@ -11,7 +11,7 @@ from edge_runtime.service.requests import recover
 from edge_runtime.store import damage, schema
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
-from edge_runtime.store.pulse import read_pulse
+from edge_runtime.store.status_file import read_pulse
 from tests.support.plc import MockPlc
 from tests.support.recording import record
 from tests.support.runs import drive_site, plain, results, short_drive, stored_metres, stored_rows

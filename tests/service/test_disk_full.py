@@ -11,7 +11,7 @@ import pytest
 from edge_runtime.store import damage, raw, reading
 from edge_runtime.store.export import write_export
 from edge_runtime.store.export_reader import read_exports, read_samples
-from edge_runtime.store.pulse import read_pulse
+from edge_runtime.store.status_file import read_pulse
 from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
 from tests.support.runs import drive_site, in_namespaces, results, short_drive, stored_rows

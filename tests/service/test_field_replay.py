@@ -10,7 +10,7 @@ from edge_runtime.site.config import load_site
 from tests.support.plc import free_port
 from tests.support.runs import rows_of
 from tests.support.service import RunningService
-from trainer.inputs.logs import read_samples
+from trainer.logs.logs import read_samples
 from trainer.simulator.replay import Replay
 
 PUBLISHED = {

@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_signing_key
-from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.store import damage, reading
 from edge_runtime.store.export_reader import read_exports, read_samples
 from edge_runtime.usb import layout
@@ -40,7 +40,7 @@ SERVICE_DEATHS = {
 }
 COMMAND_DEATHS = {
     "export": (20, "edge_runtime.store.export:write_export", 6000),
-    "install": (20, "edge_runtime.models.shelf:ModelShelf.switch", 500),
+    "install": (20, "edge_runtime.models.installed:InstalledModels.switch", 500),
 }
 KILLED = -signal.SIGKILL
 
@@ -97,7 +97,7 @@ class Story:
             calls = self.random.randint(0, most_calls)
             pid = self.forks.start(*words, *self.places, die_in=place, after_calls=calls)
             status = self.forks.ended(pid, wait=True)
-            assert ModelShelf(self.state).load_active(self.site)
+            assert InstalledModels(self.state).load_active(self.site)
             if status == KILLED:
                 return
             assert status == 0  # it ended before its time: again, and sooner

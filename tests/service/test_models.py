@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edge_runtime.models.shelf import ModelShelf
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.store import reading
-from edge_runtime.store.pulse import read_pulse
+from edge_runtime.store.status_file import read_pulse
 from tests.support.plc import MockPlc
 from tests.support.recording import record
 from tests.support.runs import (
@@ -22,8 +22,9 @@ TIME_S, VALUES = short_drive(length_m=4.3)
 # tbm-edge, with one of the model's methods replaced.
 WITH_CHANGED = """
 import time
-from edge_runtime.models import inference, shelf
-load = shelf.ModelShelf.load_active
+from edge_runtime.models import inference
+from edge_runtime.models import installed as shelf
+load = shelf.InstalledModels.load_active
 {}
 from edge_runtime.cli import main
 main()
@@ -67,7 +68,7 @@ def test_a_metre_that_ends_while_the_model_loads_still_gets_its_estimate(tmp_pat
     site, state = drive_site(tmp_path / "site"), tmp_path / "state"
     record(site, state, TIME_S[:250], VALUES[:250])
     install_model(site, state)
-    slow = "shelf.ModelShelf.load_active = lambda *a: time.sleep(3) or load(*a)"
+    slow = "shelf.InstalledModels.load_active = lambda *a: time.sleep(3) or load(*a)"
     with RunningService(site.path, state, program=("-c", WITH_CHANGED.format(slow))) as service:
         serve(service, site, 250, 400)
     assert [shown.estimate.model for shown in stored_metres(state)] == [1]
@@ -83,7 +84,7 @@ def load_active(*given):
     while os.path.exists({str(gate)!r}):
         time.sleep(0.05)
     return load(*given)
-shelf.ModelShelf.load_active = load_active
+shelf.InstalledModels.load_active = load_active
 """
     with (
         MockPlc(site, VALUES, TIME_S, speed=1),
@@ -100,7 +101,7 @@ shelf.ModelShelf.load_active = load_active
 def test_with_a_damaged_model_recording_goes_on_and_installing_it_again_mends_it(tmp_path):
     site, state = drive_site(tmp_path / "site"), tmp_path / "state"
     install_model(site, state)
-    shelf = ModelShelf(state)
+    shelf = InstalledModels(state)
     shelf.path_of(shelf.index().active).write_bytes(b"damaged")
     with RunningService(site.path, state) as service:
         serve(service, site, 0, 650)

@@ -1,6 +1,6 @@
 import pytest
 
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.service.journal import BURST, REFILL_S, Journal
 from edge_runtime.service.pacing import CommitPace, PollSchedule
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from edge_runtime.store import reading
-from edge_runtime.store.pulse import read_pulse
+from edge_runtime.store.status_file import read_pulse
 from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
 from tests.support.runs import (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.site.endpoints import parse_listen
 from edge_runtime.store.inbox import post_event
 from tests.support.plc import MockPlc
@@ -30,7 +30,7 @@ TIME_S, VALUES = short_drive(length_m=1.3)
 SABOTAGED = """
 import pathlib, sys, time
 from edge_runtime.cab.server import CabServer
-from edge_runtime.plc.poller import Poller
+from edge_runtime.sources.modbus.poller import Poller
 from edge_runtime.store.database import Database
 switch, sound = pathlib.Path(sys.argv.pop(1)), {method}
 def sabotaged(*arguments):

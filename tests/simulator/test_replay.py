@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from edge_runtime.errors import UserError
-from edge_runtime.plc.link import Link
-from edge_runtime.plc.plan import plan_requests
-from edge_runtime.plc.poller import Poller
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.registers import Place
+from edge_runtime.sources.modbus.link import Link
+from edge_runtime.sources.modbus.plan import plan_requests
+from edge_runtime.sources.modbus.poller import Poller
 from tests.support.plc import START_S, MockPlc, free_url, polled_values, serial_cable, write_site
 from trainer.simulator.replay import Replay
 

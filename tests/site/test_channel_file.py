@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.channel_file import read_channels
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.registers import place_of, written_address

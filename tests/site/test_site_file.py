@@ -4,11 +4,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import load_site
 from edge_runtime.site.endpoints import SerialLine, parse_listen, parse_plc_url
-from edge_runtime.site.sections import Machine, Plc
+from edge_runtime.site.plc import Plc
+from edge_runtime.site.sections import Machine
 
 CLEAN = """\
 # 吉林引松供水工程，四标段

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.store import export
 from edge_runtime.store.export import write_export
 from edge_runtime.store.export_reader import read_exports, read_samples

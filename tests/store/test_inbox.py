@@ -1,4 +1,4 @@
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.store.inbox import Request, post_event, post_request, take_messages
 
 

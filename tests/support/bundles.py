@@ -10,7 +10,7 @@ from tests.support.drives import CHANNELS, SITE, invent
 
 @cache
 def _trained():
-    from trainer.training import train
+    from trainer.library.training import train
 
     invented = invent(metres=600, driving=0.2, run_m=15)
     core_only = replace(SITE, channels=tuple(replace(c, role=c.role or "ignore") for c in CHANNELS))

@@ -20,15 +20,16 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.indices import indices
 from edge_runtime.boring.records import Metre, Phase, Stretch
-from edge_runtime.cab.live import LiveState, PollTiming
 from edge_runtime.cab.panel import PanelServer
 from edge_runtime.cab.server import CabServer
-from edge_runtime.errors import UserError
-from edge_runtime.events import Event
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState, PollTiming
 from edge_runtime.models.estimate import Estimate, Interval, Withheld
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Machine, Panel, Plc, Screen
+from edge_runtime.site.plc import Plc
+from edge_runtime.site.sections import Machine, Panel, Screen
 from edge_runtime.store import schema
 from edge_runtime.store.batch import insert_metre
 from edge_runtime.store.records import ShownMetre

@@ -6,8 +6,8 @@ import signal
 import numpy as np
 
 from edge_runtime.models.install import install_file
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import generate_keys, load_signing_key
-from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.site.config import load_site
 from tests.support.bundles import write_small_bundle
 from tests.support.machine import ScriptedMachine
@@ -21,7 +21,7 @@ ROCK = {"thrust": 12_000.0, "torque": 2300.0, "rpm": 6.0, "speed": 48.0}
 _CAN_HANG = """
 import pathlib, sys, time
 from edge_runtime.cli import main
-from edge_runtime.plc.poller import Poller
+from edge_runtime.sources.modbus.poller import Poller
 
 def poll(self, sound=Poller.poll, flag=pathlib.Path(sys.argv[-1], "hang")):
     while flag.exists():
@@ -41,7 +41,7 @@ def boring_machine(folder, poll_interval_s):
     more = f"[models]\ntrusted_keys = ['site.pub']\n[panel]\nlisten = '127.0.0.1:{panel_port}'\n"
     site = load_site(service_site(folder, more=more, poll_interval_s=poll_interval_s))
     bundle = write_small_bundle(folder / "model.tbmmodel", site, load_signing_key(key_path))
-    install_file(ModelShelf(state_dir), bundle, site)
+    install_file(InstalledModels(state_dir), bundle, site)
     script = ScriptedMachine(noise=0.04).strokes(3, **ROCK).start(**ROCK).bore(0.1, **ROCK)
     recorded = len(script.log()[0])
     time_s, values = script.bore(5, **ROCK).log()

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from edge_runtime.cli import main
 from edge_runtime.models.bundle import write_bundle
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import generate_keys, load_signing_key
-from edge_runtime.models.shelf import ModelShelf
 from edge_runtime.site.config import load_site
 from tests.support.bundles import small_bundle
 from tests.support.plc import write_site
@@ -21,7 +21,7 @@ class Deployment:
         self.key_path, _ = generate_keys(folder)
         self.key = load_signing_key(self.key_path)
         self.site = load_site(write_site(folder, more="[models]\ntrusted_keys = ['site.pub']\n"))
-        self.shelf = ModelShelf(self.state)
+        self.shelf = InstalledModels(self.state)
 
     def bundle(self, serial, key=None, files=None, **changes):
         """A signed model. Keywords change its manifest before the signing."""

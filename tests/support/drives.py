@@ -10,9 +10,10 @@ from scipy.signal import lfilter
 from edge_runtime.boring.windows import window_metres
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Log, Machine, Rock
-from trainer.inputs.drive import Drive
-from trainer.inputs.labels import Label, RockLog
+from edge_runtime.site.rock import Rock
+from edge_runtime.site.sections import Log, Machine
+from trainer.logs.drive import Drive
+from trainer.rock.labels import Label, RockLog
 
 CHANNELS = (
     Channel("chainage", "chainage", "m"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_runtime.site.config import load_site
 from tests.support.machine import ScriptedMachine
-from trainer.inputs.drive import read_drive
+from trainer.logs.drive import read_drive
 
 HEADER = ["time", "chainage", "stroke", "thrust", "torque", "rpm", "speed", "penetration", "oil"]
 CHANNELS = """name,role,unit

@@ -4,9 +4,10 @@ import numpy as np
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Output
+from edge_runtime.site.boring import Boring
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Boring, Log, Machine
+from edge_runtime.site.sections import Log, Machine
 
 CHANNELS = (
     Channel("chainage", "chainage", "m"),

@@ -12,10 +12,10 @@ import pytest
 from edge_runtime.boring.records import Stretch
 from edge_runtime.models.bundle import write_bundle
 from edge_runtime.models.install import install_file
+from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import generate_keys, load_signing_key
-from edge_runtime.models.shelf import ModelShelf
-from edge_runtime.plc.codec import Codec
 from edge_runtime.site.config import load_site
+from edge_runtime.sources.modbus.codec import Codec
 from edge_runtime.store import raw, reading
 from edge_runtime.store.records import decode
 from tests.support.bundles import small_bundle
@@ -53,7 +53,7 @@ def signed_model(site, serial):
 
 
 def install_model(site, state_dir, serial=1):
-    install_file(ModelShelf(state_dir), signed_model(site, serial), site)
+    install_file(InstalledModels(state_dir), signed_model(site, serial), site)
 
 
 def stored_metres(state_dir, drive=None):

@@ -15,7 +15,7 @@ import sys
 import time
 import urllib.request
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.store import reading
 from tests.support.plc import CHANNELS, free_port, write_site
 

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.inference import Model
 from tests.support.drives import COLUMN, SITE, invent
 from trainer.evaluation.forcing import forced_methods
 from trainer.evaluation.grouping import GroupOptions
-from trainer.inputs.labels import RockLog
-from trainer.prediction import predict
-from trainer.training import Options, train
+from trainer.evaluation.prediction import predict
+from trainer.library.training import Options, train
+from trainer.rock.labels import RockLog
 
 INVENTED = invent(metres=400, run_m=20)
 

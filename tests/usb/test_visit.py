@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from nacl.signing import SigningKey
 
-from edge_runtime.events import Event
+from edge_runtime.common.events import Event
 from edge_runtime.models import install
 from edge_runtime.store.export_reader import read_samples
 from edge_runtime.store.inbox import take_messages

@@ -14,8 +14,8 @@ from tests.vm.commissioning import office, say, stored_samples, wait_for_recordi
 from tests.vm.guest import Guest, wait_for
 from tests.vm.image import build_image
 from tests.vm.stick import BlankExfatStick, Stick
-from trainer.inputs.logs import read_samples
 from trainer.kit.wheels import write_wheel
+from trainer.logs.logs import read_samples
 
 SITE = "/etc/tbm-edge/site.toml"
 RELEASE = "readlink /opt/tbm-edge/current"

@@ -14,7 +14,7 @@ def command(metres: int | None) -> None:
     import signal
     from contextlib import suppress
 
-    from trainer.demo import run_demo
+    from trainer.simulator.demo import run_demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the service is stopped too
     with suppress(KeyboardInterrupt):

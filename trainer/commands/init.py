@@ -18,13 +18,13 @@ import click
 @click.option("--encoding", help="The log's, if its column names come out garbled.")
 def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) -> None:
     """Draft site.toml and channels.csv from a log, with roles checked against physics."""
-    from edge_runtime.errors import UserError
+    from edge_runtime.common.errors import UserError
     from edge_runtime.site.config import load_site
-    from trainer.inputs.draft.excerpt import read_excerpt
-    from trainer.inputs.draft.roles import propose
-    from trainer.inputs.draft.writing import refuse_to_overwrite, write_draft
-    from trainer.inputs.drive import read_drive
-    from trainer.inputs.files.header import quoted
+    from trainer.drafting.excerpt import read_excerpt
+    from trainer.drafting.roles import propose
+    from trainer.drafting.writing import refuse_to_overwrite, write_draft
+    from trainer.files.header import quoted
+    from trainer.logs.drive import read_drive
 
     try:
         codecs.lookup(encoding or "utf-8")

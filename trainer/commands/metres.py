@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import site_option
+from edge_runtime.common.command_line import site_option
 
 
 @click.command()
@@ -20,10 +20,10 @@ def command(
 ) -> None:
     """Turn logs, zips, folders and machine exports into a table of metres."""
     from edge_runtime.site.config import load_site
-    from edge_runtime.tables import MetreTable, plain_cell
-    from trainer.inputs.drive import read_drive
-    from trainer.inputs.findings import echo
-    from trainer.tables import check_table_path, write_table
+    from edge_runtime.store.metre_table import MetreTable, plain_cell
+    from trainer.files.writing import check_table_path, write_table
+    from trainer.logs.drive import read_drive
+    from trainer.logs.findings import echo
 
     site = load_site(site_path)
     check_table_path(out, [*data, site.resolve(site.machine.channels)])

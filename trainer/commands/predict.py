@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import site_option
+from edge_runtime.common.command_line import site_option
 
 _PATH = click.Path(path_type=Path)
 
@@ -29,12 +29,12 @@ def command(
     """Run a model over logs, by the same code as on the machine."""
     from edge_runtime.models.manifest import ROCK_CLASS
     from edge_runtime.site.config import load_site
-    from edge_runtime.tables import MetreTable
-    from trainer.inputs.drive import read_drive
-    from trainer.inputs.findings import echo
-    from trainer.inputs.rock import read_rock
-    from trainer.prediction import load_model, predict
-    from trainer.tables import check_table_path, write_table
+    from edge_runtime.store.metre_table import MetreTable
+    from trainer.evaluation.prediction import load_model, predict
+    from trainer.files.writing import check_table_path, write_table
+    from trainer.logs.drive import read_drive
+    from trainer.logs.findings import echo
+    from trainer.rock.reading import read_rock
 
     site = load_site(site_path)
     check_table_path(

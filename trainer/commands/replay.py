@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.command_line import site_option
+from edge_runtime.common.command_line import site_option
 
 
 @click.command()
@@ -20,7 +20,7 @@ from edge_runtime.command_line import site_option
 def command(logs: tuple[Path, ...], site_path: Path, speed: float | None) -> None:
     """Serve a log as a Modbus PLC, at the site's plc.url."""
     from edge_runtime.site.config import load_site
-    from trainer.inputs.logs import read_samples
+    from trainer.logs.logs import read_samples
     from trainer.simulator.replay import Replay
 
     site = load_site(site_path)

@@ -15,7 +15,7 @@ import click
 )
 def command(exports: tuple[Path, ...], out: Path) -> None:
     """Write the raw samples in machine exports as CSV logs, one for each day."""
-    from trainer.raw_logs import write_raw_logs
+    from trainer.logs.raw_logs import write_raw_logs
 
     files = 0
     for path, rows in write_raw_logs(exports, out):

@@ -17,7 +17,7 @@ def command(folder: Path, key_path: Path, bundle_path: Path | None, collect: boo
     from edge_runtime.models.bundle import read_bundle
     from edge_runtime.models.keys import load_signing_key
     from edge_runtime.models.refusal import ModelRefused
-    from trainer.stick import put_collect_request, put_model
+    from trainer.export.stick import put_collect_request, put_model
 
     if not bundle_path and not collect:
         raise click.UsageError("Give --model BUNDLE, --collect, or both.")

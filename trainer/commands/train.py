@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from edge_runtime.command_line import site_option
+from edge_runtime.common.command_line import site_option
 
 _PATH = click.Path(path_type=Path)
 
@@ -84,13 +84,13 @@ def command(
     from edge_runtime.site.config import load_site
     from trainer.evaluation.forcing import forced_methods
     from trainer.evaluation.grouping import GroupOptions
-    from trainer.export.folder import MODEL_NAME, REPORT_NAME, check_folder, write_folder
-    from trainer.inputs.drive import read_drive
-    from trainer.inputs.findings import echo
-    from trainer.inputs.rock import read_rock
-    from trainer.prediction import load_model
-    from trainer.report.wording import standing, title
-    from trainer.training import Options, train
+    from trainer.evaluation.prediction import load_model
+    from trainer.library.model_folder import MODEL_NAME, REPORT_NAME, check_folder, write_folder
+    from trainer.library.training import Options, train
+    from trainer.logs.drive import read_drive
+    from trainer.logs.findings import echo
+    from trainer.reports.wording import standing, title
+    from trainer.rock.reading import read_rock
 
     if not percentiles[0] < percentiles[1]:
         raise click.BadParameter("LOW must be below HIGH.", param_hint="--percentiles")

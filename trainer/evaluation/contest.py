@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from edge_runtime.arrays import Floats, Ints
-from edge_runtime.errors import UserError
+from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.errors import UserError
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.tasks import Task

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 
 GAP_M = 50.0
 BLOCKS = 6

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.manifest import EXPECTED_SPEED, ROCK_CLASS
 from edge_runtime.site.config import Site
 from trainer.evaluation.targets import numeric_targets

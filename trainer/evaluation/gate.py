@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import t as student
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.models.manifest import ROCK_CLASS
 from trainer.evaluation.contest import Contest
 from trainer.evaluation.folds import thinned

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.models.features import CHANNEL_PREFIX, SCATTER
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.samples import Samples

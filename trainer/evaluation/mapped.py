@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.features import mapping_inputs
 from edge_runtime.site.config import Site
 from trainer.evaluation.contest import Contest
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.ground import filled
+from trainer.evaluation.prediction import mapped_ground, mapping_lag_m
 from trainer.evaluation.tasks import MOST_TRAINING_ROWS, ClassTask
-from trainer.inputs.labels import Label
 from trainer.methods.catalogue import Method
 from trainer.methods.class_model import ClassModel
 from trainer.methods.mapped_model import MappedClassModel
-from trainer.prediction import mapped_ground, mapping_lag_m
+from trainer.rock.labels import Label
 
 _TRUST_IN_LAST_MAPPING = 0.8
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from edge_runtime.arrays import Flags, Floats, Ints
 from edge_runtime.boring.history import assess_against
 from edge_runtime.boring.records import Metre
 from edge_runtime.boring.stretches import around
+from edge_runtime.common.arrays import Flags, Floats, Ints
+from edge_runtime.common.text import name_key
 from edge_runtime.models.features import CHANNEL_PREFIX, measured_inputs
 from edge_runtime.site.config import Site
-from edge_runtime.text import name_key
-from trainer.inputs.drive import Drive
-from trainer.inputs.labels import Label
+from trainer.logs.drive import Drive
+from trainer.rock.labels import Label
 
 _LEAST_REACH_M = 0.5
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import t as student
 
-from edge_runtime.arrays import Flags, Floats, Ints
+from edge_runtime.common.arrays import Flags, Floats, Ints
 from trainer.evaluation.results import ClassScore, NumberScore
 
 INTERVAL_SHARE = 0.8

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.models.estimate import Withheld
 from edge_runtime.models.features import MAPPING_INPUTS
 from edge_runtime.site.config import Site
@@ -17,14 +17,14 @@ from trainer.evaluation.folds import thinned
 from trainer.evaluation.gate import judge
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.mapped import MappedTest
+from trainer.evaluation.prediction import mapping_lag_m
 from trainer.evaluation.results import ForwardPoint, MethodRow, TargetResult, finite
 from trainer.evaluation.scores import half_width
 from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask, Task
 from trainer.export.parts import Fitted
-from trainer.inputs.labels import Label
 from trainer.methods.catalogue import FIRST_METRE_SPEED, Method
 from trainer.methods.novelty import Novelty
-from trainer.prediction import mapping_lag_m
+from trainer.rock.labels import Label
 
 _MOST_POINTS = 2000
 _EXAMPLE_MAPPING = (0.0, 30.0, 50.0, 100.0, 300.0, 2.0)

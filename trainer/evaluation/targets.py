@@ -6,12 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.estimate import Withheld
 from edge_runtime.models.inference import STRENGTH
 from edge_runtime.models.manifest import EXPECTED_SPEED, ROCK_CLASS
 from edge_runtime.site.config import Site
-from edge_runtime.tables import STANDARD_TARGETS
+from edge_runtime.store.metre_table import STANDARD_TARGETS
 from trainer.evaluation import verdicts
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.results import Dropped, LabelPoint, TargetResult, finite
@@ -19,11 +19,11 @@ from trainer.evaluation.samples import Samples, match
 from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.study import Examiner, Study
 from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask
-from trainer.inputs.drive import Drive
-from trainer.inputs.labels import Label
+from trainer.logs.drive import Drive
 from trainer.methods.catalogue import LAST_SPEED
 from trainer.methods.ordinal import ORDERED_CLASSES
 from trainer.methods.terms import SPEED
+from trainer.rock.labels import Label
 
 MOST_CLASSES = 30
 _MOST_POINTS = 5000

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.estimate import WEAK_CLASSES
 from trainer.evaluation.folds import forward_folds, thinned
 from trainer.evaluation.ground import Ground, filled

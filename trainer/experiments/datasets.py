@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.arrays import Floats, Ints
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import CORE
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.manifest import ROCK_CLASS
 from edge_runtime.site.config import Site, load_site
 from trainer.evaluation.folds import forward_folds
 from trainer.evaluation.ground import Ground, filled
 from trainer.evaluation.samples import Samples, has_cut_rock, match, offered_channels
-from trainer.inputs.drive import Drive, read_drive
-from trainer.inputs.labels import Label
+from trainer.logs.drive import Drive, read_drive
+from trainer.rock.labels import Label
 from trainer.simulator.drive import SimulatedDrive
 
 CLASSES_SET, RINGS_SET = "yinsong-all-channels/cycles.csv", "epb-rings/rings.csv"

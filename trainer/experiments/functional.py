@@ -7,7 +7,7 @@ from joblib import Parallel, delayed
 from scipy.stats import ranksums, ttest_1samp
 from sklearn.preprocessing import scale
 
-from edge_runtime.arrays import Flags, Floats, Ints
+from edge_runtime.common.arrays import Flags, Floats, Ints
 from trainer.experiments.table import Table, mean_and_spread
 from trainer.methods.fcm import FuzzyCMeans
 from trainer.methods.fcm_ann import FcmAnnRegressor, Start

@@ -10,7 +10,7 @@ from sklearn.manifold import TSNE, trustworthiness
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.models.manifest import ROCK_CLASS
 from trainer.evaluation.folds import thinned
 from trainer.experiments.datasets import NUMBER_TARGETS, Dataset

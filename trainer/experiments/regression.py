@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, mean_absolute_percentage_error
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.models.manifest import ROCK_CLASS
 from trainer.experiments.datasets import NUMBER_TARGETS, Dataset
 from trainer.experiments.table import Table, mean_and_spread

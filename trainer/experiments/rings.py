@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import mean_squared_error, r2_score, root_mean_squared_error
 from sklearn.model_selection import KFold, train_test_split
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.features import CHANNEL_PREFIX
 from trainer.evaluation.folds import forward_folds
 from trainer.evaluation.ground import filled

@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from trainer.experiments import datasets, functional, grouping, regression, rings
 from trainer.experiments.table import Table
 

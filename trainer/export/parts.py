@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
-from edge_runtime.errors import UserError
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.inference import Graph, agree
 from edge_runtime.models.manifest import Part, Reference
-from trainer.export.tracing import Tensor, Trace
 from trainer.methods.novelty import Novelty
+from trainer.methods.tracing import Tensor, Trace
 
 _MOST_CHECKED = 2000
 _REFERENCES = 4

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from edge_runtime.models.keys import load_trusted_keys
 from edge_runtime.site.config import Site
 from trainer.kit.wheels import download_wheels, pack_runtime

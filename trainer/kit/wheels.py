@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import edge_runtime
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 
 # pip takes only the tags that it is given. Debian 12 has glibc 2.36.
 _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{n}_x86_64" for n in range(36, 4, -1)))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from trainer.export.tracing import Tensor
+from trainer.methods.tracing import Tensor
 
 Rows: TypeAlias = Any  # a numpy matrix, or a Tensor that stands in for one
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from trainer.methods.base import Rows, Traceable, apply
 from trainer.methods.fcm import FuzzyCMeans
 

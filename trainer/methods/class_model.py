@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from edge_runtime.arrays import Flags, Floats, Ints
+from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.models.estimate import WEAK_CLASSES
 from trainer.methods.base import Rows, Traceable, apply
 

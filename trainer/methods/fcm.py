@@ -13,7 +13,7 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 
 _LEAST_SQUARED_DISTANCE = 1e-30  # a row on a centre belongs to it wholly; fits float32 too
 

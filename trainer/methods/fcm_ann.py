@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edge_runtime.arrays import Flags, Floats
+from edge_runtime.common.arrays import Flags, Floats
 from trainer.methods.fcm import memberships
 
 Start = Literal["residuals", "random"]

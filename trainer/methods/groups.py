@@ -9,7 +9,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 from trainer.methods.base import Rows, Traceable, apply, look_up
 from trainer.methods.fcm import FuzzyCMeans
 from trainer.methods.steps import Logistic

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.features import MAPPING_INPUTS
 from trainer.methods.base import Rows, Traceable, look_up, shares
 from trainer.methods.class_model import ClassModel

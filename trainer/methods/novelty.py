@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from sklearn.cluster import KMeans
 
-from edge_runtime.arrays import Floats
 from edge_runtime.boring.records import CORE
+from edge_runtime.common.arrays import Floats
 from edge_runtime.models.features import CHANNEL_PREFIX
 from trainer.methods.base import Rows, Traceable
 from trainer.methods.steps import LogTerms

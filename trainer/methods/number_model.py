@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from trainer.methods.base import Rows, Traceable, apply, clip
 
 _MOST_LOG_BEYOND = 0.7  # no estimate lies more than a factor of two past the training targets

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from edge_runtime.arrays import Floats, Ints
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.estimate import WEAK_CLASSES
 from trainer.methods.base import Rows, Traceable, clip, logistic
 from trainer.methods.class_model import weak_prior

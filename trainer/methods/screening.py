@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 
 REASONS = {
     "missing": "It has no value in the latest metres, or in over a twentieth of them all.",

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from trainer.methods.base import Rows, Traceable, apply, clip, logistic
 
 Term = Mapping[str, float]  # a product of inputs: each name with its power

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 
 CUTTER_RADIUS_MM = 241.3
 NEW_TIP_WIDTH_MM = 19.0

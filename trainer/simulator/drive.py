@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from edge_runtime.arrays import Flags, Floats
+from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import SiteFile
+from edge_runtime.site.site_file import SiteFile
 from trainer.simulator import machine
 from trainer.simulator.geology import class_names, make_ground, take_samples
 from trainer.simulator.scenarios import SCENARIOS

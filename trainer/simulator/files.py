@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from edge_runtime.errors import UserError
+from edge_runtime.common.errors import UserError
 from trainer.simulator.drive import SITE_HEADING, SITE_TOML, SimulatedDrive
 from trainer.simulator.sensors import START_CHAINAGE_M
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from trainer.simulator.noise import wander
 from trainer.simulator.scenarios import Scenario
 

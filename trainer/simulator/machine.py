@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from trainer.simulator.cutting import CUTTER_RADIUS_MM, NEW_TIP_WIDTH_MM, cutter_forces_kn
 from trainer.simulator.geology import Ground
 from trainer.simulator.noise import wander

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.signal import lfilter
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 
 
 def wander(rng: np.random.Generator, count: int, memory_steps: float) -> Floats:

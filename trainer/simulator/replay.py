@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass, field
 from typing import Self
 
-from edge_runtime.errors import UserError
-from edge_runtime.plc.plan import items_of, plan_requests
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.site.registers import Place
+from edge_runtime.sources.modbus.plan import items_of, plan_requests
 from trainer.simulator.replay_rows import Memory, Row, Samples
 from trainer.simulator.replay_server import ReadServer, Session
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
-from edge_runtime.plc.codec import Codec, Octets
-from edge_runtime.plc.layout import Layout
-from edge_runtime.plc.plan import Block, Item, items_of, reply_bytes
+from edge_runtime.common.arrays import Floats
 from edge_runtime.site.channels import Table
 from edge_runtime.site.config import Site
 from edge_runtime.site.registers import BIT_TABLES, Place
+from edge_runtime.sources.modbus.codec import Codec, Octets
+from edge_runtime.sources.modbus.layout import Layout
+from edge_runtime.sources.modbus.plan import Block, Item, items_of, reply_bytes
 
 Samples = Iterable[tuple[Floats, Floats]]  # batches of times, and of values by channel
 

@@ -12,10 +12,10 @@ import serial
 from pymodbus.framer import FramerRTU, FramerSocket
 from pymodbus.pdu import DecodePDU
 
-from edge_runtime.errors import UserError
-from edge_runtime.plc.link import FUNCTION_CODES
+from edge_runtime.common.errors import UserError
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.registers import BIT_TABLES, TABLE_SIZE, Place
+from edge_runtime.sources.modbus.link import FUNCTION_CODES
 
 Session = Callable[[Place], bytes | None]  # the data for a request, or None to refuse it
 

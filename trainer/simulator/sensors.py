@@ -10,7 +10,7 @@ from importlib import resources
 
 import numpy as np
 
-from edge_runtime.arrays import Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.site.channels import Channel
 from trainer.simulator.geology import Ground
 from trainer.simulator.machine import Motion

@@ -1,0 +1,1 @@
+"""What every layer may use: errors, events, text and safe files."""

@@ -1,0 +1,62 @@
+"""What the two command lines share: lazy commands, plain errors and the standard options."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge_runtime.common.errors import UserError
+
+INSTALLED_SITE = Path("/etc/tbm-edge/site.toml")
+INSTALLED_STATE = Path("/var/lib/tbm-edge")
+
+site_option = click.option(
+    "--site",
+    "site_path",
+    type=click.Path(path_type=Path),
+    default=INSTALLED_SITE,
+    show_default=True,
+    help="site.toml, or the folder that holds it.",
+)
+state_option = click.option(
+    "--state",
+    "state_dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=INSTALLED_STATE,
+    show_default=True,
+    help="The folder for the database and models.",
+)
+
+
+class PackageCommands(click.Group):
+    """Each module of a package is a command. For a quick start, only one is imported."""
+
+    def __init__(self, *args: Any, package: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._package = package
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = pkgutil.iter_modules(importlib.import_module(self._package).__path__)
+        return sorted(m.name.replace("_", "-") for m in modules if not m.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = importlib.import_module(f"{self._package}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}. Check the path, your rights to it and the "
+                "free space, and close the file if another program has it open."
+            ) from error

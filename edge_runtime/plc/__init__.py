@@ -1,1 +1,0 @@
-"""Reading the PLC: request plan, register decoding and the Modbus client."""

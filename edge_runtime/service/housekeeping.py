@@ -1,0 +1,98 @@
+"""The thread that keeps looking after the inbox, the model, the servers and the pulse."""
+
+import gc
+import itertools
+import math
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
+from edge_runtime.service import heap
+from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.loop import PollingLoop
+from edge_runtime.service.servers import Servers
+from edge_runtime.store import damage
+from edge_runtime.store.inbox import Request, take_messages
+from edge_runtime.store.status_file import Pulse, write_pulse
+
+_TURN_S = 2.0  # waking alone costs a tenth of a poll
+_BUSY_TURN_S = 0.5  # after a change, since one message seldom comes alone
+_BUSY_FOR_S = 2.5  # a time stamp is coarse, so a second change may leave it as it is
+_PULSE_S = 5.0
+_FULL_LOOK_S = 60.0  # whether or not a folder seems changed
+_FREEZE_TURN = 3
+_RELEASE_TURNS = 30
+
+
+def do_chores(
+    state_dir: Path,
+    loop: PollingLoop,
+    estimator: Estimator,
+    servers: Servers,
+    take: Callable[[Event | Request], None],
+) -> None:
+    """For ever. At 1 Hz a full look costs as much as a poll, so most turns take only a glance."""
+    folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
+    seen_stamps: list[int] = []
+    seen_standing: tuple[object, ...] = ()
+    damaged: list[Event] = []
+    changed_at_s = looked_at_s = pulsed_at_s = -math.inf
+    for turn in itertools.count():
+        now_s = time.monotonic()
+        servers.tend(now_s)
+        if (stamps := list(map(_changed_ns, folders))) != seen_stamps:
+            seen_stamps, changed_at_s = stamps, now_s
+        is_busy = now_s - changed_at_s < _BUSY_FOR_S
+        if is_busy or estimator.fault or now_s - looked_at_s >= _FULL_LOOK_S:
+            looked_at_s = now_s
+            estimator.look_for_model()
+            for message in take_messages(state_dir):
+                take(message)
+            damaged = list(map(damage.damage_event, damage.unrecovered_folders(state_dir)[-1:]))
+        unserved = servers.faults
+        for fault in unserved:
+            if fault not in loop.notices:
+                take(fault)
+        loop.notices = (*damaged, *unserved)
+        live = loop.live
+        standing = live.link, live.phase, live.model_serial, live.timing.lost, _faults(live)
+        if standing != seen_standing or now_s - pulsed_at_s >= _PULSE_S:
+            seen_standing, pulsed_at_s = standing, now_s
+            write_pulse(state_dir, _pulse(live, servers.screen_url))
+        if turn == 0:
+            estimator.warm_up()
+        elif turn == _FREEZE_TURN:
+            gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
+        elif turn % _RELEASE_TURNS == 0:
+            heap.release_free_pages()
+        time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
+
+
+def _changed_ns(folder: str) -> int:
+    try:
+        return os.stat(folder).st_mtime_ns  # noqa: PTH116
+    except OSError:
+        return 0
+
+
+def _faults(live: LiveState) -> list[Event]:
+    faults = live.link_fault, live.recording_fault, live.model_fault, *live.channel_faults
+    return [fault for fault in (*faults, *live.notices) if fault]
+
+
+def _pulse(live: LiveState, screen_url: str) -> Pulse:
+    return Pulse(
+        at_s=live.published_at_s,
+        pid=os.getpid(),
+        screen=screen_url,
+        link=live.link,
+        phase=live.phase.value,
+        model=live.model_serial,
+        faults=_faults(live),
+        polls=live.timing.polls,
+        lost_polls=live.timing.lost,
+        missed_polls=live.timing.missed,
+    )

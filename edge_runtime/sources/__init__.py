@@ -1,0 +1,1 @@
+"""Where rows come from. Nothing above this package knows a protocol."""

@@ -1,5 +1,0 @@
-"""Small helps for the messages that people read."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

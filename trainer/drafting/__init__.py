@@ -1,0 +1,1 @@
+"""`init`: a site's files, drafted from its logs."""

@@ -1,0 +1,112 @@
+"""Reads enough of an unknown log to judge its columns by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import UserError
+from trainer.drafting.names import role_weight
+from trainer.files.blocks import NotATable
+from trainer.files.columns import Part
+from trainer.files.encodings import log_encoding
+from trainer.files.header import Header, Wanted, looks_like_data, match_columns
+from trainer.files.numbers import is_missing
+from trainer.files.sources import find_sources
+from trainer.files.table import Table, tables_of
+from trainer.files.tally import Tally
+from trainer.logs.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
+from trainer.logs.time_columns import TIME_NAMES, check_resolution, other_half, time_kind
+from trainer.logs.times import TimeReader, clock_parts
+
+_MOST_CELLS = 15_000_000
+_MOST_FILES = 20
+
+
+@dataclass
+class Excerpt:
+    table: Table
+    header: Header
+    values: Floats  # one column for each name; NaN throughout where it holds no numbers
+    numeric: list[int]
+    time_column: int | None
+    time_s: Floats  # read as UTC; NaN where there is none
+    date_order: str | None  # where the dates need one
+
+
+def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
+    """From the largest log, which is the likeliest to hold some boring."""
+    sources = [source for source in find_sources(paths)[0] if source.kind != "export"]
+    refusal = UserError(f"{paths[0]}: there is no log in it. Give a log file, or a folder of them.")
+    best: tuple[int, Table, Header] | None = None
+    for source in sorted(sources, key=lambda source: -source.size)[:_MOST_FILES]:
+        for table in tables_of(source, log_encoding(encoding)):
+            try:
+                header = table.header([])
+            except NotATable as error:
+                refusal = error
+                continue
+            roles = ("thrust", "torque", "rpm")
+            found = sum(any(role_weight(role, name) for name in header.names) for role in roles)
+            if header.sample and (best is None or found > best[0]):
+                best = found, table, header
+        if best and best[0] == 3:
+            break
+    if best is None:
+        raise refusal
+    return _read(best[1], best[2])
+
+
+def _read(table: Table, header: Header) -> Excerpt:
+    columns = range(len(header.names))
+    kinds = {column: kind for column in columns if (kind := time_kind(header.cells(column)))}
+    numeric = [c for c in columns if c not in kinds and _holds_numbers(header.cells(c))]
+    time_column = _time_column(header, kinds, numeric)
+    halves = [] if time_column is None else [time_column, other_half(header, time_column)]
+    texts = [column for column in halves if column is not None]
+    numeric = [column for column in numeric if column not in texts and header.names[column]]
+    wanted = [Wanted(name, as_text=c not in numeric) for c, name in enumerate(header.names)]
+    advancing = [
+        column
+        for column in numeric
+        if any(role_weight(role, header.names[column]) > 2 for role in ("speed", "penetration"))
+    ]
+    parts: list[Part] = []
+    for part in table.parts(wanted, Tally()):
+        if parts and advancing and not (parts[-1].numbers[:, advancing] > 0).any():
+            parts.pop()  # a standstill teaches nothing
+        parts.append(part)
+        if sum(kept.numbers.size for kept in parts) > _MOST_CELLS:
+            break
+    if not parts:
+        raise UserError(f"{table.place}: no row has the header's fields. Export it again.")
+    values = np.concatenate([part.numbers for part in parts])
+    time_s, order = np.full(len(values), np.nan), None
+    if texts and all(column in part.texts for part in parts for column in texts):
+        cells = [pl.concat([part.texts[column] for part in parts]) for column in texts]
+        dates = {text for half in cells for text in clock_parts(half)["date"].drop_nulls()}
+        orders = possible_orders(dates, table.source.place)
+        if any(ANY_ORDER not in found for found in map(readings, dates) if found):
+            order = (likeliest_order(dates, orders) if orders else None) or "unknown"
+        reader = TimeReader("UTC", order if order in ORDERS else min(orders or ORDERS), 1, 0, False)
+        time_s = reader.seconds(*cells)
+        check_resolution(table.place, header.names[texts[0]], cells[-1][0] or "", time_s)
+    return Excerpt(table, header, values, numeric, time_column, time_s, order)
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    filled = [cell for cell in cells[:50] if not is_missing(cell)]
+    switches = all(cell.strip().lower() in ("true", "false", "on", "off") for cell in filled)
+    return switches or 2 * sum(map(looks_like_data, filled)) > len(filled)
+
+
+def _time_column(header: Header, kinds: dict[int, str], numeric: list[int]) -> int | None:
+    for kind in ("moment", "clock", "date"):
+        if found := [column for column in kinds if kinds[column] == kind]:
+            return found[0]
+    named = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch"), other_units=("s", "ms"))
+    (column,) = match_columns(header, [named])
+    return column if column in numeric else None

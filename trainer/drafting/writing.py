@@ -1,0 +1,120 @@
+"""Writes the proposal as a site folder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.boring.cleaning import USUAL_MARKERS
+from edge_runtime.common.errors import UserError
+from edge_runtime.site.channel_rules import MAX_NAME_CHARACTERS
+from edge_runtime.site.config import Site
+from edge_runtime.site.sections import Machine
+from edge_runtime.store.metre_table import Cell, write_csv
+from trainer.drafting.excerpt import Excerpt
+from trainer.drafting.names import is_counter
+from trainer.drafting.roles import Proposal
+from trainer.files.header import match_columns
+from trainer.logs.dates import ORDERS
+from trainer.rock.columns import target_columns
+
+_GUESSED_ROW_LENGTH_M = 1.5
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    for name in ("site.toml", "channels.csv"):
+        if (folder / name).exists():
+            raise UserError(f"{folder / name} exists, so nothing was written. Give another --out.")
+
+
+def write_draft(
+    folder: Path, name: str, excerpt: Excerpt, proposal: Proposal, encoding: str | None
+) -> None:
+    """Adds to the proposal's doubts what the site file had to guess."""
+    text = _site_text(name, excerpt, proposal, encoding)
+    write_csv(
+        folder / "channels.csv", ["name", "role", "unit", "missing"], _channels(excerpt, proposal)
+    )
+    (folder / "site.toml").write_text(text, "utf-8")
+
+
+def _channels(excerpt: Excerpt, proposal: Proposal) -> list[list[Cell]]:
+    header = excerpt.header
+    roles = {option.column: (role, option.unit) for role, option in proposal.roles.items()}
+    if excerpt.time_column is not None:
+        roles[excerpt.time_column] = (
+            "time",
+            "ms" if header.units[excerpt.time_column] == "ms" else "s",
+        )
+    # Rock is what the model must tell, so it must never be among its inputs.
+    rock = match_columns(
+        header, list(target_columns(Site(machine=Machine("-"), channels=())).values())
+    )
+    rows: list[list[Cell]] = []
+    for column in sorted({*excerpt.numeric, *roles} - set(rock)):
+        name = " ".join(header.names[column].split())
+        if len(name) <= MAX_NAME_CHARACTERS and any(map(str.isalnum, name)):
+            values = excerpt.values[:, column]
+            is_clock = np.nan_to_num(values).min() > 1e9
+            plain = "ignore" if is_counter(name) or is_clock else "", header.units[column][:20]
+            markers = [f"{marker:g}" for marker in USUAL_MARKERS if (values == marker).any()]
+            # A list begins with its separator, or Excel would take it for a formula.
+            missing = int(markers[0]) if len(markers) == 1 else "".join(f"|{m}" for m in markers)
+            rows.append([name, *roles.get(column, plain), missing])
+    return rows
+
+
+def _site_text(name: str, excerpt: Excerpt, proposal: Proposal, encoding: str | None) -> str:
+    direction = "decreasing" if proposal.decreasing else "increasing"
+    log = [f'rows = "{"windows" if proposal.windows else "samples"}"']
+    if proposal.windows and "chainage" not in proposal.roles:
+        log.append(
+            f"row_length_m = {_GUESSED_ROW_LENGTH_M}  # a guess: the length of a ring or stroke"
+        )
+        proposal.doubts.append("There is no chainage. Set row_length_m to the length of one row.")
+    if excerpt.date_order in ORDERS:
+        log.append(f'date_order = "{excerpt.date_order}"')
+    elif excerpt.date_order:
+        log.append('# date_order = "day-first"  # or "month-first"')
+        proposal.doubts.append("The dates do not tell the day from the month. Set date_order.")
+    if encoding:
+        log.append(f"encoding = {json.dumps(encoding)}")
+    log_lines = "\n".join(log)
+    return f"""\
+# A draft from a log. Check it, and the roles and units in channels.csv.
+
+[machine]
+name = {json.dumps(name, ensure_ascii=False)}  # a model is tied to this name
+channels = "channels.csv"
+chainage_direction = "{direction}"
+time_zone = "{_time_zone(excerpt)}"  # that of the log's times, such as "Europe/Berlin"
+# The indices that need these are blank until they are given.
+# diameter_m = 7.9
+# cutters = 56
+# cutter_diameter_mm = 483
+
+[log]
+{log_lines}
+
+# The names of the columns in the geologist's file, where they are not these keys.
+# [rock]
+# chainage = "chainage"  # or from and to
+# ucs_mpa = "ucs_mpa"
+# jf_per_m = "jf_per_m"
+# rock_class = "rock_class"
+
+# For the machine's PC. Then add the columns address and type to channels.csv.
+# [plc]
+# url = "tcp://127.0.0.1:5020"
+# addressing = "zero-based"
+"""
+
+
+def _time_zone(excerpt: Excerpt) -> str:
+    """Some loggers write the time since 1970 beside the local time, which tells the offset."""
+    for column in excerpt.numeric:
+        for per_second in (1, 1000):
+            hours = (excerpt.time_s[:20] - excerpt.values[:20, column] / per_second) / 3600
+            if (np.abs(hours - hours[:1].round()) < 0.01).all() and 0.5 < abs(hours[0]) < 12.5:
+                return f"Etc/GMT{-round(hours[0]):+d}"  # in these names the sign is reversed
+    return "UTC"

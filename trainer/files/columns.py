@@ -1,0 +1,151 @@
+"""Parses rows into the wanted columns: fast where cells are plain numbers, patiently where not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.errors import UserError
+from trainer.files.header import SPACES, Header, Wanted, match_columns, quoted
+from trainer.files.numbers import MISSING_WORDS, AmbiguousNumber, decimal_mark, read_number
+from trainer.files.tally import Oddity, Tally
+
+_HIDDEN_POINT = "\x02"
+
+
+@dataclass
+class Part:
+    """Some rows of a table."""
+
+    header: Header
+    places: list[int | None]  # of each wanted column in the header
+    lines: Ints
+    numbers: Floats  # one column for each wanted; NaN for no value, and throughout for text
+    texts: dict[int, pl.Series]  # by the number of the wanted column
+
+
+class ColumnParser:
+    """For the rows under one header."""
+
+    def __init__(self, place: str, header: Header, wanted: Sequence[Wanted], tally: Tally) -> None:
+        self._place, self._wanted, self._tally = place, wanted, tally
+        self.header = header
+        self.separator = "\t" if header.separator == SPACES else header.separator
+        self.places = match_columns(header, wanted)
+        self._by_field = {str(p): n for n, p in enumerate(self.places) if p is not None}
+        self._text_fields = {f for f, n in self._by_field.items() if wanted[n].as_text}
+        self._untidy_fields: set[str] = set()  # numbers that the fast parse has failed on
+        self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
+        self._mark = decimal_mark(cell for row in header.sample for cell in row)
+        if self._mark is None and header.separator == ",":
+            self._mark = "."
+
+    def parse(self, text: bytes, lines: Ints) -> Part:
+        # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
+        hide = self._mark != "." and b"." in text
+        text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
+        frame = self._read(text, self._text_fields | self._untidy_fields)
+        if frame is None and self._missing_words is None:
+            self._missing_words = list(MISSING_WORDS)
+            frame = self._read(text, self._text_fields | self._untidy_fields)
+        if frame is None:
+            frame = self._read(text, set(self._by_field))
+        if frame is None or len(frame) != len(lines):
+            raise UserError(
+                f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
+                "Remove the stray one, or save the file again from a spreadsheet."
+            )
+        if hide:
+            frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, "."))
+        return self.part(frame, lines)
+
+    def _read(self, text: bytes, as_text: set[str]) -> pl.DataFrame | None:
+        # Up to the last wanted field only: the parser then skips the rest of each line.
+        fields = [str(place) for place in range(max(map(int, self._by_field)) + 1)]
+        number, words = pl.Float64(), pl.String()
+        try:
+            return pl.read_csv(
+                text,
+                has_header=False,
+                separator=self.separator,
+                schema={field: words if field in as_text else number for field in fields},
+                extra_columns="ignore",
+                truncate_ragged_lines=True,
+                columns=sorted(map(int, self._by_field)),
+                null_values=self._missing_words,
+                decimal_comma=self._mark == ",",
+                encoding="utf8-lossy",
+                quote_char='"' if b'"' in text else None,
+            )
+        except pl.exceptions.ComputeError:
+            return None
+
+    def part(self, frame: pl.DataFrame, lines: Ints) -> Part:
+        """From a frame whose columns are named by their place, and are Float64 or String."""
+        texts = {self._by_field[field]: frame.drop_in_place(field) for field in self._text_fields}
+        if untidy := [
+            f for f, kind in zip(frame.columns, frame.dtypes, strict=True) if kind == pl.String
+        ]:
+            frame = frame.with_columns(self._converted(frame[untidy], lines))
+        filled = {self._by_field[series.name]: series for series in frame.get_columns()}
+        blank = pl.Series(np.full(len(lines), math.nan))
+        in_order = [
+            filled[n] if n in filled else blank.alias(f"-{n}") for n in range(len(self.places))
+        ]
+        numbers = pl.DataFrame(in_order).to_numpy(writable=True)
+        return Part(self.header, self.places, lines, numbers, texts)
+
+    def _converted(self, written: pl.DataFrame, lines: Ints) -> list[pl.Series]:
+        if self._mark is None:
+            marked = (s.filter(s.str.contains("[.,]")).unique().head(1000) for s in written)
+            self._mark = decimal_mark(cell for series in marked for cell in series)
+        cells = pl.all().str.strip_chars()
+        if self._mark != ".":
+            cells = cells.str.replace(".", _HIDDEN_POINT, literal=True)
+        if self._mark == ",":
+            cells = cells.str.replace(",", ".", literal=True)
+        plain = written.select(cells.cast(pl.Float64, strict=False))
+        padded = written.select(pl.all().str.ends_with(" ").any()).row(0)
+        converted = []
+        for text, numbers, is_padded in zip(written, plain, padded, strict=True):
+            if numbers.null_count() > text.null_count():
+                self._untidy_fields.add(text.name)
+                numbers = numbers.fill_null(self._patiently(text, numbers.is_null(), lines))
+            elif is_padded:
+                self._untidy_fields.add(text.name)
+            converted.append(numbers)
+        return converted
+
+    def _patiently(self, text: pl.Series, failed: pl.Series, lines: Ints) -> pl.Series:
+        column = self._wanted[self._by_field[text.name]]
+        unit = column.unit or self.header.units[int(text.name)]
+        values, unreadable = {}, []
+
+        def line_of(cell: str) -> int:
+            return int(lines[(text == cell).arg_true()[0]])
+
+        for cell in text.filter(failed).drop_nulls().unique(maintain_order=True):
+            try:
+                values[cell] = read_number(cell, self._mark, unit)
+            except AmbiguousNumber:
+                raise ambiguous(f"{self._place}, line {line_of(cell)}", column.name, cell) from None
+            except ValueError:
+                unreadable.append(cell)
+        if unreadable:
+            first = Oddity(0, line_of(unreadable[0]), unreadable[0][:60])
+            count = int(text.is_in(unreadable).sum())
+            self._tally.unreadable.setdefault(column.name, first).count += count
+        if not values:
+            return pl.Series(np.full(len(text), np.nan))
+        return text.replace_strict(values, default=None, return_dtype=pl.Float64)
+
+
+def ambiguous(place: str, column: str, cell: str) -> UserError:
+    return UserError(
+        f"{place}: {quoted(cell)} in {quoted(column)} could hold a decimal mark or a thousands "
+        "separator, and no other number in the file tells which. Save the file with no thousands "
+        "separators and with another number of decimals than three."
+    )

@@ -1,1 +1,0 @@
-"""Reading logs, tables and rock samples as the site saved them."""

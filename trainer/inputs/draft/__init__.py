@@ -1,1 +1,0 @@
-"""Drafts site.toml and channels.csv from a log."""

@@ -1,1 +1,0 @@
-"""From files as people save them to columns of numbers and text. Knows nothing of tunnels."""

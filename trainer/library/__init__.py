@@ -1,0 +1,1 @@
+"""The work behind `trainer.metres`, `train`, `predict` and `report`."""

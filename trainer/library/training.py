@@ -1,0 +1,187 @@
+"""From a drive and its labels to a bundle's content, and all that the report says of it."""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from edge_runtime.boring.records import CORE, Metre
+from edge_runtime.common.errors import UserError
+from edge_runtime.models.bundle import Bundle
+from edge_runtime.models.features import CHANNEL_PREFIX
+from edge_runtime.models.inference import Model
+from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, Part
+from edge_runtime.site.config import Site
+from trainer.evaluation.comparison import compare
+from trainer.evaluation.folds import gap_for
+from trainer.evaluation.ground import Ground
+from trainer.evaluation.grouping import GroupOptions, fit_groups
+from trainer.evaluation.results import Dropped, Results, StripRow, finite
+from trainer.evaluation.samples import Samples, has_cut_rock
+from trainer.evaluation.study import Examiner, Study
+from trainer.evaluation.targets import numeric_targets, study_rock, study_speed
+from trainer.evaluation.tasks import NumberTask
+from trainer.export.parts import Fitted, export_part
+from trainer.logs.drive import Drive
+from trainer.logs.findings import listed
+from trainer.methods.groups import Scaling
+from trainer.methods.screening import REASONS
+from trainer.methods.terms import SPEED
+from trainer.rock.labels import RockLog
+
+LEAST_METRES = 12
+
+Progress = Callable[[str, float], None]  # what is being done, and the share done so far
+
+
+@dataclass(frozen=True)
+class Options:
+    forced: Mapping[str, str] = field(default_factory=dict)  # a method's name, by target
+    scaling: Scaling = "logistic"
+    groups: GroupOptions = field(default_factory=GroupOptions)
+    seed: int = 0
+    current: Model | None = None  # the model in the cab
+
+
+class Trained(NamedTuple):
+    bundle: Bundle  # its manifest's hashes are filled in at signing
+    results: Results
+
+
+def train(
+    drive: Drive,
+    rock: RockLog,
+    site: Site,
+    options: Options | None = None,
+    progress: Progress = lambda doing, share: None,
+) -> Trained:
+    # Threads would add in a different order each run, and so change the files.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(),
+        config_context(skip_parameter_validation=True),
+    ):
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the forward folds judge each fit
+        # PCA divides by the variance, of which rows that are all alike have none.
+        warnings.filterwarnings("ignore", category=RuntimeWarning, module="sklearn.decomposition")
+        return _train(drive, rock, site, options or Options(), progress)
+
+
+def _train(
+    drive: Drive, rock: RockLog, site: Site, options: Options, progress: Progress
+) -> Trained:
+    numeric = numeric_targets(site)
+    metres = [metre for metre in drive.metres if has_cut_rock(metre)]
+    if len(metres) < LEAST_METRES:
+        raise UserError(
+            f"{listed([str(path) for path in drive.files], 3)}: rock was cut in {len(metres)} "
+            f"metres or rows, and training needs {LEAST_METRES}. Give logs of more tunnel."
+        )
+    ground = Ground(Samples.of(metres, site), options.seed, options.scaling)
+    names = (*numeric, ROCK_CLASS, EXPECTED_SPEED)
+    steps = len(names) + 2
+    studies: dict[str, Study] = {}
+    dropped = [Dropped(out.place, out.target, out.reason) for out in rock.left_out]
+    for step, name in enumerate(names):
+        on_share = partial(_tell, progress, f"Testing methods for {name}", step, steps)
+        on_share(0.0)
+        examiner = Examiner(site, ground, options.forced.get(name), on_share)
+        if name == EXPECTED_SPEED:
+            studies[name] = study_speed(examiner)
+        else:
+            studies[name], unused = study_rock(name, rock.labels.get(name, []), drive, examiner)
+            dropped += unused
+
+    progress("Finding groups", (steps - 2) / steps)
+    shown = [studies[name].task for name in numeric if studies[name].result.use]
+    group_parts, grouping = fit_groups(
+        ground, [task for task in shown if isinstance(task, NumberTask)], options.groups
+    )
+    progress("Exporting and checking the model", (steps - 1) / steps)
+    parts, files = _exported({n: s.parts for n, s in studies.items()} | {GROUP: group_parts})
+    used = {name for chain in parts.values() for part in chain for name in part.inputs}
+    manifest = Manifest(
+        serial=time.time_ns() // 1_000_000,
+        machine=site.machine.name,
+        channels={c.name: c.unit for c in site.channels if CHANNEL_PREFIX + c.name in used},
+        targets=numeric,
+        classes=tuple(studies[ROCK_CLASS].result.classes),
+        parts=parts,
+        withheld={name: study.withheld for name, study in studies.items() if study.withheld},
+        trained_to_m=finite(metres[-1].stretch.chainage_m),
+    )
+    model = Model(manifest, files, site)
+    model.check_references()
+    current, forward = options.current, site.machine.forward
+    findings = [*drive.findings, *rock.findings]
+    results = Results(
+        machine=site.machine.name,
+        serial=manifest.serial,
+        bundle_sha256="",
+        seed=options.seed,
+        data_files=[path.name for path in drive.files],
+        metres=len(metres),
+        from_m=finite(metres[0].stretch.from_m),
+        to_m=finite(metres[-1].stretch.to_m),
+        gap_m=gap_for(ground.samples.bored_m),
+        current_serial=current.serial if current else None,
+        targets={
+            name: replace(
+                one.result, comparison=compare(one, current, forward) if current else None
+            )
+            for name, one in studies.items()
+        },
+        grouping=grouping,
+        dropped_channels=[
+            Dropped(name.removeprefix(CHANNEL_PREFIX), reason, REASONS[reason])
+            for name, reason in ground.unfit_channels().items()
+        ],
+        dropped_labels=dropped,
+        findings=[one.text for one in sorted(findings, key=lambda one: one.level == "info")],
+        strip=[_strip_row(metre, model) for metre in metres],
+    )
+    progress("Trained", 1.0)
+    return Trained(Bundle(manifest, files), results)
+
+
+def _tell(progress: Progress, doing: str, step: int, steps: int, share_of_step: float) -> None:
+    progress(doing, (step + share_of_step) / steps)
+
+
+def _exported(
+    chains: Mapping[str, list[Fitted]],
+) -> tuple[dict[str, tuple[Part, ...]], dict[str, bytes]]:
+    parts: dict[str, tuple[Part, ...]] = {}
+    files: dict[str, bytes] = {}
+    for name, chain in chains.items():
+        # A site's own target may have any name, which need not make a file's.
+        stem = name if name.isascii() and name.isidentifier() else f"target{len(parts)}"
+        for number, fitted in enumerate(chain, start=1):
+            part, files[f"{stem}-{number}.onnx"] = export_part(f"{stem}-{number}.onnx", fitted)
+            parts[name] = (*parts.get(name, ()), part)
+    return parts, files
+
+
+def _strip_row(metre: Metre, model: Model) -> StripRow:
+    estimate, stretch = model.estimate(metre), metre.stretch
+    numbers = estimate.numbers | {EXPECTED_SPEED: estimate.expected_speed}
+    return StripRow(
+        bored_m=stretch.bored_m,
+        chainage_m=finite(stretch.chainage_m),
+        fpi=finite(metre.indices["fpi"]),
+        tpi=finite(metre.indices["tpi"]),
+        speed_mm_min=finite(stretch.core[CORE.index(SPEED)]),
+        weak_ground=metre.weak_ground,
+        high_friction=metre.high_friction,
+        familiar=estimate.familiar,
+        group=estimate.group,
+        rock_class=estimate.rock_class,
+        numbers={name: (one.value, one.low, one.high) for name, one in numbers.items() if one},
+    )

@@ -1,0 +1,1 @@
+"""Tables of machine data to a drive."""

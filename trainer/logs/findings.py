@@ -1,0 +1,77 @@
+"""Tells the user what was passed over or left out, in a few lines however many files there are."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import click
+
+from edge_runtime.common.events import Event
+from trainer.files.header import quoted
+from trainer.files.tally import Oddity, Tally
+
+_ODD_ROWS = {
+    "broken": "Rows left out because they have too many or too few fields",
+    "cut_off": "Last lines left out because they are cut off",
+    "summary": "Totals and remarks left out",
+    "no_time": "Rows with no readable time",
+    "stray_time": "Rows left out because their time is over a day from their neighbours'",
+    "clock_set_back": "Times that the clock was set back, where rows keep the file's order",
+    "extra_fields": "Files whose rows have more fields than names; the last are passed over",
+    "other_name": "Files whose time was taken from a column that channels.csv does not name",
+}
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def tally_findings(tallies: Mapping[str, Tally]) -> list[Event]:
+    """`tallies` are by each file's place."""
+    findings = []
+    missing: Counter[str] = Counter()
+    absent: dict[str, list[str]] = {}
+    unreadable: dict[str, list[tuple[str, Oddity]]] = {}
+    odd_rows: dict[str, list[tuple[str, Oddity]]] = {}
+    for place, tally in tallies.items():
+        missing.update(tally.missing)
+        for name, nearest in tally.absent.items():
+            absent.setdefault(name, []).append(f"{place}. {nearest}" if nearest else place)
+        for name, oddity in tally.unreadable.items():
+            unreadable.setdefault(name, []).append((place, oddity))
+        for kind, oddity in tally.odd_rows.items():
+            odd_rows.setdefault(kind, []).append((place, oddity))
+    if missing:
+        counts = listed([f"{quoted(name)} {count:,}" for name, count in missing.most_common()], 12)
+        text = (
+            f"{missing.total():,} missing values (blank, null, #DIV/0!, or a marker such as -999) "
+            f"are in no mean: {counts}."
+        )
+        findings.append(Event("missing_values", "info", text, {"count": missing.total()}))
+    for name, found in list(unreadable.items())[:12]:
+        text = f"Cells in {quoted(name)} that are not numbers, and count as missing: {_told(found)}"
+        findings.append(Event("unreadable_values", "warning", text, {"channel": name}))
+    for name, places in list(absent.items())[:5]:
+        text = (
+            f"The column {quoted(name)} is missing from {len(places):,} of {len(tallies):,} files "
+            f"and is blank there, first in {places[0]}."
+        )
+        findings.append(Event("column_absent", "warning", text, {"channel": name}))
+    if len(absent) > 5:
+        text = f"Also missing from some files: {listed(list(map(quoted, absent))[5:], 20)}."
+        findings.append(Event("column_absent", "warning", text))
+    for kind, found in odd_rows.items():
+        findings.append(Event(f"rows_{kind}", "warning", f"{_ODD_ROWS[kind]}: {_told(found)}"))
+    return findings
+
+
+def _told(found: list[tuple[str, Oddity]]) -> str:
+    place, first = found[0]
+    line = f", line {first.line}" if first.line else ""
+    example = f" ({quoted(first.example)})" if first.example else ""
+    return f"{sum(oddity.count for _, oddity in found):,}, first in {place}{line}{example}."
+
+
+def echo(findings: Iterable[Event]) -> None:
+    for finding in findings:
+        click.echo(f"{'Note' if finding.level == 'info' else 'Warning'}: {finding.text}", err=True)

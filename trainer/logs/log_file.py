@@ -1,0 +1,287 @@
+"""One log, read as the site's channels."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from edge_runtime.boring.cleaning import USUAL_MARKERS
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.text import name_key
+from edge_runtime.site.channels import Channel
+from edge_runtime.site.config import Site
+from edge_runtime.site.units import UNIT_FACTORS, standard_factor
+from trainer.files.blocks import NotATable
+from trainer.files.columns import Part
+from trainer.files.header import (
+    Header,
+    Wanted,
+    match_columns,
+    match_names,
+    nearest_names,
+    quoted,
+)
+from trainer.files.table import BLOCK_BYTES, Table
+from trainer.files.tally import Tally
+from trainer.logs.dates import ORDERS, day_in_name
+from trainer.logs.time_columns import TIME_NAMES, all_iso, check_resolution, other_half, time_kind
+from trainer.logs.times import TimeReader, clock_parts
+from trainer.rock.columns import target_columns
+
+_OWN_OUTPUT = {"from_m", "to_m", "complete", "samples", "weak_ground"}
+_NO_COLUMN = Wanted("\0")
+_MOST_LOST_SHARE = 0.05
+
+
+@dataclass
+class LogRows:
+    time_s: Floats  # NaN where a row has none
+    values: Floats  # one column for each channel of the site
+    part: Part
+
+
+def wanted_channels(site: Site) -> list[Wanted]:
+    """One for each channel, then the time if the site lists none."""
+    has_speed = site.column_of("speed") is not None
+    needed = {"thrust", "torque", "rpm", "chainage", "speed" if has_speed else "penetration"}
+    wanted = [
+        Wanted(
+            channel.name,
+            channel.unit,
+            as_text=channel.role == "time",
+            aliases=TIME_NAMES if channel.role == "time" else (),
+            other_units=tuple(UNIT_FACTORS.get(channel.role, ())),
+            needed=channel.role in needed,
+        )
+        for channel in site.channels
+    ]
+    # A column of rock stays blank as a channel, or it would tell a model the answer.
+    names = tuple(channel.name for channel in site.channels)
+    for place in match_names(names, tuple(target_columns(site).values())):
+        if place is not None and site.channels[place].role not in UNIT_FACTORS:
+            wanted[place] = _NO_COLUMN
+    if site.column_of("time") is None and site.log.rows == "samples":
+        wanted.append(Wanted("time", as_text=True, aliases=TIME_NAMES, other_units=("s",)))
+    return wanted
+
+
+class LogFile:
+    def __init__(self, table: Table, site: Site, wanted: Sequence[Wanted]) -> None:
+        self.table, self.place = table, table.place
+        self.read_as(site, wanted)
+        self.name = PurePath(table.source.place).name
+        self.identity = f"{table.source.identity} {table.sheet}"
+        self._windows = site.log.rows == "windows"
+        self.date_order: str | None = site.log.date_order
+        self.tally = Tally()
+
+    def read_as(self, site: Site, wanted: Sequence[Wanted]) -> None:
+        """The channels may be narrowed after `check`, so that the verdict is the same for all."""
+        self._site, self._wanted = site, wanted
+        self._time = next((n for n, column in enumerate(wanted) if column.as_text), None)
+
+    @cached_property
+    def header(self) -> Header:
+        return self.table.header(self._wanted)
+
+    @cached_property
+    def time_columns(self) -> list[int]:
+        """None, one, or two where the date and the time of day are apart."""
+        places = match_columns(self.header, self._wanted)
+        if self._time is None or (column := places[self._time]) is None:
+            return []
+        other = other_half(self.header, column)
+        return [column] if other is None else [column, other]
+
+    @property
+    def is_table_of_metres(self) -> bool:
+        return set(self.header.names) >= _OWN_OUTPUT
+
+    def forget_sample(self) -> None:
+        """Keep only the times of the first rows: hundreds of files' whole rows would add up."""
+        kept = set(self.time_columns)
+        last = max(kept, default=-1) + 1
+        rows = (
+            [c if n in kept else "" for n, c in enumerate(r[:last])] for r in self.header.sample
+        )
+        self.header = replace(self.header, sample=tuple(rows))
+
+    def check(self) -> None:
+        """Raises NotATable if this is no log at all, and UserError if it is one that is unfit."""
+        header, wanted = self.header, self._wanted
+        places = match_columns(header, wanted)
+        if self.is_table_of_metres:
+            raise NotATable(f"{self.place}: it is a table of metres, not a log. Give the log.")
+        found = [column for column, p in zip(wanted, places, strict=True) if p is not None]
+        is_log = sum(column.needed for column in found) > 1 or (
+            len(found) > 2 and 2 * len(found) > len(header.names)
+        )
+        faults = []
+        for check in (self._check_times, lambda: self._check_columns(header, places)):
+            try:
+                check()
+            except UserError as error:
+                faults.append(str(error))
+        if faults:
+            raise (UserError if is_log else NotATable)("\n".join(faults))
+        if not header.sample:
+            raise NotATable(f"{self.place}: it has a header but no rows. Export it again.")
+
+    def _check_columns(self, header: Header, places: list[int | None]) -> None:
+        where, site = f"{self.place}, line {header.line}", self._site
+        lacking = [
+            f"{where}: there is no column {quoted(channel.name)}, which channels.csv names as the "
+            f"{channel.role}. {nearest_names(channel.name, header)}."
+            for channel, column, place in zip(site.channels, self._wanted, places, strict=False)
+            if place is None and (column.needed or (channel.role == "time" and not self._windows))
+        ]
+        if lacking:
+            remedy = "Correct the name in channels.csv, or leave this file out."
+            raise UserError("\n".join([*lacking, remedy]))
+        for channel, place in zip(site.channels, places, strict=False):
+            if place is not None and channel.role in UNIT_FACTORS and channel.role != "time":
+                _check_unit(where, channel, header.units[place])
+
+    def _check_times(self) -> None:
+        if not self.time_columns or not self.header.sample:
+            return
+        column = self.time_columns[0]
+        name, example = self.header.names[column], next(iter(self.header.cells(column)), "")
+        for order in [self.date_order] if self.date_order else ORDERS:
+            if np.isfinite(time_s := self.first_times(order)).any():
+                break
+        if np.isnan(time_s).all():
+            raise UserError(
+                f"{self.place}, line {self.header.lines_used + 1}: {quoted(example)} in "
+                f"{quoted(name)} is not a time. Give the role time to a column of dates and times "
+                "or of seconds since 1970, and check date_order under [log] if it is set."
+            )
+        if not self._windows:
+            clock = next(iter(self.header.cells(self.time_columns[-1])), "")
+            check_resolution(self.place, name, clock if ":" in clock else example, time_s)
+
+    def _first_cells(self) -> list[pl.Series]:
+        rows = [row for row in self.header.sample if len(row) > max(self.time_columns)]
+        return [pl.Series([row[c] for row in rows], dtype=pl.String) for c in self.time_columns]
+
+    def first_times(self, date_order: str | None) -> Floats:
+        return self._time_reader(date_order).seconds(*self._first_cells())
+
+    def dates(self, whole_file: bool) -> set[str]:
+        """The dates as written."""
+        if not self.time_columns:
+            return set()
+        cells = self._first_cells()
+        if whole_file:
+            wanted = [Wanted(self.header.names[c], as_text=True) for c in self.time_columns]
+            wanted += [replace(c, as_text=True) for c in self._wanted if c.needed]
+            parts = self.table.parts(wanted, Tally())
+            cells = [p.texts[n] for p in parts for n in range(len(cells)) if n in p.texts]
+        elif all(all_iso(c) or not time_kind(c) for c in map(pl.Series.to_list, cells)):
+            return set()
+        return {text for series in cells for text in clock_parts(series)["date"].drop_nulls()}
+
+    def _time_reader(self, date_order: str | None) -> TimeReader:
+        column = self._site.column_of("time")
+        unit_s = 1.0 if column is None else self._site.channels[column].standard_factor
+        first_day = day_in_name(self.name) or 0
+        return TimeReader(
+            self._site.machine.time_zone, date_order, unit_s, first_day, self._windows
+        )
+
+    def rows(
+        self,
+        size: Callable[[], int] = lambda: BLOCK_BYTES,
+        on_bytes: Callable[[int], object] = lambda count: None,
+        labels: Sequence[Wanted] = (),
+    ) -> Iterator[LogRows]:
+        """In the file's order, counting afresh into `tally`. `labels` follow the site's columns."""
+        wanted = [*self._wanted, *labels]
+        if len(self.time_columns) == 2:
+            wanted.append(Wanted(self.header.names[self.time_columns[1]], as_text=True))
+        tally = self.tally = Tally()
+        reader, checked = self._time_reader(self.date_order), None
+        for part in self.table.parts(wanted, tally, size, self._windows, on_bytes):
+            if part.header is not checked:
+                self._check_columns(checked := part.header, part.places)
+                self._note_header(part)
+            values = part.numbers[:, : len(self._site.channels)]
+            self._blank_markers(values, part)
+            time_s = np.full(len(values), np.nan)
+            if self._time in part.texts:
+                cells = part.texts[self._time]
+                other = part.texts.get(len(wanted) - 1) if len(self.time_columns) == 2 else None
+                time_s = reader.seconds(cells, other)
+                lost = np.flatnonzero(np.isnan(time_s))
+                if len(lost := lost[~np.isnan(values[lost]).all(axis=1)]):
+                    line, cell = int(part.lines[lost[0]]), cells[int(lost[0])] or ""
+                    tally.note("no_time", len(lost), line, cell[:60])
+            yield LogRows(time_s, values, part)
+        self._refuse_if_much_was_lost()
+
+    def _note_header(self, part: Part) -> None:
+        header = part.header
+        if any("".join(row[len(header.names) :]).strip() for row in header.sample[:1]):
+            self.tally.note("extra_fields", 1, header.line)
+        if self._time is not None and (place := part.places[self._time]) is not None:
+            listed = self._site.channels[self._time : self._time + 1]
+            if not listed or name_key(listed[0].name) not in name_key(header.names[place]):
+                self.tally.note("other_name", 1, header.line, header.names[place])
+
+    def _blank_markers(self, values: Floats, part: Part) -> None:
+        tally = self.tally
+        doubtful = ~(values.min(axis=0) > max(USUAL_MARKERS)) | ~(values.max(axis=0) < np.inf)
+        for number, channel in enumerate(self._site.channels):
+            if channel.role == "time" or not (doubtful[number] or channel.missing):
+                continue
+            if part.places[number] is None:
+                expected = channel.role != "heartbeat" and self._wanted[number] != _NO_COLUMN
+                if expected and channel.name not in tally.absent:
+                    first_few = len(tally.absent) < 5
+                    hint = nearest_names(channel.name, part.header) if first_few else ""
+                    tally.absent[channel.name] = hint
+                continue
+            column = values[:, number]
+            blank = ~np.isfinite(column)
+            for marker in {*(USUAL_MARKERS if doubtful[number] else ()), *channel.missing}:
+                blank |= column == marker
+            if count := np.count_nonzero(blank):
+                column[blank] = np.nan
+                tally.missing[channel.name] = tally.missing.get(channel.name, 0) + int(count)
+
+    def _refuse_if_much_was_lost(self) -> None:
+        tally = self.tally
+        most = max(_MOST_LOST_SHARE * tally.rows, min(3, tally.rows / 2))
+        if (odd := tally.odd_rows.get("broken")) and odd.count > most:
+            raise UserError(
+                f"{self.place}, line {odd.line}: this row and {odd.count - 1:,} more do not have "
+                f"the header's {self.header.width} fields, so their columns cannot be told. Export "
+                "it again with a separator that no number or text contains."
+            )
+        if not self._windows and (odd := tally.odd_rows.get("no_time")) and odd.count > most:
+            raise UserError(
+                f"{self.place}, line {odd.line}: {quoted(odd.example)} is not a time, nor are "
+                f"{odd.count - 1:,} more. Write the whole column in one way, such as "
+                "2024-02-01 13:05:09, and check date_order under [log] if it is set."
+            )
+        for channel, column in zip(self._site.channels, self._wanted, strict=False):
+            odd = tally.unreadable.get(channel.name)
+            if odd and column.needed and odd.count > tally.rows / 2:
+                raise UserError(
+                    f"{self.place}, line {odd.line}: {quoted(odd.example)} in "
+                    f"{quoted(channel.name)} is not a number in {channel.unit}, nor are most of "
+                    "that column. Check its name and unit in channels.csv."
+                )
+
+
+def _check_unit(where: str, channel: Channel, stated: str) -> None:
+    factor = standard_factor(channel.role, stated)
+    if factor is not None and abs(factor / channel.standard_factor - 1) > 0.01:
+        raise UserError(
+            f"{where}: the file gives {quoted(channel.name)} in {stated}, but channels.csv says "
+            f"{channel.unit}. Correct the unit there."
+        )

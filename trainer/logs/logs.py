@@ -1,0 +1,140 @@
+"""The samples of any number of logs, in the order in which they happened."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.errors import UserError
+from edge_runtime.site.config import Site
+from trainer.files.sources import find_sources
+from trainer.files.tally import Tally
+from trainer.logs.cache import Cache
+from trainer.logs.log_file import LogFile, LogRows
+from trainer.logs.log_set import LogSet, gather_logs, no_logs
+from trainer.logs.merge import Feed, Merger, Samples
+from trainer.logs.order import Batch, Disorder, sorted_on_disk, streamed, timed
+
+
+class Extent(msgspec.Struct):
+    """Where a log lies in time. Only the start is known until it has been read to its end."""
+
+    start_s: float
+    end_s: float = math.inf
+    rough: bool = False  # it must be sorted on disk
+    tally: Tally = msgspec.field(default_factory=Tally)
+
+
+class SampleLog:
+    def __init__(self, file: LogFile, has_time: bool, site: Site, cache: Cache) -> None:
+        self.file, self._has_time, self._site, self._cache = file, has_time, site, cache
+        self.key = f"extent {file.identity} {file.date_order}"
+        self.extent = cache.get(self.key, Extent) or Extent(self._first_time_s())
+
+    def _first_time_s(self) -> float:
+        if not self._has_time:
+            return 0.0
+        time_s = self.file.first_times(self.file.date_order)
+        self.file.forget_sample()
+        return float(np.nanmin(time_s, initial=math.inf))
+
+    def feed(self, on_bytes: Callable[[int], object] = lambda count: None) -> Feed:
+        return Feed(self.file.place, self.extent.start_s, partial(self._in_order, on_bytes))
+
+    def look_through(self) -> None:
+        """Learn its true start, and whether it can be sorted as it streams."""
+        if self.extent.end_s < math.inf or self.extent.rough:
+            return
+        times = (batch.time_s for batch in self._batches(self.file.rows()))
+        start_s = math.inf
+        try:
+            for batch in streamed((Batch(t, t, np.empty((len(t), 0))) for t in times), -math.inf):
+                start_s = min(start_s, batch.time_s[0])
+            self.extent = Extent(float(start_s))
+        except Disorder:
+            earliest = (batch.time_s.min() for batch in self._batches(self.file.rows()))
+            self.extent = Extent(float(min(earliest)), rough=True)
+
+    def _batches(self, rows: Iterator[LogRows]) -> Iterator[Batch]:
+        return timed(
+            rows if self._has_time else _counted(rows, self._site), lambda: self.file.tally
+        )
+
+    def _in_order(
+        self, on_bytes: Callable[[int], object], size: Callable[[], int]
+    ) -> Iterator[Batch]:
+        extent, batches = self.extent, self._batches(self.file.rows(size, on_bytes))
+        if extent.rough:
+            batches = sorted_on_disk(batches, self._site, size, lambda: self.file.tally)
+        else:
+            batches = streamed(batches, extent.start_s)
+        end_s = -math.inf
+        for batch in batches:
+            end_s = float(batch.key_s[-1])
+            yield batch
+        extent.end_s, extent.tally = end_s, self.file.tally
+        self._cache.put(self.key, extent)
+
+
+def _counted(rows: Iterator[LogRows], site: Site) -> Iterator[LogRows]:
+    interval_s, count = assumed_interval_s(site), 0
+    for some in rows:
+        some.time_s = interval_s * np.arange(count + 1.0, count + 1 + len(some.values))
+        count += len(some.values)
+        yield some
+
+
+def assumed_interval_s(site: Site) -> float:
+    """Between the rows of a log that has no time."""
+    return site.plc.poll_interval_s if site.plc and site.plc.poll_interval_s >= 0.1 else 1.0
+
+
+def sample_logs(found: LogSet, site: Site, cache: Cache) -> list[SampleLog]:
+    untimed = [log for log, s in zip(found.logs, found.surveys, strict=True) if not s.has_time]
+    measured = site.column_of("chainage") is not None or site.column_of("stroke") is not None
+    if untimed and (len(found.logs) > 1 or not measured):
+        raise UserError(
+            f"{untimed[0].place}: it has no time column, so its samples cannot be placed. Give "
+            "the role time to one in channels.csv. If each row is the mean of a stroke or a ring, "
+            'set rows = "windows" under [log] in site.toml.'
+        )
+    return [SampleLog(log, not untimed, site, cache) for log in found.logs]
+
+
+def by_start(logs: Sequence[SampleLog]) -> list[SampleLog]:
+    return sorted(logs, key=lambda log: log.extent.start_s)
+
+
+def read_samples(paths: Sequence[Path], site: Site) -> Iterator[tuple[Floats, Floats]]:
+    """Batches of times and values: one column a channel, in its own unit, NaN for no value.
+
+    A file that is unfit is refused by this call, before the first batch is asked for.
+    """
+    cache = Cache(site, enabled=False)
+    sources = [source for source in find_sources(paths)[0] if source.kind != "export"]
+    found = gather_logs(sources, site, cache)
+    if not found.logs:
+        raise no_logs(", ".join(map(str, paths)), found)
+    if site.log.rows == "windows":
+        return _as_samples(found.logs, site)
+    logs = sample_logs(found, site, cache)
+    for log in logs:
+        log.look_through()
+    merged = Merger(site).merged([log.feed() for log in by_start(logs)], -math.inf)
+    return (_with_clock(item, site) for item in merged if isinstance(item, Samples))
+
+
+def _as_samples(logs: Sequence[LogFile], site: Site) -> Iterator[Samples]:
+    """Window rows one after another, as they stand in the files."""
+    for rows in _counted((rows for log in logs for rows in log.rows()), site):
+        yield _with_clock(Samples(rows.time_s, rows.values), site)
+
+
+def _with_clock(samples: Samples, site: Site) -> Samples:
+    if (column := site.column_of("time")) is not None:
+        samples.values[:, column] = samples.time_s / site.channels[column].standard_factor
+    return samples

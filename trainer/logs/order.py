@@ -1,0 +1,182 @@
+"""Puts one file's rows in the order in which they happened."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.site.config import Site
+from trainer.files.tally import Tally
+from trainer.logs.log_file import LogRows
+from trainer.logs.times import DAY_S
+
+SHUFFLE_S = 150.0  # rows out of order by less than this are sorted as they stream past
+_KEY_STEP_S = 2e-6
+_SAME_PLACE_M = 0.5
+
+
+class Batch(NamedTuple):
+    key_s: Floats  # never falls. It is the time, except while a clock that was set back catches up
+    time_s: Floats
+    values: Floats
+
+    def rows(self, which: slice | Ints) -> "Batch":
+        return Batch(self.key_s[which], self.time_s[which], self.values[which])
+
+
+class Disorder(Exception):
+    """The file cannot be sorted as it streams."""
+
+
+def joined(batches: list[Batch]) -> Batch:
+    return (
+        batches[0] if len(batches) == 1 else Batch(*map(np.concatenate, zip(*batches, strict=True)))
+    )
+
+
+def timed(rows: Iterable[LogRows], tally: Callable[[], Tally]) -> Iterator[Batch]:
+    """Without the rows that have no time, or one that is over a day from those around it."""
+    for time_s, values, part in ((r.time_s, r.values, r.part) for r in rows):
+        sound = np.flatnonzero(~np.isnan(time_s))
+        known_s = time_s[sound]
+        if len(known_s) > 2 and np.ptp(known_s) > DAY_S:
+            around_s = np.concatenate([known_s[2:3], known_s, known_s[-3:-2]])
+            before_s, after_s = around_s[:-2], around_s[2:]
+            stray = (np.abs(known_s - before_s) > DAY_S) & (np.abs(after_s - before_s) < SHUFFLE_S)
+            if stray.any():
+                tally().note("stray_time", int(stray.sum()), int(part.lines[sound[stray][0]]))
+                sound = sound[~stray]
+        batch = Batch(time_s, time_s, values)
+        if len(sound):
+            yield batch if len(sound) == len(time_s) else batch.rows(sound)
+
+
+def streamed(batches: Iterable[Batch], start_s: float) -> Iterator[Batch]:
+    """Sorts rows that are nearly in order, none of them before `start_s`. Else raises Disorder."""
+    held: Batch | None = None
+    for batch in batches:
+        latest_s = np.maximum.accumulate(batch.time_s)
+        if held is not None:
+            np.maximum(latest_s, held.time_s[-1], out=latest_s)
+        if (latest_s - batch.time_s).max() > SHUFFLE_S or batch.time_s.min() < start_s:
+            raise Disorder
+        batch = _sorted(batch)
+        if held is not None:
+            if batch.time_s[-1] - SHUFFLE_S <= held.time_s[-1]:
+                batch = joined([held, batch])
+                held, batch = None, _sorted(batch)
+                if safe := int(np.searchsorted(batch.time_s, batch.time_s[-1] - SHUFFLE_S)):
+                    yield batch.rows(slice(safe))
+                    batch = batch.rows(slice(safe, None))
+            else:
+                before = int(np.searchsorted(held.time_s, batch.time_s[0]))
+                shared = int(np.searchsorted(batch.time_s, held.time_s[-1], side="right"))
+                if before:
+                    yield held.rows(slice(before))
+                if shared:
+                    yield _sorted(
+                        joined([held.rows(slice(before, None)), batch.rows(slice(shared))])
+                    )
+                batch = batch.rows(slice(shared, None))
+        held = batch
+    if held is not None:
+        yield held
+
+
+def _sorted(batch: Batch) -> Batch:
+    """Only the rows that are out of place are copied."""
+    if (np.diff(batch.time_s) >= 0).all():
+        return batch
+    order = np.argsort(batch.time_s, kind="stable")
+    moved = np.flatnonzero(order != np.arange(len(order)))
+    batch.values[moved] = batch.values[order[moved]]
+    return Batch(batch.time_s[order], batch.time_s[order], batch.values)
+
+
+def sorted_on_disk(
+    batches: Iterable[Batch], site: Site, size: Callable[[], int], tally: Callable[[], Tally]
+) -> Iterator[Batch]:
+    """Sorts rows in any order: newest first, shuffled, repeated, or under a clock set back."""
+    width, times, prints, places = len(site.channels), [], [], []
+    chainage, roles = site.column_of("chainage"), role_columns(site)
+    with tempfile.TemporaryDirectory(prefix="tbm-trainer-") as folder:
+        path = Path(folder) / "rows"
+        with path.open("wb") as file:
+            for batch in batches:
+                file.write(np.ascontiguousarray(batch.values).data)
+                times.append(batch.time_s)
+                prints.append(fingerprints(batch.values, roles))
+                if chainage is not None:
+                    factor = site.channels[chainage].standard_factor
+                    places.append(batch.values[:, chainage] * factor)
+        if not times:
+            return
+        time_s = np.concatenate(times)
+        chainage_m = np.concatenate(places) if places else np.broadcast_to(np.nan, len(time_s))
+        key_s, order = _arranged(time_s, np.concatenate(prints), chainage_m, tally())
+        del times, prints, places
+        start = 0
+        with path.open("rb", buffering=0) as file:
+            while start < len(order):
+                end = min(start + max(size() // (8 * width), 1), len(order))
+                while end < len(order) and key_s[order[end]] == key_s[order[end - 1]]:
+                    end += 1
+                rows, start = order[start:end], end
+                on_disk = np.sort(rows)
+                pieces = []
+                for run in np.split(on_disk, np.flatnonzero(np.diff(on_disk) > 1) + 1):
+                    file.seek(8 * width * int(run[0]))
+                    pieces.append(file.read(8 * width * len(run)))
+                values = np.frombuffer(b"".join(pieces)).reshape(-1, width)
+                yield Batch(key_s[rows], time_s[rows], values[np.searchsorted(on_disk, rows)])
+
+
+def _arranged(
+    time_s: Floats, prints: Floats, chainage_m: Floats, tally: Tally
+) -> tuple[Floats, Ints]:
+    """Each row's key, and the rows by key."""
+    steps_s = np.diff(time_s)
+    if (steps_s < 0).sum() > 2 * (steps_s > 0).sum():
+        return time_s, len(time_s) - 1 - np.argsort(time_s[::-1], kind="stable")
+    jumps = np.flatnonzero(steps_s < -SHUFFLE_S) + 1
+    key_s = time_s.copy()
+    if len(jumps) <= min(len(time_s) / 20, 1000):  # more of them mean that the rows are shuffled
+        for row, end in pairwise([*jumps.tolist(), len(time_s)]):
+            if _clock_was_set_back(time_s, prints, chainage_m, row):
+                tally.note("clock_set_back", 1, 0, f"{-steps_s[row - 1]:,.0f} s")
+                top_s = key_s[:row].max()
+                behind = row + np.flatnonzero(time_s[row:end] <= top_s)
+                key_s[behind] = top_s + _KEY_STEP_S * np.arange(1, len(behind) + 1)
+                ahead = row + np.flatnonzero(time_s[row:end] > top_s)
+                key_s[ahead] = np.maximum(key_s[ahead], key_s[behind].max() + _KEY_STEP_S)
+    return key_s, np.argsort(key_s, kind="stable")
+
+
+def _clock_was_set_back(time_s: Floats, prints: Floats, chainage_m: Floats, row: int) -> bool:
+    """As against rows that were written twice, or pasted in the wrong place."""
+    run = row + np.flatnonzero(np.abs(time_s[row : row + 50] - time_s[row]) < 20 * SHUFFLE_S)
+    if len(run) < 5 or time_s[run[1]] > time_s[row - 1]:
+        return False
+    same_times = (time_s[:row] >= time_s[run].min()) & (time_s[:row] <= time_s[run].max())
+    if same_times.sum() > len(run) / 2:
+        stamped = prints[:row][same_times] + time_s[:row][same_times]
+        return bool(np.isin(prints[run] + time_s[run], stamped).mean() < 0.5)
+    return bool(abs(chainage_m[row] - chainage_m[row - 1]) < _SAME_PLACE_M)
+
+
+def role_columns(site: Site) -> list[int]:
+    roles = ("thrust", "torque", "rpm", "speed", "penetration", "chainage", "stroke")
+    return [column for role in roles if (column := site.column_of(role)) is not None]
+
+
+def fingerprints(values: Floats, columns: list[int]) -> Floats:
+    """Equal for rows that are equal in these columns, and otherwise almost never."""
+    total = np.zeros(len(values))
+    with np.errstate(all="ignore"):
+        for number, column in enumerate(columns):
+            total += np.nan_to_num(values[:, column], nan=-0.5) * np.sqrt(2.1 + number)
+    return total

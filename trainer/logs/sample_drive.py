@@ -1,0 +1,127 @@
+"""Logs of samples to metres, carrying on from where an earlier run got to."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.cleaning import Cleaner
+from edge_runtime.boring.records import Metre, Output, Stretch
+from edge_runtime.common.events import Event
+from edge_runtime.site.config import Site
+from trainer.files.ahead import ahead
+from trainer.logs.cache import Cache
+from trainer.logs.logs import SampleLog, by_start
+from trainer.logs.merge import Merger, Samples
+from trainer.logs.order import Disorder
+from trainer.logs.probes import probes
+from trainer.logs.progress import reading_progress
+
+_FILES_A_CHECKPOINT = 10
+
+
+class Checkpoint(msgspec.Struct):
+    """What came of the rows since the checkpoint before, and how the metre code then stood."""
+
+    files: int = 0
+    until_s: float = -math.inf
+    before: tuple[int, float] = (0, -math.inf)  # `files` and `until_s` of that checkpoint
+    snapshot: bytes | None = None
+    slices: list[Stretch] = []
+    metres: list[Metre] = []
+    events: list[tuple[float, Event]] = []
+    probes: list[Stretch] = []
+    repeats: int = 0
+
+    def take(self, output: Output) -> None:
+        self.slices += output.slices
+        self.metres += output.metres
+        self.events += output.events
+
+
+@dataclass
+class Built:
+    slices: list[Stretch] = field(default_factory=list)
+    metres: list[Metre] = field(default_factory=list)
+    events: list[tuple[float, Event]] = field(default_factory=list)
+    probes: list[Stretch] = field(default_factory=list)
+    repeats: int = 0
+    files_parsed: int = 0
+    last_chainage_m: float = math.nan
+
+    def take(self, checkpoint: Checkpoint) -> None:
+        self.slices += checkpoint.slices
+        self.metres += checkpoint.metres
+        self.events += checkpoint.events
+        self.probes += checkpoint.probes
+        self.repeats += checkpoint.repeats
+
+
+def build_metres(logs: Sequence[SampleLog], site: Site, cache: Cache, progress: bool) -> Built:
+    try:
+        return _build(by_start(logs), site, cache, progress)
+    except Disorder:
+        # Rare, so it is cheaper to start again than to look through every file beforehand.
+        for log in logs:
+            log.look_through()
+        return _build(by_start(logs), site, cache, progress)
+
+
+def _build(logs: list[SampleLog], site: Site, cache: Cache, progress: bool) -> Built:
+    keys, digest = [""], hashlib.sha256()
+    for log in logs:
+        facts = f"{log.key} {log.extent.start_s} {log.extent.rough}\n"
+        digest.update(facts.encode(errors="surrogatepass"))
+        keys.append(f"checkpoint {digest.hexdigest()}")
+    built = Built()
+    last = _resume(logs, keys, cache, built)
+    unfinished = [log for log in logs[: last.files] if log.extent.end_s >= last.until_s]
+    to_parse = unfinished + logs[last.files :]
+    built.files_parsed = len(to_parse)
+    skipped = len(logs) - len(to_parse)
+
+    builder, cleaner = MetreBuilder(site, last.snapshot), Cleaner(site)
+    current = Checkpoint(before=(last.files, last.until_s))
+    with reading_progress(sum(log.file.table.source.size for log in to_parse), progress) as advance:
+        merged = Merger(site).merged([log.feed(advance) for log in to_parse], last.until_s)
+        for item in ahead(merged):
+            if isinstance(item, Samples):
+                current.take(builder.feed(*item))
+                current.probes += probes(site, cleaner, *item)
+                continue
+            current.repeats += item.repeats
+            files = skipped + item.files
+            # The newest files are the ones that change: today's is still being written.
+            if files > last.files and (files % _FILES_A_CHECKPOINT == 0 or files > len(logs) - 3):
+                current.files, current.until_s = files, item.until_s
+                current.snapshot = builder.snapshot()
+                cache.put(keys[files], current)
+                built.take(current)
+                current = Checkpoint(before=(files, item.until_s))
+    built.last_chainage_m = builder.chainage_m
+    current.take(builder.finish())
+    built.take(current)
+    return built
+
+
+def _resume(logs: list[SampleLog], keys: list[str], cache: Cache, built: Built) -> Checkpoint:
+    """The latest checkpoint that the files bear out. What came before it is added to `built`."""
+    for files in range(len(logs), 0, -1):
+        last = cache.get(keys[files], Checkpoint)
+        if last is None or (files < len(logs) and logs[files].extent.start_s < last.until_s):
+            continue
+        chain = [last]
+        while count := chain[-1].before[0]:
+            earlier = cache.get(keys[count], Checkpoint)
+            if earlier is None or earlier.until_s != chain[-1].before[1]:
+                break
+            earlier.snapshot = None
+            chain.append(earlier)
+        else:
+            for checkpoint in reversed(chain):
+                built.take(checkpoint)
+            return last
+    return Checkpoint()

@@ -1,0 +1,113 @@
+"""Logs whose rows are already means: one metre record for each row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_runtime.boring.records import Metre
+from edge_runtime.boring.windows import window_metres
+from edge_runtime.common.arrays import Flags, Floats, Ints
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
+from edge_runtime.site.config import Site
+from trainer.files.limits import MAX_WINDOW_ROWS
+from trainer.logs.log_file import LogFile
+from trainer.logs.order import fingerprints, role_columns
+from trainer.logs.physics import passing_disagreement
+from trainer.rock.cells import LabelReader
+from trainer.rock.columns import target_columns
+from trainer.rock.labels import RockLog
+
+
+@dataclass
+class _FileRows:
+    time_s: Floats
+    values: Floats
+    labels: list[tuple[str, dict[str, str]]]  # each row's place, and its cells by target
+
+
+def window_drive(
+    logs: Sequence[LogFile], site: Site, labels: bool, on_bytes: Callable[[int], object]
+) -> tuple[list[Metre], list[Event], RockLog]:
+    files: list[_FileRows] = []
+    for log in logs:
+        room = MAX_WINDOW_ROWS - sum(len(file.values) for file in files)
+        files += _read(log, site, labels, on_bytes, room)
+    if not files:
+        return [], [], RockLog()
+    files = _in_boring_order(files, site)
+    time_s = np.concatenate([file.time_s for file in files])
+    values = np.concatenate([file.values for file in files])
+    origins = np.repeat(np.arange(len(files)), [len(file.values) for file in files])
+    rows = np.flatnonzero(~_in_an_earlier_file(time_s, values, origins, site))
+    repeats = len(values) - len(rows)
+    # A row with no time stays behind the row above it.
+    known = np.maximum.accumulate(np.where(np.isnan(time_s[rows]), 0, np.arange(len(rows))))
+    if all(np.isfinite(file.time_s).any() for file in files):
+        rows = rows[np.argsort(np.nan_to_num(time_s[rows][known]), kind="stable")]
+    metres, findings = window_metres(site, values[rows], time_s[rows])
+    odd, warnings = passing_disagreement(site, [metre.stretch for metre in metres])
+    if odd:
+        values[rows[odd], site.column_of("speed")] = np.nan
+        metres, findings = window_metres(site, values[rows], time_s[rows])
+        findings += warnings
+    if repeats:
+        text = f"{repeats:,} rows are in more than one file, and count once."
+        findings.append(Event("rows_repeated", "info", text, {"rows": repeats}))
+
+    cells = [row for file in files for row in file.labels]
+    reader = LabelReader(site, [cell for _, row in cells for cell in row.values()])
+    for number, row in enumerate(rows.tolist() if labels else ()):
+        stretch = metres[number].stretch
+        reader.add(*cells[row], stretch.from_m, stretch.to_m, number)
+    return metres, findings, reader.rock_log()
+
+
+def _read(
+    log: LogFile, site: Site, labels: bool, on_bytes: Callable[[int], object], room: int
+) -> list[_FileRows]:
+    targets = target_columns(site) if labels else {}
+    parts: list[_FileRows] = []
+    for rows in log.rows(on_bytes=on_bytes, labels=list(targets.values())):
+        if (room := room - len(rows.values)) < 0:
+            raise UserError(
+                f"{log.place}: there are over {MAX_WINDOW_ROWS:,} rows, too many for strokes or "
+                'rings. If they are samples, delete rows = "windows" from site.toml.'
+            )
+        texts = {
+            target: series.fill_null("").to_list()
+            for number, target in enumerate(targets, start=len(site.channels))
+            if (series := rows.part.texts.get(number)) is not None
+        }
+        cells = [
+            (f"{log.place}, row {line}", {target: column[row] for target, column in texts.items()})
+            for row, line in enumerate(rows.part.lines.tolist() if labels else ())
+        ]
+        parts.append(_FileRows(rows.time_s, rows.values, cells))
+    if not parts:
+        return []
+    time_s, values = (np.concatenate([getattr(p, n) for p in parts]) for n in ("time_s", "values"))
+    return [_FileRows(time_s, values, [row for part in parts for row in part.labels])]
+
+
+def _in_boring_order(files: list[_FileRows], site: Site) -> list[_FileRows]:
+    """By time, else by chainage, else as their names sort."""
+    chainage = site.column_of("chainage")
+    measures = [[file.time_s for file in files]]
+    if chainage is not None:
+        measures.append([site.machine.forward * file.values[:, chainage] for file in files])
+    for measure in measures:
+        known = [values[~np.isnan(values)] for values in measure]
+        if all(map(len, known)):
+            return [files[n] for n in np.argsort([values[0] for values in known], kind="stable")]
+    return files
+
+
+def _in_an_earlier_file(time_s: Floats, values: Floats, origins: Ints, site: Site) -> Flags:
+    """Within a file equal rows are all kept, as are rows of zeros that nothing else tells apart."""
+    prints = fingerprints(values, role_columns(site))
+    telling = (prints != 0) | ~np.isnan(time_s)
+    pairs = np.column_stack([prints, np.nan_to_num(time_s)])
+    _, firsts, which = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    return np.asarray((origins[firsts[which.ravel()]] != origins) & telling)

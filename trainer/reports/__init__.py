@@ -1,0 +1,1 @@
+"""The training report and the ground report, on shared charts."""

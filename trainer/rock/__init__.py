@@ -1,0 +1,1 @@
+"""The geologist's tables to labels and baselines."""
