@@ -13,8 +13,8 @@ from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.history import assess_all
 from edge_runtime.models.inference import Model
 from trainer.evaluation.prediction import predict
-from trainer.library.model_folder import write_folder
-from trainer.library.training import train
+from trainer.library.train import write_folder
+from trainer.library.training import train_drive
 from trainer.logs.drive import Drive
 from trainer.methods.fcm import FuzzyCMeans
 from trainer.rock.labels import Label, RockLog
@@ -54,7 +54,7 @@ def strength():
     for seed in SEEDS:
         simulated = SimulatedDrive(seed, 2400, rock_samples=400)
         drive, samples, end_m = bore(simulated), simulated.rock_samples(), START_CHAINAGE_M + 1800
-        bundle, results = train(before(drive, end_m), labels(samples[:300]), simulated.site)
+        bundle, results = train_drive(before(drive, end_m), labels(samples[:300]), simulated.site)
         later = [metre for metre in drive.metres if metre.stretch.from_m >= end_m]
         estimates = predict(Model(*bundle, simulated.site), later, simulated.site)
         by_metre = {int(m.stretch.chainage_m): e for m, e in zip(later, estimates, strict=True)}
@@ -90,7 +90,9 @@ def unrelated():
     shown = []
     for seed in range(10):
         simulated = SimulatedDrive(seed, 1200, "unrelated-labels", 30, rock_samples=150)
-        results = train(bore(simulated), labels(simulated.rock_samples()), simulated.site).results
+        results = train_drive(
+            bore(simulated), labels(simulated.rock_samples()), simulated.site
+        ).results
         shown += [results.targets[name].use for name in TARGETS]
     yield f"{shown.count(False)} of {len(shown)} rock targets withheld, over 10 seeds (wanted: all)"
 
@@ -99,7 +101,7 @@ def causality():
     simulated = SimulatedDrive(0, 900, interval_s=30, rock_samples=150)
     drive, samples, site = bore(simulated), simulated.rock_samples(), simulated.site
     early = before(drive, START_CHAINAGE_M + 600)
-    first, second = (train(early, labels(samples[:100]), site).bundle for _ in range(2))
+    first, second = (train_drive(early, labels(samples[:100]), site).bundle for _ in range(2))
     yield f"the same data and seed give the same ONNX files: {first.files == second.files}"
     model, mapping = Model(*first, site), labels(samples).labels["rock_class"]
     cut_m = START_CHAINAGE_M + 750
@@ -133,7 +135,7 @@ def training_time():
     simulated = SimulatedDrive(0, 20_000, rock_samples=500)
     drive, rock = bore(simulated), labels(simulated.rock_samples())
     started = time.perf_counter(), time.process_time()
-    bundle, results = train(drive, rock, simulated.site)
+    bundle, results = train_drive(drive, rock, simulated.site)
     with tempfile.TemporaryDirectory() as folder:
         write_folder(Path(folder), bundle, results, SigningKey.generate())
     wall_s, cpu_s = time.perf_counter() - started[0], time.process_time() - started[1]

@@ -3,6 +3,8 @@
 import msgspec
 
 WEAK_CLASSES = ("IV", "V")
+WEAK_CHANCE = "weak_chance"
+STARTER_SERIAL = 0  # an estimate's `model` where the starter alone made it
 
 
 class Interval(msgspec.Struct, frozen=True):
@@ -42,3 +44,5 @@ class Estimate(msgspec.Struct, frozen=True):
     used_fallback: bool = False  # a dead sensor left only the core-channel model
     expected_speed: Interval | None = None  # mm/min
     withheld: dict[str, Withheld] = {}  # by target, "rock_class" among them
+    weak_chance: float | None = None  # of a weak class; if None, withheld[WEAK_CHANCE] says why
+    starter: bool = False  # the class and weak_chance are the starter's, not learned on this site

@@ -1,10 +1,11 @@
 """What of the geologist's mapping a metre may use."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from edge_runtime.common.intervals import without_overlaps
 from edge_runtime.models.estimate import WEAK_CLASSES, Mapping
 
 REACH_M = 200.0  # from further behind, a mapped class says no more than the machine does
@@ -45,7 +46,7 @@ class MappedGround:
     def __init__(self, mapped: Iterable[MappedStretch], forward: int) -> None:
         self._forward = forward
         self._pieces: list[_Piece] = []
-        for piece in _without_overlaps(mapped, forward):
+        for piece in _pieces(mapped, forward):
             if self._pieces:
                 before = self._pieces[-1].carried_to(piece.start_m)
                 if (before.rock_class in WEAK_CLASSES) != (piece.rock_class in WEAK_CLASSES):
@@ -69,19 +70,10 @@ class MappedGround:
         )
 
 
-def _without_overlaps(mapped: Iterable[MappedStretch], forward: int) -> list[_Piece]:
+def _pieces(mapped: Iterable[MappedStretch], forward: int) -> list[_Piece]:
     stretches = []
     for one_end_m, other_end_m, rock_class in mapped:
         if math.isfinite(one_end_m + other_end_m):
             start_m, end_m = sorted((forward * one_end_m, forward * other_end_m))
             stretches.append((start_m, max(end_m, start_m + _POINT_M), rock_class))
-    edges_m = sorted({edge_m for stretch in stretches for edge_m in stretch[:2]})
-    classes: list[str | None] = [None] * len(edges_m)
-    for start_m, end_m, rock_class in stretches:
-        first, last = bisect_left(edges_m, start_m), bisect_left(edges_m, end_m)
-        classes[first:last] = [rock_class] * (last - first)
-    return [
-        _Piece(edges_m[place], edges_m[place + 1], name)
-        for place, name in enumerate(classes)
-        if name is not None
-    ]
+    return [_Piece(*piece) for piece in without_overlaps(stretches)]

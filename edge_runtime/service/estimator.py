@@ -28,7 +28,7 @@ _FAILED = Withheld("model_failed", "The model failed on this metre.")
 
 class Estimator:
     def __init__(self, site: Site, state_dir: Path, tell: Callable[[Event], None]) -> None:
-        self._site, self._shelf, self._tell = site, InstalledModels(state_dir), tell
+        self._site, self._installed, self._tell = site, InstalledModels(state_dir), tell
         self.model: Model | None = None
         self._load_fault: Event | None = None
         self._run_fault: Event | None = None
@@ -49,14 +49,14 @@ class Estimator:
 
     def look_for_model(self) -> None:
         """Take up whatever is installed. Slow when that has changed."""
-        shelf, serial = self._shelf, None
+        installed, serial = self._installed, None
         try:
-            serial = shelf.active_serial()
+            serial = installed.active_serial()
             failed = self._failed
             if failed and failed[0] == serial and time.monotonic() - failed[1] < RETRY_S:
                 return
             if failed or serial != (self.model.serial if self.model else None):
-                self._switch(shelf.load_active(self._site))
+                self._switch(installed.load_active(self._site))
         except Exception as error:  # onnxruntime's errors share no narrower base
             # The one before must not run on under the name of the one that is installed.
             self.model, self._failed = None, (serial, time.monotonic())
@@ -97,11 +97,11 @@ class Estimator:
             text = f"Model {model.serial} is running."
             self._tell(Event("model_running", "info", text, {"serial": str(model.serial)}))
 
-    def _told(self, error: Exception, standing: Event | None) -> Event:
+    def _told(self, error: Exception, current: Event | None) -> Event:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         text = f"The model gives no estimates. Recording and the indices go on. {cause}"
         fault = Event("model_failed", "fault", text, {"cause": cause})
-        if fault != standing:
+        if fault != current:
             self._tell(fault)
         return fault
 

@@ -8,7 +8,8 @@ from tests.support.drives import SITE, invent
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask
-from trainer.export.parts import Fitted, export_part
+from trainer.export.parts import export_part
+from trainer.methods.fitted import Fitted
 from trainer.methods.novelty import Novelty
 from trainer.methods.ordinal import ORDERED_CLASSES
 from trainer.methods.tracing import Tensor

@@ -10,11 +10,11 @@ from tests.support.drives import CHANNELS, SITE, invent
 
 @cache
 def _trained():
-    from trainer.library.training import train
+    from trainer.library.training import train_drive
 
     invented = invent(metres=600, driving=0.2, run_m=15)
     core_only = replace(SITE, channels=tuple(replace(c, role=c.role or "ignore") for c in CHANNELS))
-    return train(invented.drive(), invented.samples(36, scatter=0.1), core_only).bundle
+    return train_drive(invented.drive(), invented.samples(36, scatter=0.1), core_only).bundle
 
 
 def small_bundle(site, serial=1):

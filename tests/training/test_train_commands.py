@@ -71,7 +71,7 @@ def test_a_failed_train_leaves_the_earlier_folder_whole(folder, tmp_path, monkey
 
     out = shutil.copytree(folder / "out", tmp_path / "out")
     earlier = {path.name: path.read_bytes() for path in out.iterdir()}
-    monkeypatch.setattr("trainer.library.model_folder.write_report", fill_the_disk)
+    monkeypatch.setattr("trainer.library.train.write_report", fill_the_disk)
     result = run_train(folder, out)
     assert result.exit_code == 1
     assert "No space left" in result.output

@@ -8,7 +8,7 @@ from tests.support.drives import COLUMN, SITE, invent
 from trainer.evaluation.forcing import forced_methods
 from trainer.evaluation.grouping import GroupOptions
 from trainer.evaluation.prediction import predict
-from trainer.library.training import Options, train
+from trainer.library.training import Options, train_drive
 from trainer.rock.labels import RockLog
 
 INVENTED = invent(metres=400, run_m=20)
@@ -24,7 +24,7 @@ def estimates(bundle, invented=INVENTED, site=SITE):
 
 def test_no_labels_give_groups_familiarity_and_speed():
     options = Options(scaling="z-score", groups=GroupOptions("fcm"))
-    bundle, results = train(INVENTED.drive(slice(90)), RockLog(), SITE, options)
+    bundle, results = train_drive(INVENTED.drive(slice(90)), RockLog(), SITE, options)
     estimate = estimates(bundle)[50]
     assert estimate.group and estimate.familiar and estimate.expected_speed
     assert {why.code for why in estimate.withheld.values()} == {"no_labels"}
@@ -32,7 +32,7 @@ def test_no_labels_give_groups_familiarity_and_speed():
 
 
 def test_a_dozen_labels_give_a_calibration_with_wide_intervals():
-    bundle, results = train(INVENTED.drive(), only("ucs_mpa", INVENTED.samples(12)), SITE)
+    bundle, results = train_drive(INVENTED.drive(), only("ucs_mpa", INVENTED.samples(12)), SITE)
     assert (results.targets["ucs_mpa"].use, results.targets["ucs_mpa"].method) == (
         True,
         "calibration",
@@ -44,7 +44,7 @@ def test_a_dozen_labels_give_a_calibration_with_wide_intervals():
 
 
 def test_three_labels_are_too_few_and_say_so():
-    results = train(INVENTED.drive(slice(60)), INVENTED.samples(3, 60), SITE).results
+    results = train_drive(INVENTED.drive(slice(60)), INVENTED.samples(3, 60), SITE).results
     assert not results.targets["ucs_mpa"].use
     assert "3 matched" in results.targets["ucs_mpa"].verdict
 
@@ -52,20 +52,20 @@ def test_three_labels_are_too_few_and_say_so():
 def test_a_machine_that_never_varies_trains_and_shows_no_rock():
     steady = invent(metres=60, run_m=5)
     steady.values[:, 1:] = steady.values[0, 1:]
-    bundle, results = train(steady.drive(), steady.samples(45), SITE)
+    bundle, results = train_drive(steady.drive(), steady.samples(45), SITE)
     assert [name for name, one in results.targets.items() if one.use] == ["expected_speed_mm_min"]
     assert estimates(bundle, steady)[-1].familiar
 
 
 def test_too_short_a_log_is_refused():
     with pytest.raises(UserError, match="needs 12"):
-        train(INVENTED.drive(slice(5)), RockLog(), SITE)
+        train_drive(INVENTED.drive(slice(5)), RockLog(), SITE)
 
 
 def test_a_dead_sensor_falls_back_to_the_core_channels_and_files_repeat():
     rock, options = only("jf_per_m", INVENTED.samples(30)), Options({"jf_per_m": "pca-network"})
-    bundle, results = train(INVENTED.drive(), rock, SITE, options)
-    assert bundle.files == train(INVENTED.drive(), rock, SITE, options).bundle.files
+    bundle, results = train_drive(INVENTED.drive(), rock, SITE, options)
+    assert bundle.files == train_drive(INVENTED.drive(), rock, SITE, options).bundle.files
     assert results.targets["jf_per_m"].forced
     assert bundle.manifest.channels["vibration"] == "mm/s"
     for reading in (np.nan, 0.0):
@@ -84,7 +84,7 @@ def test_a_sites_own_target_and_class_names_are_learned():
     names = {"II": "硬岩", "III": "硬岩", "IV": "soft", "V": "soft"}
     mapped = [replace(label, value=names[label.value]) for label in rock.labels["rock_class"]]
     rock = RockLog({"cai": rock.labels["ucs_mpa"], "rock_class": mapped})
-    bundle, _ = train(
+    bundle, _ = train_drive(
         INVENTED.drive(), rock, site, Options(groups=GroupOptions(percentiles=(5, 95)))
     )
     found = estimates(bundle, site=site)
@@ -103,9 +103,9 @@ def test_a_sites_own_target_and_class_names_are_learned():
 def test_the_cabs_model_is_compared_on_labels_beyond_its_training():
     early = INVENTED.samples(30, end=200).labels["ucs_mpa"]
     doubled = RockLog({"ucs_mpa": [replace(one, value=2 * one.value) for one in early]})
-    current = Model(*train(INVENTED.drive(slice(200)), doubled, SITE).bundle, SITE)
+    current = Model(*train_drive(INVENTED.drive(slice(200)), doubled, SITE).bundle, SITE)
     rock = only("ucs_mpa", INVENTED.samples(36))
-    results = train(INVENTED.drive(), rock, SITE, Options(current=current)).results
+    results = train_drive(INVENTED.drive(), rock, SITE, Options(current=current)).results
     comparison = results.targets["ucs_mpa"].comparison
     assert comparison.outcome == "better"
     assert comparison.new.count == comparison.current.count <= 18

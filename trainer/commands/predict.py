@@ -10,52 +10,32 @@ _PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("bundle", type=_PATH)
+@click.argument("bundle")
 @click.argument("data", nargs=-1, required=True, type=_PATH)
 @site_option
 @click.option(
-    "--rock", type=_PATH, help="The geologist's mapping. A row uses only what lies well behind it."
+    "--rock",
+    type=_PATH,
+    multiple=True,
+    help="The geologist's mapping. A row uses only what lies well behind it.",
 )
 @click.option("--out", required=True, type=_PATH, help="A .csv or .xlsx file to write.")
 @click.option("--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing.")
 def command(
-    bundle: Path,
+    bundle: str,
     data: tuple[Path, ...],
     site_path: Path,
-    rock: Path | None,
+    rock: tuple[Path, ...],
     out: Path,
     no_cache: bool,
 ) -> None:
-    """Run a model over logs, by the same code as on the machine."""
-    from edge_runtime.models.manifest import ROCK_CLASS
-    from edge_runtime.site.config import load_site
-    from edge_runtime.store.metre_table import MetreTable
-    from trainer.evaluation.prediction import load_model, predict
-    from trainer.files.writing import check_table_path, write_table
-    from trainer.logs.drive import read_drive
-    from trainer.logs.findings import echo
-    from trainer.rock.reading import read_rock
+    """Run a model over logs, by the same code as on the machine. BUNDLE may be `starter`."""
+    from trainer.library.predict import predict
 
-    site = load_site(site_path)
-    check_table_path(
-        out, [bundle, *data, site.resolve(site.machine.channels), *filter(None, [rock])]
+    table = predict(
+        bundle, data, site=site_path, rock=rock, out=out, cache=not no_cache, verbose=True
     )
-    model = load_model(bundle, site)
-    mapping = []
-    if rock and ROCK_CLASS in model.manifest.parts:
-        mapped = read_rock(rock, site, targets=[ROCK_CLASS])
-        echo(mapped.all_findings())
-        mapping = mapped.labels[ROCK_CLASS]
-    elif rock:
-        click.echo(f"Note: this model gives no rock class, so {rock} is not read.", err=True)
-    drive = read_drive(data, site, progress=True, use_cache=not no_cache)
-    check_table_path(out, drive.files)
-    echo(drive.findings)
-    estimates = list(predict(model, drive.metres, site, mapping))
-    table = MetreTable(site.machine.time_zone, model.manifest.targets)
-    count = write_table(out, table.columns, map(table.row, drive.metres, estimates))
-    unfamiliar = sum(estimate.familiar is False for estimate in estimates)
-    told = f"{unfamiliar:,} are unfamiliar ground"
-    if mapping:
-        told += f", and {sum(estimate.used_mapping for estimate in estimates):,} used the mapping"
-    click.echo(f"Wrote {count:,} rows to {out}: {told}.")
+    told = f"{table['familiar'].to_list().count(0):,} are unfamiliar ground"
+    if rock:
+        told += f", and {table['used_mapping'].to_list().count(1):,} used the mapping"
+    click.echo(f"Wrote {len(table):,} rows to {out}: {told}.")

@@ -12,9 +12,9 @@ from trainer.evaluation.folds import thinned
 from trainer.evaluation.ground import Ground, filled
 from trainer.evaluation.results import Group, Grouping
 from trainer.evaluation.tasks import NumberTask
-from trainer.export.parts import Fitted
 from trainer.methods import terms
 from trainer.methods.base import Rows, apply, look_up
+from trainer.methods.fitted import Fitted
 from trainer.methods.groups import Clustering, Groups
 from trainer.methods.novelty import Novelty
 from trainer.methods.steps import LogTerms

@@ -21,8 +21,8 @@ from trainer.evaluation.prediction import mapping_lag_m
 from trainer.evaluation.results import ForwardPoint, MethodRow, TargetResult, finite
 from trainer.evaluation.scores import half_width
 from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask, Task
-from trainer.export.parts import Fitted
 from trainer.methods.catalogue import FIRST_METRE_SPEED, Method
+from trainer.methods.fitted import Fitted
 from trainer.methods.novelty import Novelty
 from trainer.rock.labels import Label
 

@@ -1,29 +1,15 @@
 """Exports a fitted model as one ONNX file, and refuses it unless both give the same answers."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.inference import Graph, agree
 from edge_runtime.models.manifest import Part, Reference
-from trainer.methods.novelty import Novelty
+from trainer.methods.fitted import Fitted
 from trainer.methods.tracing import Tensor, Trace
 
 _MOST_CHECKED = 2000
 _REFERENCES = 4
-
-
-class Fitted(NamedTuple):
-    method: str
-    inputs: Sequence[str]
-    outputs: Sequence[str]
-    model: Any  # its `answer(rows)` has a column for each output
-    novelty: Novelty
-    rows: Floats  # real ones, to check the export on
-    is_fallback: bool = False
 
 
 def export_part(file: str, fitted: Fitted) -> tuple[Part, bytes]:

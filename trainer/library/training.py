@@ -28,9 +28,10 @@ from trainer.evaluation.samples import Samples, has_cut_rock
 from trainer.evaluation.study import Examiner, Study
 from trainer.evaluation.targets import numeric_targets, study_rock, study_speed
 from trainer.evaluation.tasks import NumberTask
-from trainer.export.parts import Fitted, export_part
+from trainer.export.parts import export_part
 from trainer.logs.drive import Drive
 from trainer.logs.findings import listed
+from trainer.methods.fitted import Fitted
 from trainer.methods.groups import Scaling
 from trainer.methods.screening import REASONS
 from trainer.methods.terms import SPEED
@@ -55,7 +56,7 @@ class Trained(NamedTuple):
     results: Results
 
 
-def train(
+def train_drive(
     drive: Drive,
     rock: RockLog,
     site: Site,

@@ -41,7 +41,7 @@ def share(value: float | None) -> str:
     return fixed(None if value is None else 100 * value, 0, "\N{NO-BREAK SPACE}%")
 
 
-def standing(target: TargetResult) -> str:
+def stamp(target: TargetResult) -> str:
     if target.use:
         return "Use"
     return "Do not use" if target.label_count else "No estimate"

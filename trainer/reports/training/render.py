@@ -27,7 +27,7 @@ def report_html(results: Results) -> str:
     templates.filters.update(
         target_title=wording.title,
         with_unit=wording.title_with_unit,
-        standing=wording.standing,
+        stamp=wording.stamp,
         fixed=wording.fixed,
         amount=wording.amount,
         share=wording.share,

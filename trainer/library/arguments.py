@@ -1,0 +1,24 @@
+"""What the Python interface takes and gives: paths in any usual form, and tables."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    import polars as pl
+
+OnePath: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = OnePath | Iterable[OnePath]
+
+
+def as_paths(given: Paths | None) -> list[Path]:
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    return [Path(one) for one in given or ()]
+
+
+def as_frame(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame(list(rows), list(columns), orient="row", infer_schema_length=None)

@@ -1,0 +1,120 @@
+"""From logs and rock tables to a signed model, its report and its scores."""
+
+import hashlib
+import secrets
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec.structs import replace
+from nacl.signing import SigningKey
+
+from edge_runtime.common.errors import UserError
+from edge_runtime.models.bundle import SUFFIX, Bundle, write_bundle
+from edge_runtime.models.keys import load_signing_key
+from edge_runtime.site.config import load_site
+from trainer.evaluation.forcing import forced_methods
+from trainer.evaluation.grouping import GroupInputs, GroupOptions
+from trainer.evaluation.prediction import load_model
+from trainer.evaluation.results import Results
+from trainer.library.arguments import OnePath, Paths, as_paths
+from trainer.library.training import Options, Progress, train_drive
+from trainer.logs.drive import read_drive
+from trainer.logs.findings import echo
+from trainer.methods.groups import Clustering, Scaling
+from trainer.reports.training.render import write_report
+from trainer.rock.labels import RockLog
+from trainer.rock.reading import read_rock
+
+MODEL_NAME, REPORT_NAME, SCORES_NAME = f"model{SUFFIX}", "report.html", "scores.json"
+_NAMES = (REPORT_NAME, SCORES_NAME, MODEL_NAME)  # the report is the likeliest to be held open
+
+
+def train(
+    data: Paths,
+    *,
+    site: OnePath,
+    key: OnePath,
+    out: OnePath,
+    rock: Paths = (),
+    current: OnePath | None = None,
+    method: str | Sequence[str] = (),
+    groups: Clustering = "k-means",
+    group_scaling: Scaling = "logistic",
+    group_inputs: GroupInputs = "auto",
+    percentiles: tuple[float, float] = (25.0, 75.0),
+    seed: int = 0,
+    cache: bool = True,
+    verbose: bool = False,
+) -> Results:
+    """Writes model.tbmmodel, report.html and scores.json into `out`, and returns the scores.
+
+    The options are those of `tbm-trainer train`. With `verbose`, progress and what was found in
+    the files go to stderr.
+    """
+    # Whatever can be refused is refused before the logs are read, which may take minutes.
+    if not 0 <= percentiles[0] < percentiles[1] <= 100:
+        raise UserError("--percentiles: LOW must be below HIGH, and both from 0 to 100.")
+    config, signing_key, folder = load_site(Path(site)), load_signing_key(Path(key)), Path(out)
+    for path in (folder / name for name in _NAMES):
+        if path.is_dir():
+            raise UserError(f"{path}: a folder is in the way. Move it, or give --out another name.")
+    options = Options(
+        forced_methods([method] if isinstance(method, str) else method, config),
+        group_scaling,
+        GroupOptions(groups, group_inputs, percentiles),
+        seed,
+        load_model(Path(current), config) if current else None,
+    )
+    rock_files = as_paths(rock)
+    given = sum((read_rock(one, config) for one in rock_files), RockLog())
+    drive = read_drive(
+        as_paths(data), config, labels=not rock_files, progress=verbose, use_cache=cache
+    )
+    labels = (given + drive.labels).within(drive.metres)
+    if verbose:
+        echo([*drive.findings, *labels.all_findings()])
+    with _progress(verbose) as progress:
+        bundle, results = train_drive(drive, labels, config, options, progress)
+    return write_folder(folder, bundle, results, signing_key)
+
+
+def write_folder(folder: Path, bundle: Bundle, results: Results, key: SigningKey) -> Results:
+    """All three files are made aside first, so a failure leaves the earlier three as they were."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # Not in a temporary folder: on Windows, what is made in one stays its maker's alone.
+    mark = secrets.token_hex(6)
+    aside = {name: folder / f".unfinished-{mark}-{name}" for name in _NAMES}
+    try:
+        write_bundle(aside[MODEL_NAME], bundle.manifest, bundle.files, key)
+        digest = hashlib.sha256(aside[MODEL_NAME].read_bytes()).hexdigest()
+        results = replace(results, bundle_sha256=digest)
+        write_report(results, aside[REPORT_NAME])
+        results = replace(results, strip=[])
+        aside[SCORES_NAME].write_bytes(msgspec.json.format(msgspec.json.encode(results), indent=1))
+        for name, path in aside.items():
+            path.replace(folder / name)
+    finally:
+        for path in aside.values():
+            path.unlink(missing_ok=True)
+    return results
+
+
+@contextmanager
+def _progress(verbose: bool) -> Iterator[Progress]:
+    """A bar on a terminal; elsewhere, a line for each step."""
+    has_bar = verbose and sys.stderr.isatty()
+    with click.progressbar(length=100, file=sys.stderr, hidden=not has_bar) as bar:
+        told = set()
+
+        def show(doing: str, share: float) -> None:
+            bar.label = doing
+            bar.update(round(100 * share) - bar.pos)
+            if verbose and not has_bar and doing not in told:
+                told.add(doing)
+                click.echo(f"{share:4.0%} {doing}", err=True)
+
+        yield show
