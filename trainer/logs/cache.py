@@ -35,8 +35,9 @@ def _program() -> str:
     digest = hashlib.sha256(f"{np.__version__} {pl.__version__}".encode())
     runtime = Path(edge_runtime.__file__).parent
     trainer = Path(__file__).parent.parent
-    folders = trainer / "logs", trainer / "files", runtime / "boring", runtime / "site"
-    for path in [runtime / "text.py", *(p for f in folders for p in sorted(f.rglob("*.py")))]:
+    folders = [trainer / name for name in ("files", "logs", "rock")]
+    folders += [runtime / name for name in ("common", "site", "boring")]
+    for path in (path for folder in folders for path in sorted(folder.rglob("*.py"))):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
