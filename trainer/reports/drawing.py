@@ -6,11 +6,14 @@ Text stays text in the SVG and takes the page's fonts, so the reader's browser d
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import jinja2
+import numpy as np
 from markupsafe import Markup
 from matplotlib import style
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 
 INK, MUTED, LINE, BAND = "#1b232c", "#66717d", "#1f5f99", "#c5d9ec"
@@ -49,6 +52,15 @@ _STYLE = {
 }
 
 
+def class_colours(classes: Sequence[str]) -> dict[str, str]:
+    """`classes` run from best to poorest. A site's own are spread over the standard colours."""
+    if set(classes) <= CLASS_COLOURS.keys():
+        return {name: CLASS_COLOURS[name] for name in classes}
+    ramp = LinearSegmentedColormap.from_list("classes", list(CLASS_COLOURS.values()))
+    places = np.linspace(0 if len(classes) > 4 else 0.25, 1, len(classes))
+    return {name: to_hex(ramp(place)) for name, place in zip(classes, places, strict=True)}
+
+
 def group_colour(letter: str) -> str:
     return _GROUP_COLOURS[(ord(letter[0]) - ord("A")) % len(_GROUP_COLOURS)]
 
@@ -72,3 +84,14 @@ def inline_svg(figure: Figure, description: str) -> Markup:
     width, height = 72 * figure.get_size_inches()
     opening = Markup('<svg viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">')
     return opening.format(width, height, description) + Markup(drawing)
+
+
+def page_templates(package: str) -> jinja2.Environment:
+    """The package's own `templates` folder. Whatever is put into a page is escaped."""
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(package),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
