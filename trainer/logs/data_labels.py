@@ -26,7 +26,7 @@ def beside_the_logs(found: LogSet, site: Site) -> RockLog:
         )
         return RockLog(findings=[Event("rock_files", "warning", text)])
     note = Event("rock_files", "info", f"Rock was read from {listed(places)}.")
-    return read_rock_tables(listed(places), named or tables, site) + RockLog(findings=[note])
+    return read_rock_tables({listed(places): named or tables}, site) + RockLog(findings=[note])
 
 
 def in_sample_logs(found: LogSet, site: Site) -> RockLog:

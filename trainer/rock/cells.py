@@ -1,16 +1,22 @@
 """Chainages, rock classes and test values as geologists write them."""
 
+import json
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from statistics import fmean
+
+from msgspec.structs import replace
 
 from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import name_key
 from edge_runtime.site.config import Site
+from edge_runtime.site.rock import MAX_CLASSES, STANDARD_CLASSES
 from trainer.files.columns import ambiguous
 from trainer.files.encodings import ENCODING_REMEDY
 from trainer.files.header import quoted
@@ -21,7 +27,7 @@ from trainer.files.numbers import (
     plain_text,
     read_number,
 )
-from trainer.rock.columns import target_columns
+from trainer.rock.columns import CLASS_INDICES, LITHOLOGY, STAND_INS, property_columns
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 
 _KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
@@ -36,14 +42,17 @@ _CLASS = re.compile(
     rf"(?:(?:rock ?)?(?:class|grade|klasse) ?)?{_NUMERAL}"
     r"(?: ?[-_]?[a-e]\d?|(?<=[iv]) ?[-_]?[1-3])?[+-]? ?(?:\(.*\)|[\u4e00-\u9fff][^\div]*)?"
 )
-_BETWEEN = re.compile(
-    rf"{_NUMERAL}[a-e级类]? ?(?:[-–~/至到、]|to|bis) ?(?:iii|ii|iv|vi|i|v|(?<![iv].)[1-6]).{{0,3}}"
-    r"|\d[.,]\d+"
-)
+_TO = re.compile(r" ?(?:[-–—~至到]|\.\.+|\bto\b|\bbis\b) ?")
+_CLASS_WORDS = re.compile(r"^(?:rock ?)?(?:class|grade|klasse|type) ?|[级类]$")
+_BOUND = re.compile(r"(?:([>≥≧]=?|over|above|大于)|[<≤≦]=?|under|below|小于) ?(.+)")
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
 # What text turns into under the wrong encoding, and no class is called.
 _GARBLED = re.compile(r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨˘ˇ]|[¤-ÿ]{4}|[a-z][\u4e00-\u9fff][a-z]")
-_POSSIBLE = {"ucs_mpa": (1e-3, 700.0), "jf_per_m": (0.0, 1000.0)}
+_RANGE_WEIGHT = 0.5
+
+
+class UnknownClass(ValueError):
+    """A name, but none of the site's classes."""
 
 
 def read_chainage(cell: str, mark: str | None = ".") -> float:
@@ -57,91 +66,148 @@ def read_chainage(cell: str, mark: str | None = ".") -> float:
     return metres
 
 
-def read_class(cell: str) -> str:
-    """The main class in Roman ASCII, or any other name as written. ValueError if it is no class."""
+def read_class(cell: str, classes: Sequence[str] = STANDARD_CLASSES) -> tuple[str, str]:
+    """The best and the poorest of `classes` that the cell allows.
+
+    ValueError where it says that there is no class, and UnknownClass where it is another name.
+    """
     text = " ".join(plain_text(cell[:200]).casefold().split()).rstrip(".。,;")
-    if found := _CLASS.fullmatch(text):
-        return _NUMERALS[re.sub(r"[.,]0+", "", found[1])]
-    if _BETWEEN.fullmatch(text):
-        raise ValueError("lies between two classes")
+    if found := _classes_meant(text, classes):
+        return found[0], found[-1]
+    if halfway := re.fullmatch(r"([1-5])[.,]\d+", text):
+        text = f"{halfway[1]}-{int(halfway[1]) + 1}"
+    ends = [_classes_meant(end, classes) for end in _TO.split(re.sub("[/、]", "-", text), 1)]
+    if all(ends):
+        found = sorted({*ends[0], *ends[-1]}, key=classes.index)
+        return found[0], found[-1]
     if is_missing(cell) or _NOT_MAPPED.fullmatch(text) or re.fullmatch(r"-9{3,}(\.0*)?", text):
         raise ValueError("is not a class")
     if len(cell) > 100:
         raise ValueError("is too long for a class")
-    return " ".join(unicodedata.normalize("NFC", cell).split())
+    raise UnknownClass(f"is none of the classes in rock.classes, {', '.join(classes)}")
+
+
+def _classes_meant(text: str, classes: Sequence[str]) -> list[str]:
+    """By the name itself, or else by its numeral: Ⅲb is III, and III is a site's IIIa and IIIb."""
+    for key_of in (name_key, lambda name: _CLASS_WORDS.sub("", name_key(name)), _numeral):
+        key = key_of(text)
+        if key and (found := [name for name in classes if key_of(name) == key]):
+            return found
+    return []
+
+
+def _numeral(text: str) -> str:
+    found = _CLASS.fullmatch(plain_text(text).casefold())
+    return _NUMERALS[re.sub(r"[.,]0+", "", found[1])] if found else ""
+
+
+def read_range(cell: str, mark: str | None, unit: str = "") -> tuple[float, float]:
+    """The ends of 80-100 or >250, or one number twice. ValueError where it is none of these."""
+    text = plain_text(cell[:200]).casefold()
+    with suppress(ValueError):
+        return (read_number(re.sub(r"^(~|≈|约|ca?\.|approx\.?) ?", "", text), mark, unit),) * 2
+    if bound := _BOUND.fullmatch(text):
+        value = read_number(bound[2], mark, unit)
+        return (value, math.inf) if bound[1] else (-math.inf, value)
+    low, high = (read_number(end, mark, unit) for end in _TO.split(text))
+    if not low <= high:
+        raise ValueError(cell)
+    return low, high
 
 
 class LabelReader:
     """Gathers one file's labels, and what had to be left out. `cells` show its decimal mark."""
 
     def __init__(self, site: Site, cells: Iterable[str], usual_mark: str | None = None) -> None:
-        self._columns = target_columns(site)
+        self._rock, self._columns = site.rock, property_columns(site)
         self.mark = decimal_mark(cells) or usual_mark
-        self.labels: dict[str, list[Label]] = {}
         self.left_out: list[LeftOut] = []
+        self._labels: dict[str, list[Label]] = {}
+        self._other_classes: list[tuple[Label, LeftOut]] = []
         self._spellings: dict[str, str] = {}
         self._impossible: Counter[str] = Counter()
 
     def add(
         self, place: str, cells: dict[str, str], from_m: float, to_m: float, row: int | None = None
     ) -> None:
-        """`cells` are by target. An empty one is simply not known."""
-        for target, cell in cells.items():
-            if not cell.strip():
+        """`cells` are by key. An empty one is simply not known."""
+        blank = Label(min(from_m, to_m), max(from_m, to_m), "", place, row)
+        for key, cell in cells.items():
+            if not cell.strip() or (key == LITHOLOGY and is_missing(cell)):
                 continue
-            name = self._columns[target].name
+            name = self._columns[key].name
             try:
-                value = (
-                    self._class(place, cell)
-                    if target == CLASS_TARGET
-                    else self._number(target, cell)
-                )
+                self._labels.setdefault(key, []).append(self._read(key, cell, blank))
             except AmbiguousNumber:
                 raise ambiguous(place, name, cell) from None
             except ValueError as why:
-                self.left_out.append(LeftOut(place, target, f"{quoted(cell)} in {name} {why}"))
-            else:
-                label = Label(min(from_m, to_m), max(from_m, to_m), value, place, row)
-                self.labels.setdefault(target, []).append(label)
+                out = LeftOut(place, key, f"{quoted(cell)} in {name} {why}")
+                if isinstance(why, UnknownClass):
+                    self._other_classes.append((replace(blank, value=self._name(cell)), out))
+                else:
+                    self.left_out.append(out)
 
-    def _class(self, place: str, cell: str) -> str:
-        if _GARBLED.search(cell):
-            raise UserError(f"{place}: the class {quoted(cell)} is garbled. {ENCODING_REMEDY}")
-        name = read_class(cell)
+    def _read(self, key: str, cell: str, blank: Label) -> Label:
+        if key == LITHOLOGY:
+            return replace(blank, value=self._name(cell))
+        if key != CLASS_TARGET:
+            return self._number(key, cell, blank)
+        if _GARBLED.search(cell) and cell.strip() not in self._rock.classes:
+            raise UserError(
+                f"{blank.place}: the class {quoted(cell)} is garbled. {ENCODING_REMEDY}"
+            )
+        best, poorest = read_class(cell, self._rock.classes)
+        return replace(blank, value=poorest, between=(best, poorest) if best != poorest else None)
+
+    def _name(self, cell: str) -> str:
+        name = " ".join(unicodedata.normalize("NFC", cell[:100]).split())
         return self._spellings.setdefault(name_key(name), name)
 
-    def _number(self, target: str, cell: str) -> float:
+    def _number(self, key: str, cell: str, blank: Label) -> Label:
+        least, most = self._rock.range_of(key)
         try:
-            value = read_number(cell, self.mark, self._columns[target].unit)
+            low, high = read_range(cell, self.mark, self._columns[key].unit or "%" * (most == 100))
         except ValueError:
-            raise ValueError("is not a single number") from None
-        if math.isnan(value) or value in USUAL_MARKERS:
+            raise ValueError("is neither a number nor a range") from None
+        stated = [end for end in (low, high) if not math.isinf(end)]
+        if any(math.isnan(end) or end in USUAL_MARKERS for end in stated):
             raise ValueError("is a missing value")
-        low, high = _POSSIBLE.get(target, (-math.inf, math.inf))
-        if not low <= value <= high:
-            self._impossible[target] += value > high
+        if not least <= stated[-1] <= most or stated[0] < min(least, 0):
+            self._impossible[key] += stated[-1] > most
             raise ValueError("is not possible for rock")
-        return value
+        if low == high:
+            return replace(blank, value=low)
+        return replace(blank, value=fmean(stated), between=(low, high), weight=_RANGE_WEIGHT)
 
     def rock_log(self) -> RockLog:
-        for target, count in self._impossible.items():
-            if count > len(self.labels.get(target, ())):
-                first = next(o for o in self.left_out if o.target == target and "rock" in o.reason)
+        for key, count in self._impossible.items():
+            if count > len(self._labels.get(key, ())):
+                first = next(o for o in self.left_out if o.target == key and "rock" in o.reason)
+                unit = self._columns[key].unit or "its usual scale"
                 raise UserError(
                     f"{first.place}: {first.reason}, nor is most of that column. "
-                    f"Convert it to {self._columns[target].unit}."
+                    f"Convert it to {unit}."
                 )
-        return RockLog(self.labels, self.left_out, _stray_class(self.labels.get(CLASS_TARGET, [])))
+        found = {key: labels for key, labels in self._labels.items() if labels}
+        left_out, findings = list(self.left_out), []
+        others, known = self._other_classes, found.get(CLASS_TARGET, [])
+        if self._rock.classes == STANDARD_CLASSES and len(others) > len(known):
+            found[CLASS_TARGET] = [replace(one, between=None) for one in known]
+            found[CLASS_TARGET] += [label for label, _ in others]
+            findings.append(_unordered(found[CLASS_TARGET]))
+        else:
+            left_out += [out for _, out in others]
+        indices = {key: found[key] for key in (*CLASS_INDICES, *STAND_INS) if key in found}
+        lithology = found.pop(LITHOLOGY, [])
+        labels = {k: v for k, v in found.items() if k not in indices or k in self._rock.targets}
+        return RockLog(labels, left_out, findings, indices, lithology)
 
 
-def _stray_class(labels: list[Label]) -> list[Event]:
-    """One slip of the pen among classes I to V costs the models that know their order."""
-    strays = [label for label in labels if label.value not in _ROMAN]
-    if not 0 < len(strays) < len(labels) / 2:
-        return []
+def _unordered(labels: list[Label]) -> Event:
+    names = sorted({str(label.value) for label in labels})[:MAX_CLASSES]
     text = (
-        f"{strays[0].place}: the class {quoted(str(strays[0].value))} is none of I to V, so all "
-        "classes are learned as names with no order. If it is a slip, correct it. Rows with "
-        f"such a class: {len(strays):,}."
+        f"{labels[-1].place}: the classes are not I to V, so their order, and which are weak, "
+        f"is not known. Under [rock] in site.toml, list them best first, as classes = "
+        f"{json.dumps(names, ensure_ascii=False)}, and set weak_from."
     )
-    return [Event("class_stray", "warning", text)]
+    return Event("classes_unordered", "warning", text)

@@ -1,9 +1,11 @@
 """What is known of the rock, by target: samples at points and mapping over intervals."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple, replace
 
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
@@ -11,7 +13,7 @@ from edge_runtime.common.events import Event
 
 CLASS_TARGET = "rock_class"
 _REACH_M = 0.5  # a sample is matched with the machine data this far either side of it
-_ROWS_TOLD = 30
+_ROWS_TOLD = 12
 
 
 class Label(msgspec.Struct, frozen=True):
@@ -20,6 +22,26 @@ class Label(msgspec.Struct, frozen=True):
     value: float | str
     place: str  # the file and row that it came from
     row: int | None = None  # in a log of window rows: the row that it stands in
+    # Where the cell gives a range, its ends. `value` is then the middle of it, the one bound that
+    # it has, or the poorer class.
+    between: tuple[float, float] | tuple[str, str] | None = None
+    weight: float = 1.0  # beside a core, or a class that was mapped outright
+    source: str = ""  # "cab", or the index that it was worked out from
+    bored_m: tuple[float, float] | None = None  # where a note was made, whatever the chainage
+
+    def classes(self, order: Sequence[str]) -> tuple[str, ...]:
+        """The classes that it allows, best first."""
+        if self.between is None:
+            return (str(self.value),)
+        best, poorest = (order.index(str(end)) for end in self.between)
+        return tuple(order[best : poorest + 1])
+
+    @property
+    def shown(self) -> str:
+        match self.between:
+            case (str(best), str(poorest)):
+                return f"{best}-{poorest}"
+        return self.value if isinstance(self.value, str) else f"{self.value:g}"
 
     @property
     def is_point(self) -> bool:
@@ -36,15 +58,30 @@ class LeftOut(msgspec.Struct, frozen=True):
     reason: str
 
 
+class Conversion(msgspec.Struct, frozen=True):
+    """Values that were worked out from an index. UCS is `factor` times index ** `exponent`."""
+
+    source: str
+    count: int
+    text: str
+    factor: float | None = None
+    exponent: float = 1.0
+    pairs: int = 0  # the places that it was fitted on; 0 for the site's own
+
+
 class RockLog(msgspec.Struct, frozen=True):
     labels: dict[str, list[Label]] = {}  # no list is empty
     left_out: list[LeftOut] = []
     findings: list[Event] = []
+    indices: dict[str, list[Label]] = {}  # RMR, Q and stand-ins, until they are converted
+    lithology: list[Label] = []
+    files: list[str] = []
+    unused_columns: list[str] = []
+    conversions: list[Conversion] = []
+    disagreements: list[str] = []  # each says which of two stood, and why
 
     def __add__(self, other: "RockLog") -> "RockLog":
-        targets = self.labels | other.labels
-        labels = {t: self.labels.get(t, []) + other.labels.get(t, []) for t in targets}
-        return RockLog(labels, self.left_out + other.left_out, self.findings + other.findings)
+        return RockLog(*map(_joined, astuple(self), astuple(other)))
 
     def within(self, metres: Sequence[Metre]) -> "RockLog":
         """Leaves out the labels that lie outside the logged chainage."""
@@ -70,11 +107,30 @@ class RockLog(msgspec.Struct, frozen=True):
                 f"{outside[0].place}: {outside[0].reason}, and so is every other row. Check that "
                 "the rock file is of this drive and counts chainage in metres from the same zero."
             )
-        return RockLog(kept, self.left_out + outside, self.findings)
+        return replace(self, labels=kept, left_out=self.left_out + outside)
 
     def all_findings(self) -> list[Event]:
-        """`findings`, then the first rows that were left out."""
-        rows = list(dict.fromkeys(f"{out.place}: left out: {out.reason}." for out in self.left_out))
-        if len(rows) > _ROWS_TOLD:
-            rows[_ROWS_TOLD:] = [f"{len(rows) - _ROWS_TOLD:,} more rock values were left out."]
-        return self.findings + [Event("label_left_out", "warning", text) for text in rows]
+        """`findings`, what was converted, unused or overruled, and the first rows left out."""
+        notes = [one.text for one in self.conversions]
+        if self.unused_columns:
+            notes.append(f"Rock columns that were not used: {', '.join(self.unused_columns)}.")
+        rows = [f"{out.place}: left out: {out.reason}." for out in self.left_out]
+        return [
+            *self.findings,
+            *(Event("rock_read", "info", text) for text in notes),
+            *_first("label_overruled", self.disagreements, "labels were overruled"),
+            *_first("label_left_out", rows, "rock values were left out"),
+        ]
+
+
+def _first(code: str, texts: list[str], what: str) -> list[Event]:
+    texts = list(dict.fromkeys(texts))
+    if len(texts) > _ROWS_TOLD:
+        texts[_ROWS_TOLD:] = [f"{len(texts) - _ROWS_TOLD:,} more {what}."]
+    return [Event(code, "warning", text) for text in texts]
+
+
+def _joined(one: Any, other: Any) -> Any:
+    if isinstance(one, dict):
+        return {key: one.get(key, []) + other.get(key, []) for key in one | other}
+    return one + other

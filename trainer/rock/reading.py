@@ -1,14 +1,13 @@
 """Reads the geologist's table of samples and mapping."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import unit_key
 from trainer.files.blocks import NotATable
@@ -21,20 +20,46 @@ from trainer.files.rows import is_summary
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
 from trainer.rock.cells import LabelReader, read_chainage
-from trainer.rock.columns import WRONG_UNITS, named_columns, place_columns, target_columns
-from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
+from trainer.rock.columns import (
+    WRONG_UNITS,
+    keys_for,
+    named_columns,
+    place_columns,
+    property_columns,
+)
+from trainer.rock.combining import combined
+from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
 
-_TOUCHING_M = 0.011  # intervals that overlap by less only meet
-_LONGEST_CORE_M = 2.0  # shorter intervals are single tests, which may be repeated and differ
-_SAME_VALUE = 0.2
+_TOTALS = "it is a row of totals"
+
+
+def read_rock_files(
+    paths: Sequence[Path], site: Site, targets: Collection[str] | None = None
+) -> RockLog:
+    """From every sheet that has the columns, added up. `targets` limits it to some of them."""
+    return read_rock_tables({str(path): _tables(path, site) for path in paths}, site, targets)
 
 
 def read_rock(path: Path, site: Site, targets: Collection[str] | None = None) -> RockLog:
-    """From every sheet that has the columns. `targets` limits it to some of them."""
-    tables = [
-        table for source in find_sources([path])[0] for table in tables_of(source, _encoding(site))
-    ]
-    return read_rock_tables(str(path), tables, site, targets)
+    return read_rock_files([path], site, targets)
+
+
+def read_baseline(path: Path, site: Site) -> list[Expected]:
+    """What the tender expects. A claim may rest on it, so no row is passed over."""
+    rock = read_rock_files([path], site, [CLASS_TARGET])
+    labels = rock.labels.get(CLASS_TARGET, [])
+    faults = [f"{out.place}: {out.reason}." for out in rock.left_out if out.reason != _TOTALS]
+    faults += [event.text for event in rock.findings if event.level != "info"]
+    if not any(not label.is_point for label in labels):
+        faults.append(f"{path}: a baseline needs from, to and a class for each stretch.")
+    if faults:
+        raise UserError("\n".join([*faults[:5], "Correct the baseline."]))
+    return sorted(Expected(x.from_m, x.to_m, str(x.value)) for x in labels if not x.is_point)
+
+
+def _tables(path: Path, site: Site) -> list[Table]:
+    sources = find_sources([path])[0]
+    return [table for source in sources for table in tables_of(source, _encoding(site))]
 
 
 def _encoding(site: Site) -> Encoding:
@@ -42,40 +67,42 @@ def _encoding(site: Site) -> Encoding:
 
 
 def read_rock_tables(
-    place: str, tables: Sequence[Table], site: Site, targets: Collection[str] | None = None
+    files: Mapping[str, Sequence[Table]], site: Site, targets: Collection[str] | None = None
 ) -> RockLog:
-    rock, refusals, lacking = RockLog(), [], []
-    for table in (replace(table, encoding=_encoding(site)) for table in tables):
-        try:
-            header, columns = _columns(table, site, targets)
-        except NotATable as error:
-            refusals.append(str(error))
-            continue
-        rock += _read_rows(table, header, columns, site)
-        lacking.append(_lacking(table, header, columns, site, targets))
-    if not lacking:
-        raise UserError(max(refusals, key=len, default=f"{place}: there is no table in it."))
-    if lacking_in_all := [
-        text for key, text in lacking[0].items() if all(key in d for d in lacking)
-    ]:
-        raise UserError("\n".join([*lacking_in_all, "Correct the name under [rock] in site.toml."]))
-    rock = without_contradictions(rock)
-    if not rock.labels:
+    """Each of `files` must hold rock. A column that site.toml names must be in one of them."""
+    if not files:
+        return RockLog()
+    keys = set(property_columns(site)) if targets is None else keys_for(targets)
+    rock, lacking = RockLog(), []
+    for place, tables in files.items():
+        refusals = []
+        for table in (replace(table, encoding=_encoding(site)) for table in tables):
+            try:
+                header, columns = _columns(table, site)
+            except NotATable as error:
+                refusals.append(str(error))
+                continue
+            lacking.append(_lacking(table, header, columns, site, keys))
+            rock += _read_rows(table, header, columns, site, keys)
+        if len(refusals) == len(tables):
+            raise UserError(max(refusals, key=len, default=f"{place}: there is no table in it."))
+    if missing := [text for key, text in lacking[0].items() if all(key in d for d in lacking)]:
+        raise UserError("\n".join([*missing, "Correct the name under [rock] in site.toml."]))
+    rock = combined(rock, site)
+    if not rock.labels and not rock.lithology:
         first = [f"{out.place}: {out.reason}." for out in rock.left_out[:5]]
-        raise UserError(
-            "\n".join([f"{place}: it has no usable row. Fill in or correct it.", *first])
-        )
+        what = "row" if targets is None else " or ".join(targets)
+        text = f"{', '.join(files)}: it has no usable {what}. Fill in or correct it."
+        raise UserError("\n".join([text, *first]))
     if len(lacking) > 1:
-        text = f"{place}: rock was read from {len(lacking)} sheets or files."
+        text = f"Rock was read from {len(lacking)} sheets or files: {', '.join(rock.files)}."
         rock.findings.append(Event("rock_tables", "info", text))
     return rock
 
 
-def _columns(
-    table: Table, site: Site, targets: Collection[str] | None
-) -> tuple[Header, dict[str, int]]:
+def _columns(table: Table, site: Site) -> tuple[Header, dict[str, int]]:
     """The header, and the place in it of each key that it has."""
-    sought = {k: c for k, c in target_columns(site).items() if targets is None or k in targets}
+    sought = property_columns(site)
     wanted = place_columns(site) | sought
     header = table.header(list(wanted.values()))
     places = match_columns(header, list(wanted.values()))
@@ -108,18 +135,20 @@ def _columns(
 
 
 def _lacking(
-    table: Table, header: Header, found: dict[str, int], site: Site, targets: Collection[str] | None
+    table: Table, header: Header, found: dict[str, int], site: Site, keys: set[str]
 ) -> dict[str, str]:
     """By key, a sentence on each target that site.toml names and this table does not have."""
     return {
         key: f"{table.place}, line {header.line}: there is no column {quoted(name)}. "
         f"{nearest_names(name, header)}."
-        for key in target_columns(site)
-        if (name := named_columns(site)[key]) and key not in found and key in (targets or [key])
+        for key in property_columns(site)
+        if (name := named_columns(site)[key]) and key not in found and key in keys
     }
 
 
-def _read_rows(table: Table, header: Header, columns: dict[str, int], site: Site) -> RockLog:
+def _read_rows(
+    table: Table, header: Header, columns: dict[str, int], site: Site, keys: set[str]
+) -> RockLog:
     rows = list(islice(table.records(header), MAX_ROCK_ROWS + 1))
     if len(rows) > MAX_ROCK_ROWS:
         raise UserError(
@@ -132,11 +161,12 @@ def _read_rows(table: Table, header: Header, columns: dict[str, int], site: Site
         place = f"{table.place}, row {line}"
         cells = {key: row[at].strip() if at < len(row) else "" for key, at in columns.items()}
         where = {key: cells.pop(key, "") for key in ("chainage", "from", "to")}
+        cells = {key: cell for key, cell in cells.items() if key in keys}
         if not any(cells.values()) or [c.strip() for c in row] == list(header.written):
             continue
         try:
             if is_summary(row):
-                raise ValueError("it is a row of totals")
+                raise ValueError(_TOTALS)
             if "".join(row[len(header.names) :]).strip() and header.separator in ", ":
                 raise ValueError(
                     "it has more fields than the header, so its columns may be shifted"
@@ -144,7 +174,11 @@ def _read_rows(table: Table, header: Header, columns: dict[str, int], site: Site
             reader.add(place, cells, *_extent(place, where, reader.mark))
         except ValueError as why:
             reader.left_out.append(LeftOut(place, "", str(why)))
-    return reader.rock_log()
+    filled = {at for _, row in rows for at, cell in enumerate(row) if cell.strip()}
+    unused = [
+        name for at, name in enumerate(header.names) if name and at in filled - {*columns.values()}
+    ]
+    return reader.rock_log() + RockLog(files=[table.place], unused_columns=unused)
 
 
 def _extent(place: str, where: dict[str, str], mark: str | None) -> tuple[float, float]:
@@ -161,46 +195,3 @@ def _extent(place: str, where: dict[str, str], mark: str | None) -> tuple[float,
         except ValueError:
             raise ValueError(f"{quoted(cell)} is not a chainage") from None
     return ends_m[0], ends_m[-1]
-
-
-def without_contradictions(rock: RockLog) -> RockLog:
-    """Where two labels say different things of the same ground, neither can be trusted."""
-    kept, left_out = {}, list(rock.left_out)
-    for target, labels in rock.labels.items():
-        rivals = _rivals(labels, target == CLASS_TARGET)
-        for number, rival in sorted(rivals.items()):
-            label, other = labels[number], labels[rival]
-            reason = f"its {target} {label.value} contradicts {other.value} in {other.place}"
-            left_out.append(LeftOut(label.place, target, reason))
-        if len(rivals) < len(labels):
-            kept[target] = [label for number, label in enumerate(labels) if number not in rivals]
-    return RockLog(kept, left_out, rock.findings)
-
-
-def _rivals(labels: list[Label], is_class: bool) -> dict[int, int]:
-    """For each contradicted label, one that contradicts it."""
-    least_m = 0.0 if is_class else _LONGEST_CORE_M
-    rivals: dict[int, int] = {}
-    points: dict[float, list[int]] = {}
-    for number, label in enumerate(labels):
-        if is_class and label.is_point:
-            points.setdefault(label.from_m, []).append(number)
-    for first, *others in points.values():
-        if differing := [n for n in others if labels[n].value != labels[first].value]:
-            rivals |= dict.fromkeys([first, *others], differing[0])
-            rivals |= dict.fromkeys(differing, first)
-
-    spans = sorted((x.from_m, n) for n, x in enumerate(labels) if x.to_m - x.from_m > least_m)
-    starts_m, numbers = np.array([s for s, _ in spans]), np.array([n for _, n in spans], int)
-    values = np.array([labels[number].value for number in numbers])
-    values = np.unique(values, return_inverse=True)[1] if is_class else values
-    rival_of = np.full(len(spans), -1)
-    for at, number in enumerate(numbers.tolist()):
-        later = slice(at + 1, np.searchsorted(starts_m, labels[number].to_m - _TOUCHING_M))
-        if later.stop > later.start:
-            apart = np.abs(values[later] - values[at])
-            differs = apart > (0 if is_class else _SAME_VALUE * abs(values[at]))
-            if differs.any():
-                rival_of[later][differs] = number
-                rival_of[at] = numbers[later][differs.argmax()]
-    return rivals | {int(n): int(r) for n, r in zip(numbers, rival_of, strict=True) if r >= 0}

@@ -1,13 +1,14 @@
+import math
+
 import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_runtime.common.errors import UserError
-from tests.support.logs import as_text, read, write, write_site
-from tests.support.machine import site_of
+from tests.support.logs import read, write, write_site
 from trainer.files.numbers import read_number
-from trainer.rock.cells import read_chainage, read_class
+from trainer.rock.cells import read_chainage, read_class, read_range
 from trainer.rock.reading import read_rock
 
 
@@ -49,21 +50,44 @@ def test_any_grouped_number(thousandths, marks):
             "III",
         ),
         (["Ⅳ偏好", "Ⅳ偏差", "ＩＶ", "IV (poor)", "IV."], "IV"),
-        (["Very poor"], "Very poor"),
-        (["Ignimbrite "], "Ignimbrite"),
-        (["三叠系"], "三叠系"),
     ],
 )
 def test_classes(cells, name):
-    assert {read_class(cell) for cell in cells} == {name}
+    assert {read_class(cell) for cell in cells} == {(name, name)}
 
 
 @pytest.mark.parametrize(
-    "cell", ["III-IV", "Ⅲ～Ⅳ", "II/III", "3-4", "3.5", "Ⅲ至Ⅳ", "no core", "-999"]
+    "cell", ["III-IV", "Ⅲ～Ⅳ", "III/IV", "3-4", "3.5", "Ⅲ至Ⅳ", "IV-III", "Ⅲb-Ⅳ级", "III to IV"]
 )
+def test_a_class_between_two(cell):
+    assert read_class(cell) == ("III", "IV")
+
+
+@pytest.mark.parametrize(
+    ("classes", "cell", "ends"),
+    [
+        ("A B C D", "b", "B B"),
+        ("A B C D", "Class C", "C C"),
+        ("A B C D", "B/C", "B C"),
+        ("II IIIa IIIb IV", "Ⅲb", "IIIb IIIb"),
+        ("II IIIa IIIb IV", "Ⅲ", "IIIa IIIb"),
+        ("1 2 3 4", "3.0", "3 3"),
+        ("F1-a F1-b F2", "f1-B", "F1-b F1-b"),
+    ],
+)
+def test_a_sites_own_classes(classes, cell, ends):
+    assert read_class(cell, classes.split()) == tuple(ends.split())
+
+
+@pytest.mark.parametrize("cell", ["no core", "-999", "三叠系", "Ignimbrite", "VI"])
 def test_what_is_no_class(cell):
     with pytest.raises(ValueError, match="class"):
         read_class(cell)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return write_site(tmp_path)
 
 
 def rock(tmp_path, site, text, encoding="utf-8"):
@@ -85,28 +109,44 @@ def test_bad_values_are_left_out_by_row_and_the_rest_is_kept(tmp_path, site):
         "Core tests\nChainage;UCS (MPa);jf_per_m\n1+201;120,5;3\n1+201;98 MPa;\n\n"
         "1202;>250;0\n1203;80-100;\n1204;no core;\nportal;70;\n1205;-999;\n;60;\n1206\n",
     )
-    assert values(log, "ucs_mpa") == [(1201, 1201, 120.5), (1201, 1201, 98)]
+    assert values(log, "ucs_mpa") == [
+        (1201, 1201, 120.5),
+        (1201, 1201, 98),
+        (1202, 1202, 250),
+        (1203, 1203, 90),
+    ]
+    assert [(x.between, x.weight) for x in log.labels["ucs_mpa"][1:]] == [
+        (None, 1),
+        ((250, math.inf), 0.5),
+        ((80, 100), 0.5),
+    ]
     assert values(log, "jf_per_m") == [(1201, 1201, 3), (1202, 1202, 0)]
-    assert left_out_rows(log) == [6, 7, 8, 9, 10, 11]
-    assert 'row 6: left out: ">250"' in log.all_findings()[0].text
+    assert left_out_rows(log) == [8, 9, 10, 11]
+    assert 'row 8: left out: "no core"' in log.all_findings()[0].text
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
-def test_intervals_run_either_way_and_contradictions_go(tmp_path, site, encoding):
+def test_intervals_run_either_way_and_disputed_ground_goes(tmp_path, site, encoding):
     text = "from,to,rock_class\n-,-,\n10,0,Ⅲ\n10,20,Ⅳ偏好\n30,50,Ⅱ\n45,60,Ⅴ\n"
     text += "70,80,2\n75,90,II\n95,,I\n"
     log = rock(tmp_path, site, text, encoding)
     assert values(log, "rock_class") == [
         (0, 10, "III"),
         (10, 20, "IV"),
-        (70, 80, "II"),
+        (30, 45, "II"),
+        (50, 60, "V"),
+        (70, 75, "II"),
         (75, 90, "II"),
     ]
     assert left_out_rows(log) == [5, 6, 9]
 
 
-def test_samples_outside_the_drive(tmp_path, site, rows):
-    metres = read(site, write(tmp_path / "log.csv", as_text(rows))).metres
+def test_samples_outside_the_drive(tmp_path):
+    site = write_site(tmp_path, '[log]\nrows = "windows"')
+    rings = "chainage,thrust,torque,rpm,speed\n" + "".join(
+        f"{1200 + ring},{15000 + ring},{2900 + ring},6.8,{65 + ring}\n" for ring in range(4)
+    )
+    metres = read(site, write(tmp_path / "log.csv", rings)).metres
     log = rock(tmp_path, site, "chainage,ucs_mpa\n1201.2,90\n5000,80\n").within(metres)
     assert (values(log, "ucs_mpa"), left_out_rows(log)) == ([(1201.2, 1201.2, 90)], [3])
     with pytest.raises(UserError, match="so is every other row"):
@@ -153,11 +193,51 @@ def test_a_sheet_that_would_not_fit_in_memory_is_refused(tmp_path, site):
 
 
 @pytest.mark.parametrize(
-    ("classes", "told"),
-    [("II III Ill IV", 1), ("II III III IV", 0), ("soft hard soft IV", 0)],
+    ("classes", "kept", "told"),
+    [
+        ("II III Ill IV", "II III IV", 'row 4: left out: "Ill" in rock_class is none of'),
+        ("soft hard Soft IV", "IV soft hard soft", 'classes = ["IV", "hard", "soft"]'),
+    ],
 )
-def test_a_stray_name_among_roman_classes_is_told(tmp_path, classes, told):
+def test_names_that_are_not_the_sites_classes_are_told(tmp_path, site, classes, kept, told):
     rows = "".join(f"{10 * row},{name}\n" for row, name in enumerate(classes.split()))
-    (tmp_path / "rock.csv").write_text(f"chainage,rock_class\n{rows}")
-    findings = read_rock(tmp_path / "rock.csv", site_of()).all_findings()
-    assert [('row 4: the class "Ill"' in finding.text) for finding in findings] == [True] * told
+    log = rock(tmp_path, site, f"chainage,rock_class\n{rows}")
+    assert [label.value for label in log.labels["rock_class"]] == kept.split()
+    assert [told in finding.text for finding in log.all_findings()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("cell", "ends"),
+    [
+        ("80–100 MPa", (80, 100)),
+        ("80 to 100", (80, 100)),
+        ("80～100", (80, 100)),
+        ("≥ 250", (250, math.inf)),
+        ("<25", (-math.inf, 25)),
+        ("~90", (90, 90)),
+        ("1e-1", (0.1, 0.1)),
+    ],
+)
+def test_ranges(cell, ends):
+    assert read_range(cell, ".", "MPa") == ends
+
+
+@pytest.mark.parametrize("cell", ["100-80", "2027-05-10", "80/100", ">", "80-many"])
+def test_what_is_no_range(cell):
+    with pytest.raises(ValueError):
+        read_range(cell, ".")
+
+
+def test_lithology_is_carried_and_other_columns_are_listed(tmp_path, site):
+    log = rock(
+        tmp_path, site, "from,to,岩性,围岩等级,Water,Empty\n0,9,granite,II,dry,\n9,20,Granite,,,\n"
+    )
+    assert [(x.to_m, x.value) for x in log.lithology] == [(9, "granite"), (20, "granite")]
+    assert list(log.labels) == ["rock_class"]
+    assert "not used: Water." in log.all_findings()[0].text
+
+
+def test_a_percentage_keeps_to_its_range(tmp_path):
+    site = write_site(tmp_path, '[rock]\ntargets = { quality = "RQD" }')
+    log = rock(tmp_path, site, "chainage,RQD\n1,85 %\n2,0\n3,120\n")
+    assert (values(log, "quality"), left_out_rows(log)) == ([(1, 1, 85), (2, 2, 0)], [4])
