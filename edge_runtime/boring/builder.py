@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from edge_runtime.boring import state as stored
 from edge_runtime.boring.cleaning import Cleaner
+from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, SHORTEST_GAP_S, is_gap, next_interval_s
 from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
 from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Metre, Output, Phase
 from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
@@ -21,8 +22,6 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
-_SHORTEST_GAP_S = 15.0
-_LONGEST_INTERVAL_S = 75.0
 _RECKON_BY_SPEED_S = 600.0
 _WORTH_TELLING_M = 0.05
 # Plain names, because looking up an enum's member is slow enough to show in the loop.
@@ -171,20 +170,18 @@ class MetreBuilder:
         state = self._state
         dt_s = now_s - state.time_s
         state.time_s = now_s
-        state.watch.no_value(self._site, min(dt_s, _LONGEST_INTERVAL_S) if dt_s > 0 else 0.0, core)
+        state.watch.no_value(self._site, min(dt_s, LONGEST_INTERVAL_S) if dt_s > 0 else 0.0, core)
         if state.open_slice is not None and not state.face.resting:
             state.open_slice.removed[rule] += 1
-        brief = 0 <= now_s - state.sound_time_s < _SHORTEST_GAP_S
+        brief = 0 <= now_s - state.sound_time_s < SHORTEST_GAP_S
         self._announce(state.shown_phase if brief else Phase.UNKNOWN)
 
     def _judge_interval(self, dt_s: float, speed: float, stroke: float, chainage: float) -> float:
         """The time that this sample stands for: none, when it is the first after a gap."""
         state = self._state
-        is_gap = not 0 <= dt_s <= max(_SHORTEST_GAP_S, 3 * state.interval_s)
-        if dt_s > 0:
-            change_s = min(dt_s, _LONGEST_INTERVAL_S) - state.interval_s
-            state.interval_s += change_s if abs(change_s) < 0.01 else 0.3 * change_s
-        if not is_gap:
+        after_gap = is_gap(dt_s, state.interval_s)
+        state.interval_s = next_interval_s(dt_s, state.interval_s)
+        if not after_gap:
             return dt_s
         reckoned_m = math.nan
         if not state.face.resting or speed >= self._site.boring.min_speed_mm_min:
