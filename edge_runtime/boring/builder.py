@@ -14,7 +14,15 @@ from edge_runtime.boring import state as stored
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, SHORTEST_GAP_S, is_gap, next_interval_s
 from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
-from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Metre, Output, Phase
+from edge_runtime.boring.records import (
+    CORE,
+    SLICE_M,
+    SLICES_PER_METRE,
+    Metre,
+    Output,
+    Phase,
+    StrokeCut,
+)
 from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
 from edge_runtime.boring.stall import STALL
 from edge_runtime.boring.stretches import merge, metre_of
@@ -39,6 +47,7 @@ class MetreBuilder:
             self._state, core, values = stored.unpack(snapshot, site)
             self._buffer.add(core, values)
         self._out = Output()
+        self._before_s = math.nan  # the time of the sample before this one
         self._batch: tuple[Floats, Floats] | None = None
         self._kept: list[int] = []  # rows of the batch that are not yet in the buffer
 
@@ -72,14 +81,18 @@ class MetreBuilder:
         stall = state.stall
         isnan = math.isnan
         rows = zip(time_s.tolist(), *roles.T.tolist(), strict=True)
-        for row, (now_s, thrust, torque, rpm, speed, per_rev, stroke, chainage) in enumerate(rows):
+        for row, sample in enumerate(rows):
+            now_s, thrust, torque, rpm, speed, per_rev, stroke, chainage, ring = sample
             if isnan(now_s + thrust + torque + rpm + speed):
                 if not math.isnan(now_s):
                     rule = LIMITS if past_limits[row] else MISSING
                     self._pass_over(now_s, rule, [thrust, torque, rpm, speed, per_rev])
                 continue
             dt_s = now_s - state.sound_time_s
-            state.time_s = state.sound_time_s = now_s
+            if dt_s != state.interval_s:
+                self._note_gap(now_s)
+            self._before_s, state.time_s = state.time_s, now_s
+            state.sound_time_s = now_s
             if dt_s != state.interval_s:
                 dt_s = self._judge_interval(dt_s, speed, stroke, chainage)
             if watch.no_value_s:
@@ -100,6 +113,8 @@ class MetreBuilder:
             phase = phases.phase
             if phase is _STEADY or phase is _RAMP_UP:
                 on_new_ground = self._cut(moved_m, chainage)
+                if on_new_ground:
+                    self._follow_stroke(stroke, ring)
             else:
                 on_new_ground = True
                 face.rest(dt_s, moved_m if phase is _FREE_PUSH else 0.0, stroke, chainage)
@@ -119,9 +134,19 @@ class MetreBuilder:
         self._batch = None
         return self._take_output()
 
+    def enter_chainage(self, chainage_m: float) -> Output:
+        """Say where the face is now. With no chainage channel, the stroke counts on from there."""
+        face = self._state.face
+        before_m, face.at_m = face.at_m, self._state.forward * chainage_m
+        face.error_m = face.behind_m = 0.0
+        if not math.isnan(before_m) and face.at_m != before_m:
+            self._relabel(face.at_m - before_m)
+        return self._take_output()
+
     def finish(self) -> Output:
         """Close the metre in progress, at the end of a log or a drive."""
         face = self._state.face
+        self._end_span(self._state.time_s)
         self._close_slice()
         # Its end was never reached, so only ground that the chainage has confirmed counts as seen.
         self._close_metre(
@@ -139,7 +164,7 @@ class MetreBuilder:
         if not any(s.samples for s in near):
             return None
         window = replace(merge(near), length_m=1.0)
-        return state.history.assess(self._site.machine, window, overlaps=True)
+        return state.history.assess(self._site, window, overlaps=True)
 
     def _take_output(self) -> Output:
         out, self._out = self._out, Output()
@@ -151,11 +176,24 @@ class MetreBuilder:
     def _announce(self, phase: Phase) -> None:
         state = self._state
         if phase is not state.shown_phase:
+            self._end_span(self._before_s)
             state.shown_phase = phase
             self._out.phase_changes.append((state.time_s, phase))
         for event in state.watch.raised:
             self._tell(event)
         state.watch.raised.clear()
+
+    def _note_gap(self, now_s: float) -> None:
+        state = self._state
+        if is_gap(now_s - state.time_s, state.interval_s):
+            self._end_span(state.time_s)
+            state.span_from_s = state.time_s = now_s
+
+    def _end_span(self, end_s: float) -> None:
+        state = self._state
+        if end_s > state.span_from_s:
+            self._out.spans.append((state.span_from_s, end_s, state.shown_phase))
+        state.span_from_s = end_s
 
     def _watch_advance(self, by_speed_m: float) -> None:
         site, state = self._site, self._state
@@ -169,7 +207,8 @@ class MetreBuilder:
         """A sample that lacks a core value counts as not recorded."""
         state = self._state
         dt_s = now_s - state.time_s
-        state.time_s = now_s
+        self._note_gap(now_s)
+        self._before_s, state.time_s = state.time_s, now_s
         state.watch.no_value(self._site, min(dt_s, LONGEST_INTERVAL_S) if dt_s > 0 else 0.0, core)
         if state.open_slice is not None and not state.face.resting:
             state.open_slice.removed[rule] += 1
@@ -222,13 +261,30 @@ class MetreBuilder:
         else:
             self._cross(gained_m, seen=True)
         if face.doubt_over_m and (correction_m := face.take_correction()):
-            self._close_slice()
-            self._close_metre()
-            self._cross(0.0, seen=True)
-            shift_m = state.forward * correction_m
-            text = f"The chainage was corrected by {shift_m:+.2f} m."
-            self._tell(Event("chainage_corrected", "info", text, {"length_m": shift_m}))
+            self._relabel(correction_m)
         return True
+
+    def _relabel(self, correction_m: float) -> None:
+        """The face's label has just moved this far forward, and the face itself has not."""
+        state = self._state
+        self._close_slice()
+        self._close_metre()
+        self._cross(0.0, seen=True)
+        shift_m, to_m = state.forward * correction_m, state.forward * state.face.at_m
+        text = f"The chainage was corrected by {shift_m:+.2f} m."
+        places = {"bored_m": state.bored_m, "from_m": to_m - shift_m, "to_m": to_m}
+        self._tell(Event("chainage_corrected", "info", text, {"length_m": shift_m, **places}))
+
+    def _follow_stroke(self, stroke_mm: float, ring: float) -> None:
+        state = self._state
+        last_cut_s, current = state.strokes.time_s, state.open_slice
+        if current and state.strokes.begins(state.time_s, state.bored_m, stroke_mm, ring):
+            self._buffer_kept()
+            before = self._buffer.summary(current, state.bored_m)
+            totals = before.core * before.samples if before.samples else np.zeros(len(CORE))
+            place = self.chainage_m, state.bored_m, state.time_s, last_cut_s
+            share = current.covered_m, before.samples, tuple(totals.tolist())
+            current.cuts.append(StrokeCut(ring, *place, *share))
 
     def _cross(self, distance_m: float, seen: bool) -> None:
         """The face has just moved this far: close the slices that it left behind."""
@@ -278,8 +334,10 @@ class MetreBuilder:
         state = self._state
         self._fold()
         closed = state.open_slice.folded if state.open_slice else None
+        cuts = tuple(state.open_slice.cuts) if state.open_slice else ()
         state.open_slice = None
         if closed is not None and (closed.samples or closed.covered_m):
+            closed = replace(closed, cuts=cuts)
             state.recent_slices = [*state.recent_slices[1 - SLICES_PER_METRE :], closed]
             state.metre_slices.append(closed)
             self._out.slices.append(closed)
@@ -291,5 +349,5 @@ class MetreBuilder:
         if any(s.samples for s in slices):
             stretch = metre_of(slices)
             stretch = replace(stretch, covered_m=max(stretch.covered_m - unconfirmed_m, 0.0))
-            self._out.metres.append(state.history.assess(self._site.machine, stretch))
+            self._out.metres.append(state.history.assess(self._site, stretch))
             state.history.add(stretch)

@@ -7,8 +7,8 @@ from edge_runtime.common.arrays import Flags, Floats, Floats32
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 
-_ROLES = (*CORE_ROLES, "stroke", "chainage")
-_THRUST, _TORQUE, _RPM, _SPEED, _PENETRATION, _STROKE, _CHAINAGE = range(len(_ROLES))
+_ROLES = (*CORE_ROLES, "stroke", "chainage", "ring")
+_THRUST, _TORQUE, _RPM, _SPEED, _PENETRATION, _STROKE, _CHAINAGE, _RING = range(len(_ROLES))
 USUAL_MARKERS = (-999.0, -9999.0, -99999.0)  # mean "no value" in any channel, listed or not
 _FARTHEST_M = 1e9  # a chainage beyond this is garbage, and too coarse a float to cut into slices
 _LARGEST = 1e18  # beyond any reading, and its square still fits a float32
@@ -48,9 +48,9 @@ class Cleaner:
         )
 
     def roles(self, values: Floats) -> tuple[Floats, Flags]:
-        """Thrust, torque, rpm, speed, penetration, stroke and forward chainage, in standard units.
+        """Thrust, torque, rpm, speed, penetration, stroke, forward chainage and ring.
 
-        The flags mark the rows in which a core value broke a limit.
+        All are in standard units. The flags mark the rows in which a core value broke a limit.
         """
         raw = values[:, self._role_columns]
         with np.errstate(all="ignore"):

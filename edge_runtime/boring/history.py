@@ -16,6 +16,7 @@ import numpy as np
 from edge_runtime.boring.indices import indices
 from edge_runtime.boring.records import CORE, Metre, Stretch
 from edge_runtime.common.arrays import Ints
+from edge_runtime.site.config import Site
 from edge_runtime.site.sections import Machine
 
 WEAK_TPI_SHARE = 0.5
@@ -73,8 +74,9 @@ class DriveHistory(msgspec.Struct):
         while len(self.recent) > _MOST_RECENT or self.recent[0][0] < too_far_m:
             del self.recent[0]
 
-    def assess(self, machine: Machine, stretch: Stretch, overlaps: bool = False) -> Metre:
+    def assess(self, site: Site | Machine, stretch: Stretch, overlaps: bool = False) -> Metre:
         """`overlaps` says that the stretch may share ground with the metre last added."""
+        machine = site.machine if isinstance(site, Site) else site
         thrust, torque, _, _, penetration = stretch.core.tolist()
         normal = dict(zip(_NORMALS, self.medians, strict=True))
         weak_ground = high_friction = False
@@ -99,21 +101,23 @@ class DriveHistory(msgspec.Struct):
                 mean_log = sum(row[place] for row in rows) / len(rows) if rows else math.nan
                 context[f"{name}_{span}"] = math.exp(mean_log)
         found = indices(machine, thrust, torque, penetration)
-        return Metre(stretch, found, weak_ground, high_friction, context)
+        return Metre(
+            stretch, found, weak_ground, high_friction, context, WEAK_TPI_SHARE * normal["tpi"]
+        )
 
 
-def assess_all(machine: Machine, stretches: Sequence[Stretch]) -> list[Metre]:
+def assess_all(site: Site | Machine, stretches: Sequence[Stretch]) -> list[Metre]:
     """Each metre of a drive, in boring order, judged against those before it."""
     history = DriveHistory()
     metres = []
     for stretch in stretches:
-        metres.append(history.assess(machine, stretch))
+        metres.append(history.assess(site, stretch))
         history.add(stretch)
     return metres
 
 
 def assess_against(
-    machine: Machine, metres: Sequence[Stretch], windows: Sequence[Stretch]
+    site: Site | Machine, metres: Sequence[Stretch], windows: Sequence[Stretch]
 ) -> list[Metre]:
     """Each window, in the order given, judged against the metres that end before it begins."""
     history = DriveHistory()
@@ -124,5 +128,5 @@ def assess_against(
         while added < len(metres) and metres[added].bored_m <= starts_m[place] + 1e-6:
             history.add(metres[added])
             added += 1
-        assessed[place] = history.assess(machine, windows[place])
+        assessed[place] = history.assess(site, windows[place])
     return [assessed[place] for place in range(len(windows))]

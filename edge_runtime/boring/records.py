@@ -1,5 +1,6 @@
 """What the metre code hands out."""
 
+import math
 from enum import StrEnum
 
 import msgspec
@@ -28,6 +29,19 @@ class Phase(StrEnum):
     UNKNOWN = "unknown"  # a core channel has no value
 
 
+class StrokeCut(msgspec.Struct, frozen=True):
+    """Where a stroke or ring begins, within a slice."""
+
+    ring: float  # NaN where no channel counts them
+    chainage_m: float
+    bored_m: float
+    time_s: float
+    last_cut_s: float  # when the stroke before it ended
+    covered_before_m: float  # this much of the slice, and these samples, came before it
+    samples_before: int
+    core_totals_before: tuple[float, ...]
+
+
 class Stretch(msgspec.Struct, frozen=True, eq=False):
     """The cleaned means over a length of tunnel: a slice, a merge of slices, or a window row.
 
@@ -48,6 +62,8 @@ class Stretch(msgspec.Struct, frozen=True, eq=False):
     means: Floats  # one for each channel of the site, in its own unit
     counts: Ints  # the samples behind each of `means`
     removed: Ints  # by REMOVAL_RULES; a sample that lost a value to the trim is in `samples` too
+    faults: tuple[Event, ...] = ()  # the means of the channels that these blame are NaN
+    cuts: tuple[StrokeCut, ...] = ()  # in slices only
 
     @property
     def chainage_m(self) -> float:
@@ -63,9 +79,16 @@ class Metre(msgspec.Struct, frozen=True, eq=False):
 
     stretch: Stretch
     indices: dict[str, float]  # by the names in INDICES; NaN where a machine size is not given
-    weak_ground: bool
+    weak_ground: bool | None  # None where it cannot be told
     high_friction: bool  # thrust is being lost to friction, so strength must be withheld
     context: dict[str, float]  # what the metres just bored were like: see `history.py`
+    weak_below_tpi: float = math.nan  # the line that `weak_ground` was judged by
+    unchanged_channels: tuple[int, ...] = ()  # columns that have held one value all this drive
+
+    @property
+    def fault(self) -> str:
+        """Blank, or why this metre cannot be trusted, naming the channel."""
+        return " ".join(fault.text for fault in self.stretch.faults)
 
 
 class Output(msgspec.Struct):
@@ -75,3 +98,4 @@ class Output(msgspec.Struct):
     metres: list[Metre] = []
     events: list[tuple[float, Event]] = []  # with their sample time
     phase_changes: list[tuple[float, Phase]] = []  # sample time, the phase begun
+    spans: list[tuple[float, float, Phase]] = []  # start, end and phase; gaps lie between them

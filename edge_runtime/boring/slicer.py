@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.phases import THREE_SIGMA
-from edge_runtime.boring.records import CORE, REMOVAL_RULES, SLICE_M, Stretch
+from edge_runtime.boring.records import CORE, REMOVAL_RULES, SLICE_M, Stretch, StrokeCut
 from edge_runtime.boring.stretches import merge, trimmed_core, trimmed_means
 from edge_runtime.common.arrays import Floats, Floats32
 
@@ -25,6 +25,7 @@ class OpenSlice(msgspec.Struct):
     covered_m: float = 0.0
     removed: list[int] = msgspec.field(default_factory=lambda: [0] * len(REMOVAL_RULES))
     folded: Stretch | None = None  # from buffers that filled
+    cuts: list[StrokeCut] = []
 
     @property
     def end_m(self) -> float:

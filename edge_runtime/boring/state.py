@@ -13,6 +13,7 @@ from edge_runtime.boring.position import Face
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.boring.slicer import OpenSlice
 from edge_runtime.boring.stall import StallWatch
+from edge_runtime.boring.strokes import StrokeCutter
 from edge_runtime.boring.watch import ChannelWatch
 from edge_runtime.common.arrays import Floats, Floats32, pack_array, unpack_array
 from edge_runtime.site.config import Site
@@ -28,6 +29,7 @@ class State(msgspec.Struct):
     odometer: Odometer = msgspec.field(default_factory=Odometer)
     watch: ChannelWatch = msgspec.field(default_factory=ChannelWatch)
     stall: StallWatch = msgspec.field(default_factory=StallWatch)
+    strokes: StrokeCutter = msgspec.field(default_factory=StrokeCutter)
     history: DriveHistory = msgspec.field(default_factory=DriveHistory)
     open_slice: OpenSlice | None = None
     recent_slices: list[Stretch] = []  # the last four
@@ -35,6 +37,7 @@ class State(msgspec.Struct):
     next_metre: int = 0
     bored_m: float = 0.0
     shown_phase: Phase = Phase.UNKNOWN
+    span_from_s: float = math.nan  # since when `shown_phase` has been recorded with no gap
     time_s: float = math.nan  # of the last sample
     sound_time_s: float = math.nan  # of the last sample that had all its core values
     unwatched_s: float = 0.0  # since the channels were last compared

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.boring.faults import distinct
 from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Stretch
 from edge_runtime.common.arrays import Floats, Floats32, Ints
 
@@ -80,6 +81,7 @@ def merge(parts: Sequence[Stretch]) -> Stretch:
         means=means,
         counts=counts,
         removed=np.array([part.removed for part in parts], np.int64).sum(axis=0),
+        faults=distinct(fault for part in parts for fault in part.faults),
     )
 
 

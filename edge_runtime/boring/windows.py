@@ -28,7 +28,7 @@ def window_metres(
         means = values.astype(np.float32)
     cleaner.clean_channels(means)
     length_m = site.log.row_length_m or 0.0
-    centres_m = _forward_centres(site, roles[:, -1])
+    centres_m = _forward_centres(site, roles[:, -2])
     # A step back is a correction or a repeat, never ground given up.
     known_m = centres_m[~np.isnan(centres_m)]
     steps_m = np.zeros(len(values))
@@ -37,13 +37,14 @@ def window_metres(
 
     forward = site.machine.forward
     nothing = np.full(len(CORE), math.nan)
+    measured = np.array([channel.role != "ring" for channel in site.channels])
     stretches = []
     for row in range(len(values)):
         rule = LIMITS if past_limits[row] else _rule_broken(site, core[row])
         removed = np.zeros(len(REMOVAL_RULES), np.int64)
         if rule is not None:
             removed[rule] = 1
-            means[row] = math.nan
+            means[row, measured] = math.nan
         at_s = math.nan if time_s is None else float(time_s[row])
         stretches.append(
             Stretch(
@@ -63,7 +64,7 @@ def window_metres(
                 removed=removed,
             )
         )
-    return assess_all(site.machine, stretches), _findings(site, stretches, known_m)
+    return assess_all(site, stretches), _findings(site, stretches, known_m)
 
 
 def _forward_centres(site: Site, chainage_m: Floats) -> Floats:

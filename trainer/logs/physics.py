@@ -35,6 +35,33 @@ _SUMMED = {
 }
 
 
+def checked(
+    place: str,
+    site: Site,
+    metres: Sequence[Metre],
+    slices: Sequence[Stretch] = (),
+    events: Sequence[tuple[float, Event]] = (),
+    probes: Sequence[Stretch] = (),
+) -> tuple[list[Metre], list[Stretch], list[Event]]:
+    """A drive's metres and slices after a look at the whole of it, and what to tell the user.
+
+    With no slices, the metres are window rows. Raises UserError where the drive is of no use.
+    """
+    if not slices and not events and not probes:
+        refuse(place, check_stretches(site, [metre.stretch for metre in metres]))
+        return list(metres), [], []
+    odd, warnings = passing_disagreement(site, slices)
+    spoiled = {slices[number].metre for number in odd}
+    refuse(place, drive_faults(site, [s for s in slices if s.metre not in spoiled], probes))
+    by_events, findings = judge_events(place, metres, events)
+    spoiled |= by_events
+    return (
+        [metre for metre in metres if metre.stretch.metre not in spoiled],
+        [part for part in slices if part.metre not in spoiled],
+        findings + (warnings if spoiled != by_events else []),
+    )
+
+
 def refuse(place: str, faults: Sequence[Event]) -> None:
     if faults := [fault for fault in faults if fault.level == "fault"]:
         raise UserError("\n".join(f"{place}: {fault.text}" for fault in faults))

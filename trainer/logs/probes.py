@@ -24,14 +24,14 @@ def probes(site: Site, cleaner: Cleaner, time_s: Floats, values: Floats) -> list
     for span in np.split(rows, np.flatnonzero(np.diff(np.floor(time_s[rows] / PROBE_S))) + 1):
         if len(span) < _LEAST_ROWS:
             continue
-        stroke_mm, forward_m = np.abs(roles[span[-1], len(CORE) :] - roles[span[0], len(CORE) :])
+        stroke_mm, forward_m, _ = np.abs(roles[span[-1]] - roles[span[0]])[len(CORE) :]
         moved_m = np.fmax(stroke_mm / 1000, forward_m)
         # The middle of each sorted column is its median, at a tenth of the cost of np.median.
         core = np.sort(roles[span, : len(CORE)], axis=0)[len(span) // 2].copy()
         if moved_m > _LEAST_MOVE_M or (
             np.isnan(moved_m) and core[3] > site.boring.min_speed_mm_min
         ):
-            at_m = site.machine.forward * float(roles[span[0], -1])
+            at_m = site.machine.forward * float(roles[span[0], -2])
             found.append(_stretch(at_m, time_s[span[0]], time_s[span[-1]], len(span), core))
     return found
 

@@ -9,7 +9,7 @@ import msgspec
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.cleaning import Cleaner
-from edge_runtime.boring.records import Metre, Output, Stretch
+from edge_runtime.boring.records import Metre, Output, Phase, Stretch
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from trainer.files.ahead import ahead
@@ -33,6 +33,7 @@ class Checkpoint(msgspec.Struct):
     slices: list[Stretch] = []
     metres: list[Metre] = []
     events: list[tuple[float, Event]] = []
+    phases: list[tuple[float, float, Phase]] = []
     probes: list[Stretch] = []
     repeats: int = 0
 
@@ -40,6 +41,7 @@ class Checkpoint(msgspec.Struct):
         self.slices += output.slices
         self.metres += output.metres
         self.events += output.events
+        self.phases += output.spans
 
 
 @dataclass
@@ -47,6 +49,7 @@ class Built:
     slices: list[Stretch] = field(default_factory=list)
     metres: list[Metre] = field(default_factory=list)
     events: list[tuple[float, Event]] = field(default_factory=list)
+    phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end, phase
     probes: list[Stretch] = field(default_factory=list)
     repeats: int = 0
     files_parsed: int = 0
@@ -56,6 +59,7 @@ class Built:
         self.slices += checkpoint.slices
         self.metres += checkpoint.metres
         self.events += checkpoint.events
+        self.phases += checkpoint.phases
         self.probes += checkpoint.probes
         self.repeats += checkpoint.repeats
 
