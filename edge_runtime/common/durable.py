@@ -4,27 +4,43 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 UNFINISHED_SUFFIX = ".unfinished"
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    """Replace `path` in one step. On return the data and its name are on the device."""
-    unfinished = path.with_name(f".{secrets.token_hex(6)}{UNFINISHED_SUFFIX}")
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
+    """An empty file to write in place of `path`, which is kept as it was if the writing fails.
+
+    Afterwards the data and its name are on the device.
+    """
+    if path.exists() and not path.is_file() and not path.is_dir():  # such as a pipe
+        yield path
+        return
+    real = path.resolve() if path.is_symlink() else path
+    unfinished = real.with_name(f".{secrets.token_hex(6)}{UNFINISHED_SUFFIX}")
     try:
-        with unfinished.open("xb") as file:
-            file.write(data)
-            file.flush()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.touch(mode, exist_ok=False)
+        yield unfinished
+        with unfinished.open("r+b") as file:
             os.fsync(file.fileno())
-        unfinished.replace(path)
+        unfinished.replace(real)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        if error.filename not in (None, str(unfinished)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
-        if unfinished.exists():
+        with suppress(OSError):
             unfinished.unlink()
-    sync_folder(path.parent)
+    sync_folder(real.parent)
+
+
+def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
+    with replacing(path, mode) as unfinished:
+        unfinished.write_bytes(data)
 
 
 def sync_folder(folder: Path) -> None:
