@@ -7,7 +7,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.site.config import Site
 from edge_runtime.store import reading
-from edge_runtime.store.metre_csv import write_metres
+from edge_runtime.store.metre_table import write_metres
 from edge_runtime.store.records import Setup, ShownMetre, setup_id
 from edge_runtime.store.resume import caught_up
 

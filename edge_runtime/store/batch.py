@@ -4,9 +4,9 @@ import sqlite3
 
 import msgspec
 
-from edge_runtime.boring.records import INDICES, Phase, Stretch
+from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.events import Event
-from edge_runtime.models.estimate import Estimate
+from edge_runtime.store.metre_rows import insert_metre
 from edge_runtime.store.packing import Run
 from edge_runtime.store.records import Checkpoint, ShownMetre, encode
 
@@ -72,28 +72,3 @@ class Batch(msgspec.Struct):
             begun = self.checkpoint.drive
             db.execute("INSERT OR IGNORE INTO drives VALUES (?, ?)", (begun.id, begun.uid))
             db.execute("REPLACE INTO checkpoint VALUES (1, ?)", (encode(self.checkpoint),))
-
-
-def insert_metre(db: sqlite3.Connection, drive: int, setup: int, shown: ShownMetre) -> bool:
-    """False if it is there already: what the cab showed is never rewritten."""
-    metre, stretch, estimate = shown.metre, shown.metre.stretch, shown.estimate
-    row = (
-        *(drive, stretch.metre, stretch.bored_m, stretch.from_m, stretch.to_m),
-        *(stretch.covered_m, int(stretch.complete), stretch.start_s, stretch.end_s),
-        *stretch.core.tolist(),
-        *(metre.indices[name] for name in INDICES),
-        *(int(metre.weak_ground), int(metre.high_friction), int(shown.channel_fault)),
-        *(_estimate_columns(estimate) if estimate else [None] * 11),
-    )
-    db.execute(f"INSERT OR IGNORE INTO metres VALUES ({', '.join('?' * len(row))})", row)
-    record = (drive, stretch.metre, setup, encode(shown))
-    return (
-        db.execute("INSERT OR IGNORE INTO metre_records VALUES (?, ?, ?, ?)", record).rowcount > 0
-    )
-
-
-def _estimate_columns(estimate: Estimate) -> list[object]:
-    columns: list[object] = [estimate.model, estimate.familiar, estimate.group, estimate.rock_class]
-    for interval in map(estimate.numbers.get, ("ucs_mpa", "jf_per_m")):
-        columns += [interval.value, interval.low, interval.high] if interval else [None] * 3
-    return [*columns, estimate.expected_speed.value if estimate.expected_speed else None]

@@ -6,7 +6,7 @@ from pathlib import Path
 from edge_runtime.common.durable import sync_folder
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.store import reading, schema
+from edge_runtime.store import connection, schema
 
 RECOVERED_MARK = "recovered"
 _ALL_CHECKED_BYTES = 200e6  # of a larger file, only what is kept for good is checked unasked
@@ -17,12 +17,9 @@ def is_damaged(state_dir: Path, thoroughly: bool = False) -> bool:
     """Reads every page that it checks, so it belongs on a thread of its own."""
     try:
         small = schema.database_path(state_dir).stat().st_size < _ALL_CHECKED_BYTES
-        for scope in ["1"] if thoroughly or small else _KEPT_FOR_GOOD:
-            with reading.connect(state_dir) as db:
-                if db.execute(f"PRAGMA quick_check({scope})").fetchone() != ("ok",):
-                    return True
+        connection.check_pages(state_dir, None if thoroughly or small else _KEPT_FOR_GOOD)
     except (OSError, UserError) as error:
-        return reading.is_damage(error)
+        return connection.is_damage(error)
     return False
 
 
@@ -44,8 +41,7 @@ def set_aside(state_dir: Path, number: int) -> Path:
     """Move the database and its log. Can be repeated after a power cut."""
     folder = state_dir / f"damaged-{number}"
     folder.mkdir(exist_ok=True)
-    for suffix in ("", "-wal", "-shm"):
-        name = schema.FILE_NAME + suffix
+    for name in (*(schema.FILE_NAME + end for end in ("", "-wal", "-shm")), schema.MAP_NAME):
         if not (folder / name).exists():
             with contextlib.suppress(FileNotFoundError):
                 (state_dir / name).rename(folder / name)

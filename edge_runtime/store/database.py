@@ -1,10 +1,8 @@
 """The one connection that writes. Only the holder of the state folder's lock may open it."""
 
 import sqlite3
-import sys
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -14,19 +12,12 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 from edge_runtime.store import damage, raw, reading, schema
 from edge_runtime.store.batch import Batch
+from edge_runtime.store.connection import stored_format
+from edge_runtime.store.migrations import create_tables, migrate, sqlite_utils
 from edge_runtime.store.notes import Note
 from edge_runtime.store.records import Checkpoint, DamagedRecord, Setup, encode, setup_id
 from edge_runtime.store.resume import SPARE_NAME
-
-if TYPE_CHECKING:
-    import sqlite_utils
-else:
-    # sqlite-utils imports pandas wherever that is installed: most of a second, and 50 MB.
-    _pandas = sys.modules.setdefault("pandas", None)
-    import sqlite_utils
-
-    if _pandas is None:
-        del sys.modules["pandas"]
+from edge_runtime.store.table_map import write_map
 
 _WAL_LIMIT_BYTES = 4_500_000  # just above the 1,000 pages at which SQLite empties it
 
@@ -111,7 +102,7 @@ class Database:
         if db is not None:
             db.close()
 
-    def open(self) -> "sqlite_utils.Database":
+    def open(self) -> sqlite_utils.Database:
         if self._db is None:
             for leftover in self.state_dir.glob(f".*{UNFINISHED_SUFFIX}"):
                 leftover.unlink()
@@ -126,14 +117,17 @@ class Database:
             self._db, self._inode = db, self._path.stat().st_ino
         return self._db
 
-    def _prepare(self, db: "sqlite_utils.Database") -> None:
+    def _prepare(self, db: sqlite_utils.Database) -> None:
         db.enable_wal()
         db.execute("PRAGMA synchronous = FULL")
         db.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}").fetchall()
         db.execute("PRAGMA secure_delete = OFF").fetchall()  # else every sample is written twice
         db.execute("PRAGMA cell_size_check = ON")
+        if stored_format(db.conn, self._path) != schema.FORMAT:
+            migrate(db.conn)
         self._add_setup(db.conn)
         db.commit()
+        write_map(self.state_dir, db.conn)
         self._fresh_samples = db.execute("SELECT total(count) FROM fresh").fetchone()[0]
 
     def _add_setup(self, db: sqlite3.Connection) -> None:
@@ -142,7 +136,8 @@ class Database:
 
     def _create(self) -> None:
         """Whole or not at all, so that a file with no tables can only mean damage."""
-        with closing(empty_database()) as db:
+        with closing(sqlite3.connect(":memory:")) as db:
+            create_tables(db)
             db.execute(
                 "INSERT INTO store VALUES (?, ?, 0)", (self._checkpoint.store_uid, self.generation)
             )
@@ -163,12 +158,3 @@ class Database:
         except OSError:
             # On a full disk the database may still have room inside. No spare beats a stale one.
             (self.state_dir / SPARE_NAME).unlink(missing_ok=True)
-
-
-def empty_database() -> sqlite3.Connection:
-    db = sqlite3.connect(":memory:")
-    db.executescript(
-        f"PRAGMA page_size = {schema.PAGE_BYTES}; PRAGMA user_version = {schema.FORMAT};"
-        f"PRAGMA application_id = {schema.APPLICATION_ID}; {schema.TABLES}"
-    )
-    return db

@@ -5,7 +5,6 @@ no half file that counts. The records come first, because training needs nothing
 """
 
 import contextlib
-import os
 import platform
 import re
 import shutil
@@ -18,14 +17,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge_runtime.common.durable import UNFINISHED_SUFFIX, as_owner_of, sync_folder
+from edge_runtime.common.durable import UNFINISHED_SUFFIX, as_owner_of, replacing, sync_folder
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.store import export_format as layout
 from edge_runtime.store import raw, reading
 from edge_runtime.store.inbox import Request, post_request
-from edge_runtime.store.metre_csv import write_metres
+from edge_runtime.store.metre_table import write_metres
 from edge_runtime.store.packing import Run
 from edge_runtime.store.records import DamagedRecord, Drive, ShownMetre, decode_json, encode
 from edge_runtime.store.resume import caught_up
@@ -78,20 +77,9 @@ def write_export(state_dir: Path, site: Site, folder: Path) -> ExportSummary:
 
 @contextlib.contextmanager
 def _archive(path: Path, header: layout.Header) -> Iterator[zipfile.ZipFile]:
-    unfinished = path.with_name(f".{path.stem}{UNFINISHED_SUFFIX}")
-    try:
-        with unfinished.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                _add(archive, layout.HEADER_MEMBER, msgspec.json.encode(header))
-                yield archive
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            unfinished.unlink()
-        raise
-    sync_folder(path.parent)
+    with replacing(path) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
+        _add(archive, layout.HEADER_MEMBER, msgspec.json.encode(header))
+        yield archive
 
 
 def _add(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
@@ -164,10 +152,7 @@ def _write_tables(
     for drive in header.drives:
         path = target / f"metres-drive-{drive.id}.csv"
         write_metres(path, site.machine.time_zone, list(reading.metres(db, drive.id)))
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
         yield path
-    sync_folder(target)
 
 
 def _not_held(target: Path) -> list[tuple[int, int]]:

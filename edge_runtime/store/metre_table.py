@@ -1,34 +1,154 @@
-"""The table of metres: the same columns from the machine and from the office."""
+"""The one definition of a metre's columns.
 
-import csv
-import io
+The office's tables, the machine's export, the database's `metres` and the strip log all derive
+from it. A new column is one line here, and a site's own target needs none.
+"""
+
 import math
-import secrets
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import CORE, INDICES, REMOVAL_RULES, Metre
-from edge_runtime.models.estimate import Estimate, Interval
-
-Cell = str | int | float | datetime | None
+from edge_runtime.common.csv_file import Cell, plain_cell, write_csv
+from edge_runtime.common.durable import replacing  # noqa: F401
+from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Interval
+from edge_runtime.store.records import ShownMetre
 
 STANDARD_TARGETS = ("ucs_mpa", "jf_per_m")
-_FIXED = ("chainage_m", "from_m", "to_m", "complete", "samples", *CORE, *INDICES, "weak_ground")
-_MODEL = ("model", "familiar", "group", "rock_class", "expected_speed_mm_min")
-_DETAIL = (
-    "high_friction",
-    "bored_m",
-    "covered_m",
-    "start_time",
-    "end_time",
-    *(f"{name}_sd" for name in CORE),
-    *(f"removed_{rule}" for rule in REMOVAL_RULES),
+
+# How the strip log merges several metres into one row: SQL, over the column {0}.
+_TRUSTED = "FILTER (WHERE familiar IS NOT 0 AND NOT channel_fault)"
+_ALL, _ANY, _MEAN = "min({0})", "max({0})", "round(avg({0}), 2)"
+_TRUSTED_MEAN, _LOWEST, _HIGHEST = (
+    f"round({join}({{0}}) {_TRUSTED}, 2)" for join in ("avg", "min", "max")
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class MetreColumn(NamedTuple):
+    name: str
+    kind: type  # int, float, str, or datetime for a sample time
+    value: Callable[[Any], Any]
+    estimated: bool  # `value` takes the Estimate, and otherwise the Metre
+    stored: str  # its name in the database, if it is among the main values
+    merged: str
+
+    def of(self, metre: Metre | None, estimate: Estimate | None) -> Cell:
+        source = estimate if self.estimated else metre
+        cell: Cell = None if source is None else self.value(source)
+        return int(cell) if isinstance(cell, bool) else cell
+
+
+def _measured(
+    name: str, kind: type, value: Callable[[Metre], Any], stored: bool = False, merged: str = ""
+) -> MetreColumn:
+    return MetreColumn(name, kind, value, False, name if stored or merged else "", merged)
+
+
+def _estimated(
+    name: str, kind: type, value: Callable[[Estimate], Any], stored: bool = False, merged: str = ""
+) -> MetreColumn:
+    return MetreColumn(name, kind, value, True, name if stored or merged else "", merged)
+
+
+def _each(pattern: str, names: Sequence[str], kind: type, array: str, merged: str = "") -> Any:
+    """A column for each element of one of the stretch's arrays."""
+
+    def element(place: int) -> Callable[[Metre], Cell]:
+        return lambda metre: getattr(metre.stretch, array).item(place)
+
+    return [
+        _measured(pattern.format(name), kind, element(place), merged=merged)
+        for place, name in enumerate(names)
+    ]
+
+
+def _index(name: str) -> MetreColumn:
+    return _measured(name, float, lambda m: m.indices[name], merged=_MEAN)
+
+
+def _high_friction(metre: Metre) -> bool | None:
+    return metre.high_friction or (None if loads_at_fault(metre.stretch.faults) else False)
+
+
+def _interval(name: str, of: Callable[[Estimate], Interval | None]) -> list[MetreColumn]:
+    return [
+        _estimated(name, float, lambda e: (i := of(e)) and i.value, merged=_TRUSTED_MEAN),
+        _estimated(f"{name}_low", float, lambda e: (i := of(e)) and i.low, merged=_LOWEST),
+        _estimated(f"{name}_high", float, lambda e: (i := of(e)) and i.high, merged=_HIGHEST),
+    ]
+
+
+def _withheld(name: str) -> MetreColumn:
+    return _estimated(f"{name}_withheld", str, lambda e: (why := e.withheld.get(name)) and why.text)
+
+
+_SPEED, *_SPEED_ENDS = _interval("expected_speed_mm_min", lambda e: e.expected_speed)
+_MAIN = (
+    _measured("chainage_m", float, lambda m: round(m.stretch.chainage_m, 6)),
+    _measured("from_m", float, lambda m: round(m.stretch.from_m, 6), stored=True),
+    _measured("to_m", float, lambda m: round(m.stretch.to_m, 6), stored=True),
+    _measured("complete", int, lambda m: bool(m.stretch.complete), merged=_ALL),
+    _measured("samples", int, lambda m: m.stretch.samples),
+    *_each("{}", CORE, float, "core", merged=_MEAN),
+    *map(_index, INDICES),
+    _measured("weak_ground", int, lambda m: m.weak_ground, merged=_ANY),
+)
+_MODEL = (
+    _estimated("model", int, lambda e: e.model, stored=True),
+    _estimated("familiar", int, lambda e: e.familiar, stored=True),
+    # A is the softest group.
+    MetreColumn("group", str, lambda e: e.group, True, "rock_group", f"min({{0}}) {_TRUSTED}"),
+    # The order of the classes is the site's, so the strip itself finds the poorest.
+    _estimated("rock_class", str, lambda e: e.rock_class, stored=True),
+    _SPEED,
+)
+_MODEL_DETAIL = (
+    *(end._replace(stored="", merged="") for end in _SPEED_ENDS),
+    _estimated(
+        "rock_class_probability", float, lambda e: e.class_probabilities.get(e.rock_class or "")
+    ),
+    _estimated("used_mapping", int, lambda e: e.used_mapping),
+    _estimated("used_fallback", int, lambda e: e.used_fallback),
+)
+_DETAIL = (
+    _measured("high_friction", int, _high_friction, merged=_ANY),
+    _measured("bored_m", float, lambda m: round(m.stretch.bored_m, 4), stored=True),
+    _measured("covered_m", float, lambda m: round(m.stretch.covered_m, 4), stored=True),
+    _measured("start_time", datetime, lambda m: m.stretch.start_s),
+    _measured("end_time", datetime, lambda m: m.stretch.end_s),
+    *_each("{}_sd", CORE, float, "scatter"),
+    *_each("removed_{}", REMOVAL_RULES, int, "removed"),
+    _measured("fault", str, lambda m: m.fault or None, merged=_ANY),
+    _estimated(WEAK_CHANCE, float, lambda e: e.weak_chance, merged=_TRUSTED_MEAN),
+)
+_STARTER = (_withheld(WEAK_CHANCE), _estimated("starter", int, lambda e: e.starter, merged=_ANY))
+COLUMNS: tuple[MetreColumn, ...] = (*_MAIN, *_MODEL, *_MODEL_DETAIL, *_DETAIL, *_STARTER)
+
+_KEYS = ("drive", "number", "start_s", "end_s", "channel_fault")  # in the database alone
+_TAKEN = {*_KEYS, *(name for column in COLUMNS for name in (column.name, column.stored))}
+
+
+def is_target_name(name: str) -> bool:
+    """False for a name that a metre's own columns have."""
+    return _TAKEN.isdisjoint((name + end).lower() for end in ("", "_low", "_high"))
+
+
+def targets_of(estimates: Iterable[Estimate | None]) -> list[str]:
+    """The numeric targets that these estimates give, or withhold."""
+    named = dict.fromkeys(name for e in estimates if e for name in (*e.numbers, *e.withheld))
+    return list(filter(is_target_name, named))
+
+
+def target_columns(targets: Iterable[str]) -> list[MetreColumn]:
+    def of(name: str) -> list[MetreColumn]:
+        return _interval(name, lambda e: e.numbers.get(name))
+
+    return [column for name in targets for column in of(name)]
 
 
 class MetreTable:
@@ -36,48 +156,22 @@ class MetreTable:
 
     def __init__(self, time_zone: str, targets: Sequence[str] | None = None) -> None:
         self._zone = ZoneInfo(time_zone)
-        self.columns = [*_FIXED, *_DETAIL]
+        self._columns = [*_MAIN, *_DETAIL]
         if targets is not None:
             names = list(dict.fromkeys([*STANDARD_TARGETS, *targets]))
-            self.columns = [
-                *_FIXED,
-                *_MODEL,
-                *(name + end for name in names for end in ("", "_low", "_high")),
-                "expected_speed_mm_min_low",
-                "expected_speed_mm_min_high",
-                "rock_class_probability",
-                "used_mapping",
-                "used_fallback",
-                *(f"{name}_withheld" for name in [*names, "rock_class"]),
-                *_DETAIL,
-            ]
+            numbers, withheld = target_columns(names), map(_withheld, [*names, "rock_class"])
+            self._columns = [*_MAIN, *_MODEL, *numbers, *_MODEL_DETAIL, *withheld, *_DETAIL]
+            self._columns += _STARTER
+        self.kinds = {column.name: column.kind for column in self._columns}
+        self.columns = [column.name for column in self._columns]
 
     def row(self, metre: Metre, estimate: Estimate | None = None) -> list[Cell]:
-        cells = self._measured(metre) | (_estimated(estimate) if estimate else {})
-        return [plain_cell(cells.get(column)) for column in self.columns]
-
-    def _measured(self, metre: Metre) -> dict[str, Cell]:
-        stretch = metre.stretch
-        return {
-            "chainage_m": round(stretch.chainage_m, 6),
-            "from_m": round(stretch.from_m, 6),
-            "to_m": round(stretch.to_m, 6),
-            "complete": int(stretch.complete),
-            "samples": stretch.samples,
-            **dict(zip(CORE, stretch.core.tolist(), strict=True)),
-            **metre.indices,
-            "weak_ground": int(metre.weak_ground),
-            "high_friction": int(metre.high_friction),
-            "bored_m": round(stretch.bored_m, 4),
-            "covered_m": round(stretch.covered_m, 4),
-            "start_time": self._local_time(stretch.start_s),
-            "end_time": self._local_time(stretch.end_s),
-            **{f"{n}_sd": sd for n, sd in zip(CORE, stretch.scatter.tolist(), strict=True)},
-            **{
-                f"removed_{rule}": count
-                for rule, count in zip(REMOVAL_RULES, stretch.removed.tolist(), strict=True)
-            },
-        }
+        return [
+            self._local_time(column.value(metre))
+            if column.kind is datetime
+            else plain_cell(column.of(metre, estimate))
+            for column in self._columns
+        ]
 
     def _local_time(self, time_s: float) -> datetime | None:
         """None for a time that only counts seconds from some start, and so has no date."""
@@ -87,66 +181,7 @@ class MetreTable:
         return moment.astimezone(self._zone).replace(tzinfo=None)
 
 
-def _estimated(estimate: Estimate) -> dict[str, Cell]:
-    cells: dict[str, Cell] = {
-        "model": estimate.model,
-        "familiar": None if estimate.familiar is None else int(estimate.familiar),
-        "group": estimate.group,
-        "rock_class": estimate.rock_class,
-        "rock_class_probability": estimate.class_probabilities.get(estimate.rock_class or ""),
-        "used_mapping": int(estimate.used_mapping),
-        "used_fallback": int(estimate.used_fallback),
-    }
-    intervals: dict[str, Interval | None] = {"expected_speed_mm_min": estimate.expected_speed}
-    for name, interval in (intervals | estimate.numbers).items():
-        if interval is not None:
-            cells |= {name: interval.value, f"{name}_low": interval.low}
-            cells[f"{name}_high"] = interval.high
-    return cells | {f"{name}_withheld": why.text for name, why in estimate.withheld.items()}
-
-
-def plain_cell(cell: Cell) -> Cell:
-    """No value is None. Twelve digits keep all that was measured and drop the rounding noise."""
-    if isinstance(cell, float):
-        return float(f"{cell:.12g}") + 0.0 if math.isfinite(cell) else None
-    return cell
-
-
-def as_text(cell: Cell) -> Cell:
-    """Excel runs a cell that looks like a formula, quoted or not. An apostrophe stops it."""
-    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
-        return "'" + cell
-    return cell
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write in place of `path`, which is kept as it was if the writing fails."""
-    if path.exists() and not path.is_file() and not path.is_dir():  # such as /dev/stdout
-        yield path
-        return
-    unfinished = path.with_name(f".{secrets.token_hex(6)}.unfinished")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield unfinished
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-
-
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> int:
-    """Returns the number of rows. Only text beyond ASCII needs the mark that tells Excel UTF-8."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(as_text, columns))
-    count = 0
-    for row in rows:
-        writer.writerow(map(as_text, row))
-        count += 1
-    whole = text.getvalue()
-    with replacing(path) as target:
-        target.write_bytes(whole.encode("ascii" if whole.isascii() else "utf-8-sig"))
-    return count
+def write_metres(path: Path, time_zone: str, metres: Sequence[ShownMetre]) -> int:
+    """With their estimates as shown, as CSV."""
+    table = MetreTable(time_zone, targets_of(shown.estimate for shown in metres))
+    return write_csv(path, table.columns, (table.row(s.marked, s.estimate) for s in metres))

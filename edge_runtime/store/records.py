@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from edge_runtime.boring.records import Metre
+from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.channels import Channel
@@ -20,9 +22,15 @@ from edge_runtime.site.sections import Machine
 
 T = TypeVar("T")
 
+DISAGREED = Event("channel_fault", "fault", "The channels disagreed with each other.")
+
 
 class DamagedRecord(Exception):
     pass
+
+
+class UnknownRecord(DamagedRecord):
+    """It can be read, but has other fields than expected. That alone is no sign of damage."""
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -58,6 +66,13 @@ class ShownMetre(msgspec.Struct, frozen=True):
     estimate: Estimate | None = None
     channel_fault: bool = False  # the channels disagreed when it ended
 
+    @property
+    def marked(self) -> Metre:
+        """The metre, with a fault also where its record is too old to name the channel."""
+        if self.channel_fault and not self.metre.fault:
+            return replace(self.metre, stretch=replace(self.metre.stretch, faults=(DISAGREED,)))
+        return self.metre
+
 
 class ClockAnchor(msgspec.Struct, frozen=True):
     """Sample time is the monotonic clock plus `offset_s`, for as long as this boot lasts."""
@@ -87,6 +102,8 @@ def encode(record: object) -> bytes:
 def decode(data: bytes, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(zlib.decompress(data), type=kind, dec_hook=_array)
+    except msgspec.ValidationError as error:
+        raise UnknownRecord(str(error)) from error
     except (zlib.error, msgspec.DecodeError, TypeError) as error:
         raise DamagedRecord(str(error)) from error
 
@@ -94,6 +111,8 @@ def decode(data: bytes, kind: type[T]) -> T:
 def decode_json(text: str | bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise UnknownRecord(str(error)) from error
     except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
         raise DamagedRecord(str(error)) from error
 

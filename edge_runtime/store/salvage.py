@@ -10,17 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from edge_runtime.boring.records import Stretch
+from edge_runtime.common.errors import UserError
 from edge_runtime.store import schema
-from edge_runtime.store.batch import insert_metre
-from edge_runtime.store.database import Database, empty_database
+from edge_runtime.store.database import Database
+from edge_runtime.store.metre_rows import insert_metre
+from edge_runtime.store.migrations import create_tables, migrate
 from edge_runtime.store.packing import Run, pack, unpack
 from edge_runtime.store.reading import Details
 from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
+from edge_runtime.store.table_map import TableMap, TablePlace, first_map, map_of, read_map
 
-COPY_NAME = "copy.sqlite"
-_TABLES = (
-    "drives", "setups", "notes", "metre_records", "slices", "events", "phases", "packs", "fresh",
-)  # fmt: skip
+COPY_NAME = "copy.sqlite"  # sound, and in this release's format
+_DAMAGED_NAME = f"{COPY_NAME}.damaged"
+_NOT_MERGED = ("store", "checkpoint", "metres", "_sqlite_migrations")
 _ROWS_AT_ONCE = {"packs": 2}
 _HIGHEST_ID = 2**50
 _PAGE_COUNT = slice(28, 32)  # in SQLite's header; zero makes it go by the file's size
@@ -29,17 +31,26 @@ Row = tuple[Any, ...]
 
 
 def make_copy(folder: Path) -> None:
-    """A copy that SQLite will open: if its first page is lost, it gets that of a new database."""
-    original, copy = schema.database_path(folder), folder / COPY_NAME
+    """Each row that passes its check goes into a new database, which is then migrated."""
     remove_copy(folder)
-    shutil.copyfile(original, copy)
-    if not _has_tables(copy, Path(f"{original}-wal")):
-        with contextlib.closing(empty_database()) as template:
-            first_page = bytearray(template.serialize()[: schema.PAGE_BYTES])
-        first_page[_PAGE_COUNT] = bytes(4)
-        with copy.open("r+b") as file:
-            file.write(first_page)
-        _has_tables(copy, Path(f"{original}-wal"))
+    damaged = folder / _DAMAGED_NAME
+    shutil.copyfile(schema.database_path(folder), damaged)
+    found = _own_map(damaged, schema.log_path(schema.database_path(folder)))
+    found = found or read_map(folder) or first_map()
+    if found.format > schema.FORMAT:
+        raise UserError(f"{folder}: a newer release of tbm-edge wrote this. Recover with that one.")
+    with contextlib.closing(sqlite3.connect(folder / COPY_NAME)) as copy:
+        copy.execute("PRAGMA journal_mode = OFF")  # it is made again after any failure
+        create_tables(copy, found.format)
+        for table in _merged_tables(copy):
+            if place := found.tables.get(table):
+                _graft(damaged, table, place)
+                with contextlib.closing(_open(damaged)) as source:
+                    for row in _readable_rows(source, table):
+                        _insert(copy, table, row)
+        copy.commit()
+        migrate(copy)
+    damaged.unlink()
 
 
 def remove_copy(folder: Path) -> None:
@@ -50,9 +61,9 @@ def remove_copy(folder: Path) -> None:
 def merge(folder: Path, database: Database) -> Generator[None, None, Counter[str]]:
     """Add the copy's rows that the database lacks, a few at a time. Counts them by table."""
     added: Counter[str] = Counter()
-    with contextlib.closing(_open(folder / COPY_NAME)) as source:
-        for table in _TABLES:
-            rows = _readable_rows(source, table)
+    with contextlib.closing(sqlite3.connect(folder / COPY_NAME)) as copy:
+        for table in _merged_tables(copy):
+            rows = copy.execute(f"SELECT * FROM {table}")
             while some := list(islice(rows, _ROWS_AT_ONCE.get(table, 100))):
                 target = database.open()
                 with target.atomic():
@@ -62,37 +73,76 @@ def merge(folder: Path, database: Database) -> Generator[None, None, Counter[str
     return added
 
 
-def _open(copy: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(copy)
+def _merged_tables(db: sqlite3.Connection) -> list[str]:
+    return [table for table in map_of(db).tables if table not in _NOT_MERGED]
+
+
+def _open(damaged: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(damaged)
     db.execute("PRAGMA writable_schema = ON")  # lets SQLite open a file that has been cut short
     db.execute("PRAGMA cell_size_check = ON")
     return db
 
 
-def _has_tables(copy: Path, log: Path) -> bool:
-    """Also brings what the original's log holds into the copy."""
+def _own_map(damaged: Path, log: Path) -> TableMap | None:
+    """None unless its list of tables is whole. Also brings in what the original's log holds."""
+    _take_in(log, damaged)
+    with (
+        contextlib.suppress(sqlite3.DatabaseError, UnicodeDecodeError),
+        contextlib.closing(sqlite3.connect(damaged)) as db,
+    ):
+        if (found := map_of(db)).tables.keys() >= first_map().tables.keys():
+            return found
+    _graft(damaged, "drives", first_map().tables["drives"])  # without a header, SQLite reads no log
+    _take_in(log, damaged)
+    return None
+
+
+def _take_in(log: Path, damaged: Path) -> None:
     if log.exists():
-        shutil.copyfile(log, f"{copy}-wal")
-    try:
-        with contextlib.closing(_open(copy)) as db:
-            for table in _TABLES:
-                db.execute(f"SELECT * FROM {table} LIMIT 0")
-    except (sqlite3.DatabaseError, UnicodeDecodeError):
-        return False
-    return True
+        shutil.copyfile(log, schema.log_path(damaged))
+        with (
+            contextlib.suppress(sqlite3.DatabaseError, UnicodeDecodeError),
+            contextlib.closing(_open(damaged)) as db,
+        ):
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        schema.log_path(damaged).unlink(missing_ok=True)
+
+
+def _graft(damaged: Path, table: str, place: TablePlace) -> None:
+    """Give the file a first page that names this one table, so that nothing else need be whole."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as template:
+        template.executescript(
+            f"PRAGMA page_size = {schema.PAGE_BYTES}; PRAGMA writable_schema = ON;"
+        )
+        entry = "INSERT INTO sqlite_schema VALUES ('table', ?1, ?1, ?2, ?3)"
+        template.execute("CREATE TABLE stand_in(x)")  # which sets the header's schema format
+        template.execute("DELETE FROM sqlite_schema")
+        template.execute(entry, (table, place.root_page, place.sql))
+        template.commit()
+        first_page = bytearray(template.serialize()[: schema.PAGE_BYTES])
+    first_page[_PAGE_COUNT] = bytes(4)
+    with damaged.open("r+b") as file:
+        file.write(first_page)
 
 
 def _readable_rows(db: sqlite3.Connection, table: str) -> Iterator[Row]:
     for key in _readable_keys(db, table):
         with contextlib.suppress(sqlite3.DatabaseError):
-            if row := db.execute(f"SELECT * FROM {table} WHERE rowid = ?", (key,)).fetchone():
+            if row := db.execute(
+                f"SELECT * FROM {table} NOT INDEXED WHERE rowid = ?", (key,)
+            ).fetchone():
                 yield row
 
 
 def _readable_keys(db: sqlite3.Connection, table: str) -> Iterator[int]:
     """Past a bad page, try ever further ahead, then walk back from the first row that answers."""
-    after = f"SELECT min(rowid) FROM {table} WHERE rowid > ?"
-    before = f"SELECT max(rowid) FROM {table} WHERE rowid < ?"
+    after = f"SELECT min(rowid) FROM {table} NOT INDEXED WHERE rowid > ?"
+    before = f"SELECT max(rowid) FROM {table} NOT INDEXED WHERE rowid < ?"
+    try:
+        db.execute(f"SELECT * FROM {table} LIMIT 0")
+    except sqlite3.DatabaseError:
+        return  # its first page lies beyond the end of the file
     last, leap = -1, 0
     while last + leap < _HIGHEST_ID:
         try:

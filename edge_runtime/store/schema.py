@@ -2,18 +2,20 @@
 
 from pathlib import Path
 
-FORMAT = 1  # PRAGMA user_version
+FORMAT = 2  # PRAGMA user_version: one more than the steps in migrations.py
 APPLICATION_ID = 0x54424D45  # "TBME"
 PAGE_BYTES = 4096
 FILE_NAME = "tbm-edge.sqlite"
+MAP_NAME = "tables.json"
 
 # A database that replaces a damaged one numbers its rows from the next multiple of this,
 # so rows that are recovered later fall into place before them.
 GENERATION_STEP = 10**10
 COUNTED_TABLES = ("slices", "notes", "events")
+BULK_TABLES = ("metre_records", "slices", "packs", "fresh")  # records and samples, as bytes
 
-# All of this must fit the file's first page, which `salvage` replaces when it is lost.
-TABLES = """
+# Format 1, which is never edited: a change is a step in migrations.py.
+FIRST_TABLES = """
 CREATE TABLE store(uid TEXT, generation INT, raw_bytes INT);
 CREATE TABLE checkpoint(id INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE drives(id INTEGER PRIMARY KEY, uid TEXT);
@@ -49,3 +51,12 @@ LONGEST_PHASE_ROW_S = 3600.0  # so that the index on start_s finds every row tha
 
 def database_path(state_dir: Path) -> Path:
     return state_dir / FILE_NAME
+
+
+def log_path(database: Path) -> Path:
+    return Path(f"{database}-wal")
+
+
+def quoted(name: str) -> str:
+    """As a name in SQL, whatever it holds: a site names its own targets."""
+    return '"' + name.replace('"', '""') + '"'

@@ -20,8 +20,8 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.store import damage
 from edge_runtime.store.batch import Batch
+from edge_runtime.store.connection import is_damage
 from edge_runtime.store.database import Database
-from edge_runtime.store.reading import is_damage
 from edge_runtime.store.records import DamagedRecord
 
 T = TypeVar("T")

@@ -1,12 +1,6 @@
-from contextlib import closing
-
-from edge_runtime.store import schema
 from edge_runtime.store.batch import Batch
-from edge_runtime.store.database import empty_database
 from edge_runtime.store.packing import Run
 from edge_runtime.store.records import Checkpoint, Drive
-
-TABLE_LEAF = 13
 
 
 def test_a_backlog_gives_up_its_oldest_samples_but_none_that_a_restart_replays():
@@ -16,8 +10,3 @@ def test_a_backlog_gives_up_its_oldest_samples_but_none_that_a_restart_replays()
     assert batch.drop_oldest_samples(keep_bytes=800) == 20
     assert batch.drop_oldest_samples(keep_bytes=0) == 40
     assert [run.first for run in batch.runs] == [60, 70, 80, 90]
-
-
-def test_the_schema_fits_the_first_page_which_recovery_relies_on():
-    with closing(empty_database()) as db:
-        assert db.serialize()[: schema.PAGE_BYTES][100] == TABLE_LEAF

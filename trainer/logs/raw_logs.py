@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from edge_runtime.common.csv_file import as_text
+from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.channels import Channel
 from edge_runtime.store.export_reader import RawSamples, read_samples
-from edge_runtime.store.metre_table import as_text, replacing
 from trainer.files.sources import find_sources
 from trainer.logs.times import DAY_S
 

@@ -1,0 +1,48 @@
+"""How a database of an earlier format becomes one of this release. Each step is one format.
+
+A new database is made in format 1 and takes the same steps. A step may read the bulk tables, but
+never changes them: a reader of an older file migrates a copy of all the rest.
+"""
+
+import sqlite3
+import sys
+from typing import TYPE_CHECKING
+
+from edge_runtime.store import schema
+from edge_runtime.store.metre_rows import add_later_columns
+
+if TYPE_CHECKING:
+    import sqlite_utils
+else:
+    # sqlite-utils imports pandas wherever that is installed: most of a second, and 50 MB.
+    _pandas = sys.modules.setdefault("pandas", None)
+    import sqlite_utils
+
+    if _pandas is None:
+        del sys.modules["pandas"]
+
+__all__ = ["STEPS", "create_tables", "migrate", "sqlite_utils"]
+
+STEPS = sqlite_utils.Migrations("tbm-edge")
+
+
+@STEPS()
+def give_metres_their_fault_chance_and_targets(db: sqlite_utils.Database) -> None:
+    add_later_columns(db.conn)
+
+
+def migrate(connection: sqlite3.Connection, to_format: int = schema.FORMAT) -> None:
+    """In one transaction, so that a kill leaves the format that was there or the new one."""
+    db = sqlite_utils.Database(connection, execute_plugins=False)
+    due = STEPS.pending(db)
+    held_back = due[len(due) - (schema.FORMAT - to_format) :]
+    with db.atomic():
+        if due != held_back:
+            STEPS.apply(db, stop_before=[step.name for step in held_back])
+        db.execute(f"PRAGMA user_version = {to_format}")
+        db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+
+
+def create_tables(db: sqlite3.Connection, to_format: int = schema.FORMAT) -> None:
+    db.executescript(f"PRAGMA page_size = {schema.PAGE_BYTES}; {schema.FIRST_TABLES}")
+    migrate(db, to_format)
