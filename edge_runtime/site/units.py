@@ -1,8 +1,8 @@
 """Roles, and the factors that bring each role's unit to the standard one."""
 
 import math
-import re
-import unicodedata
+
+from edge_runtime.common.text import unit_key as unit_key
 
 _TONNE_FORCE_KN = 9.80665
 _LENGTHS_M = {"m": 1.0, "mm": 0.001, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
@@ -23,10 +23,6 @@ UNIT_FACTORS: dict[str, dict[str, float]] = {
     "penetration": {"mm/rev": 1.0, "mm/r": 1.0, "mm/U": 1.0, "mm/rot": 1.0, "in/rev": 25.4},
 }  # fmt: skip
 ROLES = (*UNIT_FACTORS, "ring", "heartbeat", "ignore")
-
-
-def unit_key(unit: str) -> str:
-    return re.sub(r"[\s·⋅*.()\[\]-]", "", unicodedata.normalize("NFKC", unit).casefold())
 
 
 def standard_factor(role: str, unit: str) -> float | None:

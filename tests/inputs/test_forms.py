@@ -8,8 +8,9 @@ import pytest
 import xlsxwriter
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.header import MAX_COLUMNS
 from tests.support.logs import CHANNELS, HEADER, as_text, figures, read, said, write, write_site
-from trainer.files import limits
+from trainer.files.text import MAX_LINE_BYTES
 
 UNITS = ["", "m", "mm", "kN", "kNm", "1/min", "mm/min", "mm/rev", "°C"]
 
@@ -170,8 +171,8 @@ def test_a_column_added_midway_is_blank_before(tmp_path, site, rows):
         (lambda r: bytes(range(256)) * 99, "not text"),
         (lambda r: gzip.compress(as_text(r).encode())[:30_000], "damaged"),
         (lambda r: b"PK\3\4" + bytes(99), "damaged"),
-        (lambda r: as_text(r) + "9" * 3 * limits.MAX_LINE_BYTES, "a line is longer"),
-        (lambda r: "a," * (limits.MAX_COLUMNS + 1), "more than 10,000 columns"),
+        (lambda r: as_text(r) + "9" * 3 * MAX_LINE_BYTES, "a line is longer"),
+        (lambda r: "a," * (MAX_COLUMNS + 1), "more than 10,000 columns"),
     ],
 )
 def test_refusals_name_the_file_and_the_cause(tmp_path, site, rows, make, cause):

@@ -19,11 +19,11 @@ import click
 def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) -> None:
     """Draft site.toml and channels.csv from a log, with roles checked against physics."""
     from edge_runtime.common.errors import UserError
+    from edge_runtime.common.text import quoted
     from edge_runtime.site.config import load_site
     from trainer.drafting.excerpt import read_excerpt
     from trainer.drafting.roles import propose
     from trainer.drafting.writing import refuse_to_overwrite, write_draft
-    from trainer.files.header import quoted
     from trainer.logs.drive import read_drive
 
     try:

@@ -8,19 +8,18 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.common.arrays import Floats
+from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns
+from edge_runtime.common.numbers import is_missing
+from edge_runtime.common.text import CODE_PAGES
+from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
 from trainer.drafting.names import role_weight
-from trainer.files.blocks import NotATable
-from trainer.files.columns import Part
-from trainer.files.encodings import log_encoding
-from trainer.files.header import Header, Wanted, looks_like_data, match_columns
-from trainer.files.numbers import is_missing
+from trainer.files.columns import Part, Tally
 from trainer.files.sources import find_sources
-from trainer.files.table import Table, tables_of
-from trainer.files.tally import Tally
-from trainer.logs.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
-from trainer.logs.time_columns import TIME_NAMES, check_resolution, other_half, time_kind
-from trainer.logs.times import TimeReader, clock_parts
+from trainer.files.table import NotATable, Table, tables_of
+from trainer.files.times import read_times, written_dates
+from trainer.logs.log_file import check_resolution
 
 _MOST_CELLS = 15_000_000
 _MOST_FILES = 20
@@ -43,7 +42,7 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
     refusal = UserError(f"{paths[0]}: there is no log in it. Give a log file, or a folder of them.")
     best: tuple[int, Table, Header] | None = None
     for source in sorted(sources, key=lambda source: -source.size)[:_MOST_FILES]:
-        for table in tables_of(source, log_encoding(encoding)):
+        for table in tables_of(source, encoding or CODE_PAGES):
             try:
                 header = table.header([])
             except NotATable as error:
@@ -87,12 +86,12 @@ def _read(table: Table, header: Header) -> Excerpt:
     time_s, order = np.full(len(values), np.nan), None
     if texts and all(column in part.texts for part in parts for column in texts):
         cells = [pl.concat([part.texts[column] for part in parts]) for column in texts]
-        dates = {text for half in cells for text in clock_parts(half)["date"].drop_nulls()}
+        dates = {text for half in cells for text in written_dates(half)}
         orders = possible_orders(dates, table.source.place)
         if any(ANY_ORDER not in found for found in map(readings, dates) if found):
             order = (likeliest_order(dates, orders) if orders else None) or "unknown"
-        reader = TimeReader("UTC", order if order in ORDERS else min(orders or ORDERS), 1, 0, False)
-        time_s = reader.seconds(*cells)
+        reader = TimeReader("UTC", order if order in ORDERS else min(orders or ORDERS))
+        time_s = read_times(reader, *cells)
         check_resolution(table.place, header.names[texts[0]], cells[-1][0] or "", time_s)
     return Excerpt(table, header, values, numeric, time_column, time_s, order)
 

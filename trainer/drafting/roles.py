@@ -10,10 +10,10 @@ import numpy as np
 
 from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.arrays import Flags, Floats
+from edge_runtime.common.text import quoted
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.drafting.excerpt import Excerpt
 from trainer.drafting.names import role_weight, unit_in_name
-from trainer.files.header import quoted
 
 # The units to try, likeliest first, and the usual range while boring, in the first of them.
 _USUAL = {

@@ -4,16 +4,37 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
-from trainer.files.header import SPACES, Header, Wanted, match_columns, quoted
-from trainer.files.numbers import MISSING_WORDS, AmbiguousNumber, decimal_mark, read_number
-from trainer.files.tally import Oddity, Tally
+from edge_runtime.common.header import SPACES, Header, Wanted, match_columns
+from edge_runtime.common.numbers import MISSING_WORDS, AmbiguousNumber, decimal_mark, read_number
+from edge_runtime.common.text import quoted
 
 _HIDDEN_POINT = "\x02"
+
+
+class Oddity(msgspec.Struct):
+    count: int
+    line: int  # of the first
+    example: str = ""
+
+
+class Tally(msgspec.Struct):
+    """What was odd in one file, counted so that it can be reported."""
+
+    rows: int = 0
+    missing: dict[str, int] = {}  # by column: blanks, words such as null, and markers
+    unreadable: dict[str, Oddity] = {}  # by column: text where a number belongs
+    odd_rows: dict[str, Oddity] = {}  # by kind
+    absent: dict[str, str] = {}  # listed channels that the file lacks, with the nearest names
+
+    def note(self, kind: str, count: int, line: int, example: str = "") -> None:
+        if count:
+            self.odd_rows.setdefault(kind, Oddity(0, line, example)).count += count
 
 
 @dataclass
@@ -39,9 +60,7 @@ class ColumnParser:
         self._text_fields = {f for f, n in self._by_field.items() if wanted[n].as_text}
         self._untidy_fields: set[str] = set()  # numbers that the fast parse has failed on
         self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
-        self._mark = decimal_mark(cell for row in header.sample for cell in row)
-        if self._mark is None and header.separator == ",":
-            self._mark = "."
+        self._mark = header.decimal_mark()
 
     def parse(self, text: bytes, lines: Ints) -> Part:
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.common.arrays import Ints
-from trainer.files.blocks import too_long
-from trainer.files.header import Header, looks_like_data, record_at, split_lines
-from trainer.files.limits import MAX_LINE_BYTES
-from trainer.files.numbers import plain_text
+from edge_runtime.common.header import Header, looks_like_data, record_at, split_lines
+from edge_runtime.common.text import plain_text
+from trainer.files.text import MAX_LINE_BYTES, too_long
 
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|mean|average|avg|summe|gesamt|mittelwert"

@@ -16,10 +16,16 @@ from typing import IO, Literal, cast
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.store.export_format import SUFFIX as EXPORT_SUFFIX
-from trainer.files import limits
 
 Kind = Literal["text", "workbook", "parquet", "export"]
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+# Each limit lies well above real use.
+MAX_FILES = 100_000
+MAX_UNZIPPED_BYTES = 500_000_000_000
+MAX_PACKING_RATIO = 500  # a day of still values packs about 100 to 1; one repeated byte, 1,000 to 1
+MAX_NESTED_BYTES = 300_000_000  # an archive, workbook or Parquet file inside an archive
+MAX_WORKBOOK_BYTES = 400_000_000  # unzipped; a sheet is held in memory whole
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".parquet", ".pq"}
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -44,7 +50,7 @@ class Source:
     named: bool  # by the user, as against found in a folder or a zip
     kind: Kind = "text"
     packed: bool = False
-    most_bytes: int = limits.MAX_UNZIPPED_BYTES
+    most_bytes: int = MAX_UNZIPPED_BYTES
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -62,11 +68,11 @@ class Source:
         if not self.packed:
             return self.path
         with self.open() as stream:
-            data = stream.read(limits.MAX_NESTED_BYTES + 1)
-        if len(data) > limits.MAX_NESTED_BYTES:
+            data = stream.read(MAX_NESTED_BYTES + 1)
+        if len(data) > MAX_NESTED_BYTES:
             raise UserError(
                 f"{self.place}: it is packed inside another file and larger than "
-                f"{limits.MAX_NESTED_BYTES // 10**6} MB. Unpack the outer file first."
+                f"{MAX_NESTED_BYTES // 10**6} MB. Unpack the outer file first."
             )
         return io.BytesIO(data)
 
@@ -95,14 +101,14 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[str]]:
                 sources += _unpacked(_on_disk(file, file == path), 0)
             elif file.suffix.lower() in _UNREAD_ARCHIVES:
                 unread.append(str(file))
-            if len(sources) > limits.MAX_FILES:
+            if len(sources) > MAX_FILES:
                 raise _too_many(str(path))
     return sorted(sources, key=lambda source: _natural(source.place)), unread
 
 
 def _too_many(place: str) -> UserError:
     return UserError(
-        f"{place}: it holds more than {limits.MAX_FILES:,} files. Name the folder of logs itself."
+        f"{place}: it holds more than {MAX_FILES:,} files. Name the folder of logs itself."
     )
 
 
@@ -169,21 +175,21 @@ def _unpacked(source: Source, depth: int) -> list[Source]:
 
 
 def _most_bytes(packed_bytes: int) -> int:
-    most = max(packed_bytes * limits.MAX_PACKING_RATIO, _SMALL_BYTES)
-    return min(most, limits.MAX_UNZIPPED_BYTES)
+    most = max(packed_bytes * MAX_PACKING_RATIO, _SMALL_BYTES)
+    return min(most, MAX_UNZIPPED_BYTES)
 
 
 def _members(source: Source, depth: int) -> list[Source]:
     with source.open(), zipfile.ZipFile(source.whole()) as archive:
         members = archive.infolist()
-    if len(members) > limits.MAX_FILES:
+    if len(members) > MAX_FILES:
         raise _too_many(source.place)
     unzipped_bytes = sum(member.file_size for member in members)
     if _WORKBOOK_PARTS & {member.filename for member in members}:
-        if unzipped_bytes > limits.MAX_WORKBOOK_BYTES:
+        if unzipped_bytes > MAX_WORKBOOK_BYTES:
             raise UserError(
                 f"{source.place}: this workbook unzips to over "
-                f"{limits.MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV, which may be any size."
+                f"{MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV, which may be any size."
             )
         return [replace(source, kind="workbook")]
     replace(source, most_bytes=_most_bytes(source.size)).check_size(unzipped_bytes)

@@ -11,16 +11,22 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.header import (
+    MAX_ROWS_ABOVE_HEADER,
+    SPACES,
+    Header,
+    Wanted,
+    find_header,
+    records,
+    split_lines,
+)
 from trainer.files import workbook
 from trainer.files.ahead import ahead
-from trainer.files.blocks import NotATable, text_blocks, too_long
-from trainer.files.columns import ColumnParser, Part
-from trainer.files.encodings import Encoding
-from trainer.files.header import SPACES, Header, Wanted, find_header, records, split_lines
-from trainer.files.limits import MAX_LINE_BYTES, MAX_ROWS_ABOVE_HEADER
+from trainer.files.columns import ColumnParser, Part, Tally
 from trainer.files.rows import even_rows
 from trainer.files.sources import Source
-from trainer.files.tally import Tally
+from trainer.files.text import MAX_LINE_BYTES, Encoding, text_blocks, too_long
+from trainer.files.text import NotATable as NotATable
 
 BLOCK_BYTES = 8_000_000
 _HEAD_BYTES = 100_000

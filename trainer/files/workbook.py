@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from edge_runtime.common.errors import UserError
-from trainer.files.limits import MAX_SHEET_CELLS
 from trainer.files.sources import Source
 
+MAX_SHEET_CELLS = 6_500_000  # loading a sheet takes about 80 bytes a cell
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,7})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')

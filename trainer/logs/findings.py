@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import click
 
 from edge_runtime.common.events import Event
-from trainer.files.header import quoted
-from trainer.files.tally import Oddity, Tally
+from edge_runtime.common.text import quoted
+from trainer.files.columns import Oddity, Tally
 
 _ODD_ROWS = {
     "broken": "Rows left out because they have too many or too few fields",

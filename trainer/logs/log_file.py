@@ -10,31 +10,23 @@ import polars as pl
 
 from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.arrays import Floats
+from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.text import name_key
+from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
+from edge_runtime.common.text import name_key, quoted
+from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
-from trainer.files.blocks import NotATable
-from trainer.files.columns import Part
-from trainer.files.header import (
-    Header,
-    Wanted,
-    match_columns,
-    match_names,
-    nearest_names,
-    quoted,
-)
-from trainer.files.table import BLOCK_BYTES, Table
-from trainer.files.tally import Tally
-from trainer.logs.dates import ORDERS, day_in_name
-from trainer.logs.time_columns import TIME_NAMES, all_iso, check_resolution, other_half, time_kind
-from trainer.logs.times import TimeReader, clock_parts
+from trainer.files.columns import Part, Tally
+from trainer.files.table import BLOCK_BYTES, NotATable, Table
+from trainer.files.times import read_times, written_dates
 from trainer.rock.columns import target_columns
 
 _OWN_OUTPUT = {"from_m", "to_m", "complete", "samples", "weak_ground"}
 _NO_COLUMN = Wanted("\0")
 _MOST_LOST_SHARE = 0.05
+_MOST_ROWS_A_STAMP = 190
 
 
 @dataclass
@@ -169,7 +161,7 @@ class LogFile:
         return [pl.Series([row[c] for row in rows], dtype=pl.String) for c in self.time_columns]
 
     def first_times(self, date_order: str | None) -> Floats:
-        return self._time_reader(date_order).seconds(*self._first_cells())
+        return read_times(self._time_reader(date_order), *self._first_cells())
 
     def dates(self, whole_file: bool) -> set[str]:
         """The dates as written."""
@@ -181,9 +173,9 @@ class LogFile:
             wanted += [replace(c, as_text=True) for c in self._wanted if c.needed]
             parts = self.table.parts(wanted, Tally())
             cells = [p.texts[n] for p in parts for n in range(len(cells)) if n in p.texts]
-        elif all(all_iso(c) or not time_kind(c) for c in map(pl.Series.to_list, cells)):
+        elif not any(time_kind(series.to_list()) for series in cells):
             return set()
-        return {text for series in cells for text in clock_parts(series)["date"].drop_nulls()}
+        return {text for series in cells for text in written_dates(series)}
 
     def _time_reader(self, date_order: str | None) -> TimeReader:
         column = self._site.column_of("time")
@@ -215,7 +207,7 @@ class LogFile:
             if self._time in part.texts:
                 cells = part.texts[self._time]
                 other = part.texts.get(len(wanted) - 1) if len(self.time_columns) == 2 else None
-                time_s = reader.seconds(cells, other)
+                time_s = read_times(reader, cells, other)
                 lost = np.flatnonzero(np.isnan(time_s))
                 if len(lost := lost[~np.isnan(values[lost]).all(axis=1)]):
                     line, cell = int(part.lines[lost[0]]), cells[int(lost[0])] or ""
@@ -284,4 +276,19 @@ def _check_unit(where: str, channel: Channel, stated: str) -> None:
         raise UserError(
             f"{where}: the file gives {quoted(channel.name)} in {stated}, but channels.csv says "
             f"{channel.unit}. Correct the unit there."
+        )
+
+
+def check_resolution(place: str, name: str, example: str, time_s: Floats) -> None:
+    """Rows may share a second, or come once a minute. They may not share a minute."""
+    stamps, rows = np.unique(time_s[~np.isnan(time_s)], return_counts=True)
+    if not len(stamps):
+        return
+    on_the_minute = (stamps % 60 == 0).all() and (len(stamps) > 1 or example.count(":") < 2)
+    shared = np.median(np.repeat(rows, rows))
+    if (on_the_minute and shared > (2 if len(stamps) > 1 else 1)) or shared > _MOST_ROWS_A_STAMP:
+        raise UserError(
+            f"{place}: the times in {quoted(name)} have lost their seconds: {rows.max()} rows "
+            f"share one such as {quoted(example)}. Excel does this when it saves a log as CSV. "
+            "Use the logger's own file."
         )

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.common.header import match_columns
+from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
-from trainer.files.blocks import NotATable
-from trainer.files.encodings import log_encoding
-from trainer.files.header import match_columns, quoted
 from trainer.files.sources import Source
-from trainer.files.table import Table, tables_of
+from trainer.files.table import NotATable, Table, tables_of
 from trainer.logs.cache import Cache
-from trainer.logs.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from trainer.logs.findings import listed
 from trainer.logs.log_file import LogFile, wanted_channels
 from trainer.rock.columns import target_columns
@@ -43,7 +42,7 @@ def gather_logs(sources: Sequence[Source], site: Site, cache: Cache) -> LogSet:
     wanted, found = wanted_channels(site), LogSet()
     names = [channel.name for channel in site.channels]
     names += [column.name for column in target_columns(site).values()]
-    encoding = log_encoding(site.log.encoding, names)
+    encoding = site.log.encoding or code_pages(names)
     for source in sources:
         surveys = cache.get(f"survey {source.identity}", list[Survey])
         if surveys is None:

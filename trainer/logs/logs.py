@@ -11,8 +11,8 @@ import numpy as np
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
+from trainer.files.columns import Tally
 from trainer.files.sources import find_sources
-from trainer.files.tally import Tally
 from trainer.logs.cache import Cache
 from trainer.logs.log_file import LogFile, LogRows
 from trainer.logs.log_set import LogSet, gather_logs, no_logs

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.times import DAY_S
 from edge_runtime.site.config import Site
-from trainer.files.tally import Tally
+from trainer.files.columns import Tally
 from trainer.logs.log_file import LogRows
-from trainer.logs.times import DAY_S
 
 SHUFFLE_S = 150.0  # rows out of order by less than this are sorted as they stream past
 _KEY_STEP_S = 2e-6

@@ -11,13 +11,14 @@ from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
-from trainer.files.limits import MAX_WINDOW_ROWS
 from trainer.logs.log_file import LogFile
 from trainer.logs.order import fingerprints, role_columns
 from trainer.logs.physics import passing_disagreement
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import target_columns
 from trainer.rock.labels import RockLog
+
+MAX_WINDOW_ROWS = 200_000
 
 
 @dataclass

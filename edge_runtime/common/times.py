@@ -1,0 +1,182 @@
+"""A log's time column as seconds since 1970."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from edge_runtime.common.arrays import Flags, Floats
+from edge_runtime.common.dates import ANY_ORDER, readings
+from edge_runtime.common.header import Header
+from edge_runtime.common.text import plain_text
+
+DAY_S = 86_400
+TIME_NAMES = (
+    *("time", "timestamp", "datetime", "date time", "date/time", "date"),
+    *("时间", "日期时间", "时间戳", "记录时间", "采集时间", "记录时刻", "记录日期", "日期"),
+    *("Zeit", "Zeitstempel", "Datum/Zeit", "Uhrzeit", "Datum"),
+)
+COMPACT = re.compile(r"^((?:19|20)\d{6})[T _-]?(\d\d)(\d\d)(\d\d)(\.\d+)?(Z?)$")
+_WITH_POINTS = re.compile(r"^(\S+[ _T])(\d\d)[.-](\d\d)[.-](\d\d)$")
+_CLOCK = re.compile(
+    r"(?i)(?P<date>.*?)(?:^|[\sT_,日-]|\s[-,]\s)\s*(?P<before>上午|下午)?\s*"
+    r"(?P<h>\d{1,2})[:时](?P<m>\d{1,2})分?"
+    r"(?::?(?P<s>\d{1,2})(?:[.,](?P<f>\d+)|:(?P<ms>\d{3}))?秒?)?"
+    r"\s*(?P<after>[ap]\.?m\.?)?\s*(?P<zone>z|utc|gmt)?\s*"
+    r"(?:(?P<sign>[+-])(?P<zh>\d{1,2}):?(?P<zm>\d\d)?)?\s*(?:cest|cet|mesz|mez|cst)?"
+)
+_EXCEL_DAYS_AT_1970 = 25_569
+_UNDATED = -math.inf
+
+
+class WrittenTime(NamedTuple):
+    date: str  # as written; the whole cell where it has no clock
+    second: float = math.nan  # of the day
+    offset_s: float = math.nan  # from UTC, where one is written
+
+
+@lru_cache(maxsize=1024)
+def written_time(cell: str) -> WrittenTime:
+    text = " ".join(plain_text(cell[:80]).rstrip("'").split())
+    text = _WITH_POINTS.sub(r"\1\2:\3:\4", COMPACT.sub(r"\1 \2:\3:\4\5\6", text))
+    if not (found := _CLOCK.fullmatch(text)) or int(found["h"]) > 24 or int(found["m"]) >= 60:
+        return WrittenTime(text)
+    hour = int(found["h"])
+    if half := found["after"] or found["before"]:
+        hour = hour % 12 + 12 * (half[0] in "pP下")
+    second = float(f"{found['s'] or 0}.{found['f'] or found['ms'] or 0}")
+    offset_s = 0.0 if found["zone"] else math.nan
+    if found["sign"]:
+        offset_s = int(f"{found['sign']}60") * (60 * int(found["zh"]) + int(found["zm"] or 0))
+    return WrittenTime(found["date"].strip(), 3600 * hour + 60 * int(found["m"]) + second, offset_s)
+
+
+def time_kind(cells: Sequence[str]) -> str | None:
+    """What most of the cells hold: "moment", "date" or "clock". None for anything else."""
+    if all(math.isfinite(_count(cell)) or not cell.strip() for cell in cells[:5]):
+        compact = bool(cells) and all(len(c.strip()) == 8 and readings(c) for c in cells[:5])
+        return "date" if compact else None
+    times = [written_time(cell) for cell in cells[:: len(cells) // 20 + 1]]
+    seconds = [time.second for time in times if not math.isnan(time.second)]
+    timed = 2 * len(seconds) > len(times)
+    if 2 * sum(bool(readings(time.date)) for time in times) > len(times):
+        return "moment" if timed and max(seconds) else "date"  # a workbook gives it as midnight
+    return "clock" if timed else None
+
+
+def other_half(header: Header, column: int) -> int | None:
+    """Where the date and the time of day are apart: the nearest column with the other of them."""
+    lacking = {"date": "clock", "clock": "date"}.get(time_kind(header.cells(column)) or "")
+    if lacking is None:
+        return None
+    nearest_first = sorted(range(len(header.names)), key=lambda other: abs(other - column))
+    return next((o for o in nearest_first[1:] if time_kind(header.cells(o)) == lacking), None)
+
+
+def _count(cell: str) -> float:
+    try:
+        return math.nan if COMPACT.match(cell) else float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+class TimeReader:
+    """Reads one file's times, part after part.
+
+    `unit_s` is the unit of a plain count. `first_day` is for a clock that has no date beside it.
+    `sparse` says that rows may be hours apart, so that their steps do not show Excel's days.
+    """
+
+    def __init__(
+        self,
+        zone: str,
+        date_order: str | None,
+        unit_s: float = 1.0,
+        first_day: int = 0,
+        sparse: bool = False,
+    ) -> None:
+        self._zone, self._order, self._unit_s = ZoneInfo(zone), date_order, unit_s
+        self._day, self._sparse = first_day, sparse
+        self._last_second = self._last_repeated_s = math.nan
+        self._second_pass = False  # through the hour that is repeated when summer time ends
+        self._excel_days: bool | None = None
+
+    def seconds(self, cells: Sequence[str], other_half: Sequence[str] | None = None) -> Floats:
+        """NaN where there is no time. `other_half` is the date's or clock's own column."""
+        if other_half is not None:
+            return self.from_parts(self.parts(cells), self.parts(other_half))
+        counts = np.array([_count(cell) for cell in cells])
+        if 2 * np.isfinite(counts).sum() > sum(map(bool, cells)):
+            return self.from_counts(counts)
+        return self.from_parts(self.parts(cells))
+
+    def parts(self, cells: Sequence[str]) -> Floats:
+        """A row for each cell: its day since 1970, its second of the day and its offset."""
+        rows = [(self._day_of(date), *clock) for date, *clock in map(written_time, cells)]
+        return np.array(rows, float).reshape(-1, 3)
+
+    def _day_of(self, date: str) -> float:
+        days = {} if ":" in date else readings(date)
+        return days.get(ANY_ORDER, days.get(self._order or "", math.nan)) if date else _UNDATED
+
+    def from_parts(self, parts: Floats, other_half: Floats | None = None) -> Floats:
+        day, second, offset_s = parts.T.copy()
+        if other_half is not None:
+            has_clock = (day == _UNDATED) & ~np.isnan(second)
+            clock, dated = (parts, other_half) if has_clock.any() else (other_half, parts)
+            day, second, offset_s = dated[:, 0].copy(), clock[:, 1], clock[:, 2]
+        if (undated := (day == _UNDATED) & ~np.isnan(second)).any():
+            steps = np.diff(second[undated], prepend=self._last_second)
+            midnights = np.cumsum((steps < -DAY_S / 2).astype(int) - (steps > DAY_S - 600))
+            day[undated] = self._day + midnights
+            self._day, self._last_second = int(day[undated][-1]), second[undated][-1]
+        day[day == _UNDATED] = np.nan
+        written_s = DAY_S * day + np.nan_to_num(second)  # Excel writes midnight as the bare date
+        local = np.isnan(offset_s)
+        time_s: Floats = written_s - offset_s
+        time_s[local] = self.from_local(written_s[local])
+        return time_s
+
+    def from_counts(self, counts: Floats) -> Floats:
+        counts = np.where(np.isfinite(counts), counts, np.nan)
+        known = counts[~np.isnan(counts)]
+        typical = float(np.median(known))
+        if self._excel_days is None:
+            steps = np.abs(np.diff(np.unique(known)))
+            brief = bool(np.median(steps) < 0.005) if len(steps) else typical % 1 != 0
+            self._excel_days = 30_000 < typical < 70_000 and (brief or self._sparse)
+        if self._excel_days:
+            local_s = (counts - _EXCEL_DAYS_AT_1970) * DAY_S
+            # A day number is often cut to a few decimals, which leaves each second a little off.
+            whole = np.nanmax(np.abs(local_s - local_s.round())) < 0.05
+            return self.from_local(local_s.round(0 if whole else 3))
+        per_second = next((10.0 ** (3 * n) for n in (3, 2, 1) if typical > 10 ** (8 + 3 * n)), None)
+        return (
+            counts / per_second if per_second else counts * (1 if typical > 5e8 else self._unit_s)
+        )
+
+    def from_local(self, local_s: Floats) -> Floats:
+        quarters, which = np.unique(np.nan_to_num(np.floor(local_s / 900)), return_inverse=True)
+        offsets_s = np.array([self._offsets_s(900 * quarter) for quarter in quarters.tolist()])
+        first_s, second_s = offsets_s.reshape(-1, 2)[which].T
+        time_s: Floats = local_s - first_s
+        repeated: Flags = second_s < first_s
+        for row in np.flatnonzero(repeated).tolist():
+            step_s = local_s[row] - self._last_repeated_s
+            self._second_pass = step_s < -600 or (self._second_pass and step_s < DAY_S)
+            self._last_repeated_s = local_s[row]
+            if self._second_pass:
+                time_s[row] = local_s[row] - second_s[row]
+        return time_s
+
+    def _offsets_s(self, local_s: float) -> list[float]:
+        if not 0 < local_s < 1e10:
+            return [0.0, 0.0]
+        moment = datetime(1970, 1, 1) + timedelta(seconds=local_s)
+        offsets = (self._zone.utcoffset(moment.replace(fold=fold)) for fold in (0, 1))
+        return [(offset or timedelta()).total_seconds() for offset in offsets]
