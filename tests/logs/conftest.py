@@ -1,0 +1,1 @@
+from tests.support.logs import clean, rows, site  # noqa: F401
