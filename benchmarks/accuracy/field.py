@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.accuracy.commands import office
 from edge_runtime.site.config import load_site
-from trainer.rock.reading import read_rock
+from trainer.rock.reading import read_rock_files
 
 WEAK, GOOD = ("IV", "V"), ("I", "II", "III")
 
@@ -17,7 +17,9 @@ def column(table, name):
 
 def _classes_at(folder, chainage_m):
     classes = np.full(len(chainage_m), "", object)
-    for label in read_rock(folder / "rock-log.xlsx", load_site(folder)).labels["rock_class"]:
+    for label in read_rock_files([folder / "rock-log.xlsx"], load_site(folder)).labels[
+        "rock_class"
+    ]:
         classes[(chainage_m > label.from_m) & (chainage_m <= label.to_m)] = label.value
     return classes
 

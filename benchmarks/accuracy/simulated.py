@@ -109,8 +109,8 @@ def causality():
     stretches = [metre.stretch for metre in drive.metres]
     harder = [replace(s, core=s.core * 2) if s.to_m > cut_m else s for s in stretches]
     pairs = zip(
-        predict(model, assess_all(site.machine, stretches), site, mapping),
-        predict(model, assess_all(site.machine, harder), site, other),
+        predict(model, assess_all(site, stretches), site, mapping),
+        predict(model, assess_all(site, harder), site, other),
         strict=True,
     )
     changed = np.array([one != another for one, another in pairs])

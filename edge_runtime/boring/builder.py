@@ -12,15 +12,21 @@ from msgspec.structs import replace
 
 from edge_runtime.boring import state as stored
 from edge_runtime.boring.cleaning import Cleaner
+from edge_runtime.boring.faults import distinct, loads_at_fault, with_faults
 from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, SHORTEST_GAP_S, is_gap, next_interval_s
+from edge_runtime.boring.ground import is_weak
+from edge_runtime.boring.levels import Core
 from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
+from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import (
     CORE,
+    CORE_ROLES,
     SLICE_M,
     SLICES_PER_METRE,
     Metre,
     Output,
     Phase,
+    Stretch,
     StrokeCut,
 )
 from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
@@ -32,6 +38,8 @@ from edge_runtime.site.config import Site
 
 _RECKON_BY_SPEED_S = 600.0
 _WORTH_TELLING_M = 0.05
+_SPIKING = "channel_spiking"
+_STAND_IN = Core(10_000.0, 2000.0, 5.0, math.nan, math.nan)
 # Plain names, because looking up an enum's member is slow enough to show in the loop.
 _IDLE, _FREE_PUSH, _RAMP_UP, _STEADY = Phase.IDLE, Phase.FREE_PUSH, Phase.RAMP_UP, Phase.STEADY
 
@@ -40,7 +48,8 @@ class MetreBuilder:
     def __init__(self, site: Site, snapshot: bytes | None = None) -> None:
         self._site = site
         self._cleaner = Cleaner(site)
-        self._buffer = SampleBuffer(self._cleaner, len(site.channels), site.machine.forward)
+        self._buffer, self._scales = SampleBuffer(site, self._cleaner), Scales(site)
+        self._has_stroke = site.column_of("stroke") is not None
         if snapshot is None:
             self._state = stored.State.new(site)
         else:
@@ -67,26 +76,31 @@ class MetreBuilder:
 
     @property
     def faults(self) -> tuple[Event, ...]:
-        return tuple(self._state.watch.faults.values())
+        """Those that stand now, and those that the last slice's own means showed."""
+        state = self._state
+        own = [f for part in state.recent_slices[-1:] for f in part.faults if f.code == _SPIKING]
+        return distinct([*state.watch.faults.values(), *own])
 
     def snapshot(self) -> bytes:
         return stored.pack(self._state, *self._buffer.contents())
 
     def feed(self, time_s: Floats, values: Floats) -> Output:
         """Take samples in order: one column a channel, in its own unit, with NaN for no value."""
+        if self._scales:
+            values = self._as_declared(time_s, values)
         roles, past_limits = self._cleaner.roles(values)
         self._batch = roles, values
-        site, state, kept, buffer = self._site, self._state, self._kept, self._buffer
+        state, kept, buffer = self._state, self._kept, self._buffer
         phases, face, odometer, watch = state.phases, state.face, state.odometer, state.watch
         stall = state.stall
         isnan = math.isnan
         rows = zip(time_s.tolist(), *roles.T.tolist(), strict=True)
         for row, sample in enumerate(rows):
-            now_s, thrust, torque, rpm, speed, per_rev, stroke, chainage, ring = sample
-            if isnan(now_s + thrust + torque + rpm + speed):
-                if not math.isnan(now_s):
-                    rule = LIMITS if past_limits[row] else MISSING
-                    self._pass_over(now_s, rule, [thrust, torque, rpm, speed, per_rev])
+            now_s, thrust, torque, rpm, speed, _, stroke, chainage, ring = sample
+            lacking = isnan(now_s + thrust + torque + rpm + speed)
+            if lacking and not self._can_do_without(now_s, Core(*sample[1:6]), past_limits[row]):
+                continue
+            if watch.still_glances and self._stays_frozen(now_s, sample[1:8]):
                 continue
             dt_s = now_s - state.sound_time_s
             if dt_s != state.interval_s:
@@ -95,19 +109,19 @@ class MetreBuilder:
             state.sound_time_s = now_s
             if dt_s != state.interval_s:
                 dt_s = self._judge_interval(dt_s, speed, stroke, chainage)
-            if watch.no_value_s:
+            if watch.no_value_s and not lacking:
                 watch.has_values()
             state.unwatched_s += dt_s
             if state.unwatched_s >= GLANCE_S:
-                watch.compare(site, state.unwatched_s, thrust, torque, rpm, speed, per_rev)
-                self._watch_advance(speed * state.unwatched_s / 60_000)
-                state.unwatched_s = 0.0
+                self._glance(sample[1:8], lacking)
             elif not (rpm or speed) and phases.phase is state.shown_phase is _IDLE:
                 state.stood_s += dt_s  # most of a log is this, and an occasional glance will do
                 continue
             if state.stood_s:
                 dt_s, state.stood_s = dt_s + state.stood_s, 0.0
 
+            if watch.blamed:
+                thrust, torque, rpm, speed, stroke = self._stand_ins(Core(*sample[1:6]), stroke)
             moved_m = odometer.step(dt_s, speed, stroke, not face.resting)
             verdict = phases.step(dt_s, moved_m, thrust, torque, rpm, speed, stroke)
             phase = phases.phase
@@ -117,8 +131,11 @@ class MetreBuilder:
                     self._follow_stroke(stroke, ring)
             else:
                 on_new_ground = True
-                face.rest(dt_s, moved_m if phase is _FREE_PUSH else 0.0, stroke, chainage)
-
+                face.rest(dt_s, phase is _FREE_PUSH, moved_m, stroke, chainage)
+                if phase is _FREE_PUSH and phases.in_air and (face.behind_m or face.is_past_face):
+                    phases.past_face = not face.behind_m
+            if verdict == KEEP and watch.suspicious:
+                verdict = LIMITS
             if verdict == KEEP:
                 if on_new_ground:
                     kept.append(row)
@@ -147,6 +164,7 @@ class MetreBuilder:
         """Close the metre in progress, at the end of a log or a drive."""
         face = self._state.face
         self._end_span(self._state.time_s)
+        self._unrecorded(face.take_leap(at_the_end=True), add=True)
         self._close_slice()
         # Its end was never reached, so only ground that the chainage has confirmed counts as seen.
         self._close_metre(
@@ -161,9 +179,13 @@ class MetreBuilder:
         if state.open_slice is not None:
             slices = [*slices, self._buffer.summary(state.open_slice, state.bored_m)]
         near = [s for s in slices[-SLICES_PER_METRE:] if s.bored_m > state.bored_m - 1]
+        # A fault that has cleared stays on its metre, but need not keep the cab waiting.
+        spoiled = [n for n, s in enumerate(near) if loads_at_fault(s.faults)]
+        near = near[spoiled[-1] + 1 :] if spoiled and not self.faults else near
         if not any(s.samples for s in near):
             return None
-        window = replace(merge(near), length_m=1.0)
+        faults = self.faults if loads_at_fault(self.faults) else ()
+        window = replace(with_faults(self._site, merge(near), faults), length_m=1.0, warned=False)
         return state.history.assess(self._site, window, overlaps=True)
 
     def _take_output(self) -> Output:
@@ -183,11 +205,72 @@ class MetreBuilder:
             self._tell(event)
         state.watch.raised.clear()
 
+    def _as_declared(self, time_s: Floats, values: Floats) -> Floats:
+        state = self._state
+        read_m = np.append(state.scaled_at_m, self._cleaner.roles(values)[0][:, -2])
+        at_m = read_m[np.maximum.accumulate(np.where(np.isnan(read_m), 0, range(len(read_m))))]
+        state.scaled_at_m = float(at_m[-1])
+        return self._cleaner.rescaled(values, self._scales.at(time_s, at_m[1:]))
+
     def _note_gap(self, now_s: float) -> None:
         state = self._state
         if is_gap(now_s - state.time_s, state.interval_s):
             self._end_span(state.time_s)
             state.span_from_s = state.time_s = now_s
+
+    def _glance(self, roles: tuple[float, ...], lacking: bool) -> None:
+        site, state = self._site, self._state
+        face, watch, core = state.face, state.watch, Core(*roles[:5])
+        dt_s, state.unwatched_s = state.unwatched_s, 0.0
+        if not (core.thrust or core.torque or core.rpm or core.speed or watch.faults):
+            watch.place_m = math.nan
+            return
+        if not (watch.is_frozen(site, dt_s, roles) or lacking):
+            watch.look(
+                site, dt_s, core, roles[5] / 1000 if self._has_stroke else roles[6], state.phases
+            )
+        if face.has_chainage and not face.resting:
+            watch.follow(site, core.speed * dt_s / 60_000, face.reading_m, face.doubt_over_m)
+
+    def _stays_frozen(self, now_s: float, roles: tuple[float, ...]) -> bool:
+        watch = self._state.watch
+        if "frozen" in watch.faults and watch.is_frozen(self._site, 0.0, roles):
+            self._pass_over(now_s, MISSING)
+            return True
+        return False
+
+    def _can_do_without(self, now_s: float, core: Core, past_limit: bool) -> bool:
+        """One load with no value is a fault of that channel alone, once it has lasted."""
+        state = self._state
+        if math.isnan(now_s):
+            return False
+        if "value" in state.watch.faults and not math.isnan(core.rpm + core.speed):
+            lacking = [role for role in CORE_ROLES[:2] if math.isnan(getattr(core, role))]
+            if len(lacking) == 1 and lacking[0] in state.watch.blamed:
+                return True
+        dt_s = now_s - state.time_s
+        state.watch.no_value(self._site, min(dt_s, LONGEST_INTERVAL_S) if dt_s > 0 else 0.0, core)
+        self._pass_over(now_s, LIMITS if past_limit else MISSING)
+        return False
+
+    def _stand_ins(self, core: Core, stroke_mm: float) -> tuple[float, ...]:
+        """Thrust, torque, rpm, speed and stroke by which to follow the face through a fault."""
+        state = self._state
+        blamed, phases = state.watch.blamed, state.phases
+        thrust, torque, rpm, speed, penetration = core
+        if "speed" in blamed and not blamed & {"penetration", "rpm"}:
+            speed = penetration * rpm if self._site.column_of("penetration") is not None else speed
+        moving = speed >= self._site.boring.min_speed_mm_min
+        usual = phases.usual if phases.usual.torque else _STAND_IN
+        if {"thrust", "torque"} <= blamed:
+            thrust, torque = usual.thrust * moving, usual.torque * moving
+        elif "thrust" in blamed:  # a third of the thrust is friction, which takes no torque
+            thrust = usual.thrust * math.sqrt(torque / usual.torque) * moving
+        elif "torque" in blamed:
+            torque = usual.torque * (thrust / usual.thrust) ** 2
+        if "rpm" in blamed:
+            rpm = _STAND_IN.rpm * (moving and torque > 0)
+        return thrust, torque, rpm, speed, math.nan if "stroke" in blamed else stroke_mm
 
     def _end_span(self, end_s: float) -> None:
         state = self._state
@@ -195,25 +278,24 @@ class MetreBuilder:
             self._out.spans.append((state.span_from_s, end_s, state.shown_phase))
         state.span_from_s = end_s
 
-    def _watch_advance(self, by_speed_m: float) -> None:
-        site, state = self._site, self._state
-        face = state.face
-        if face.has_chainage and not face.resting:
-            state.watch.follow(site, by_speed_m, face.reading_m, face.doubt_over_m)
-        if state.phases.phase is _STEADY or state.phases.phase is _FREE_PUSH:
-            state.watch.push(site, max(by_speed_m, 0.0), cutting=not face.resting)
-
-    def _pass_over(self, now_s: float, rule: int, core: list[float]) -> None:
-        """A sample that lacks a core value counts as not recorded."""
+    def _pass_over(self, now_s: float, rule: int) -> None:
+        """A sample that is frozen, or lacks a core value, counts as not recorded."""
         state = self._state
-        dt_s = now_s - state.time_s
         self._note_gap(now_s)
         self._before_s, state.time_s = state.time_s, now_s
-        state.watch.no_value(self._site, min(dt_s, LONGEST_INTERVAL_S) if dt_s > 0 else 0.0, core)
         if state.open_slice is not None and not state.face.resting:
             state.open_slice.removed[rule] += 1
         brief = 0 <= now_s - state.sound_time_s < SHORTEST_GAP_S
         self._announce(state.shown_phase if brief else Phase.UNKNOWN)
+
+    def _unrecorded(self, length_m: float, add: bool = False) -> None:
+        """Tell of ground that was bored during the last gap."""
+        state = self._state
+        state.bored_m += length_m * add
+        if length_m > _WORTH_TELLING_M:
+            text = f"{length_m:.2f} m were bored with no recording."
+            details = {"length_m": length_m, "from_s": state.gap_s[0], "to_s": state.gap_s[1]}
+            self._tell(Event("ground_unrecorded", "warning", text, {**details}))
 
     def _judge_interval(self, dt_s: float, speed: float, stroke: float, chainage: float) -> float:
         """The time that this sample stands for: none, when it is the first after a gap."""
@@ -230,9 +312,9 @@ class MetreBuilder:
                 reckoned_m = state.phases.level.speed * dt_s / 60_000
         unseen_m = state.face.cross_gap(dt_s, reckoned_m, chainage)
         self._cross(unseen_m, seen=False)
-        if unseen_m > _WORTH_TELLING_M:
-            text = f"{unseen_m:.2f} m were bored with no recording."
-            self._tell(Event("ground_unrecorded", "warning", text, {"length_m": unseen_m}))
+        if unseen_m or math.isnan(state.face.leap_from_m):
+            state.gap_s = state.time_s - (dt_s if dt_s > 0 else 0.0), state.time_s
+        self._unrecorded(unseen_m)
         state.odometer.stroke_mm = stroke
         state.phases.interrupt()
         state.watch.interrupt()
@@ -262,6 +344,11 @@ class MetreBuilder:
             self._cross(gained_m, seen=True)
         if face.doubt_over_m and (correction_m := face.take_correction()):
             self._relabel(correction_m)
+        if face.leap_m:
+            self._unrecorded(face.take_leap(), add=True)
+        if state.watch.faults and state.open_slice is not None:
+            faults = state.watch.faults.values()
+            state.open_slice.faults = distinct([*state.open_slice.faults, *faults])
         return True
 
     def _relabel(self, correction_m: float) -> None:
@@ -270,6 +357,8 @@ class MetreBuilder:
         self._close_slice()
         self._close_metre()
         self._cross(0.0, seen=True)
+        if state.face.leap_m:  # it will be told as ground that was not recorded
+            return
         shift_m, to_m = state.forward * correction_m, state.forward * state.face.at_m
         text = f"The chainage was corrected by {shift_m:+.2f} m."
         places = {"bored_m": state.bored_m, "from_m": to_m - shift_m, "to_m": to_m}
@@ -337,17 +426,30 @@ class MetreBuilder:
         cuts = tuple(state.open_slice.cuts) if state.open_slice else ()
         state.open_slice = None
         if closed is not None and (closed.samples or closed.covered_m):
-            closed = replace(closed, cuts=cuts)
-            state.recent_slices = [*state.recent_slices[1 - SLICES_PER_METRE :], closed]
+            before = state.recent_slices[1 - SLICES_PER_METRE :]
+            closed = replace(closed, cuts=cuts, warned=self._ends_a_seam([*before, closed]))
+            state.recent_slices = [*before, closed]
             state.metre_slices.append(closed)
             self._out.slices.append(closed)
+
+    def _ends_a_seam(self, slices: list[Stretch]) -> bool:
+        """Whether the cab now warns of weak ground that the metre before was not marked for."""
+        state = self._state
+        if state.next_metre - state.warned_metre <= 1:
+            return False
+        near = [s for s in slices if s.samples and s.bored_m > state.bored_m - 1]
+        total = sum(s.samples for s in near)
+        core = sum((s.core * (s.samples / total) for s in near), np.zeros(len(CORE)))
+        return bool(near and is_weak(self._site, core.tolist(), state.history.normal))
 
     def _close_metre(self, unconfirmed_m: float = 0.0) -> None:
         state = self._state
         slices, state.metre_slices = state.metre_slices, []
         state.next_metre += bool(slices)
         if any(s.samples for s in slices):
-            stretch = metre_of(slices)
+            stretch = with_faults(self._site, metre_of(slices))
             stretch = replace(stretch, covered_m=max(stretch.covered_m - unconfirmed_m, 0.0))
-            self._out.metres.append(state.history.assess(self._site, stretch))
+            self._out.metres.append(metre := state.history.assess(self._site, stretch))
             state.history.add(stretch)
+            if metre.weak_ground:
+                state.warned_metre = stretch.metre

@@ -72,6 +72,15 @@ class Cleaner:
             np.divide(speed, rpm, out=penetration, where=np.isnan(penetration) & (rpm > 0))
         return roles, outside[:, :_PENETRATION].any(axis=1)
 
+    def rescaled(self, values: Floats, scales: dict[int, Floats]) -> Floats:
+        """With these columns multiplied, row by row. A marker must not become a number."""
+        values = values.copy()
+        for column, scale in scales.items():
+            with np.errstate(over="ignore"):
+                marked = np.isin(values[:, column].astype(np.float32), self._markers[:, column])
+            values[:, column] = np.where(marked, np.nan, values[:, column] * scale)
+        return values
+
     def clean_channels(self, rows: Floats32) -> None:
         """Set markers and values past a limit to NaN, in place."""
         lowest, highest = np.fmin.reduce(rows, axis=0), np.fmax.reduce(rows, axis=0)

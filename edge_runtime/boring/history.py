@@ -13,30 +13,22 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from edge_runtime.boring import ground
 from edge_runtime.boring.indices import indices
 from edge_runtime.boring.records import CORE, Metre, Stretch
-from edge_runtime.common.arrays import Ints
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Machine
 
-WEAK_TPI_SHARE = 0.5
-FRICTION_BITE_SHARE = 0.75
-FRICTION_THRUST_SHARE = 0.9
 _LEAST_METRES = 3  # before which the drive has no normal to compare with
 
 _REACHES_M = (5, 20)
 _MOST_RECENT = 256
 _FADE_M = 1000.0
+_HOLD_FADE = 0.98  # a metre: so that a sensor that once stuck is soon expected to move again
 _NORMALS = (*CORE, "tpi", "thrust_per_rev", "bite")
+_NO_NORMALS = [math.nan] * len(_NORMALS)
 # Medians come from counts in bins 1 % wide, from 0.0001 to 9 million.
 _BIN_WIDTH, _LOWEST_LOG, _BINS = 0.01, math.log(1e-4), 2520
-
-
-def _measures(stretch: Stretch) -> list[float]:
-    """The values of _NORMALS. The bite stands in for the torque ratio, and needs no sizes."""
-    thrust, torque, _, _, penetration = core = stretch.core.tolist()
-    bite = torque / (thrust * math.sqrt(penetration))
-    return [*core, torque / penetration, thrust / penetration, bite]
 
 
 def _bored(stretch: Stretch) -> bool:
@@ -51,10 +43,20 @@ class DriveHistory(msgspec.Struct):
     faded_logs: list[float] = msgspec.field(default_factory=lambda: [0.0] * len(CORE))
     faded_weight: float = 0.0
 
+    # For each channel: its last mean, for how many metres that has held, and its longest hold.
+    holds: Floats = msgspec.field(default_factory=lambda: np.empty((3, 0)))
+
+    @property
+    def normal(self) -> ground.Normal:
+        enough = self.metres >= _LEAST_METRES
+        return dict(zip(_NORMALS, self.medians if enough else _NO_NORMALS, strict=True))
+
     def add(self, stretch: Stretch) -> None:
         if not _bored(stretch):
             return
-        logs = np.log(_measures(stretch))
+        self.holds = self._holds_with(stretch)
+        core = stretch.core.tolist()
+        logs = np.log([*core, *ground.measures(core).values()])
         places = np.clip((logs - _LOWEST_LOG) // _BIN_WIDTH, 0, _BINS - 1).astype(np.intp)
         self.bins[np.arange(len(_NORMALS)), places] += 1
         self.metres += 1
@@ -74,20 +76,24 @@ class DriveHistory(msgspec.Struct):
         while len(self.recent) > _MOST_RECENT or self.recent[0][0] < too_far_m:
             del self.recent[0]
 
-    def assess(self, site: Site | Machine, stretch: Stretch, overlaps: bool = False) -> Metre:
+    def _holds_with(self, stretch: Stretch) -> Floats:
+        means = stretch.means
+        if self.holds.shape[1] != len(means):
+            return np.array([means, *np.zeros((2, len(means)))])
+        last, held, longest = self.holds
+        same = np.abs(means - last) <= 1e-9 * np.abs(last)
+        longest = np.where(same, longest, np.maximum(longest * _HOLD_FADE, held))
+        return np.array([means, (held + 1) * same, longest])
+
+    def assess(self, site: Site, stretch: Stretch, overlaps: bool = False) -> Metre:
         """`overlaps` says that the stretch may share ground with the metre last added."""
-        machine = site.machine if isinstance(site, Site) else site
-        thrust, torque, _, _, penetration = stretch.core.tolist()
-        normal = dict(zip(_NORMALS, self.medians, strict=True))
-        weak_ground = high_friction = False
-        if self.metres >= _LEAST_METRES and _bored(stretch):
-            now = dict(zip(_NORMALS, _measures(stretch), strict=True))
-            weak_ground = now["tpi"] < WEAK_TPI_SHARE * normal["tpi"]
-            high_friction = (
-                now["bite"] < FRICTION_BITE_SHARE * normal["bite"]
-                and thrust > FRICTION_THRUST_SHARE * normal["thrust_kn"]
-            )
-        context = {f"{name}_drive": median for name, median in normal.items()}
+        thrust, torque, _, _, penetration = core = stretch.core.tolist()
+        normal = self.normal
+        weak_ground = stretch.warned or (
+            ground.is_weak(site, core, normal) if stretch.samples or stretch.faults else False
+        )
+        _, held, longest = self._holds_with(stretch)
+        context = {f"{name}_drive": m for name, m in zip(_NORMALS, self.medians, strict=True)}
         for name, mean_log in zip(CORE, self.faded_logs, strict=True):
             context[f"{name}_1km"] = math.exp(mean_log) if self.metres else math.nan
         start_m = stretch.bored_m - stretch.covered_m
@@ -100,13 +106,18 @@ class DriveHistory(msgspec.Struct):
             for place, name in enumerate(CORE, start=1):
                 mean_log = sum(row[place] for row in rows) / len(rows) if rows else math.nan
                 context[f"{name}_{span}"] = math.exp(mean_log)
-        found = indices(machine, thrust, torque, penetration)
         return Metre(
-            stretch, found, weak_ground, high_friction, context, WEAK_TPI_SHARE * normal["tpi"]
+            stretch,
+            indices(site.machine, thrust, torque, penetration),
+            weak_ground,
+            ground.has_friction(core, normal),
+            context,
+            ground.weak_below_tpi(site, normal),
+            tuple(np.flatnonzero(held > 2 * np.rint(longest)).tolist()),
         )
 
 
-def assess_all(site: Site | Machine, stretches: Sequence[Stretch]) -> list[Metre]:
+def assess_all(site: Site, stretches: Sequence[Stretch]) -> list[Metre]:
     """Each metre of a drive, in boring order, judged against those before it."""
     history = DriveHistory()
     metres = []
@@ -117,7 +128,7 @@ def assess_all(site: Site | Machine, stretches: Sequence[Stretch]) -> list[Metre
 
 
 def assess_against(
-    site: Site | Machine, metres: Sequence[Stretch], windows: Sequence[Stretch]
+    site: Site, metres: Sequence[Stretch], windows: Sequence[Stretch]
 ) -> list[Metre]:
     """Each window, in the order given, judged against the metres that end before it begins."""
     history = DriveHistory()

@@ -5,7 +5,21 @@ import math
 from edge_runtime.boring.records import INDICES
 from edge_runtime.site.sections import Machine
 
+CUTTER_LEVER = 0.3  # the cutters' mean distance from the axis, in diameters
 _LEAST_PENETRATION_MM = 1e-6  # any less, and the contact angle rounds to 0
+_LARGE_DISC_MM = 432.0
+_LEAST_DISC_RIM = 12.0  # rpm times diameter in m. A head in soil turns more slowly
+
+
+def has_discs(machine: Machine, rpm: float) -> bool:
+    """Whether it cuts rock with discs, as far as its type and its speed of turning tell."""
+    slow = rpm * (machine.diameter_m or math.inf) < _LEAST_DISC_RIM
+    return machine.type != "soft-ground" and (machine.type is not None or not slow)
+
+
+def disc_share(machine: Machine) -> float:
+    """What its discs carry, beside those of 17 inches and more."""
+    return min((machine.cutter_diameter_mm or _LARGE_DISC_MM) / _LARGE_DISC_MM, 1.0) ** 2
 
 
 def indices(
@@ -13,7 +27,7 @@ def indices(
 ) -> dict[str, float]:
     """The indices by name. One that needs a size the site has not given is NaN."""
     found = dict.fromkeys(INDICES, math.nan)
-    if not (penetration_mm_rev > 0 and thrust_kn > 0):
+    if not penetration_mm_rev > 0 or thrust_kn <= 0:
         return found
     found["tpi"] = torque_knm / penetration_mm_rev
     if machine.cutters:
@@ -25,6 +39,8 @@ def indices(
         radius_mm = machine.cutter_diameter_mm / 2
         if _LEAST_PENETRATION_MM < penetration_mm_rev < radius_mm:
             contact_angle = math.acos((radius_mm - penetration_mm_rev) / radius_mm)
-            cutting_knm = 0.3 * machine.diameter_m * thrust_kn * math.tan(contact_angle / 2)
+            cutting_knm = (
+                CUTTER_LEVER * machine.diameter_m * thrust_kn * math.tan(contact_angle / 2)
+            )
             found["torque_ratio"] = torque_knm / (cutting_knm + (machine.idle_torque_knm or 0))
     return found

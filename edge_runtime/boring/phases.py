@@ -1,17 +1,25 @@
 """What the machine is doing at each sample, and whether that sample belongs in a mean.
 
-    not advancing:  stroke retracting -> regrip      head still -> idle
-                    under thrust      -> stalled     otherwise  -> free spin
-    advancing:      torque as if the head turned in air -> free push
-                    loads still changing -> ramp-up, else -> steady
+A push runs from rest through a free push and a ramp to steady boring, which alone enters a mean.
+Each sample is first asked whether the machine advances under load with its head turning.
 
-Only steady samples enter a mean. Every threshold is a ratio to what this machine has shown so far
-and every duration is in sample time, so neither the machine's size nor the sample rate matters.
+    it does, and          the torque is that of a head in air,
+                          short of the face                       free push
+                          the loads are still changing            ramp-up
+                          they have held level                    steady
+    it does not           the first row of AT_REST_RULES that holds
+
+A brief dropout ends no phase. Most thresholds are shares of what this machine has shown so far, and
+every duration is in sample time, so neither the machine's size nor the sample rate matters much.
 """
 
 import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
 from edge_runtime.boring.records import REMOVAL_RULES, Phase
 from edge_runtime.site.boring import Boring
@@ -33,6 +41,16 @@ _RETRACTION_MM = 20.0
 _PLATEAU = 1.06
 _LEAST_RAMP_M, _LONGEST_RAMP_M = 0.01, 0.4
 _NEAR_ZERO = 0.05
+_SPIKE = 2.0
+_SAME_LOAD = 0.15
+_HELD_THRUST = 0.8  # of the level, in slow boring whose speed reads 0 for a moment
+_EASED_TORQUE, _EASED_THRUST, _EASED_SPEED = 0.8, 0.9, 0.7  # of the level: the driver winds down
+_STALL_THRUST, _STALL_TORQUE = 0.5, 0.15  # of the usual loads
+_SPIN_THRUST, _DRIVEN_RPM = 0.3, 0.95
+_AIR_IDLES, _AIR_TORQUE = 1.6, 0.3  # a head in air draws under both: times idle, and of the usual
+_POOR_BITE, _LIGHT_THRUST, _LOW_IDLES, _LOW_TORQUE = 0.25, 0.6, 3.0, 0.15  # or meets all of these
+_SOIL_RPM, _SOIL_BITE = 3.0, 0.35
+_DEEPEST_MM = 8.0
 _WILD = 10.0
 _LEAST_LOAD = 1e-3  # smoothing can round a tiny reading to 0
 _TORQUE_PER_THRUST = 0.0137  # of disc cutters, for each m of diameter and root mm of penetration
@@ -58,6 +76,27 @@ class Loads(msgspec.Struct):
         self.speed += share * (speed - self.speed)
 
 
+class _AtRest(NamedTuple):
+    retracting: bool
+    fast: bool
+    turning: bool
+    loaded: bool
+
+
+AT_REST_RULES: tuple[tuple[Callable[[_AtRest], bool], Phase, int], ...] = (
+    (lambda machine: machine.retracting, _REGRIP, AT_REST),
+    (lambda machine: machine.fast, _FREE_PUSH, NO_LOAD),
+    (lambda machine: not machine.turning, _IDLE, AT_REST),
+    (lambda machine: machine.loaded, _STALLED, NO_ADVANCE),
+    (lambda machine: True, _FREE_SPIN, AT_REST),
+)
+
+
+@cache
+def _at_rest(*machine: bool) -> tuple[Phase, int]:
+    return next(rule[1:] for rule in AT_REST_RULES if rule[0](_AtRest(*machine)))
+
+
 class PhaseTracker(msgspec.Struct):
     machine: Machine
     rules: Boring
@@ -79,6 +118,9 @@ class PhaseTracker(msgspec.Struct):
     since_cutting_s: float = math.inf
     since_retracting_s: float = math.inf
     stroke_mark_mm: float = math.nan
+    before: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the last sample of a start
+    past_face: bool = False  # whatever the loads, the ground ahead of the head was never bored
+    in_air: bool = False  # the loads alone would make it a free push
 
     def interrupt(self) -> None:
         """Samples were lost: what the machine did meanwhile is not known."""
@@ -119,7 +161,10 @@ class PhaseTracker(msgspec.Struct):
                 if advancing:
                     return NO_LOAD
                 # Slow boring reads 0 now and then, and leaving that out would raise its mean.
-                slow = level.speed < 2 * PUBLISHED_SPEED_MM_MIN and thrust > 0.8 * level.thrust
+                slow = (
+                    level.speed < 2 * PUBLISHED_SPEED_MM_MIN
+                    and thrust > _HELD_THRUST * level.thrust
+                )
                 return KEEP if slow and loaded else NO_ADVANCE if loaded else AT_REST
 
         self.since_steady_s += dt_s
@@ -138,19 +183,22 @@ class PhaseTracker(msgspec.Struct):
     ) -> int:
         now, level = self.now, self.level
         now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
-        if now.torque < 0.8 * level.torque:
+        if now.torque < _EASED_TORQUE * level.torque:
             if self._turns_in_air(rpm):
                 self.phase = _FREE_PUSH
                 return NO_LOAD
             # The driver is winding down. Weak ground lowers the loads too, but not the speed.
-            if now.speed < 0.7 * level.speed and now.thrust < 0.9 * level.thrust:
+            if now.speed < _EASED_SPEED * level.speed and now.thrust < _EASED_THRUST * level.thrust:
                 self._begin_ramp()
                 return RAMPING
         self.unlearned_s += dt_s
         self.unlearned_m += moved_m
         if self.unlearned_s >= GLANCE_S:
             level.follow(self.unlearned_s / (self.unlearned_s + _LEVEL_S), thrust, torque, speed)
-            self._learn_usual(self.unlearned_m, thrust, torque, speed)
+            if self.past_face:
+                self.past_face = self._turns_in_air(rpm) or self.in_air
+            else:
+                self._learn_usual(self.unlearned_m, thrust, torque, speed)
             self.unlearned_s = self.unlearned_m = 0.0
         return KEEP
 
@@ -159,7 +207,13 @@ class PhaseTracker(msgspec.Struct):
     ) -> int:
         now, level, plateau = self.now, self.level, self.plateau
         self.stroke_mark_mm, self.top_rpm = math.nan, rpm
+        before, self.before = self.before, (thrust, torque, speed)
         if self.phase is _RAMP_UP or self.phase is _FREE_PUSH:
+            if dt_s < _SMOOTHING_S / 2:  # one spike must not pass for the rock, or for a plateau
+                thrust, torque, speed = (
+                    min(value, _SPIKE * max(last, smooth))
+                    for value, last, smooth in zip(self.before, before, astuple(now), strict=True)
+                )
             now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
         else:
             now.follow(1.0, thrust, torque, speed)
@@ -170,8 +224,8 @@ class PhaseTracker(msgspec.Struct):
         if self.phase is not _RAMP_UP:
             if (
                 self.since_steady_s <= _PAUSE_S
-                and abs(thrust - level.thrust) < 0.15 * level.thrust
-                and abs(torque - level.torque) < 0.15 * level.torque
+                and abs(thrust - level.thrust) < _SAME_LOAD * level.thrust
+                and abs(torque - level.torque) < _SAME_LOAD * level.torque
             ):
                 return self._begin_steady()
             self._begin_ramp()
@@ -223,30 +277,36 @@ class PhaseTracker(msgspec.Struct):
 
     def _turns_in_air(self, rpm: float) -> bool:
         """Whether the push only drags the machine along, with no rock under the cutters."""
-        now, usual, rules = self.now, self.usual, self.rules
+        now, rules = self.now, self.rules
         if rules.min_thrust_kn is not None and now.thrust < rules.min_thrust_kn:
             return True
         if rules.min_cutting_torque_knm is not None:
             return now.torque < rules.min_cutting_torque_knm
+        self.in_air = self._loads_as_in_air(rpm)
+        return self.in_air and not self.past_face
+
+    def _loads_as_in_air(self, rpm: float) -> bool:
+        now, usual = self.now, self.usual
         idle_knm = self.machine.idle_torque_knm or self.idle_torque_knm
         thrust = max(now.thrust, _LEAST_LOAD)
         diameter_m = self.machine.diameter_m or math.sqrt(thrust / _THRUST_KN_PER_M2)
         # Torque against what disc cutters would need under this thrust. It is about 0.5 in rock.
-        penetration_mm = min(max(now.speed, 0.01) / rpm, 8.0)
+        penetration_mm = min(max(now.speed, 0.01) / rpm, _DEEPEST_MM)
         bite = now.torque / (thrust * _TORQUE_PER_THRUST * diameter_m * penetration_mm**0.5)
         # A slow head that stays in soil needs nearly as much torque to spin as to cut.
-        in_soil = rpm < 3 and bite > 0.35
-        near_idle = now.torque < min(1.6 * idle_knm, 0.3 * usual.torque or math.inf)
+        in_soil = rpm < _SOIL_RPM and bite > _SOIL_BITE
+        near_idle = now.torque < min(_AIR_IDLES * idle_knm, _AIR_TORQUE * usual.torque or math.inf)
         if near_idle and not in_soil:
             return True
         # A squeezed shield bites poorly too, but at full thrust.
-        light = now.thrust < (0.6 * usual.thrust or math.inf)
-        low_knm = max(3 * idle_knm, 0.15 * usual.torque) if idle_knm else math.inf
-        return bite < 0.25 and light and now.torque < low_knm
+        light = now.thrust < (_LIGHT_THRUST * usual.thrust or math.inf)
+        low_knm = max(_LOW_IDLES * idle_knm, _LOW_TORQUE * usual.torque) if idle_knm else math.inf
+        return bite < _POOR_BITE and light and now.torque < low_knm
 
     def _rest(
         self, dt_s: float, thrust: float, torque: float, rpm: float, speed: float, stroke: float
     ) -> int:
+        self.in_air = False
         self.since_cutting_s += dt_s
         self.since_retracting_s += dt_s
         turning = rpm >= self.rules.min_rpm
@@ -256,22 +316,17 @@ class PhaseTracker(msgspec.Struct):
             self.stroke_mark_mm = stroke
         elif not stroke <= self.stroke_mark_mm:
             self.stroke_mark_mm = stroke
-        if self.since_retracting_s <= _SMOOTHING_S:
-            self.phase = _REGRIP
-            return AT_REST
-        if speed >= PUBLISHED_SPEED_MM_MIN:
-            self.phase = _FREE_PUSH
-            return NO_LOAD
-        if not turning:
-            self.phase = _IDLE
-            return AT_REST
         usual = self.usual
-        if thrust > 0.5 * usual.thrust > 0 and torque > 0.15 * usual.torque:
-            self.phase = _STALLED
-            return NO_ADVANCE
-        self.phase = _FREE_SPIN
-        driven = rpm > 0.95 * self.top_rpm  # a head that is coasting to a stop draws no torque
-        unloaded = thrust < (0.3 * usual.thrust or 4 * torque)
+        self.phase, verdict = _at_rest(
+            self.since_retracting_s <= _SMOOTHING_S,
+            speed >= PUBLISHED_SPEED_MM_MIN,
+            turning,
+            thrust > _STALL_THRUST * usual.thrust > 0 and torque > _STALL_TORQUE * usual.torque,
+        )
+        if self.phase is not _FREE_SPIN:
+            return verdict
+        driven = rpm > _DRIVEN_RPM * self.top_rpm  # a head that coasts to a stop draws no torque
+        unloaded = thrust < (_SPIN_THRUST * usual.thrust or 4 * torque)
         if driven and unloaded and self.since_cutting_s > _UNWIND_S and dt_s > 0:
             self.spun_s = min(self.spun_s + dt_s, 2 * _LEVEL_S)
             change_knm = _tamed(torque, self.idle_torque_knm) - self.idle_torque_knm

@@ -1,4 +1,4 @@
-"""Sensors whose scale changed in mid-drive: applying what the site declares, and finding steps."""
+"""Sensors whose scale changed in mid-drive: applying what the site declares."""
 
 import math
 from collections.abc import Sequence
@@ -8,10 +8,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.records import CORE_ROLES, Metre, Stretch
+from edge_runtime.boring.records import CORE_ROLES, Stretch
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.events import Event
 from edge_runtime.common.text import name_key
 from edge_runtime.site.boring import Recalibration
 from edge_runtime.site.config import Site
@@ -92,8 +91,3 @@ def as_declared(
         scaled = {"core": stretch.core * core, "scatter": stretch.scatter * core}
         rescaled.append(replace(stretch, means=stretch.means * scales, cuts=cuts, **scaled))
     return rescaled
-
-
-def scale_steps(site: Site, metres: Sequence[Metre]) -> list[Event]:
-    """Where thrust or torque seems to have been recalibrated during a stop."""
-    return []

@@ -64,6 +64,7 @@ class Stretch(msgspec.Struct, frozen=True, eq=False):
     removed: Ints  # by REMOVAL_RULES; a sample that lost a value to the trim is in `samples` too
     faults: tuple[Event, ...] = ()  # the means of the channels that these blame are NaN
     cuts: tuple[StrokeCut, ...] = ()  # in slices only
+    warned: bool = False  # of a weak seam that ended here, and that no whole metre's mean shows
 
     @property
     def chainage_m(self) -> float:
@@ -83,7 +84,7 @@ class Metre(msgspec.Struct, frozen=True, eq=False):
     high_friction: bool  # thrust is being lost to friction, so strength must be withheld
     context: dict[str, float]  # what the metres just bored were like: see `history.py`
     weak_below_tpi: float = math.nan  # the line that `weak_ground` was judged by
-    unchanged_channels: tuple[int, ...] = ()  # columns that have held one value all this drive
+    stuck_channels: tuple[int, ...] = ()  # columns that hold one value for longer than they used to
 
     @property
     def fault(self) -> str:

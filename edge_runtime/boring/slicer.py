@@ -7,12 +7,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.cleaning import Cleaner
+from edge_runtime.boring.faults import fault_of, loads_at_fault, with_faults
+from edge_runtime.boring.levels import Core, disagrees, level_fault, odd_role, speed_disagrees
 from edge_runtime.boring.phases import THREE_SIGMA
-from edge_runtime.boring.records import CORE, REMOVAL_RULES, SLICE_M, Stretch, StrokeCut
+from edge_runtime.boring.records import CORE, CORE_ROLES, REMOVAL_RULES, SLICE_M, Stretch, StrokeCut
 from edge_runtime.boring.stretches import merge, trimmed_core, trimmed_means
-from edge_runtime.common.arrays import Floats, Floats32
+from edge_runtime.common.arrays import Floats, Floats32, Ints
+from edge_runtime.common.events import Event
+from edge_runtime.site.config import Site
 
 BUFFER_ROWS = 2048  # a slice with more is trimmed in parts of this many
+_LEAST_JUDGED_ROWS = 5
+_MOST_SPIKES_SHARE = 0.25
+_MOST_SCATTER = np.array([0.9, 1.2, 0.9, 2.0, 2.0])  # by CORE, beside the mean
 
 
 class OpenSlice(msgspec.Struct):
@@ -26,6 +33,7 @@ class OpenSlice(msgspec.Struct):
     removed: list[int] = msgspec.field(default_factory=lambda: [0] * len(REMOVAL_RULES))
     folded: Stretch | None = None  # from buffers that filled
     cuts: list[StrokeCut] = []
+    faults: tuple[Event, ...] = ()  # that stood at any time while it was cut
 
     @property
     def end_m(self) -> float:
@@ -33,9 +41,9 @@ class OpenSlice(msgspec.Struct):
 
 
 class SampleBuffer:
-    def __init__(self, cleaner: Cleaner, channels: int, forward: int) -> None:
-        self._cleaner = cleaner
-        self._forward = forward
+    def __init__(self, site: Site, cleaner: Cleaner) -> None:
+        self._site, self._cleaner = site, cleaner
+        self._forward, channels = site.machine.forward, len(site.channels)
         self._core = np.empty((BUFFER_ROWS, len(CORE)))
         self._values = np.empty((BUFFER_ROWS, channels), np.float32)
         self.rows = 0
@@ -45,7 +53,7 @@ class SampleBuffer:
 
     def add(self, core: Floats, values: Floats | Floats32) -> None:
         end = self.rows + len(core)
-        self._core[self.rows : end] = core
+        self._core[self.rows : end] = np.where(np.isnan(core), 0.0, core)  # NaN only under a fault
         with np.errstate(over="ignore"):
             self._values[self.rows : end] = values
         self.rows = end
@@ -76,9 +84,10 @@ class SampleBuffer:
             means=np.full(values.shape[1], math.nan),
             counts=np.zeros(values.shape[1], np.int64),
             removed=removed,
+            faults=of.faults,
         )
         if self.rows:
-            core_means, scatter, trimmed = trimmed_core(core)
+            core_means, scatter, trimmed, spikes = trimmed_core(core)
             removed[THREE_SIGMA] += trimmed
             values = values.copy()
             self._cleaner.clean_channels(values)
@@ -91,9 +100,25 @@ class SampleBuffer:
                 means=means,
                 counts=counts,
             )
+            stretch = with_faults(self._site, stretch, self._own_faults(stretch, spikes))
         if of.folded is None:
             return stretch
         both = merge([of.folded, stretch])
         return replace(
             both, length_m=SLICE_M, covered_m=of.covered_m, start_s=of.start_s, removed=removed
         )
+
+    def _own_faults(self, stretch: Stretch, spikes: Ints) -> list[Event]:
+        """What the means show, where the fault began too late for the watch to have called it."""
+        site, core = self._site, Core(*stretch.core.tolist())
+        if loads_at_fault(stretch.faults) or stretch.samples < _LEAST_JUDGED_ROWS:
+            return []
+        wild = (spikes > _MOST_SPIKES_SHARE * stretch.samples + 2) | (
+            stretch.scatter > _MOST_SCATTER * stretch.core
+        )
+        if wild.any():
+            text = "jumps about too wildly to give a mean. Check the sensor and its cable."
+            return [fault_of(site, "channel_spiking", CORE_ROLES[int(wild.argmax())], text)]
+        if role := odd_role(site.machine, core):
+            return [level_fault(site, role, core)]
+        return [speed_disagrees(site, core)] if disagrees(core) else []

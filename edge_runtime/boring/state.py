@@ -1,5 +1,6 @@
 """All that the metre builder remembers, and its stored form."""
 
+import hashlib
 import math
 
 import msgspec
@@ -7,16 +8,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.history import DriveHistory
-from edge_runtime.boring.odometer import Odometer
 from edge_runtime.boring.phases import PhaseTracker
-from edge_runtime.boring.position import Face
+from edge_runtime.boring.position import Face, Odometer
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.boring.slicer import OpenSlice
 from edge_runtime.boring.stall import StallWatch
 from edge_runtime.boring.strokes import StrokeCutter
-from edge_runtime.boring.watch import ChannelWatch
+from edge_runtime.boring.watch import AGREE_AGAIN, ChannelWatch
 from edge_runtime.common.arrays import Floats, Floats32, pack_array, unpack_array
 from edge_runtime.site.config import Site
+from edge_runtime.site.units import UNIT_FACTORS
 
 
 class State(msgspec.Struct):
@@ -43,6 +44,13 @@ class State(msgspec.Struct):
     unwatched_s: float = 0.0  # since the channels were last compared
     stood_s: float = 0.0  # in samples of a standing machine that were passed over
     interval_s: float = 30.0  # between samples, as learned
+    wiring: str = ""  # how the roles are read. What was learned under other wiring is dropped
+    gap_s: tuple[float, float] = (
+        math.nan,
+        math.nan,
+    )  # the last in which ground may have been bored
+    warned_metre: int = -2  # the last that was marked as weak ground
+    scaled_at_m: float = math.nan  # the last chainage, for a scale that is declared from one on
 
     @classmethod
     def new(cls, site: Site) -> "State":
@@ -51,7 +59,13 @@ class State(msgspec.Struct):
             forward=site.machine.forward,
             phases=PhaseTracker(site.machine, site.boring),
             face=Face(has_chainage=site.column_of("chainage") is not None),
+            wiring=_wiring(site),
         )
+
+
+def _wiring(site: Site) -> str:
+    read = [channel for channel in site.channels if channel.role in UNIT_FACTORS]
+    return hashlib.sha256(msgspec.json.encode([site.machine, read])).hexdigest()[:16]
 
 
 class _Snapshot(msgspec.Struct):
@@ -71,6 +85,12 @@ def unpack(snapshot: bytes, site: Site) -> tuple[State, Floats, Floats32]:
     state, values, fresh = stored.state, stored.buffered_values, State.new(site)
     state.phases.machine, state.phases.rules = site.machine, site.boring
     state.face.has_chainage = fresh.face.has_chainage
+    if state.wiring != fresh.wiring:
+        if state.watch.faults:
+            state.phases, state.recent_slices = fresh.phases, []
+            state.face.doubt_over_m = 0.0
+            fresh.watch.raised.append(AGREE_AGAIN)
+        state.wiring, state.watch = fresh.wiring, fresh.watch
     if state.channel_names != fresh.channel_names:
         old_places = {name: place for place, name in enumerate(state.channel_names)}
         places = [old_places.get(name, -1) for name in fresh.channel_names]  # -1: the padding

@@ -8,20 +8,41 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.faults import distinct
 from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Stretch
-from edge_runtime.common.arrays import Floats, Floats32, Ints
+from edge_runtime.common.arrays import Flags, Floats, Floats32, Ints
+
+_SPIKE = np.array([1.8, 2.2, 1.8, 3.0, 3.0])  # by CORE: real speed is the roughest
+_NEIGHBOURS = 15
 
 
-def trimmed_core(core: Floats) -> tuple[Floats, Floats, int]:
-    """Each column's mean and scatter after the 3-sigma trim, and the rows that lost a value."""
-    centre = core.mean(axis=0)
-    offsets = core - centre
+def trimmed_core(core: Floats) -> tuple[Floats, Floats, int, Ints]:
+    """Each column's mean and scatter after the trim, the rows that lost a value, and the spikes.
+
+    Spikes go first: many of them would widen the three-sigma limit until it let them in.
+    """
+    spikes = _spikes(core)
+    kept = len(core) - spikes.sum(axis=0)
+    centre = (core * ~spikes).sum(axis=0) / kept
+    offsets = (core - centre) * ~spikes
     squares = np.square(offsets)
     # The small term keeps rounding from trimming a constant channel.
-    sound = squares <= 9 * squares.mean(axis=0) + 1e-18
+    sound = (squares <= 9 * squares.sum(axis=0) / kept + 1e-18) & ~spikes
     counts = sound.sum(axis=0)
     shift = (offsets * sound).sum(axis=0) / counts
     variance = (squares * sound).sum(axis=0) / counts - shift**2
-    return centre + shift, np.sqrt(np.maximum(variance, 0)), int((~sound).any(axis=1).sum())
+    trimmed = int((~sound).any(axis=1).sum())
+    return centre + shift, np.sqrt(np.maximum(variance, 0)), trimmed, len(core) - kept
+
+
+def _spikes(core: Floats) -> Flags:
+    """Readings far above both the middle of their neighbours and that of the whole slice."""
+    spikes: Flags = core > _SPIKE * np.sort(core, axis=0)[(len(core) - 1) // 2].clip(min=0)
+    for column in np.flatnonzero(spikes.any(axis=0)):
+        rows = np.flatnonzero(spikes[:, column])
+        first = np.clip(rows - _NEIGHBOURS // 2, 0, max(len(core) - _NEIGHBOURS, 0))
+        near = core[first[:, None] + np.arange(min(_NEIGHBOURS, len(core))), column]
+        middle = np.sort(near, axis=1)[:, (near.shape[1] - 1) // 2]
+        spikes[rows, column] = (core[rows, column] > _SPIKE[column] * middle) & (middle > 0)
+    return spikes
 
 
 def trimmed_means(rows: Floats32) -> tuple[Floats, Ints]:
@@ -66,6 +87,7 @@ def merge(parts: Sequence[Stretch]) -> Stretch:
         scatter = np.sqrt((weights * (scatters**2 + (cores - core) ** 2)).sum(axis=0))
         totals = np.nansum([part.means * part.counts for part in sampled], axis=0)
         np.divide(totals, counts, out=means, where=counts > 0)
+    faults = distinct(fault for part in parts for fault in part.faults)
     return Stretch(
         metre=last.metre,
         bored_m=last.bored_m,
@@ -81,7 +103,8 @@ def merge(parts: Sequence[Stretch]) -> Stretch:
         means=means,
         counts=counts,
         removed=np.array([part.removed for part in parts], np.int64).sum(axis=0),
-        faults=distinct(fault for part in parts for fault in part.faults),
+        faults=faults,
+        warned=any(part.warned for part in parts),
     )
 
 

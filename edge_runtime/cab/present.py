@@ -4,7 +4,6 @@ import math
 
 import msgspec
 
-from edge_runtime.boring.history import WEAK_TPI_SHARE
 from edge_runtime.boring.records import Phase
 from edge_runtime.cab.shown import ScreenMetre, screen_metre
 from edge_runtime.common.events import Event
@@ -92,7 +91,7 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
         provisional=screen_metre(metre, live.estimate),
         trend=trend(ratio),
         change_percent=round(100 * (ratio - 1), 0),
-        weak_below_tpi=round(WEAK_TPI_SHARE * metre.context.get("tpi_drive", math.nan), 2),
+        weak_below_tpi=round(metre.weak_below_tpi, 2),
     )
 
 

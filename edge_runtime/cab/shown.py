@@ -30,7 +30,7 @@ class ScreenMetre(msgspec.Struct, frozen=True):
     samples: int
     end_s: float
     measured: dict[str, float]  # the core channels and the indices
-    weak_ground: bool
+    weak_ground: bool | None
     high_friction: bool
     rock: ScreenRock | None
 

@@ -103,13 +103,20 @@ def _section(table: Any, struct: type[msgspec.Struct], at: Key) -> Any:
         elif field.required:
             wanted = _expectation(_kind(field.type))
             raise _KeyFault(at, f"{'.'.join(key)} is missing. Add it: it must be {wanted}")
-    return struct(**values)
+    try:
+        return struct(**values)
+    except ValueError as error:  # it begins with the key at fault
+        raise _KeyFault((*at, str(error).split()[0]), f"{'.'.join(at)}.{error}") from None
 
 
 def _value(value: Any, annotation: Any, key: Key) -> Any:
     kind = _kind(annotation)
     if isinstance(kind, inspect.StructType):
         return _section(value, kind.cls, key)
+    if isinstance(kind, inspect.VarTupleType) and isinstance(kind.item_type, inspect.StructType):
+        if not (isinstance(value, list) and all(isinstance(one, dict) for one in value)):
+            raise _KeyFault(key, f"{'.'.join(key)} must be a list of tables, as [{{ key = 1 }}]")
+        return tuple(_section(one, kind.item_type.cls, key) for one in value)
     if isinstance(kind, inspect.LiteralType) and isinstance(value, str):
         value = value.strip()
         value = next((v for v in kind.values if str(v).casefold() == value.casefold()), value)
@@ -138,6 +145,10 @@ def _expectation(kind: inspect.Type) -> str:
             return f"{number}{limits}, with no quotes"
         case inspect.BoolType():
             return "true or false, with no quotes"
+        case inspect.TupleType() | inspect.VarTupleType(item_type=inspect.FloatType()):
+            return "a list of numbers in brackets, such as [0.4, 0.6]"
+        case inspect.DictType(value_type=inspect.TupleType()):
+            return "a table of ranges, such as { rqd = [0, 100] }"
         case inspect.VarTupleType():
             return 'a list of texts in brackets, such as ["a", "b"]'
         case inspect.DictType():

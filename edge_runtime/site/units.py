@@ -2,7 +2,7 @@
 
 import math
 
-from edge_runtime.common.text import unit_key as unit_key
+from edge_runtime.common.text import unit_key
 
 _TONNE_FORCE_KN = 9.80665
 _LENGTHS_M = {"m": 1.0, "mm": 0.001, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
@@ -11,6 +11,8 @@ _LENGTHS_M = {"m": 1.0, "mm": 0.001, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "in
 UNIT_FACTORS: dict[str, dict[str, float]] = {
     "time": {"s": 1.0, "ms": 0.001},
     "chainage": _LENGTHS_M,
+    "from": _LENGTHS_M,  # the ends of a row that is a window
+    "to": _LENGTHS_M,
     "stroke": {"mm": 1.0} | {unit: 1000 * metres for unit, metres in _LENGTHS_M.items()},
     "thrust": {"kN": 1.0, "MN": 1000.0, "N": 0.001, "t": _TONNE_FORCE_KN, "tf": _TONNE_FORCE_KN,
                "kip": 4.4482216, "lbf": 0.0044482216},

@@ -131,7 +131,7 @@ def _as_migrated(path: Path, alone: bool) -> Iterator[sqlite3.Connection]:
             if table not in schema.BULK_TABLES:
                 db.execute(sql)
                 if kind == "table":
-                    name = schema.quoted(table)
+                    name = schema.sql_name(table)
                     db.execute(f"INSERT INTO main.{name} SELECT * FROM file.{name}")
         migrate(db)
         yield db

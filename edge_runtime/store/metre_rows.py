@@ -10,7 +10,7 @@ from edge_runtime.common.csv_file import Cell, plain_cell
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store.metre_table import COLUMNS, target_columns, targets_of
 from edge_runtime.store.records import DISAGREED, DamagedRecord, ShownMetre, decode, encode
-from edge_runtime.store.schema import quoted
+from edge_runtime.store.schema import sql_name
 
 _SQL_TYPES = {int: "INT", float: "REAL", str: "TEXT"}
 
@@ -28,7 +28,7 @@ def insert_metre(db: sqlite3.Connection, drive: int, setup: int, shown: ShownMet
     }
     _add_columns(db, {column.stored: column.kind for column in columns})
     row |= {column.stored: plain_cell(column.of(shown.marked, estimate)) for column in columns}
-    names, places = ", ".join(map(quoted, row)), ", ".join("?" * len(row))
+    names, places = ", ".join(map(sql_name, row)), ", ".join("?" * len(row))
     db.execute(f"INSERT OR IGNORE INTO metres({names}) VALUES ({places})", [*row.values()])
     record = (drive, stretch.metre, setup, encode(shown))
     added = db.execute("INSERT OR IGNORE INTO metre_records VALUES (?, ?, ?, ?)", record)
@@ -44,7 +44,7 @@ def stored_targets(db: sqlite3.Connection) -> list[str]:
 def merged_columns(db: sqlite3.Connection) -> dict[str, str]:
     """By name, the SQL that gives a column's value for a group of rows of `metres`."""
     columns = (*COLUMNS, *target_columns(stored_targets(db)))
-    return {c.name: c.merged.format(quoted(c.stored)) for c in columns if c.merged}
+    return {c.name: c.merged.format(sql_name(c.stored)) for c in columns if c.merged}
 
 
 class _EstimateOnly(msgspec.Struct):
@@ -65,7 +65,7 @@ def add_later_columns(db: sqlite3.Connection) -> None:
                 own = [name for name in targets_of([estimate]) if name not in standard]
                 for column in (c for c in target_columns(own) if c.stored):
                     _add_columns(db, {column.stored: column.kind})
-                    change = f"UPDATE metres SET {quoted(column.stored)} = ? {where}"
+                    change = f"UPDATE metres SET {sql_name(column.stored)} = ? {where}"
                     db.execute(change, (column.of(None, estimate), *key))
 
 
@@ -73,7 +73,7 @@ def _add_columns(db: sqlite3.Connection, kinds: Mapping[str, type]) -> None:
     known = {name.encode().lower() for name in _column_names(db)}  # SQL ignores the case of A to Z
     for name, kind in kinds.items():
         if name.encode().lower() not in known:
-            db.execute(f"ALTER TABLE metres ADD COLUMN {quoted(name)} {_SQL_TYPES[kind]}")
+            db.execute(f"ALTER TABLE metres ADD COLUMN {sql_name(name)} {_SQL_TYPES[kind]}")
 
 
 def _column_names(db: sqlite3.Connection) -> list[str]:

@@ -14,7 +14,6 @@ from zoneinfo import ZoneInfo
 from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import CORE, INDICES, REMOVAL_RULES, Metre
 from edge_runtime.common.csv_file import Cell, plain_cell, write_csv
-from edge_runtime.common.durable import replacing  # noqa: F401
 from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Interval
 from edge_runtime.store.records import ShownMetre
 

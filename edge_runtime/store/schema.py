@@ -57,6 +57,6 @@ def log_path(database: Path) -> Path:
     return Path(f"{database}-wal")
 
 
-def quoted(name: str) -> str:
+def sql_name(name: str) -> str:
     """As a name in SQL, whatever it holds: a site names its own targets."""
     return '"' + name.replace('"', '""') + '"'

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.consistency import check_stretches
+from edge_runtime.boring.consistency import scale_change
 from edge_runtime.boring.windows import window_metres
 from edge_runtime.site.sections import Log
 from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
@@ -15,7 +15,10 @@ def window_faults(spoil):
     rows[:, 0], rows[:, 6] = np.arange(100), rows[:, 5] / rows[:, 4]
     spoil(rows)
     site = site_of(log=Log("windows"))
-    return check_stretches(site, [metre.stretch for metre in window_metres(site, rows)[0]])
+    stretches = [metre.stretch for metre in window_metres(site, rows)[0]]
+    marked = [(stretch.chainage_m, stretch.faults[0]) for stretch in stretches if stretch.faults]
+    change = scale_change(site, stretches)
+    return marked or ([(change.details["chainage_m"], change)] if change else [])
 
 
 def scaled(channel, factor, start=0):
@@ -31,11 +34,15 @@ def scaled(channel, factor, start=0):
     [("speed", 0.06), ("speed", 0.1), ("rpm", 170), ("torque", 1000), ("thrust", 0.001)],
 )
 def test_a_wrong_unit_or_a_change_of_scale_is_named(channel, factor, start):
-    (fault,) = window_faults(scaled(channel, factor, start))
-    assert fault.details["channel"] == channel
-    if start:
-        assert fault.details["chainage_m"] == start
-        assert fault.details["factor"] == pytest.approx(factor, rel=0.2)
+    found = window_faults(scaled(channel, factor, start))
+    assert {fault.details["channel"] for _, fault in found} == {channel}
+    assert [at_m for at_m, _ in found] == list(range(start, 100))
+
+
+def test_a_step_that_leaves_the_levels_possible_is_named_with_its_place_and_size():
+    ((at_m, fault),) = window_faults(scaled("torque", 0.1, 60))
+    assert (at_m, fault.details["channel"]) == (60, "torque")
+    assert fault.details["factor"] == pytest.approx(0.1, rel=0.2)
 
 
 @pytest.mark.parametrize(
@@ -80,4 +87,5 @@ def test_a_torque_so_low_that_nothing_seems_cut_is_named():
     time_s, values = ScriptedMachine().bore(6).log()
     values[:, COLUMN["torque"]] /= 1000
     output = build(site_of(), time_s, values)
-    assert (output.metres, event_codes(output)) == ([], ["nothing_cut"])
+    assert event_codes(output) == ["channel_impossible"]
+    assert all('"torque"' in metre.fault and metre.weak_ground is None for metre in output.metres)

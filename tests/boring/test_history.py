@@ -54,7 +54,7 @@ def test_context_holds_only_earlier_metres():
 def test_a_window_is_judged_against_the_metres_behind_it():
     metres = metres_of([(10000 + 100 * i, 2500, 7, 56) for i in range(30)])
     stretches = [metre.stretch for metre in metres]
-    windows = assess_against(SITE.machine, stretches, [stretches[25], stretches[4]])
+    windows = assess_against(SITE, stretches, [stretches[25], stretches[4]])
     assert [window.context for window in windows] == [metres[25].context, metres[4].context]
 
 

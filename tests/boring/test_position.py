@@ -129,16 +129,8 @@ def test_a_clock_that_steps_back_costs_nothing():
     assert starts(build(site_of(), *machine.bore(2.0).log())) == [100, 101, 102]
 
 
-def test_ground_bored_without_a_core_value_is_not_covered():
-    time_s, values = ScriptedMachine().bore(3.5).log()
-    values[1300:1700, COLUMN["torque"]] = np.nan
-    output = build(site_of(), time_s, values)
-    assert starts(output) == [100, 102]
-    assert event_codes(output)[0] == "channel_no_value"
-
-
-def test_a_long_free_push_makes_no_metres():
-    machine = ScriptedMachine().start().bore(1.3).run(1800, 5000, 250, 7, 100).bore(2.0)
+def test_a_long_walk_with_the_head_still_makes_no_metres():
+    machine = ScriptedMachine().start().bore(1.3).run(1800, 5000, 0, 0, 100).bore(2.0)
     output = build(site_of(), *machine.log())
     assert [start for start, _ in labels(output)] == [100, 101, 104, 105, 106]
     assert starts(output) == [105]
@@ -180,3 +172,14 @@ def test_no_mishap_doubles_or_invents_ground(mishaps, forward, seed):
     assert (np.diff([metre.bored_m for metre in metres]) > 0).all()
     if all(kind != "correction" for kind, _, _ in mishaps):
         assert (forward * np.diff([metre.from_m for metre in metres]) >= 1).all()
+
+
+def test_ground_bored_without_a_core_value_is_marked_or_not_covered():
+    time_s, values = ScriptedMachine().bore(3.5).log()
+    for channel, covered in (("torque", [100, 101, 102]), ("rpm", [100, 102])):
+        lacking = values.copy()
+        lacking[1300:1700, COLUMN[channel]] = np.nan
+        output = build(site_of(), time_s, lacking)
+        assert starts(output) == covered
+        assert event_codes(output)[0] == "channel_no_value"
+        assert not output.metres[1].stretch.complete or '"torque"' in output.metres[1].fault

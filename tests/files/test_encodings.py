@@ -4,11 +4,11 @@ import pytest
 
 from edge_runtime.common.errors import UserError
 from tests.support.logs import CHANNELS, HEADER, as_text, figures, read, said, write, write_site
-from trainer.rock.reading import read_rock
+from trainer.rock.reading import read_rock_files
 
 
 def classes(folder, text, encoding, toml=""):
-    log = read_rock(write(folder / "rock.csv", text, encoding), write_site(folder, toml))
+    log = read_rock_files([write(folder / "rock.csv", text, encoding)], write_site(folder, toml))
     return {label.value for label in log.labels["rock_class"]}
 
 

@@ -4,7 +4,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
 from tests.support.logs import read, said, write_site
 from trainer.logs.logs import read_samples
-from trainer.rock.reading import read_rock
+from trainer.rock.reading import read_rock_files
 
 
 def test_the_one_whole_metre(field_data):
@@ -45,7 +45,7 @@ def test_whole_folders_of_windows(field_data, name, rows, classes):
 
 def test_the_rock_log(field_data):
     folder = field_data / "yinsong-cycles"
-    rock = read_rock(folder / "rock-log.xlsx", load_site(folder))
+    rock = read_rock_files([folder / "rock-log.xlsx"], load_site(folder))
     assert {label.value for label in rock.labels["rock_class"]} == {"II", "III", "IV", "V"}
     assert not rock.left_out
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.numbers import read_number
 from tests.support.logs import read, write, write_site
-from trainer.files.numbers import read_number
 from trainer.rock.cells import read_chainage, read_class, read_range
-from trainer.rock.reading import read_rock
+from trainer.rock.reading import read_rock_files
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def site(tmp_path):
 
 
 def rock(tmp_path, site, text, encoding="utf-8"):
-    return read_rock(write(tmp_path / "rock.csv", text, encoding), site)
+    return read_rock_files([write(tmp_path / "rock.csv", text, encoding)], site)
 
 
 def values(log, target):
@@ -160,7 +160,7 @@ def test_a_workbook_with_merged_cells_and_a_further_target(tmp_path):
         for number, row in enumerate([["from", "to", "Cerchar", "等级"], [0, 5, 1.234], [5, 9]]):
             sheet.write_row(number + 2, 1, row)
         sheet.merge_range(3, 4, 4, 4, "Ⅴ")
-    log = read_rock(tmp_path / "rock.xlsx", site)
+    log = read_rock_files([tmp_path / "rock.xlsx"], site)
     assert values(log, "rock_class") == [(0, 5, "V"), (5, 9, "V")]
     assert values(log, "cai") == [(0, 5, 1.234)]
 
@@ -189,7 +189,7 @@ def test_a_sheet_that_would_not_fit_in_memory_is_refused(tmp_path, site):
         sheet.write_row(0, 0, ["chainage", "ucs_mpa"])
         sheet.write(800_000, 9, 1)
     with pytest.raises(UserError, match="800,001 rows by 10 columns"):
-        read_rock(tmp_path / "rock.xlsx", site)
+        read_rock_files([tmp_path / "rock.xlsx"], site)
 
 
 @pytest.mark.parametrize(

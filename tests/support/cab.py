@@ -31,7 +31,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.sections import Machine, Panel, Screen
 from edge_runtime.store import schema
-from edge_runtime.store.batch import insert_metre
+from edge_runtime.store.metre_rows import insert_metre
 from edge_runtime.store.records import ShownMetre
 from edge_runtime.usb import messages
 

@@ -19,8 +19,9 @@ def command(
     data: tuple[Path, ...], site_path: Path, out: Path, all_channels: bool, no_cache: bool
 ) -> None:
     """Turn logs, zips, folders and machine exports into a table of metres."""
+    from edge_runtime.common.csv_file import plain_cell
     from edge_runtime.site.config import load_site
-    from edge_runtime.store.metre_table import MetreTable, plain_cell
+    from edge_runtime.store.metre_table import MetreTable
     from trainer.files.writing import check_table_path, write_table
     from trainer.logs.drive import read_drive
     from trainer.logs.findings import echo

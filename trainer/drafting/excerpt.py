@@ -17,7 +17,8 @@ from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_k
 from trainer.drafting.names import role_weight
 from trainer.files.columns import Part, Tally
 from trainer.files.sources import find_sources
-from trainer.files.table import NotATable, Table, tables_of
+from trainer.files.table import Table, tables_of
+from trainer.files.text import NotATable
 from trainer.files.times import read_times, written_dates
 from trainer.logs.log_file import check_resolution
 

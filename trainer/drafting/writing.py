@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.boring.cleaning import USUAL_MARKERS
+from edge_runtime.common.csv_file import Cell, write_csv
 from edge_runtime.common.dates import ORDERS
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import match_columns
 from edge_runtime.site.channel_rules import MAX_NAME_CHARACTERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.sections import Machine
-from edge_runtime.store.metre_table import Cell, write_csv
 from trainer.drafting.excerpt import Excerpt
 from trainer.drafting.names import is_counter
 from trainer.drafting.roles import Proposal

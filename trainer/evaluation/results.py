@@ -120,7 +120,7 @@ class StripRow(msgspec.Struct, frozen=True):
     fpi: float | None
     tpi: float | None
     speed_mm_min: float | None
-    weak_ground: bool
+    weak_ground: bool | None
     high_friction: bool
     familiar: bool | None
     group: str | None

@@ -105,7 +105,7 @@ def _near(drive: Drive, site: Site, centres_m: Floats, wanted_m: list[float]) ->
     if drive.slices:
         windows = around(drive.slices, wanted_m)
         stretches = [metre.stretch for metre in drive.metres]
-        assessed = iter(assess_against(site.machine, stretches, [w for w in windows if w]))
+        assessed = iter(assess_against(site, stretches, [w for w in windows if w]))
         return [next(assessed) if window else None for window in windows]
     # A window row with no stated length reaches halfway to the next one, as rows usually lie.
     steps_m = np.abs(np.diff(centres_m[np.isfinite(centres_m)]))

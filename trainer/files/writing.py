@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from edge_runtime.common.csv_file import Cell, write_csv
+from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
-from edge_runtime.store.metre_table import Cell, replacing, write_csv
 
 _OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".json", ".zip", ".gz", ".toml")
 

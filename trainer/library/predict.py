@@ -13,7 +13,7 @@ from trainer.library.arguments import OnePath, Paths, as_frame, as_paths
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
 from trainer.rock.labels import RockLog
-from trainer.rock.reading import read_rock
+from trainer.rock.reading import read_rock_files
 
 
 def predict(
@@ -38,7 +38,7 @@ def predict(
     model = prediction.load_model(Path(bundle), config)
     mapped = RockLog()
     if ROCK_CLASS in model.manifest.parts:
-        mapped = sum((read_rock(one, config, targets=[ROCK_CLASS]) for one in rock_files), mapped)
+        mapped = read_rock_files(rock_files, config, [ROCK_CLASS])
     drive = read_drive(logs, config, progress=verbose, use_cache=cache)
     if verbose:
         echo([*mapped.all_findings(), *drive.findings])

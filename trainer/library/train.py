@@ -26,8 +26,7 @@ from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
 from trainer.methods.groups import Clustering, Scaling
 from trainer.reports.training.render import write_report
-from trainer.rock.labels import RockLog
-from trainer.rock.reading import read_rock
+from trainer.rock.reading import read_rock_files
 
 MODEL_NAME, REPORT_NAME, SCORES_NAME = f"model{SUFFIX}", "report.html", "scores.json"
 _NAMES = (REPORT_NAME, SCORES_NAME, MODEL_NAME)  # the report is the likeliest to be held open
@@ -70,7 +69,7 @@ def train(
         load_model(Path(current), config) if current else None,
     )
     rock_files = as_paths(rock)
-    given = sum((read_rock(one, config) for one in rock_files), RockLog())
+    given = read_rock_files(rock_files, config)
     drive = read_drive(
         as_paths(data), config, labels=not rock_files, progress=verbose, use_cache=cache
     )

@@ -20,8 +20,8 @@ import polars as pl
 
 import edge_runtime
 from edge_runtime.common.arrays import pack_array, unpack_array
+from edge_runtime.common.durable import replacing
 from edge_runtime.site.config import Site
-from edge_runtime.store.metre_table import replacing
 
 T = TypeVar("T")
 

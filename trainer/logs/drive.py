@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge_runtime.boring.consistency import check_stretches
-from edge_runtime.boring.records import Metre, Stretch
+from edge_runtime.boring.consistency import recalibrations, scale_change
+from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
@@ -32,6 +32,8 @@ class Drive:
     findings: list[Event] = field(default_factory=list)
     labels: RockLog = field(default_factory=RockLog)
     files: list[Path] = field(default_factory=list)  # those that it was read from
+    phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end and phase
+    events: list[tuple[float, Event]] = field(default_factory=list)
 
 
 def read_drive(
@@ -57,7 +59,9 @@ def read_drive(
     cache = Cache(site, use_cache)
     found = gather_logs(tables, site, cache)
     if core_only and site.log.rows == "samples":
-        site = replace(site, channels=tuple(c for c in site.channels if c.role in UNIT_FACTORS))
+        site = replace(
+            site, channels=tuple(c for c in site.channels if c.role in (*UNIT_FACTORS, "ring"))
+        )
         cache, wanted = Cache(site, use_cache), wanted_channels(site)
         for log in found.logs:
             log.read_as(site, wanted)
@@ -85,8 +89,9 @@ def read_drive(
 
 def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress: bool) -> Drive:
     with reading_progress(sum(log.table.source.size for log in found.logs), progress) as advance:
-        metres, findings, rock = window_drive(found.logs, site, labels, advance)
-    physics.refuse(place, findings + check_stretches(site, [metre.stretch for metre in metres]))
+        metres, findings, rock, rows = window_drive(found.logs, site, labels, advance)
+    physics.refuse(place, findings)
+    findings += physics.judge(place, site, metres, rows=rows)
     tallies = {log.place: log.tally for log in found.logs}
     return Drive(metres, [], tally_findings(tallies) + findings, rock)
 
@@ -94,14 +99,8 @@ def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress:
 def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
     logs = sample_logs(found, site, cache)
     built = build_metres(logs, site, cache, progress)
-    odd, warnings = physics.passing_disagreement(site, built.slices)
-    spoiled = {built.slices[number].metre for number in odd}
-    slices = [part for part in built.slices if part.metre not in spoiled]
-    physics.refuse(place, physics.drive_faults(site, slices, built.probes))
-    by_events, findings = physics.judge_events(place, built.metres, built.events)
-    spoiled |= by_events
-    if spoiled != by_events:
-        findings += warnings
+    events = [event for _, event in built.events]
+    findings = physics.judge(place, site, built.metres, built.slices, events)
 
     tallies = {log.file.place: log.extent.tally for log in logs}
     rows = sum(tally.rows for tally in tallies.values())
@@ -121,11 +120,8 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
         )
         findings.append(Event("no_time", "warning", assumed))
     read = Event("logs_read", "info", f"{text}.", {"rows": rows, "parsed": built.files_parsed})
-    return Drive(
-        [metre for metre in built.metres if metre.stretch.metre not in spoiled],
-        [part for part in slices if part.metre not in spoiled],
-        [read, *tally_findings(tallies), *findings],
-    )
+    findings = [read, *tally_findings(tallies), *findings]
+    return Drive(built.metres, built.slices, findings, phases=built.phases, events=built.events)
 
 
 def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> None:
@@ -134,7 +130,9 @@ def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> Non
     recordings, findings = exports.exported_recordings(paths, site)
     logged = exports.Recording([metre.stretch for metre in drive.metres], drive.slices)
     drive.metres, drive.slices = exports.joined([logged, *recordings], site)
-    physics.refuse(place, check_stretches(site, drive.slices))
+    physics.refuse(place, [scale_change(site, drive.slices)])
+    if not logged.metres:
+        drive.findings += recalibrations(site, [metre.stretch for metre in drive.metres])
     drive.findings += findings
     drive.labels += exports.mapping_of(recordings)
 

@@ -10,19 +10,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.history import assess_all
+from edge_runtime.boring.recalibration import as_declared
 from edge_runtime.boring.records import Metre, Stretch
 from edge_runtime.boring.stretches import metre_of
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.text import name_key
+from edge_runtime.common.text import name_key, quoted, unit_key
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.units import UNIT_FACTORS, unit_key
+from edge_runtime.site.units import UNIT_FACTORS
 from edge_runtime.store.export_reader import ExportedDrive, read_exports
 from edge_runtime.store.notes import mapped_stretches
 from edge_runtime.store.records import Setup
-from trainer.files.header import quoted
 from trainer.logs.findings import listed
 from trainer.rock.labels import CLASS_TARGET, Label, RockLog
 
@@ -82,7 +82,9 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
     faulty = {
         shown.metre.stretch.metre
         for setup, shown in drive.metres
-        if shown.channel_fault or setup.machine.forward != site.machine.forward
+        # A record that names the channel at fault has only that one blank.
+        if (shown.channel_fault and not shown.metre.fault)
+        or setup.machine.forward != site.machine.forward
     }
     if faulty:
         text = f"{place}: {len(faulty):,} metres were left out, as the channels then disagreed."
@@ -101,7 +103,8 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
     def as_the_site(setup: Setup, stretch: Stretch) -> Stretch:
         columns, factors = sources[id(setup)]
         means, counts = np.append(stretch.means, np.nan), np.append(stretch.counts, 0)
-        return replace(stretch, means=means[columns] * factors, counts=counts[columns])
+        stretch = replace(stretch, means=means[columns] * factors, counts=counts[columns])
+        return as_declared(site, setup.boring.recalibrations, [stretch])[0]
 
     metres = [as_the_site(setup, shown.metre.stretch) for setup, shown in drive.metres]
     slices = [as_the_site(setup, part) for setup, part in drive.slices]
@@ -148,7 +151,7 @@ def joined(recordings: Sequence[Recording], site: Site) -> tuple[list[Metre], li
     """One drive, in which ground that several recordings hold counts once."""
     recordings = [recording for recording in recordings if recording.metres]
     if len(recordings) == 1:
-        return assess_all(site.machine, recordings[0].metres), recordings[0].slices
+        return assess_all(site, recordings[0].metres), recordings[0].slices
     if recordings and site.column_of("chainage") is None:
         raise UserError(
             f"{site.path}: with no chainage channel, logs and exports, or several drives, cannot "
@@ -185,7 +188,7 @@ def joined(recordings: Sequence[Recording], site: Site) -> tuple[list[Metre], li
         if parts:
             metres.append(metre_of(parts))
             slices += parts
-    return assess_all(site.machine, metres), slices
+    return assess_all(site, metres), slices
 
 
 def mapping_of(recordings: Sequence[Recording]) -> RockLog:

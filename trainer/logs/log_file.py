@@ -19,7 +19,8 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.files.columns import Part, Tally
-from trainer.files.table import BLOCK_BYTES, NotATable, Table
+from trainer.files.table import BLOCK_BYTES, Table
+from trainer.files.text import NotATable
 from trainer.files.times import read_times, written_dates
 from trainer.rock.columns import target_columns
 

@@ -12,7 +12,8 @@ from edge_runtime.common.header import match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
 from trainer.files.sources import Source
-from trainer.files.table import NotATable, Table, tables_of
+from trainer.files.table import Table, tables_of
+from trainer.files.text import NotATable
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed
 from trainer.logs.log_file import LogFile, wanted_channels

@@ -1,32 +1,26 @@
-"""Refuses a drive whose channels disagree, since every number made from it would be wrong."""
+"""Looks at a whole drive: tells of its faults, and refuses one that is wrongly described."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from edge_runtime.boring.consistency import (
-    AGREEMENT,
-    channel_name,
-    check_stretches,
-    speed_disagrees,
-    wrong_direction,
-)
-from edge_runtime.boring.records import CORE, Metre, Stretch
+from edge_runtime.boring.consistency import recalibrations, scale_change
+from edge_runtime.boring.records import Metre, Stretch
+from edge_runtime.boring.watch import APART, chainage_disagrees
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.common.text import counted
 from edge_runtime.site.config import Site
-from trainer.logs.probes import PROBE_S
 
 _MOST_FAULTY_SHARE = 0.3
-_SPOILS_MEANS = ("speed_disagrees", "channel_impossible")
-_FEW_STRETCHES = 24
-_SPOILED = 1.05  # a metre whose own means agree better than this was not harmed
-_LONGEST_STEP_METRES = 8  # a chainage that moves once a stroke looks astray for a few metres
-_LONGEST_PUSH_S = 7200
-_APART = 1.8  # two measures of the same advance never differ by this factor
+# A sensor can fail for any length of tunnel. These say that the site's files are wrong.
+_MISTAKES = (
+    *("channel_impossible", "channels_swapped", "speed_disagrees", "advance_disagrees"),
+    *("chainage_direction", "chainage_disagrees"),
+)
 _SUMMED = {
     "no_advance": "Thrust with no advance, as in a failed start or a jam",
     "ground_unrecorded": "Ground bored with no recording",
@@ -35,194 +29,74 @@ _SUMMED = {
 }
 
 
-def checked(
+def refuse(place: str, faults: Iterable[Event | None]) -> None:
+    if faults := [fault for fault in faults if fault and fault.level == "fault"]:
+        raise UserError("\n".join(f"{place}: {fault.text}" for fault in faults if fault))
+
+
+def judge(
     place: str,
     site: Site,
     metres: Sequence[Metre],
     slices: Sequence[Stretch] = (),
-    events: Sequence[tuple[float, Event]] = (),
-    probes: Sequence[Stretch] = (),
-) -> tuple[list[Metre], list[Stretch], list[Event]]:
-    """A drive's metres and slices after a look at the whole of it, and what to tell the user.
-
-    With no slices, the metres are window rows. Raises UserError where the drive is of no use.
-    """
-    if not slices and not events and not probes:
-        refuse(place, check_stretches(site, [metre.stretch for metre in metres]))
-        return list(metres), [], []
-    odd, warnings = passing_disagreement(site, slices)
-    spoiled = {slices[number].metre for number in odd}
-    refuse(place, drive_faults(site, [s for s in slices if s.metre not in spoiled], probes))
-    by_events, findings = judge_events(place, metres, events)
-    spoiled |= by_events
-    return (
-        [metre for metre in metres if metre.stretch.metre not in spoiled],
-        [part for part in slices if part.metre not in spoiled],
-        findings + (warnings if spoiled != by_events else []),
-    )
-
-
-def refuse(place: str, faults: Sequence[Event]) -> None:
-    if faults := [fault for fault in faults if fault.level == "fault"]:
-        raise UserError("\n".join(f"{place}: {fault.text}" for fault in faults))
-
-
-def _disagreement(stretches: Sequence[Stretch]) -> Floats:
-    """The factor, 1 or more, between speed and penetration times rpm. NaN where nothing bored."""
-    _, _, rpm, speed, penetration = np.reshape([s.core for s in stretches], (-1, len(CORE))).T
-    with np.errstate(all="ignore"):
-        return np.asarray(np.exp(np.abs(np.log(speed / (penetration * rpm)))))
-
-
-def passing_disagreement(site: Site, stretches: Sequence[Stretch]) -> tuple[list[int], list[Event]]:
-    """The stretches to leave out, and a warning, where a bad patch looks like a change of scale."""
-    factors = _disagreement(stretches)
-    bored = np.flatnonzero(np.isfinite(factors))
-    odd = bored[factors[bored] > AGREEMENT]
-    if not 0 < len(odd) < _MOST_FAULTY_SHARE * len(bored):
-        return [], []
-    at_an_end = odd[0] == bored[0] or odd[-1] == bored[-1]
-    lasts = at_an_end and len(odd) > min(_FEW_STRETCHES, len(bored) / 20)
-    if lasts or not check_stretches(site, stretches):
-        return [], []
-    typical = stretches[odd[len(odd) // 2]]
-    fault = speed_disagrees(site, *typical.core[2:].tolist())
-    text = (
-        f"For a while: {fault.text} {len(odd):,} stretches were left out, "
-        f"first at chainage {stretches[odd[0]].chainage_m:.1f}."
-    )
-    return odd.tolist(), [Event(fault.code, "warning", text, fault.details)]
-
-
-def drive_faults(site: Site, slices: Sequence[Stretch], probes: Sequence[Stretch]) -> list[Event]:
-    """The faults that show over a whole drive of samples, however short it is."""
-    bored = [part for part in slices if part.samples]
-    return (
-        check_stretches(site, slices)
-        or _faults_outside_slices(site, bored, probes)
-        or _chainage_faults(site, bored)
-        or _speed_faults(site, bored)
-    )
-
-
-def _faults_outside_slices(
-    site: Site, slices: Sequence[Stretch], probes: Sequence[Stretch]
+    events: Sequence[Event] = (),
+    rows: Sequence[str] = (),
 ) -> list[Event]:
-    if len(probes) < 2:
-        return []
-    starts_s = np.array([-math.inf, *sorted(part.start_s for part in slices)])
-    ends_s = np.array([-math.inf, *sorted(part.end_s for part in slices)])
-    latest = np.searchsorted(starts_s, [probe.end_s for probe in probes]) - 1
-    uncut = ends_s[latest] < [probe.start_s for probe in probes]
-    # With boring on both sides, it is a walk through a cavern or a station, however long.
-    at_an_end = int((uncut & ((latest == 0) | (latest == len(slices)))).sum())
+    """What to tell the user. With no slices the metres are window rows, which `rows` may name."""
+    stretches = [metre.stretch for metre in metres]
+    by_kind: dict[tuple[str, object], tuple[Event, list[int]]] = {}
+    for number, stretch in enumerate(stretches):
+        for fault in stretch.faults:
+            kind = fault.code, fault.details.get("channel")
+            by_kind.setdefault(kind, (fault, []))[1].append(number)
+    for fault in (event for event in events if event.level == "fault"):
+        by_kind.setdefault((fault.code, fault.details.get("channel")), (fault, []))
 
-    def certain(fault: Event) -> bool:
-        """A real free push also lowers the torque tenfold, but not for hours."""
-        factor = float(fault.details.get("factor", math.inf))
-        return at_an_end > _LONGEST_PUSH_S / PROBE_S or not 1 / 50 < factor < 50
+    findings, refusals = [], []
+    what = "metre" if slices else "row"
+    for fault, numbers in sorted(by_kind.values(), key=lambda found: -len(found[1])):
+        text = fault.text
+        if numbers:
+            at_m = stretches[numbers[0]].chainage_m
+            first = f"in {rows[numbers[0]]}" if rows else f"at chainage {at_m:.1f}"
+            text += f" This marks {len(numbers):,} of {counted(len(metres), what)}, first {first}."
+        lasting = len(numbers) > max(_MOST_FAULTY_SHARE * len(metres), min(2, len(metres) - 1))
+        if not metres or (lasting and fault.code in _MISTAKES):
+            refusals.append(replace(fault, text=text))
+        findings.append(replace(fault, level="warning", text=text))
+    refuse(
+        place, refusals[:2] or [scale_change(site, slices or stretches), _chainage(site, slices)]
+    )
+    return findings + recalibrations(site, stretches) + _summed(events)
 
-    return list(filter(certain, check_stretches(site, probes))) if uncut.sum() > 1 else []
 
-
-def _chainage_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
-    """The logged chainage must move as the slices' labels do, which follow stroke or speed."""
+def _chainage(site: Site, slices: Sequence[Stretch]) -> Event | None:
+    """The logged chainage must move as the slices' labels do, however short the drive is."""
     column = site.column_of("chainage")
+    slices = [part for part in slices if part.samples]
     if column is None or len(slices) < 3:
-        return []
+        return None
     logged_m = np.array([part.means[column] for part in slices])
     logged_m *= site.channels[column].standard_factor * site.machine.forward
     bored_m = np.array([part.bored_m for part in slices])
 
-    def median_ratio(lag: int) -> float:
+    def ratios(lag: int) -> Floats:
         with np.errstate(all="ignore"):
-            ratios = (logged_m[lag:] - logged_m[:-lag]) / (bored_m[lag:] - bored_m[:-lag])
-        ratios = ratios[np.isfinite(ratios)]
-        return float(np.median(ratios)) if len(ratios) else 1.0
+            found = (logged_m[lag:] - logged_m[:-lag]) / (bored_m[lag:] - bored_m[:-lag])
+        return found[np.isfinite(found)] if np.isfinite(found).any() else np.ones(1)
 
-    if 1 / _APART < median_ratio(1) < _APART:
-        return []
+    if 1 / APART < np.median(near := ratios(1)) < APART:
+        return None
     # Some chainages move only once in a stroke, so look again at slices further apart.
     lag = min(16, len(slices) // 3)
-    ratio = median_ratio(lag)
-    if -_APART < ratio < -0.3:
-        return [wrong_direction(site)]
-    creeps = 0 < min(ratio, median_ratio(1)) <= max(ratio, median_ratio(1)) < 0.05
-    if abs(ratio) > 2 * _APART or creeps or (lag == 16 and not 1 / _APART < ratio < _APART):
-        name = channel_name(site, "chainage")
-        text = (
-            f'Chainage "{name}" moves {ratio:.3g} m for each metre bored. Check its unit in '
-            f'channels.csv, and that of "{channel_name(site, _advance_role(site))}".'
-        )
-        return [Event("chainage_disagrees", "fault", text, {"channel": name, "ratio": ratio})]
-    return []
-
-
-def _advance_role(site: Site) -> str:
-    return next(r for r in ("stroke", "speed", "penetration") if site.column_of(r) is not None)
-
-
-def _speed_faults(site: Site, slices: Sequence[Stretch]) -> list[Event]:
-    """Speed must account for the ground covered in the slices that were bored without a stop."""
-    speed = CORE.index("speed_mm_min")
-    ratios = [
-        part.core[speed] * (part.end_s - part.start_s) / 60_000 / part.covered_m
-        for part in slices
-        if part.complete and part.samples > 2 and part.removed[:-1].sum() == 0
-    ]
-    ratio = float(np.median(ratios)) if len(ratios) > 1 else 1.0
-    if 1 / _APART < ratio < _APART:
-        return []
-    role = "speed" if site.column_of("speed") is not None else "penetration"
-    name, other = (
-        channel_name(site, role),
-        "stroke" if _advance_role(site) == "stroke" else "chainage",
+    ratio = float(np.median(ratios(lag)))
+    creeps = ((near > 0) & (near < 0.05)).mean() > 0.95
+    out = (
+        abs(ratio) > 2 * APART
+        or creeps
+        or (lag == 16 and ratio > 0.02 and not 1 / APART < ratio < APART)
     )
-    text = (
-        f'"{name}" ({role}) shows {ratio:.3g} m for each metre that {other} '
-        f'"{channel_name(site, other)}" moves. Check both units, and the times in the log.'
-    )
-    return [Event("speed_disagrees", "fault", text, {"channel": name, "ratio": ratio})]
-
-
-def judge_events(
-    place: str, metres: Sequence[Metre], events: Sequence[tuple[float, Event]]
-) -> tuple[set[int], list[Event]]:
-    """The numbers of the metres that a passing fault spoiled, and what to tell the user.
-
-    A fault that stands over much of the drive is refused.
-    """
-    starts_s = np.array([metre.stretch.start_s for metre in metres])
-    ends_s = np.array([metre.stretch.end_s for metre in metres])
-    touched: dict[str, tuple[Event, set[int]]] = {}
-    standing: list[tuple[float, Event]] = []
-    for time_s, event in [*events, (math.inf, Event("channels_agree", "info", ""))]:
-        if event.level == "fault":
-            standing.append((time_s, event))
-        elif event.code == "channels_agree":
-            for since_s, fault in standing:
-                during = np.flatnonzero((ends_s >= since_s) & (starts_s <= time_s))
-                touched.setdefault(fault.code, (fault, set()))[1].update(during.tolist())
-            standing = []
-    spoiled: set[int] = set()
-    findings = []
-    factors = _disagreement([metre.stretch for metre in metres])
-    for code, (fault, places) in touched.items():
-        if code == "speed_disagrees":  # it may have arisen in a free push, or while regripping
-            places = {at for at in places if factors[at] > _SPOILED}
-        few = _LONGEST_STEP_METRES if code == "chainage_astray" else min(2, len(metres) - 1)
-        lasting = len(places) > max(_MOST_FAULTY_SHARE * len(metres), few)
-        if not metres or (lasting and code != "channel_no_value"):
-            refuse(place, [fault])
-        text = "For a while: " + fault.text
-        if places:
-            first = metres[min(places)].stretch
-            fate = "were left out" if code in _SPOILS_MEANS else "may be affected"
-            text += f" {len(places):,} metres {fate}, first at chainage {first.chainage_m:.1f}."
-        if code in _SPOILS_MEANS:
-            spoiled |= {metres[at].stretch.metre for at in places}
-        findings.append(Event(code, "warning", text, fault.details))
-    return spoiled, findings + _summed([event for _, event in events])
+    return chainage_disagrees(site, ratio) if out or ratio < -0.3 else None
 
 
 def _summed(events: Sequence[Event]) -> list[Event]:

@@ -10,10 +10,10 @@ import polars as pl
 from edge_runtime.common.csv_file import as_text
 from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.times import DAY_S
 from edge_runtime.site.channels import Channel
 from edge_runtime.store.export_reader import RawSamples, read_samples
 from trainer.files.sources import find_sources
-from trainer.logs.times import DAY_S
 
 
 def write_raw_logs(exports: Sequence[Path], out: Path) -> Iterator[tuple[Path, int]]:

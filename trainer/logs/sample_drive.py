@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import msgspec
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.records import Metre, Output, Phase, Stretch
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
@@ -17,7 +16,6 @@ from trainer.logs.cache import Cache
 from trainer.logs.logs import SampleLog, by_start
 from trainer.logs.merge import Merger, Samples
 from trainer.logs.order import Disorder
-from trainer.logs.probes import probes
 from trainer.logs.progress import reading_progress
 
 _FILES_A_CHECKPOINT = 10
@@ -34,7 +32,6 @@ class Checkpoint(msgspec.Struct):
     metres: list[Metre] = []
     events: list[tuple[float, Event]] = []
     phases: list[tuple[float, float, Phase]] = []
-    probes: list[Stretch] = []
     repeats: int = 0
 
     def take(self, output: Output) -> None:
@@ -50,7 +47,6 @@ class Built:
     metres: list[Metre] = field(default_factory=list)
     events: list[tuple[float, Event]] = field(default_factory=list)
     phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end, phase
-    probes: list[Stretch] = field(default_factory=list)
     repeats: int = 0
     files_parsed: int = 0
     last_chainage_m: float = math.nan
@@ -60,7 +56,6 @@ class Built:
         self.metres += checkpoint.metres
         self.events += checkpoint.events
         self.phases += checkpoint.phases
-        self.probes += checkpoint.probes
         self.repeats += checkpoint.repeats
 
 
@@ -87,14 +82,13 @@ def _build(logs: list[SampleLog], site: Site, cache: Cache, progress: bool) -> B
     built.files_parsed = len(to_parse)
     skipped = len(logs) - len(to_parse)
 
-    builder, cleaner = MetreBuilder(site, last.snapshot), Cleaner(site)
+    builder = MetreBuilder(site, last.snapshot)
     current = Checkpoint(before=(last.files, last.until_s))
     with reading_progress(sum(log.file.table.source.size for log in to_parse), progress) as advance:
         merged = Merger(site).merged([log.feed(advance) for log in to_parse], last.until_s)
         for item in ahead(merged):
             if isinstance(item, Samples):
                 current.take(builder.feed(*item))
-                current.probes += probes(site, cleaner, *item)
                 continue
             current.repeats += item.repeats
             files = skipped + item.files

@@ -1,24 +1,29 @@
 """Logs whose rows are already means: one metre record for each row."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.boring.windows import window_metres
+from edge_runtime.boring.windows import by_ring, has_places, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.common.text import quoted
 from edge_runtime.site.config import Site
 from trainer.logs.log_file import LogFile
 from trainer.logs.order import fingerprints, role_columns
-from trainer.logs.physics import passing_disagreement
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import target_columns
 from trainer.rock.labels import RockLog
 
 MAX_WINDOW_ROWS = 200_000
+RING_NAME = re.compile(
+    r"(?i)[\W\d]*(ring|cycle|stroke(?=[\W_]*(no|nr|num|id))|hub(?=[\W_]*n))"
+    r"[\W_]*(no|nr|num|number|nummer|id)?[\W_]*|.*(环号|环数|管片号码?|循环号)\W*"
+)
 
 
 @dataclass
@@ -30,13 +35,14 @@ class _FileRows:
 
 def window_drive(
     logs: Sequence[LogFile], site: Site, labels: bool, on_bytes: Callable[[int], object]
-) -> tuple[list[Metre], list[Event], RockLog]:
+) -> tuple[list[Metre], list[Event], RockLog, list[str]]:
+    """The last of these names each metre's file and row."""
     files: list[_FileRows] = []
     for log in logs:
         room = MAX_WINDOW_ROWS - sum(len(file.values) for file in files)
         files += _read(log, site, labels, on_bytes, room)
     if not files:
-        return [], [], RockLog()
+        return [], [], RockLog(), []
     files = _in_boring_order(files, site)
     time_s = np.concatenate([file.time_s for file in files])
     values = np.concatenate([file.values for file in files])
@@ -47,12 +53,10 @@ def window_drive(
     known = np.maximum.accumulate(np.where(np.isnan(time_s[rows]), 0, np.arange(len(rows))))
     if all(np.isfinite(file.time_s).any() for file in files):
         rows = rows[np.argsort(np.nan_to_num(time_s[rows][known]), kind="stable")]
-    metres, findings = window_metres(site, values[rows], time_s[rows])
-    odd, warnings = passing_disagreement(site, [metre.stretch for metre in metres])
-    if odd:
-        values[rows[odd], site.column_of("speed")] = np.nan
-        metres, findings = window_metres(site, values[rows], time_s[rows])
-        findings += warnings
+    means, firsts = by_ring(site, values[rows])
+    rows = rows[firsts]
+    metres, findings = window_metres(site, means, time_s[rows])
+    findings += _unheeded_rings(site, means)
     if repeats:
         text = f"{repeats:,} rows are in more than one file, and count once."
         findings.append(Event("rows_repeated", "info", text, {"rows": repeats}))
@@ -62,7 +66,23 @@ def window_drive(
     for number, row in enumerate(rows.tolist() if labels else ()):
         stretch = metres[number].stretch
         reader.add(*cells[row], stretch.from_m, stretch.to_m, number)
-    return metres, findings, reader.rock_log()
+    return metres, findings, reader.rock_log(), [cells[row][0] for row in rows.tolist()]
+
+
+def _unheeded_rings(site: Site, values: Floats) -> list[Event]:
+    """Rows that are laid end to end lie wrongly if a column of ring numbers skips or repeats."""
+    if has_places(site) or site.column_of("ring") is not None:
+        return []
+    for column, channel in enumerate(site.channels):
+        steps = np.diff(values[:, column])
+        if RING_NAME.fullmatch(channel.name) and len(odd := np.flatnonzero(np.abs(steps - 1) > 0)):
+            text = (
+                f"{quoted(channel.name)} goes from {values[odd[0], column]:g} to "
+                f"{values[odd[0] + 1, column]:g}, so rings are missing or repeated, yet the rows "
+                "were laid end to end. Give it the role ring in channels.csv."
+            )
+            return [Event("rings_missing", "warning", text)]
+    return []
 
 
 def _read(
@@ -83,7 +103,7 @@ def _read(
         }
         cells = [
             (f"{log.place}, row {line}", {target: column[row] for target, column in texts.items()})
-            for row, line in enumerate(rows.part.lines.tolist() if labels else ())
+            for row, line in enumerate(rows.part.lines.tolist())
         ]
         parts.append(_FileRows(rows.time_s, rows.values, cells))
     if not parts:

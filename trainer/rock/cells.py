@@ -14,19 +14,11 @@ from msgspec.structs import replace
 from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.text import name_key
+from edge_runtime.common.numbers import AmbiguousNumber, decimal_mark, is_missing, read_number
+from edge_runtime.common.text import ENCODING_REMEDY, name_key, plain_text, quoted
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock import MAX_CLASSES, STANDARD_CLASSES
 from trainer.files.columns import ambiguous
-from trainer.files.encodings import ENCODING_REMEDY
-from trainer.files.header import quoted
-from trainer.files.numbers import (
-    AmbiguousNumber,
-    decimal_mark,
-    is_missing,
-    plain_text,
-    read_number,
-)
 from trainer.rock.columns import CLASS_INDICES, LITHOLOGY, STAND_INS, property_columns
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 

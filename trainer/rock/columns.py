@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from edge_runtime.common.header import Wanted, match_names
 from edge_runtime.site.config import Site
-from trainer.files.header import Wanted, match_names
 from trainer.rock.labels import CLASS_TARGET
 
 # What each column may be called when site.toml does not name it.

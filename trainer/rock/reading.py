@@ -7,18 +7,16 @@ from pathlib import Path
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.common.header import Header, match_columns, nearest_names
+from edge_runtime.common.numbers import AmbiguousNumber
+from edge_runtime.common.text import code_pages, quoted, unit_key
 from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
-from edge_runtime.site.units import unit_key
-from trainer.files.blocks import NotATable
 from trainer.files.columns import ambiguous
-from trainer.files.encodings import Encoding, rock_encoding
-from trainer.files.header import Header, match_columns, nearest_names, quoted
-from trainer.files.limits import MAX_ROCK_ROWS
-from trainer.files.numbers import AmbiguousNumber
 from trainer.files.rows import is_summary
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
+from trainer.files.text import Encoding, NotATable
 from trainer.rock.cells import LabelReader, read_chainage
 from trainer.rock.columns import (
     WRONG_UNITS,
@@ -30,6 +28,7 @@ from trainer.rock.columns import (
 from trainer.rock.combining import combined
 from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
 
+MAX_ROCK_ROWS = 100_000
 _TOTALS = "it is a row of totals"
 
 
@@ -38,10 +37,6 @@ def read_rock_files(
 ) -> RockLog:
     """From every sheet that has the columns, added up. `targets` limits it to some of them."""
     return read_rock_tables({str(path): _tables(path, site) for path in paths}, site, targets)
-
-
-def read_rock(path: Path, site: Site, targets: Collection[str] | None = None) -> RockLog:
-    return read_rock_files([path], site, targets)
 
 
 def read_baseline(path: Path, site: Site) -> list[Expected]:
@@ -63,7 +58,11 @@ def _tables(path: Path, site: Site) -> list[Table]:
 
 
 def _encoding(site: Site) -> Encoding:
-    return rock_encoding(site.log.encoding, [name for name in named_columns(site).values() if name])
+    """A rock table need not be saved as the logs are."""
+    forced = site.log.encoding
+    if forced and "utf" not in forced.casefold():
+        return "gbk", forced
+    return code_pages(name for name in named_columns(site).values() if name)
 
 
 def read_rock_tables(

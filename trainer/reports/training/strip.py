@@ -240,10 +240,11 @@ def _lanes(
             lanes["Class, mapped"] = runs, class_colour
     if runs := steps.runs([row.group for row in rows], worst=False):
         lanes["Group"] = runs, group_colour
-    for name, flags in {
+    flagged: dict[str, list[bool | None]] = {
         "Weak ground": [row.weak_ground for row in rows],
         "High friction": [row.high_friction for row in rows],
         "Unfamiliar": [row.familiar is False for row in rows],
-    }.items():
+    }
+    for name, flags in flagged.items():
         lanes[name] = steps.runs([name if flag else None for flag in flags]), lambda _: INK
     return lanes

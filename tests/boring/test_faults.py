@@ -1,0 +1,201 @@
+"""A metre is right, or it says that it is not. And a sound machine is never at fault."""
+
+from datetime import UTC, datetime
+from functools import cache
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.consistency import recalibrations
+from edge_runtime.boring.faults import blamed_roles
+from edge_runtime.boring.levels import row_faults
+from edge_runtime.site.boring import Boring, Recalibration
+from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
+from tests.support.mistakes import (
+    GOOD,
+    MISTAKES,
+    ROLES,
+    WEAK,
+    good_then_weak,
+    sized_site,
+    spoiled,
+    wrong_metres,
+)
+from trainer.logs.physics import judge
+
+
+@cache
+def sound(size, seed):
+    time_s, values = good_then_weak(size, seed)
+    return time_s, values, build(sized_site(size), time_s, values).metres
+
+
+def faults_of(output):
+    return [event for _, event in output.events if event.level == "fault"]
+
+
+def machine(**more):
+    return ScriptedMachine(**{"noise": 0.04, "interval_s": 2.0} | more)
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+@pytest.mark.parametrize("role", ROLES)
+def test_a_metre_is_right_or_says_that_it_is_not(role, mistake):
+    for seed, size in enumerate([1.0, 0.6, 1.3, 1.0, 0.6, 1.3]):
+        time_s, values, right = sound(size, seed)
+        values = spoiled(values, role, mistake, seed)
+        output = build(sized_site(size), time_s, values)
+        assert not wrong_metres(output.metres, right), (seed, size)
+        if mistake != "spiking":
+            assert role in blamed_roles(faults_of(output)), (seed, size)
+        # As the service feeds them, a few rows at a time.
+        live = build(sized_site(size), time_s, values, cuts=range(3, len(time_s) * (not seed), 3))
+        assert [m.fault for m in live.metres] == [m.fault for m in output.metres]
+
+
+@pytest.mark.parametrize(
+    ("role", "factor", "hint"),
+    [
+        ("thrust", 1000, "unit were N"),
+        ("thrust", 1 / 9.81, "unit were t"),
+        ("thrust", 0.021, "a current"),
+        ("thrust", 1.8e19, "byte order"),
+        ("thrust", 0, "reads 0"),
+        ("torque", 1000, "unit were Nm"),
+        ("torque", 0.001, "unit were MNm"),
+    ],
+)
+def test_a_wiring_mistake_is_named_within_the_first_stroke(role, factor, hint):
+    time_s, values = machine().start(**GOOD).bore(0.6, **GOOD).log()
+    values[:, COLUMN[role]] *= factor
+    faults = faults_of(build(sized_site(), time_s, values))
+    assert {fault.details["channel"] for fault in faults} == {role}
+    assert hint in faults[-1].text
+    (probed,) = row_faults(sized_site(), values)
+    assert (probed.details["channel"], hint in probed.text) == (role, True)
+
+
+def test_swapped_loads_are_named_as_such():
+    time_s, values = machine().start(**GOOD).bore(0.6, **GOOD).log()
+    values[:, [2, 3]] = values[:, [3, 2]]
+    assert faults_of(build(sized_site(), time_s, values))[-1].code == "channels_swapped"
+
+
+@pytest.mark.parametrize("sizes", [True, False])
+def test_a_torque_that_sticks_is_named_within_a_metre_and_silences_nothing(sizes):
+    time_s, values = good_then_weak()
+    first = int(np.argmax(values[:, 0] > 106.5))
+    values[first:, COLUMN["torque"]] = 2900
+    output = build(sized_site() if sizes else site_of(), time_s, values)
+    later = [m for m in output.metres if m.stretch.from_m >= 106]
+    assert all('"torque"' in m.fault and np.isnan(m.indices["tpi"]) for m in later)
+    assert {m.weak_ground for m in later[2:]} == {True if sizes else None}
+    assert not any(m.fault for m in output.metres[: -len(later)])
+
+
+def test_a_steady_rpm_or_a_set_point_is_no_fault():
+    time_s, values = good_then_weak()
+    values[:, COLUMN["speed"]] = np.round(values[:, COLUMN["speed"]] / 50).clip(0, 1) * 58
+    assert not faults_of(build(sized_site(without=["penetration"]), time_s, values))
+
+
+@pytest.mark.parametrize("without", [(), ("stroke",), ("stroke", "chainage")])
+def test_values_that_freeze_in_mid_stroke_are_a_gap(without):
+    time_s, values = machine().strokes(4, **GOOD).log()
+    at = int(np.argmax(values[:, 0] > 102.5))
+    values = np.insert(values, at, np.tile(values[at], (3600, 1)), axis=0)
+    output = build(sized_site(without=without), time_s[0] + 2.0 * np.arange(len(values)), values)
+    sound = build(sized_site(without=without), *machine().strokes(4, **GOOD).log())
+    assert output.metres[-1].stretch.bored_m == pytest.approx(
+        sound.metres[-1].stretch.bored_m, abs=0.1
+    )
+    assert [fault.code for fault in faults_of(output)] == ["values_frozen"]
+
+
+def test_a_corrected_unit_clears_its_fault_at_the_restart():
+    time_s, values = machine().strokes(4, **GOOD).log()
+    wrong = tuple(replace(c, unit="m/h") if c.role == "speed" else c for c in sized_site().channels)
+    builder, half = MetreBuilder(replace(sized_site(), channels=wrong)), len(time_s) * 5 // 8
+    builder.feed(time_s[:half], values[:half])
+    assert "speed" in blamed_roles(builder.faults)
+    builder = MetreBuilder(sized_site(), builder.snapshot())
+    assert not builder.faults
+    output = builder.feed(time_s[half:], values[half:])
+    assert not faults_of(output)
+    assert not output.metres[-1].fault
+
+
+@pytest.mark.parametrize("boring_meanwhile", [False, True])
+def test_a_chainage_that_is_out_after_a_stop_adds_no_distance(boring_meanwhile):
+    scripted = machine().strokes(2, **GOOD)
+    scripted.clock_s += 2 * 86_400
+    time_s, values = scripted.strokes(3, **GOOD).log()
+    back = int(np.argmax(np.diff(time_s))) + 1
+    values[back : back + (500 if boring_meanwhile else 100), 0] += 300
+    metres = build(sized_site(), time_s, values).metres
+    assert max(metre.stretch.bored_m for metre in metres) == pytest.approx(9, abs=0.4)
+    assert metres[-1].stretch.from_m == 109
+
+
+def test_a_long_outage_is_added_once_the_chainage_has_held():
+    scripted = machine().strokes(2, **GOOD)
+    scripted.clock_s, scripted.chainage_m = scripted.clock_s + 9e5, scripted.chainage_m + 300
+    output = build(sized_site(), *scripted.strokes(3, **GOOD).log())
+    assert output.metres[-1].stretch.bored_m == pytest.approx(309, abs=0.4)
+    assert event_codes(output) == ["ground_unrecorded"]
+
+
+def test_a_chainage_fault_does_not_hide_weak_ground():
+    time_s, values = machine().strokes(3, **GOOD).strokes(5, **WEAK).log()
+    values[:, 0] = np.minimum(values[:, 0], 104)
+    last = build(sized_site(), time_s, values).metres[-2]
+    assert (last.weak_ground, '"chainage"' in last.fault) == (True, True)
+    assert last.stretch.core[0] == pytest.approx(WEAK["thrust"], rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("retract_s", [20, 90, 240])
+def test_a_double_shield_that_regrips_while_it_cuts(seed, retract_s):
+    scripted = machine(seed=seed, interval_s=1 + seed).start(**GOOD)
+    for _ in range(5):
+        scripted.bore(1.3, **GOOD).run(retract_s, *GOOD.values(), retract=scripted.stroke_mm)
+    for without in ((), ("chainage",)):
+        output = build(sized_site(without=without), *scripted.bore(0.5, **GOOD).log())
+        assert not faults_of(output)
+        bored_m = scripted.chainage_m - 100.12
+        assert output.metres[-1].stretch.bored_m == pytest.approx(bored_m, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_chainage_that_changes_once_a_ring(seed):
+    time_s, values = machine(seed=seed).strokes(6, **GOOD).log()
+    starts = np.flatnonzero(np.diff(values[:, COLUMN["stroke"]] < 20.5, prepend=False))[::2]
+    noise_m = np.random.default_rng(seed).normal(0, 0.002, len(time_s))
+    bored_m = values[-1, 0] - 100.12
+    values[:, 0] = (
+        values[starts[np.searchsorted(starts, range(len(time_s)), "right") - 1], 0] + noise_m
+    )
+    output = build(sized_site(), time_s, values)
+    assert output.events == []
+    assert output.metres[-1].stretch.bored_m == pytest.approx(bored_m, abs=0.3)
+    assert judge("log", sized_site(), output.metres, output.slices) == []
+
+
+def test_a_declared_recalibration_is_applied_and_an_undeclared_one_is_pointed_out():
+    time_s, values = machine(interval_s=20).strokes(20, **GOOD).log()
+    later = machine(interval_s=20, chainage_m=values[-1, 0], seed=1)
+    later.clock_s = time_s[-1] + 86_400
+    later_s, later_values = later.strokes(20, **GOOD).log()
+    later_values[:, COLUMN["torque"]] *= 1.25
+    log = np.append(time_s, later_s), np.vstack([values, later_values])
+    metres = build(sized_site(), *log).metres
+    (step,) = recalibrations(sized_site(), [metre.stretch for metre in metres])
+    assert step.details["channel"] == "torque"
+    assert step.details["factor"] == pytest.approx(1.25, rel=0.03)
+    assert step.details["chainage_m"] == pytest.approx(values[-1, 0], abs=1.5)
+    since = datetime.fromtimestamp(time_s[-1] + 3600, UTC)
+    site = sized_site(boring=Boring(recalibrations=(Recalibration("torque", since, 0.8),)))
+    torques = [m.stretch.core[1] for m in build(site, *log).metres if m.stretch.complete]
+    assert torques == pytest.approx([GOOD["torque"]] * len(torques), rel=0.04)

@@ -1,0 +1,102 @@
+"""Bad ground must not look like good, nor good like bad."""
+
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from edge_runtime.boring.history import assess_all
+from edge_runtime.site.boring import Boring
+from edge_runtime.site.config import load_site
+from tests.support.machine import ScriptedMachine, build, site_of
+from tests.support.mistakes import GOOD, WEAK, sized_site
+from trainer.evaluation.samples import match
+from trainer.logs.drive import read_drive
+from trainer.rock.reading import read_rock_files
+
+VOID = {"thrust": 6074.0, "torque": 239.0, "rpm": 2.0, "speed": 27.0}
+
+
+def machine(interval_s=2.0):
+    return ScriptedMachine(noise=0.04, interval_s=interval_s)
+
+
+@pytest.mark.parametrize("site", [sized_site(), site_of(), sized_site(without=["chainage"])])
+@pytest.mark.parametrize("in_mid_stroke", [True, False])
+def test_advance_into_new_ground_with_next_to_no_torque_is_weak_ground(site, in_mid_stroke):
+    scripted = machine().strokes(3, **GOOD)
+    if in_mid_stroke:
+        scripted.start(**GOOD).bore(0.5, **GOOD).bore(3.6, **VOID)
+    else:
+        scripted.strokes(2, **VOID)
+    metres = build(site, *scripted.log()).metres
+    assert [(m.weak_ground, m.fault) for m in metres[-3:]] == [(True, "")] * 3
+    assert metres[-2].stretch.core[:2] == pytest.approx([6074, 239], rel=0.02)
+
+
+def test_a_push_back_to_the_face_is_no_ground():
+    scripted = machine().strokes(3, **GOOD).run(600, 3000, 200, 6.8, -150).run(300)
+    metres = build(sized_site(), *scripted.run(1150, 5000, 250, 6.8, 72).strokes(2, **GOOD).log())
+    assert not any(metre.weak_ground for metre in metres.metres)
+
+
+def test_a_drive_that_begins_in_weak_ground_is_warned_where_the_sizes_are_known():
+    log = machine().strokes(4, thrust=9000, torque=1700, rpm=4.7, speed=55).log()
+    assert all(metre.weak_ground for metre in build(sized_site(), *log).metres)
+    lowered = sized_site(boring=Boring(weak_ground_line=0.7))
+    assert not any(metre.weak_ground for metre in build(lowered, *log).metres)
+
+
+@pytest.mark.parametrize("site", [sized_site(), site_of()])
+def test_good_rock_after_very_hard_rock_is_not_weak(site):
+    scripted = machine(10).strokes(8, thrust=17_000, torque=2300, rpm=6.8, speed=20)
+    assert not any(m.weak_ground for m in build(site, *scripted.strokes(4, **GOOD).log()).metres)
+
+
+def test_a_seam_across_a_metre_boundary_is_on_record():
+    seam = WEAK | {"thrust": 9000, "torque": 1150, "rpm": 6.8, "speed": 65}
+    scripted = machine().start(**GOOD)
+    scripted.bore(105.45 - scripted.chainage_m, **GOOD).bore(1.1, **seam).bore(3, **GOOD)
+    metres = build(sized_site(), *scripted.log()).metres
+    assert [metre.stretch.from_m for metre in metres if metre.weak_ground] == [106]
+
+
+def field_tunnel(folder):
+    site = load_site(folder)
+    drive = read_drive([folder / "cycles.csv"], site)
+    labels = read_rock_files(list(folder.glob("rock-log*")), site).labels["rock_class"]
+    return site, drive, match(labels, drive, site)[0]
+
+
+@pytest.mark.parametrize("name", ["yinsong-cycles", "yinchuo-cycles"])
+def test_field_rock_that_is_sound_is_seldom_warned(field_data, name):
+    _, _, pairs = field_tunnel(field_data / name)
+    sound = [metre for metre, label in pairs if label.value in ("II", "III")]
+    assert np.mean([metre.weak_ground for metre in sound]) <= 0.03
+    hard = [metre for metre in sound if metre.stretch.core[4] < 3.5]
+    assert np.mean([metre.high_friction for metre in hard]) <= 0.03 or len(hard) < 30
+
+
+def test_field_collapses_are_warned_and_so_is_a_drive_that_begins_in_class_v(field_data):
+    site, drive, pairs = field_tunnel(field_data / "yinsong-cycles")
+    warned_m = np.array([metre.stretch.chainage_m for metre in drive.metres if metre.weak_ground])
+    zones = np.loadtxt(field_data / "yinsong-cycles/collapses.csv", delimiter=",", skiprows=1)
+    assert sum(((low <= warned_m) & (warned_m <= high)).any() for high, low, _ in zones) >= 5
+    for rock_class, run in groupby(pairs, lambda pair: pair[1].value):
+        stretches = [metre.stretch for metre, _ in run]
+        if rock_class == "V" and len(stretches) > 20:
+            assert np.mean([metre.weak_ground for metre in assess_all(site, stretches)]) > 0.5
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        *("yinsong-cycles/cycles.csv", "yinchuo-cycles/cycles.csv", "epb-rings/rings.csv"),
+        *("yinsong-all-channels/cycles.csv", "yinsong-log/20171113.zip", "yinchuo-log/cycles.zip"),
+    ],
+)
+def test_field_data_raises_no_fault(field_data, log):
+    drive = read_drive([field_data / log], load_site((field_data / log).parent))
+    assert [metre.fault for metre in drive.metres if metre.fault] == []
+    assert [event.text for _, event in drive.events if event.level == "fault"] == []
+    assert [finding.text for finding in drive.findings if finding.code == "scale_step"] == []

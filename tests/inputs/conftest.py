@@ -1,1 +1,0 @@
-from tests.support.logs import clean, rows, site  # noqa: F401

@@ -1,3 +1,0 @@
-"""For the rock reader."""
-
-MAX_ROCK_ROWS = 100_000
