@@ -230,7 +230,8 @@ class MetreBuilder:
                 site, dt_s, core, roles[5] / 1000 if self._has_stroke else roles[6], state.phases
             )
         if face.has_chainage and not face.resting:
-            watch.follow(site, core.speed * dt_s / 60_000, face.reading_m, face.doubt_over_m)
+            speed = min(core.speed, core.penetration * core.rpm or math.inf)  # either may spike
+            watch.follow(site, speed * dt_s / 60_000, face.reading_m, face.doubt_over_m)
 
     def _stays_frozen(self, now_s: float, roles: tuple[float, ...]) -> bool:
         watch = self._state.watch

@@ -50,7 +50,7 @@ def scale_change(site: Site, stretches: Sequence[Stretch]) -> Event | None:
     sizes[:, derived if any(derived) else slice(2, None)] = 0  # else the three vouch for each other
     place, column = (int(i) for i in np.unravel_index(sizes.argmax(), sizes.shape))
     before, after = np.split(logs[:, column], [place + side])
-    lasting = abs(np.median(after) - np.median(before))
+    lasting = min(abs(np.median(rest) - np.median(before)) for rest in (after, after[-side:]))
     if min(sizes[place, column], lasting) < math.log(_SCALE_STEP):
         return None
     factor, near = math.exp(steps[place, column]), logs[place : place + 2 * side, column]
@@ -81,12 +81,13 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     ].T
     own, other = np.abs(loads).max(axis=0), np.abs(loads).min(axis=0)
     sizes = np.minimum(np.abs(lasting), sudden * np.sign(lasting))
-    stops_s = np.array([b.start_s - a.end_s for a, b in pairwise(bored)])[far - 1 :][: len(sizes)]
+    spans_s = np.array([b.end_s - a.start_s for a, b in pairwise(bored)])
+    stops_s = (spans_s - 2 * np.median([s.end_s - s.start_s for s in bored]))[far - 1 :]
     likely = (
         (sizes > math.log(_RECALIBRATION))
         & (np.maximum(other, np.abs(depth)) < _OTHERS_SHARE * own)
         & (np.maximum(np.abs(sudden - lasting), np.abs(own - sizes)) < _SAME_SIZE * sizes)
-        & ~(stops_s < _STOP_S)
+        & ~(stops_s[: len(sizes)] < _STOP_S)
     )
     jumps = np.diff(balance)[far - 1 :][: len(sizes)] * np.sign(lasting)
     found = []

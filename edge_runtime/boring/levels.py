@@ -174,7 +174,8 @@ def _fitting_unit(site: Site, role: str, core: Core) -> str | None:
         other = core._replace(**{role: as_read * factor})
         if role in _TYPICAL and other.rpm > 0:
             other = other._replace(penetration=other.speed / other.rpm)
-        if _fits(site, role, other):
+        light = role == "thrust" and other.thrust < 2 * _NORMAL_KN[0] * (site.machine.cutters or 0)
+        if _fits(site, role, other) and not light:
             return unit
     return None
 

@@ -177,7 +177,8 @@ class ChannelWatch(msgspec.Struct):
         self._check_levels(site, dt_s, core, advancing, phases)
         if cutting and advancing:
             self._check_holds(site, dt_s, core)
-        self._check_identity(site, dt_s, core, phases.phase is Phase.STEADY)
+        if core.penetration or phases.phase is not Phase.FREE_PUSH:  # where some PLCs show none
+            self._check_identity(site, dt_s, core, phases.phase is Phase.STEADY)
         self._check_speed(site, dt_s, core, place_m, phases)
 
     def _check_levels(
@@ -248,10 +249,13 @@ class ChannelWatch(msgspec.Struct):
         elif share > 0.9 and not {"levels", "wild", "identity"} & self.faults.keys():
             dead = [role for role, _ in kinds if not getattr(core, role)]
             before = self.agreed or core
+            # The one that has moved by about as much as the three now disagree.
+            apart = max(speed / (penetration * rpm or 1), penetration * rpm / (speed or 1))
+            leap = min(apart**0.7, _LEAP)
             leapt = [
                 role
                 for role, _ in kinds
-                if not 1 / _LEAP < getattr(core, role) / (getattr(before, role) or 1) < _LEAP
+                if not 1 / leap < getattr(core, role) / (getattr(before, role) or 1) < leap
             ]
             suspect = next((some[0] for some in (held, dead, leapt) if len(some) == 1), None)
             self._settle("identity", speed_disagrees(site, core, suspect))
@@ -262,6 +266,8 @@ class ChannelWatch(msgspec.Struct):
         """Speed must account for the way that the stroke or the chainage moves under load."""
         step_m, self.place_m = place_m - self.place_m, place_m
         if not (core.rpm > 0 and core.torque > 0 and abs(step_m) < _FASTEST_M_S * dt_s + _JITTER_M):
+            return
+        if disagrees(core):  # which of the three is wrong is for another check to say
             return
         if step_m < -_JITTER_M or core.speed < 0 or phases.phase is Phase.REGRIP:
             self.span_m = 0.0, 0.0

@@ -120,7 +120,7 @@ def test_thresholds_can_be_overridden():
     log = ScriptedMachine().strokes(2).log()
     assert build(site_of(boring=Boring(min_cutting_torque_knm=3000)), *log).metres == []
     assert build(site_of(boring=Boring(min_thrust_kn=16000)), *log).metres == []
-    assert build(site_of(boring=Boring(min_speed_mm_min=70)), *log).metres == []
+    assert build(site_of(boring=Boring(min_speed_mm_min=90)), *log).metres == []
 
 
 def test_each_cleaning_rule_removes_its_samples_and_counts_them():

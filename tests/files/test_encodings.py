@@ -28,7 +28,8 @@ def classes(folder, text, encoding, toml=""):
 def test_a_class_is_the_only_text_beyond_ascii(tmp_path, cell, encoding, expected, count):
     plain = "".join(f"{n},II\n" for n in range(count))
     text = f"chainage,rock_class\n{plain}" + "".join(f"{n}.5,{cell}\n" for n in range(count))
-    assert classes(tmp_path, text, encoding) == {"II", expected}
+    own = f'[rock]\nclasses = ["II", "{expected}"]\nweak_from = "{expected}"'
+    assert classes(tmp_path, text, encoding, own) == {"II", expected}
 
 
 def test_rare_characters_further_down_a_rock_sheet(tmp_path):

@@ -91,8 +91,9 @@ def test_a_passing_fault_costs_only_its_metres(tmp_path, site):
     for row in rows[2800:2900]:
         row[7] *= 3
     drive = read(site, write(tmp_path / "log.csv", as_text(rows)))
-    assert "left out" in said(drive)
-    assert len(drive.metres) == len(sound.metres) - 1
+    assert f"marks 1 of {len(sound.metres)} metres" in said(drive)
+    (spoiled,) = [metre for metre in drive.metres if metre.fault]
+    assert np.isnan(spoiled.stretch.core).tolist() == [False, False, False, False, True]
 
 
 def test_window_rows_keep_their_order_and_their_blanks(tmp_path):
@@ -125,8 +126,7 @@ def test_labels_in_window_rows_are_no_input(tmp_path):
     path = write(tmp_path / "log.csv", as_text(rings, [*RING_HEADER, "Rock class", "ucs_mpa"]))
     drive = read(site, path, labels=True)
     assert [(x.row, x.value) for x in drive.labels.labels["rock_class"]] == [(0, "III"), (2, "IV")]
-    assert [x.value for x in drive.labels.labels["ucs_mpa"]] == [80]
-    assert drive.labels.left_out[0].place.endswith("row 3")
+    assert [x.value for x in drive.labels.labels["ucs_mpa"]] == [80, 250]
     assert np.isnan(drive.metres[0].stretch.means[-1])
 
 

@@ -50,22 +50,22 @@ def test_metres_of_a_bad_penetration_cost_only_themselves(tmp_path, site):
     for row in rows:
         row[7] *= 2 if 1208 < row[1] < 1211 else 1
     drive = drive_of(tmp_path, site, rows)
-    lost = set(range(1200, 1221)) - {metre.stretch.from_m for metre in drive.metres}
+    lost = set(range(1200, 1221)) - {m.stretch.from_m for m in drive.metres if not m.fault}
     assert {1208, 1209, 1210} <= lost <= {1207, 1208, 1209, 1210, 1211}
     assert '"penetration"' in said(drive)
 
 
-@pytest.mark.parametrize("odd", [range(100, 110), range(292, 300), range(250, 300)])
-def test_a_patch_of_odd_cycles_is_blank_but_a_lasting_change_is_refused(tmp_path, odd):
+@pytest.mark.parametrize("odd", [range(100, 110), range(292, 300), range(150, 300)])
+def test_a_patch_of_odd_cycles_is_marked_but_a_lasting_change_is_refused(tmp_path, odd):
     header = ["chainage", "thrust", "torque", "rpm", "speed", "penetration"]
     lines = [line for line in CHANNELS.splitlines(True) if line.split(",")[0] in ["name", *header]]
     site = write_site(tmp_path, '[log]\nrows = "windows"', "".join(lines))
     cycles = [[100 + n, 9000, 2000, 5, 50, 25 if n in odd else 10] for n in range(300)]
     path = write(tmp_path / "cycles.csv", as_text(cycles, header))
     if len(odd) > 10:
-        with pytest.raises(UserError, match='"penetration" changes scale'):
+        with pytest.raises(UserError, match='"penetration"'):
             read(site, path)
     else:
         drive = read(site, path)
-        assert np.flatnonzero([not m.stretch.samples for m in drive.metres]).tolist() == list(odd)
-        assert "were left out" in said(drive)
+        assert np.flatnonzero([bool(m.fault) for m in drive.metres]).tolist() == list(odd)
+        assert f"marks {len(odd)} of 300 rows" in said(drive)

@@ -83,7 +83,9 @@ def wrong_metres(metres, sound):
             wrong += [] if metre.fault else [metre]
             continue
         core = metre.stretch.core
-        near = np.isclose(core, true.stretch.core, rtol=0.12) | (np.isnan(core) & bool(metre.fault))
+        # Where the rock changes within a metre, its mean depends on which samples are kept.
+        near = np.isclose(core, true.stretch.core, rtol=0.05, atol=true.stretch.scatter / 2)
+        near |= np.isnan(core) & bool(metre.fault)
         if not near.all() or (true.weak_ground and metre.weak_ground is False):
             wrong.append(metre)
     return wrong
