@@ -8,12 +8,13 @@ from typing import Literal
 
 import msgspec
 
+from edge_runtime.boring.faults import blamed_channels
 from edge_runtime.live.state import LiveState, PollTiming
-from edge_runtime.live.validity import link_standing
+from edge_runtime.live.validity import link_condition
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 
-Quality = Literal["good", "out_of_limits", "no_value", "refused", "stale", "not_polled"]
+Quality = Literal["good", "at_fault", "out_of_limits", "no_value", "refused", "stale", "not_polled"]
 
 
 class Diagnostics(msgspec.Struct, frozen=True):
@@ -24,11 +25,12 @@ class Diagnostics(msgspec.Struct, frozen=True):
 
 
 def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> Diagnostics:
-    stale = link_standing(live, site.required_plc(), now_s) is not None
+    stale = link_condition(live, site.required_plc(), now_s) is not None
     values = [math.nan] * len(site.channels) if live.values is None else live.values.tolist()
     refused = set(live.refused)
+    blamed = blamed_channels(live.channel_faults)
     channels = [
-        (value, _quality(channel, value, channel.name in refused, stale))
+        (value, _quality(channel, value, channel.name in refused, stale, channel.name in blamed))
         for channel, value in zip(site.channels, values, strict=True)
     ]
     free_bytes = total_bytes = None
@@ -37,13 +39,15 @@ def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> D
     return Diagnostics(channels, live.timing, free_bytes, total_bytes)
 
 
-def _quality(channel: Channel, value: float, refused: bool, stale: bool) -> Quality:
+def _quality(channel: Channel, value: float, refused: bool, stale: bool, blamed: bool) -> Quality:
     if channel.address is None:
         return "not_polled"
     if refused:
         return "refused"
     if stale:
         return "stale"
+    if blamed:
+        return "at_fault"
     if math.isnan(value):
         return "no_value"
     too_low = channel.min is not None and value < channel.min

@@ -11,7 +11,7 @@ from edge_runtime.cab import registers
 from edge_runtime.cab.listening import Connections, ThreadedServer
 from edge_runtime.cab.present import present
 from edge_runtime.live.state import LiveState
-from edge_runtime.live.validity import HUNG_AFTER_S, Standing
+from edge_runtime.live.validity import HUNG_AFTER_S, Condition
 from edge_runtime.site.config import Site
 
 MOST_CONNECTIONS = 8
@@ -69,6 +69,6 @@ class PanelServer(ThreadedServer):
         live, now_s = self._live(), time.monotonic()
         moment = present(live, self._plc, now_s)
         # The heartbeat stops with the polling loop, so a panel that watches only it is told too.
-        beat_s = live.published_at_s + HUNG_AFTER_S if moment.standing is Standing.HUNG else now_s
+        beat_s = live.published_at_s + HUNG_AFTER_S if moment.standing is Condition.HUNG else now_s
         heartbeat = 1 + int(max(beat_s - self._started_s, 0)) % (registers.NO_CODE - 1)
         return registers.encode(moment, heartbeat)

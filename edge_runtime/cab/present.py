@@ -9,7 +9,7 @@ from edge_runtime.cab.shown import ScreenMetre, screen_metre
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.live.validity import (
-    Standing,
+    Condition,
     Trend,
     conditions,
     doubt_at_s,
@@ -32,8 +32,8 @@ _BUSY_CODES = ("usb_reading", "usb_exporting")
 class Present(msgspec.Struct, frozen=True, kw_only=True):
     """NaN and None mean no value. Whatever the standing withdraws is absent, not flagged."""
 
-    standing: Standing
-    conditions: list[Standing]
+    standing: Condition
+    conditions: list[Condition]
     causes: tuple[Event, ...]
     sample_age_s: float
     ask_again_s: float
@@ -58,9 +58,9 @@ class Present(msgspec.Struct, frozen=True, kw_only=True):
 def present(live: LiveState, plc: Plc, now_s: float) -> Present:
     held = conditions(live, plc, now_s)
     causes: tuple[Event, ...] = ()
-    if held[0] is Standing.CHANNEL_FAULT:
+    if held[0] is Condition.CHANNEL_FAULT or Condition.POSITION_FAULT in held:
         causes = live.channel_faults
-    elif held[0] in (Standing.NO_PLC, Standing.FROZEN) and live.link_fault:
+    elif held[0] in (Condition.NO_PLC, Condition.FROZEN) and live.link_fault:
         causes = (live.link_fault,)
     age_s = math.nan if live.sample_at_s is None else max(now_s - live.sample_at_s, 0.0)
     moment = Present(
@@ -82,7 +82,8 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
     )
     if not is_trusted(held[0]):
         return moment
-    moment = msgspec.structs.replace(moment, phase=live.phase, chainage_m=round(live.chainage_m, 2))
+    chainage_m = math.nan if Condition.POSITION_FAULT in held else round(live.chainage_m, 2)
+    moment = msgspec.structs.replace(moment, phase=live.phase, chainage_m=chainage_m)
     if (metre := live.provisional) is None:
         return moment
     ratio = resistance_ratio(metre)
@@ -95,9 +96,9 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
     )
 
 
-def _ask_again_s(held: list[Standing], until_doubt_s: float) -> float:
+def _ask_again_s(held: list[Condition], until_doubt_s: float) -> float:
     """Seldom while all is well, and just when a fault that may have begun would be called."""
-    if not is_trusted(held[0]) or Standing.MODEL_LOADING in held:
+    if not is_trusted(held[0]) or Condition.MODEL_LOADING in held:
         return _RECOVERY_WAIT_S
     return round(min(max(until_doubt_s + _PUBLISH_LAG_S, _SHORTEST_WAIT_S), LONGEST_WAIT_S), 2)
 

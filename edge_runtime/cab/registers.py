@@ -5,7 +5,7 @@ import struct
 
 from edge_runtime.boring.records import CORE, INDICES, Phase
 from edge_runtime.cab.present import Present
-from edge_runtime.live.validity import Standing
+from edge_runtime.live.validity import Condition
 from edge_runtime.models.estimate import Interval
 
 MAP_VERSION = 1
@@ -14,22 +14,23 @@ NO_CODE = 0xFFFF
 NO_NUMBER = -0x7FFF_FFFF  # neither of its registers is 0
 _CODES = 20
 
-STANDING_CODES = {
-    Standing.LIVE: 1,
-    Standing.STOPPED: 2,
-    Standing.WAITING: 3,
-    Standing.NO_MODEL: 4,
-    Standing.WITHHELD: 5,
-    Standing.MODEL_FAILED: 6,
-    Standing.MODEL_LOADING: 7,
-    Standing.WEAK: 10,
-    Standing.HIGH_FRICTION: 11,
-    Standing.UNFAMILIAR: 12,
-    Standing.CONNECTING: 20,
-    Standing.NO_PLC: 21,
-    Standing.FROZEN: 22,
-    Standing.CHANNEL_FAULT: 23,
-    Standing.HUNG: 24,
+CONDITION_CODES = {
+    Condition.LIVE: 1,
+    Condition.STOPPED: 2,
+    Condition.WAITING: 3,
+    Condition.NO_MODEL: 4,
+    Condition.WITHHELD: 5,
+    Condition.MODEL_FAILED: 6,
+    Condition.MODEL_LOADING: 7,
+    Condition.WEAK: 10,
+    Condition.HIGH_FRICTION: 11,
+    Condition.UNFAMILIAR: 12,
+    Condition.POSITION_FAULT: 13,
+    Condition.CONNECTING: 20,
+    Condition.NO_PLC: 21,
+    Condition.FROZEN: 22,
+    Condition.CHANNEL_FAULT: 23,
+    Condition.HUNG: 24,
 }
 PHASE_CODES: dict[Phase | None, int] = {
     Phase.IDLE: 1,
@@ -58,7 +59,7 @@ def encode(moment: Present, heartbeat: int) -> bytes:
     codes = [
         heartbeat,
         MAP_VERSION,
-        STANDING_CODES[moment.standing],
+        CONDITION_CODES[moment.standing],
         _bits([part is not None for part in valid]),
         None if math.isnan(age_s) else min(round(age_s * 10), NO_CODE - 1),
         PHASE_CODES.get(moment.phase),
@@ -70,8 +71,8 @@ def encode(moment: Present, heartbeat: int) -> bytes:
         _class_code(rock_class, moment.classes),
         _percent(rock.class_probabilities.get(rock_class)) if rock and rock_class else None,
         ord(group) - ord("A") + 1 if group else None,
-        None,
-        None,
+        _percent(rock.weak_chance) if rock else None,
+        rock.starter if rock else None,
     ]
     values = [
         moment.chainage_m,

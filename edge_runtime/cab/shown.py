@@ -20,6 +20,8 @@ class ScreenRock(msgspec.Struct, frozen=True):
     used_mapping: bool = False
     used_fallback: bool = False
     withheld: dict[str, Withheld] = {}
+    weak_chance: float | None = None
+    starter: bool = False
 
 
 class ScreenMetre(msgspec.Struct, frozen=True):
@@ -54,7 +56,7 @@ def screen_metre(metre: Metre, estimate: Estimate | None) -> ScreenMetre:
 
 def _screen_rock(estimate: Estimate) -> ScreenRock:
     if estimate.familiar is False:
-        return ScreenRock(str(estimate.model), familiar=False)
+        return ScreenRock(str(estimate.model), familiar=False, starter=estimate.starter)
     speed = estimate.expected_speed
     return ScreenRock(
         model=str(estimate.model),
@@ -71,6 +73,8 @@ def _screen_rock(estimate: Estimate) -> ScreenRock:
         used_mapping=estimate.used_mapping,
         used_fallback=estimate.used_fallback,
         withheld=estimate.withheld,
+        weak_chance=None if estimate.weak_chance is None else round(estimate.weak_chance, 2),
+        starter=estimate.starter,
     )
 
 

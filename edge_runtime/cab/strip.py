@@ -104,7 +104,7 @@ def pick_metre(db: sqlite3.Connection, near_m: float, step: int) -> PickedMetre 
     if row is None or (stored := reading.metre(db, drive, row[0])) is None:
         return None
     (_, bored_m, doubted), (metre, estimate) = row, stored
-    return PickedMetre(bored_m, bool(doubted), screen_metre(metre, None if doubted else estimate))
+    return PickedMetre(bored_m, bool(doubted), screen_metre(metre, estimate))
 
 
 def chainage_span(db: sqlite3.Connection) -> list[float]:

@@ -4,6 +4,7 @@ import math
 from enum import StrEnum
 from typing import Literal
 
+from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import Metre, Phase
 from edge_runtime.live.state import LiveState
 from edge_runtime.models.estimate import Estimate
@@ -17,7 +18,7 @@ TREND_FACTOR = 1.2
 Trend = Literal["softer", "steady", "harder"]
 
 
-class Standing(StrEnum):
+class Condition(StrEnum):
     """In order of precedence."""
 
     HUNG = "hung"
@@ -27,6 +28,7 @@ class Standing(StrEnum):
     CHANNEL_FAULT = "channel_fault"
     WEAK = "weak"
     HIGH_FRICTION = "high_friction"
+    POSITION_FAULT = "position_fault"  # the ground can still be judged, but not placed
     UNFAMILIAR = "unfamiliar"
     STOPPED = "stopped"
     WAITING = "waiting"
@@ -37,22 +39,22 @@ class Standing(StrEnum):
     LIVE = "live"
 
 
-_WITHDRAWING = frozenset(list(Standing)[: list(Standing).index(Standing.WEAK)])
+_WITHDRAWING = frozenset(list(Condition)[: list(Condition).index(Condition.WEAK)])
 _LASTING_REASONS = ("no_labels", "no_skill")  # decided in training, so no news in the cab
 
 
-def link_standing(live: LiveState, plc: Plc, now_s: float) -> Standing | None:
+def link_condition(live: LiveState, plc: Plc, now_s: float) -> Condition | None:
     """None while fresh samples arrive. A loop that is stuck cannot report it, so ages decide."""
     silent_s = now_s - _silent_from_s(live, plc)
     # A poll of a dead PLC holds the loop for one timeout.
     if silent_s >= max(HUNG_AFTER_S, plc.connect_pause_s + plc.timeout_s + 1.5):
-        return Standing.HUNG
+        return Condition.HUNG
     if live.link == "frozen":
-        return Standing.FROZEN
+        return Condition.FROZEN
     if live.link == "quiet" or now_s >= _quiet_at_s(live, plc):
-        return Standing.NO_PLC
+        return Condition.NO_PLC
     if live.link == "connecting" or live.sample_at_s is None:
-        return Standing.CONNECTING
+        return Condition.CONNECTING
     return None
 
 
@@ -72,31 +74,32 @@ def _quiet_at_s(live: LiveState, plc: Plc) -> float:
     return min(due_s + QUIET_AFTER_S, _silent_from_s(live, plc) + _SILENT_AFTER_S)
 
 
-def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Standing]:
-    """All that hold, in order of precedence: the first is the standing."""
-    if broken := link_standing(live, plc, now_s):
+def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Condition]:
+    """All that hold, in order of precedence: the first is the headline."""
+    if broken := link_condition(live, plc, now_s):
         return [broken]
-    if live.channel_faults or live.phase is Phase.UNKNOWN:
-        return [Standing.CHANNEL_FAULT]
+    if loads_at_fault(live.channel_faults) or live.phase is Phase.UNKNOWN:
+        return [Condition.CHANNEL_FAULT]
     metre, estimate = live.provisional, live.estimate
     lacks_model = live.model_serial is None and live.model_fault is None
     holds = {
-        Standing.WEAK: metre is not None and metre.weak_ground,
-        Standing.HIGH_FRICTION: metre is not None and metre.high_friction,
-        Standing.UNFAMILIAR: estimate is not None and estimate.familiar is False,
-        Standing.STOPPED: live.phase not in (Phase.STEADY, Phase.RAMP_UP),
-        Standing.WAITING: metre is None,
-        Standing.MODEL_FAILED: live.model_fault is not None,
-        Standing.MODEL_LOADING: lacks_model and live.model_loading,
-        Standing.NO_MODEL: lacks_model and not live.model_loading,
-        Standing.WITHHELD: estimate is not None and _is_withheld(estimate),
+        Condition.WEAK: metre is not None and metre.weak_ground,
+        Condition.HIGH_FRICTION: metre is not None and metre.high_friction,
+        Condition.POSITION_FAULT: bool(live.channel_faults),
+        Condition.UNFAMILIAR: estimate is not None and estimate.familiar is False,
+        Condition.STOPPED: live.phase not in (Phase.STEADY, Phase.RAMP_UP),
+        Condition.WAITING: metre is None,
+        Condition.MODEL_FAILED: live.model_fault is not None,
+        Condition.MODEL_LOADING: lacks_model and live.model_loading,
+        Condition.NO_MODEL: lacks_model and not live.model_loading,
+        Condition.WITHHELD: estimate is not None and _is_withheld(estimate),
     }
-    return [standing for standing, held in holds.items() if held] or [Standing.LIVE]
+    return [condition for condition, held in holds.items() if held] or [Condition.LIVE]
 
 
-def is_trusted(standing: Standing) -> bool:
+def is_trusted(condition: Condition) -> bool:
     """Whether anything that is worked out from the samples may be shown."""
-    return standing not in _WITHDRAWING
+    return condition not in _WITHDRAWING
 
 
 def _is_withheld(estimate: Estimate) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -74,11 +75,11 @@ class Estimator:
         self._looked.wait(_FIRST_LOAD_S)
         self._looked.set()
 
-    def estimate(self, metre: Metre, channel_fault: bool) -> Estimate | None:
+    def estimate(self, metre: Metre) -> Estimate | None:
         model = self.model
         if model is None:
             return None
-        if channel_fault:
+        if loads_at_fault(metre.stretch.faults):
             return _all_withheld(model, _CHANNEL_FAULT)
         # What is entered in the cab has been mapped, however close behind the face it lies.
         mapping = self._mapped.latest(metre.stretch.chainage_m, lag_m=0.0)

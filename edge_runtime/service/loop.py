@@ -150,7 +150,7 @@ class PollingLoop:
     def _refresh_provisional(self, now_s: float) -> None:
         """Every few seconds while the face moves, and at once for a new model, note or fault."""
         builder = self._recorder.builder
-        basis = builder, self._estimator.model, self._writer.revision, bool(builder.faults)
+        basis = builder, self._estimator.model, self._writer.revision, builder.faults
         stale = builder.bored_m != self._provisional_bored_m
         if basis != self._provisional_basis or (
             stale and now_s - self._provisional_at_s >= _PROVISIONAL_S
@@ -158,5 +158,5 @@ class PollingLoop:
             self._provisional_basis, self._provisional_at_s = basis, now_s
             self._provisional_bored_m = builder.bored_m
             metre = builder.provisional()
-            estimate = self._estimator.estimate(metre, bool(builder.faults)) if metre else None
-            self._provisional = metre, estimate
+            self._provisional = metre, self._estimator.estimate(metre) if metre else None
+            self._recorder.note_warnings(metre)

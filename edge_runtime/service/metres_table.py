@@ -36,9 +36,8 @@ def _metres(
         if found[0].setup == setup_id(Setup.of(site).json()):
             estimator.look_for_model()
         estimator.use_notes(reading.notes(db))
-        doubted = bool(builder.faults)
         in_progress = [
-            ShownMetre(metre, estimator.estimate(metre, doubted), doubted)
+            ShownMetre(metre, estimator.estimate(metre), bool(metre.fault))
             for metre in builder.finish().metres
         ]
     return [*reading.metres(db, drive), *in_progress]

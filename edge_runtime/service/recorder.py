@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.records import Output
+from edge_runtime.boring.records import Metre, Output
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.events import Event
 from edge_runtime.service.clock import SampleClock
@@ -31,6 +31,8 @@ _SETUP_CHANGED = Event(
     "info",
     "The channels or the machine's settings have changed. Earlier data keeps its own.",
 )
+
+_WARNINGS = {"weak_ground": "weak ground", "high_friction": "high friction"}
 
 
 class Recorder:
@@ -133,8 +135,19 @@ class Recorder:
             )
         return batch
 
+    def note_warnings(self, shown: Metre | None) -> None:
+        """Whatever warns the operator goes on record, once as it begins."""
+        held = {code for code in _WARNINGS if getattr(shown, code, False)}
+        for code in sorted(held - self._warnings):
+            chainage_m = round(self.builder.chainage_m, 2)
+            text = f"The operator was warned of {_WARNINGS[code]} at chainage {chainage_m}."
+            event = Event(code, "warning", text, {"chainage_m": chainage_m})
+            self._journal.add_limited(event, self.time_s, self.time_s)
+        self._warnings = held
+
     def _begin(self, builder: MetreBuilder) -> None:
         self.builder, self.checkpoint_due = builder, True
+        self._warnings: set[str] = set()
         interval_s = self._site.plc.poll_interval_s if self._site.plc else 1.0
         self._phase_log = PhaseLog(self.drive, builder.phase, self.time_s, interval_s)
 
@@ -144,8 +157,7 @@ class Recorder:
             self._batch.slices.append((drive, setup, stretch))
         for metre in output.metres:
             self._estimator.wait_for_first_look()
-            doubted = bool(self.builder.faults)
-            shown = ShownMetre(metre, self._estimator.estimate(metre, doubted), doubted)
+            shown = ShownMetre(metre, self._estimator.estimate(metre), bool(metre.fault))
             self._batch.metres.append((drive, setup, shown))
         for time_s, event in output.events:
             self._journal.add_limited(event, time_s, time_s)

@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from edge_runtime.boring.faults import blamed_channels
+from edge_runtime.boring.levels import row_faults
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import name_key
 from edge_runtime.site.channels import ByteOrder, Channel
@@ -39,16 +41,20 @@ def value_lines(site: Site) -> list[str]:
     as_sent = Codec([replace(channel, missing=()) for channel in site.channels])
     values, sent_values = poller.codec.decode(reading.row)[0], as_sent.decode(reading.row)[0]
     lines = [f"{'address':<26}{'type':<9}{'value':>20}  {'unit':<8}{'state':<14}channel"]
+    faults = row_faults(site, values[None])
     for channel, value, sent in zip(site.channels, values, sent_values, strict=True):
         if channel.address is not None:
             where = describe(place_of(channel, plc.addressing), plc.addressing)
             kind = channel.value_type if channel.bit is None else f"bit {channel.bit}"
             state = "REFUSED" if channel.name in reading.refused else _state(channel, value, sent)
+            if state == "ok" and channel.name in blamed_channels(faults):
+                state = "AT FAULT"
             role = f" ({channel.role})" if channel.role else ""
             lines.append(
                 f"{where:<26}{kind:<9}{_number(sent, channel):>20}  {channel.unit:<8}{state:<14}"
                 f"{channel.name}{role}{_clock_text(site, channel, value)}"
             )
+    lines += [f"\nFAULT: {fault.text}" for fault in faults]
     if reading.refused:
         lines += ["", f"The PLC refuses the address of: {', '.join(reading.refused)}."]
     lines += ["", "If a value looks wrong, see it under every byte order: tbm-edge probe NAME"]

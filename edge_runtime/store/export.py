@@ -99,8 +99,8 @@ def _write_records(
     header = layout.Header(
         layout.FORMAT, site.machine.name, drives, reading.setups(db), checkpoint.next_sample
     )
-    doubted, rest = bool(builder.faults), builder.finish()
-    unfinished = [ShownMetre(metre, None, doubted) for metre in rest.metres]
+    rest = builder.finish()
+    unfinished = [ShownMetre(metre, None, bool(metre.fault)) for metre in rest.metres]
     in_progress = layout.InProgress(checkpoint.drive.id, checkpoint.setup, rest.slices, unfinished)
     queries = {
         "slices": "SELECT id, drive, setup, data FROM slices",

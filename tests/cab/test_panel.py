@@ -17,7 +17,7 @@ from edge_runtime.cab.panel import PanelServer
 from edge_runtime.cab.present import present
 from edge_runtime.common.errors import UserError
 from edge_runtime.live.state import LiveState
-from edge_runtime.live.validity import Standing
+from edge_runtime.live.validity import Condition
 from edge_runtime.site.sections import Panel
 from tests.support.cab import SCENES, SERIAL, estimate_of, mbpoll, read_panel, site_of
 
@@ -52,16 +52,16 @@ def test_every_standing_has_its_own_documented_code():
     doc = (Path(__file__).parents[2] / "docs/registers.md").read_text(encoding="utf-8")
     documented = {name: int(code) for code, name in re.findall(r"\| (\d+) \| `(\w+)` \|", doc)}
     assert documented == {
-        standing.value: registers.STANDING_CODES[standing] for standing in Standing
+        standing.value: registers.CONDITION_CODES[standing] for standing in Condition
     }
-    assert len(set(documented.values())) == len(Standing)
+    assert len(set(documented.values())) == len(Condition)
 
 
 @pytest.mark.parametrize("scene", ["connecting", "no_plc", "frozen", "channel_fault", "hung"])
 def test_invalid_is_never_zero(cab, scene):
     cab.enter(scene)
     codes = read_panel(cab.panel.port, 0, 100)
-    assert (codes[2], codes[3]) == (registers.STANDING_CODES[Standing(scene)], 0)
+    assert (codes[2], codes[3]) == (registers.CONDITION_CODES[Condition(scene)], 0)
     assert {codes[at] for at in (5, 6, 7, 8, 9, 11, 12, 13)} == {NO_CODE}
     assert 0 not in [codes[at] for at in range(20, 100)]
     assert set(read_panel(cab.panel.port, 20, 40, "4:int").values()) == {NO_NUMBER}

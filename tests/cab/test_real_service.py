@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from edge_runtime.cab.registers import NO_NUMBER, STANDING_CODES
+from edge_runtime.cab.registers import CONDITION_CODES, NO_NUMBER
 from edge_runtime.store.inbox import post_event
 from edge_runtime.usb import messages
 from tests.support.cab import read_panel
@@ -32,7 +32,7 @@ def test_the_estimate_is_withdrawn_and_comes_back_with_no_reload(machine, page):
         expect(page.locator(".value, .gauge"), name).to_have_count(0)
         expect(page.locator("[data-track=ucs_mpa] .band"), name).to_be_visible()
         if standing != "down":
-            assert read_panel(panel_port, 2, 2) == {2: STANDING_CODES[standing], 3: 0}, name
+            assert read_panel(panel_port, 2, 2) == {2: CONDITION_CODES[standing], 3: 0}, name
             assert read_panel(panel_port, 22, 1, "4:int") == {22: NO_NUMBER}, name
         end()
     expect(ucs).to_have_text(A_RANGE, timeout=90_000)

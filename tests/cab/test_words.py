@@ -6,7 +6,7 @@ from typing import get_args
 from edge_runtime.boring.records import CORE, INDICES, Phase
 from edge_runtime.cab.diagnostics import Quality
 from edge_runtime.cab.routes import PAGE
-from edge_runtime.live.validity import Standing
+from edge_runtime.live.validity import Condition
 from edge_runtime.models.refusal import Reason
 from edge_runtime.store.notes import NoteKind
 
@@ -25,7 +25,7 @@ def codes_given_to(*makers):
                 ast.unparse(node.func).removeprefix("self.") if isinstance(node, ast.Call) else ""
             )
             if called in makers and node.args:
-                parts = ast.walk(node.args[0])
+                parts = ast.walk(node.args[called == "fault_of"])  # there the site comes first
                 found |= {part.value for part in parts if isinstance(part, ast.Constant)}
     return found
 
@@ -41,7 +41,7 @@ def test_both_languages_say_the_same_things():
 
 
 def test_every_event_is_translated():
-    codes = codes_given_to("Event", "LinkError", "_event", "_failure")
+    codes = codes_given_to("Event", "LinkError", "_event", "_failure", "fault_of")
     assert {"plc_no_reply", "model_installed", "disk_full"} <= codes
     assert codes | {f"model_refused.{reason}" for reason in get_args(Reason)} <= EVENTS.keys()
     assert all(re.search("[\u4e00-\u9fff]", text) for text in EVENTS.values())
@@ -50,7 +50,7 @@ def test_every_event_is_translated():
 def test_every_name_that_the_service_sends_has_words():
     keys = {
         *(f"phase.{phase}" for phase in Phase),
-        *(f"title.{standing}" for standing in Standing if standing != "live"),
+        *(f"title.{standing}" for standing in Condition if standing != "live"),
         *(f"quality.{quality}" for quality in get_args(Quality)),
         *(f"name.{name}" for name in (*CORE, *INDICES)),
         *(f"note.{kind}" for kind in get_args(NoteKind) if kind != "withdrawn"),

@@ -32,6 +32,7 @@ from edge_runtime.site.plc import Plc
 from edge_runtime.site.sections import Machine, Panel, Screen
 from edge_runtime.store import schema
 from edge_runtime.store.metre_rows import insert_metre
+from edge_runtime.store.migrations import create_tables
 from edge_runtime.store.records import ShownMetre
 from edge_runtime.usb import messages
 
@@ -76,7 +77,7 @@ def metre_of(number, tpi=300.0, tpi_before=300.0, forward=1, weak=False, frictio
     )
     context = {"torque_knm_5m": 8 * tpi_before, "penetration_mm_rev_5m": 8.0, "tpi_drive": 300.0}
     found = indices(site_of().machine, *core[[0, 1, 4]].tolist())
-    return Metre(stretch, found, weak, friction, context)
+    return Metre(stretch, found, weak, friction, context, weak_below_tpi=150.0)
 
 
 def estimate_of(hard=1.0, **changes):
@@ -153,10 +154,8 @@ class Cab(contextlib.AbstractContextManager):
     def __init__(self, folder, metres=60, site=None):
         self.site, self.folder = site or site_of(), folder
         self.db = sqlite3.connect(schema.database_path(folder), check_same_thread=False)
-        self.db.executescript(
-            f"PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 1; "
-            f"PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; {schema.TABLES}"
-        )
+        create_tables(self.db)
+        self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
         self._writing = threading.Lock()
         self.metres = self.revision = 0
         self.changes, self.stores_notes = {}, True

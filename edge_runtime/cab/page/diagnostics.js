@@ -12,6 +12,7 @@ const QUALITY_LEVELS = {
   no_value: "warning",
   stale: "unknown",
   good: "ok",
+  at_fault: "fault",
   not_polled: "unknown",
 };
 

@@ -11,6 +11,7 @@ const TONES = {
   no_plc: "fault",
   frozen: "fault",
   channel_fault: "fault",
+  position_fault: "fault",
   weak: "warning",
   high_friction: "caution",
   unfamiliar: "doubt",
@@ -23,12 +24,12 @@ export function headline(now) {
   const { standing, trend } = now;
   if (standing in TONES) {
     const stalled = standing === "stopped" && now.phase === "stalled";
-    const causes = now.causes.map(tell).join(" ");
+    const causes = TONES[standing] === "fault" && now.causes.map(tell).join(" ");
     const why = standing === "stopped" ? `why.stopped.${now.phase}` : `why.${standing}`;
     const held = standing === "stopped" && now.provisional ? ` ${t("why.held")}` : "";
     return {
       tone: stalled ? "caution" : TONES[standing],
-      icon: standing,
+      icon: standing === "position_fault" ? "channel_fault" : standing,
       title: t(stalled ? "title.stalled" : `title.${standing}`),
       why: causes || t(why) + held,
     };
@@ -112,6 +113,8 @@ export function notices(now) {
       .slice(1)
       .filter((held) => ["high_friction", "unfamiliar"].includes(held))
       .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
+    now.conditions.indexOf("position_fault") > 0 &&
+      notice("position", "fault", "fault", t("title.position_fault"), tell(now.causes[0])),
     now.model_fault &&
       notice(
         "model_failed",
