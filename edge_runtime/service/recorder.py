@@ -36,6 +36,8 @@ _WARNINGS = {"weak_ground": "weak ground", "high_friction": "high friction"}
 
 
 class Recorder:
+    _warnings: set[str]  # those on the screen now
+
     def __init__(
         self, site: Site, stored: Checkpoint, estimator: Estimator, journal: Journal
     ) -> None:
@@ -147,7 +149,7 @@ class Recorder:
 
     def _begin(self, builder: MetreBuilder) -> None:
         self.builder, self.checkpoint_due = builder, True
-        self._warnings: set[str] = set()
+        self._warnings = set()
         interval_s = self._site.plc.poll_interval_s if self._site.plc else 1.0
         self._phase_log = PhaseLog(self.drive, builder.phase, self.time_s, interval_s)
 
