@@ -49,7 +49,6 @@ def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(fie
     assert (live[1]["from_m"], live[1]["to_m"]) == ("53207.0", "53206.0")
     assert {name: float(live[1][name]) for name in PUBLISHED} == pytest.approx(PUBLISHED, rel=0.02)
     for ours, theirs in zip(live, office, strict=True):
-        assert ours.keys() == theirs.keys()
-        for name, cell in ours.items():
-            if cell != theirs[name]:
-                assert float(cell) == pytest.approx(float(theirs[name]), rel=1e-5), name
+        for name, cell in theirs.items():  # the machine's table has its estimates as well
+            if cell != ours[name]:
+                assert float(ours[name]) == pytest.approx(float(cell), rel=1e-5), name
