@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
+TOUCHING_M = 0.011  # intervals that overlap by less only meet
 
 
 def without_overlaps(stretches: Iterable[tuple[float, float, T]]) -> list[tuple[float, float, T]]:

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.numbers import read_number
+from edge_runtime.site.rock_table import read_chainage, read_class
 from tests.support.logs import read, write, write_site
-from trainer.rock.cells import read_chainage, read_class, read_range
+from trainer.rock.cells import read_range
 from trainer.rock.reading import read_rock_files
 
 

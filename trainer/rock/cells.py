@@ -1,11 +1,11 @@
-"""Chainages, rock classes and test values as geologists write them."""
+"""Turns the cells of a rock table into labels."""
 
 import json
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from statistics import fmean
 
@@ -18,79 +18,15 @@ from edge_runtime.common.numbers import AmbiguousNumber, decimal_mark, is_missin
 from edge_runtime.common.text import ENCODING_REMEDY, name_key, plain_text, quoted
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock import MAX_CLASSES, STANDARD_CLASSES
+from edge_runtime.site.rock_table import RANGE_SIGN, UnknownClass, read_class
 from trainer.files.columns import ambiguous
 from trainer.rock.columns import CLASS_INDICES, LITHOLOGY, STAND_INS, property_columns
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 
-_KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
-_ROMAN = ("I", "II", "III", "IV", "V", "VI")
-_NUMERALS = {
-    **{numeral.lower(): numeral for numeral in _ROMAN},
-    **dict(zip("123456", _ROMAN, strict=True)),
-    **dict(zip("一二三四五六", _ROMAN, strict=True)),
-}
-_NUMERAL = r"(iii|ii|iv|vi|i|v|[1-6](?:[.,]0+)?|[一二三四五六](?=[级类]|$))"
-_CLASS = re.compile(
-    rf"(?:(?:rock ?)?(?:class|grade|klasse) ?)?{_NUMERAL}"
-    r"(?: ?[-_]?[a-e]\d?|(?<=[iv]) ?[-_]?[1-3])?[+-]? ?(?:\(.*\)|[\u4e00-\u9fff][^\div]*)?"
-)
-_TO = re.compile(r" ?(?:[-–—~至到]|\.\.+|\bto\b|\bbis\b) ?")
-_CLASS_WORDS = re.compile(r"^(?:rock ?)?(?:class|grade|klasse|type) ?|[级类]$")
 _BOUND = re.compile(r"(?:([>≥≧]=?|over|above|大于)|[<≤≦]=?|under|below|小于) ?(.+)")
-_NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
 # What text turns into under the wrong encoding, and no class is called.
 _GARBLED = re.compile(r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨˘ˇ]|[¤-ÿ]{4}|[a-z][\u4e00-\u9fff][a-z]")
 _RANGE_WEIGHT = 0.5
-
-
-class UnknownClass(ValueError):
-    """A name, but none of the site's classes."""
-
-
-def read_chainage(cell: str, mark: str | None = ".") -> float:
-    """In metres, from a number or from kilometres + metres. Raises ValueError."""
-    if found := _KILOMETRES.fullmatch(" ".join(plain_text(cell[:100]).split())):
-        metres = round(1000 * int(found[2]) + float(found[3].replace(",", ".")), 9)
-        return -metres if found[1] else metres
-    metres = read_number(cell, mark, "m")
-    if not abs(metres) < 1e9 or metres in USUAL_MARKERS:
-        raise ValueError(cell)
-    return metres
-
-
-def read_class(cell: str, classes: Sequence[str] = STANDARD_CLASSES) -> tuple[str, str]:
-    """The best and the poorest of `classes` that the cell allows.
-
-    ValueError where it says that there is no class, and UnknownClass where it is another name.
-    """
-    text = " ".join(plain_text(cell[:200]).casefold().split()).rstrip(".。,;")
-    if found := _classes_meant(text, classes):
-        return found[0], found[-1]
-    if halfway := re.fullmatch(r"([1-5])[.,]\d+", text):
-        text = f"{halfway[1]}-{int(halfway[1]) + 1}"
-    ends = [_classes_meant(end, classes) for end in _TO.split(re.sub("[/、]", "-", text), 1)]
-    if all(ends):
-        found = sorted({*ends[0], *ends[-1]}, key=classes.index)
-        return found[0], found[-1]
-    if is_missing(cell) or _NOT_MAPPED.fullmatch(text) or re.fullmatch(r"-9{3,}(\.0*)?", text):
-        raise ValueError("is not a class")
-    if len(cell) > 100:
-        raise ValueError("is too long for a class")
-    raise UnknownClass(f"is none of the classes in rock.classes, {', '.join(classes)}")
-
-
-def _classes_meant(text: str, classes: Sequence[str]) -> list[str]:
-    """By the name itself, or else by its numeral: Ⅲb is III, and III is a site's IIIa and IIIb."""
-    for key_of in (name_key, lambda name: _CLASS_WORDS.sub("", name_key(name)), _numeral):
-        key = key_of(text)
-        if key and (found := [name for name in classes if key_of(name) == key]):
-            return found
-    return []
-
-
-def _numeral(text: str) -> str:
-    found = _CLASS.fullmatch(plain_text(text).casefold())
-    return _NUMERALS[re.sub(r"[.,]0+", "", found[1])] if found else ""
 
 
 def read_range(cell: str, mark: str | None, unit: str = "") -> tuple[float, float]:
@@ -101,7 +37,7 @@ def read_range(cell: str, mark: str | None, unit: str = "") -> tuple[float, floa
     if bound := _BOUND.fullmatch(text):
         value = read_number(bound[2], mark, unit)
         return (value, math.inf) if bound[1] else (-math.inf, value)
-    low, high = (read_number(end, mark, unit) for end in _TO.split(text))
+    low, high = (read_number(end, mark, unit) for end in RANGE_SIGN.split(text))
     if not low <= high:
         raise ValueError(cell)
     return low, high

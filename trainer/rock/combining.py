@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from edge_runtime.common.intervals import innermost, without_overlaps
+from edge_runtime.common.intervals import TOUCHING_M, innermost, without_overlaps
 from edge_runtime.site.config import Site
 from trainer.rock.indices import converted
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 
-_TOUCHING_M = 0.011  # intervals that overlap by less only meet
 _LONGEST_CORE_M = 2.0  # shorter intervals are single tests, which may be repeated and differ
 _SAME_VALUE = 0.2
 
@@ -107,7 +106,7 @@ def _among_equals(target: str, labels: list[Label], site: Site, rock: RockLog) -
     """A stretch that lies inside another is the finer record. Other disputed ground is left out."""
     order, pieces = site.rock.classes, []
     for low_m, high_m, one, other in innermost((x.from_m, x.to_m, x) for x in labels):
-        if not _differ(one, other, order) or high_m - low_m < _TOUCHING_M:
+        if not _differ(one, other, order) or high_m - low_m < TOUCHING_M:
             pieces.append((low_m, high_m, one))
         else:
             where = f"from {low_m:.1f} to {high_m:.1f} "
@@ -143,7 +142,7 @@ def _tell_overruled(
         first = max(bisect_right(starts_m, label.from_m) - 1, 0)
         for low_m, high_m, other in beneath[first : bisect_right(starts_m, label.to_m)]:
             low_m, high_m = max(low_m, label.from_m), min(high_m, label.to_m)
-            if high_m - low_m > _TOUCHING_M and _differ(label, other, site.rock.classes):
+            if high_m - low_m > TOUCHING_M and _differ(label, other, site.rock.classes):
                 rock.disagreements.append(
                     f"From {low_m:.1f} to {high_m:.1f}, {label.shown} in {label.place} stands over "
                     f"{other.shown} in {other.place}, because {why}."

@@ -10,21 +10,16 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.header import Header, match_columns, nearest_names
 from edge_runtime.common.numbers import AmbiguousNumber
 from edge_runtime.common.text import code_pages, quoted, unit_key
-from edge_runtime.site.baseline import Expected
+from edge_runtime.site.baseline import Expected, joined
 from edge_runtime.site.config import Site
+from edge_runtime.site.rock_table import WRONG_UNITS, read_chainage
 from trainer.files.columns import ambiguous
 from trainer.files.rows import is_summary
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
 from trainer.files.text import Encoding, NotATable
-from trainer.rock.cells import LabelReader, read_chainage
-from trainer.rock.columns import (
-    WRONG_UNITS,
-    keys_for,
-    named_columns,
-    place_columns,
-    property_columns,
-)
+from trainer.rock.cells import LabelReader
+from trainer.rock.columns import keys_for, named_columns, place_columns, property_columns
 from trainer.rock.combining import combined
 from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
 
@@ -49,7 +44,7 @@ def read_baseline(path: Path, site: Site) -> list[Expected]:
         faults.append(f"{path}: a baseline needs from, to and a class for each stretch.")
     if faults:
         raise UserError("\n".join([*faults[:5], "Correct the baseline."]))
-    return sorted(Expected(x.from_m, x.to_m, str(x.value)) for x in labels if not x.is_point)
+    return joined([Expected(x.from_m, x.to_m, str(x.value)) for x in labels if not x.is_point])
 
 
 def _tables(path: Path, site: Site) -> list[Table]:
