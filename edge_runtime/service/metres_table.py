@@ -6,7 +6,7 @@ from pathlib import Path
 from edge_runtime.common.errors import UserError
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.site.config import Site
-from edge_runtime.store import reading
+from edge_runtime.store import connection, reading
 from edge_runtime.store.metre_table import write_metres
 from edge_runtime.store.records import Setup, ShownMetre, setup_id
 from edge_runtime.store.resume import caught_up
@@ -16,7 +16,7 @@ def export_metres(site: Site, state_dir: Path, out: Path, drive: int | None) -> 
     """The current drive ends with its metre in progress. Returns the number of rows."""
     if out.resolve().parent == state_dir.resolve() and out.suffix.lower() != ".csv":
         raise UserError(f"{out}: that could replace the service's own files. End it with .csv.")
-    metres = reading.read(state_dir, lambda db: _metres(db, site, state_dir, drive))
+    metres = connection.read(state_dir, lambda db: _metres(db, site, state_dir, drive))
     return write_metres(out, site.machine.time_zone, metres)
 
 

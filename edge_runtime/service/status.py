@@ -15,7 +15,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.site.config import Site
-from edge_runtime.store import damage, lock, raw, reading, schema
+from edge_runtime.store import connection, damage, lock, raw, reading, schema
 from edge_runtime.store.resume import caught_up
 from edge_runtime.store.status_file import Pulse, read_pulse
 
@@ -59,13 +59,13 @@ def gather_status(site: Site, state_dir: Path) -> Status:
     except UserError as error:
         status.faults.append(str(error))
     try:
-        reading.read(state_dir, lambda db: _read_database(db, status))
+        connection.read(state_dir, lambda db: _read_database(db, status))
         status.database_bytes = schema.database_path(state_dir).stat().st_size
         status.raw_budget_bytes = int(raw.budget_bytes(state_dir, site.storage.raw_budget_mb))
         status.disk_free_bytes = shutil.disk_usage(state_dir).free
-    except reading.NoDatabase:
+    except connection.NoDatabase:
         pass
-    except reading.DatabaseDamaged as error:
+    except connection.DatabaseDamaged as error:
         status.faults.append(str(error))
     return status
 

@@ -21,8 +21,8 @@ from edge_runtime.common.durable import UNFINISHED_SUFFIX, as_owner_of, replacin
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
+from edge_runtime.store import connection, raw, reading
 from edge_runtime.store import export_format as layout
-from edge_runtime.store import raw, reading
 from edge_runtime.store.inbox import Request, post_request
 from edge_runtime.store.metre_table import write_metres
 from edge_runtime.store.packing import Run
@@ -45,7 +45,7 @@ class ExportSummary(NamedTuple):
 def write_export(state_dir: Path, site: Site, folder: Path) -> ExportSummary:
     """Into a folder of this machine's own under `folder`. Raises OSError or UserError."""
     try:
-        with reading.connect(state_dir) as db:
+        with connection.connect(state_dir) as db:
             (uid,) = db.execute("SELECT uid FROM store").fetchone()
             name = re.sub(r"[^A-Za-z0-9]+", "-", site.machine.name)[:40].strip("-")
             target = folder / f"{name or 'machine'}-{uid[:8]}"
@@ -59,14 +59,14 @@ def write_export(state_dir: Path, site: Site, folder: Path) -> ExportSummary:
         for first, end in _not_held(target):
             # Stop where the records do, or a fast machine would never let this end.
             while first < (end := min(end, header.next_sample)):
-                with reading.connect(state_dir) as db:
+                with connection.connect(state_dir) as db:
                     packs = _next_packs(db, first, end)
                 if not packs:
                     break
                 written.append(_write_samples(packs, header, target))
                 samples += packs[-1].end - packs[0].first
                 first = packs[-1].end
-    except reading.DatabaseDamaged as error:
+    except connection.DatabaseDamaged as error:
         with contextlib.suppress(OSError), as_owner_of(state_dir):
             post_request(state_dir, Request("check"))
         raise UserError(

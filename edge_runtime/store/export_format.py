@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.boring.records import Stretch
+from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.events import Event
 from edge_runtime.store.records import Drive, Setup, ShownMetre
 
@@ -17,6 +17,7 @@ _SAMPLES_NAME = re.compile(rf"samples-(\d+)-(\d+){re.escape(SUFFIX)}", re.IGNORE
 
 Stored = tuple[int, int, int, bytes]  # a slice's id or a metre's number; drive, setup, record
 StoredPack = tuple[int, int, int, int, bytes]  # as a row of `packs`
+StoredPhase = tuple[int, Phase, float, float]  # drive, phase, start and end
 
 
 class Header(msgspec.Struct, frozen=True):

@@ -4,12 +4,13 @@ import contextlib
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from edge_runtime.boring.records import Stretch
+from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import FormatOnly, UserError
 from edge_runtime.sources.modbus.codec import Codec
@@ -21,14 +22,19 @@ from edge_runtime.store.records import DamagedRecord, Drive, Setup, ShownMetre, 
 _MOST_MEMBER_BYTES = 500e6
 
 
-class ExportedDrive(NamedTuple):
+@dataclass
+class ExportedDrive:
     machine: str
     uid: str
     number: int
-    slices: list[tuple[Setup, Stretch]]  # in boring order, with the channels that `means` follows
-    metres: list[tuple[Setup, ShownMetre]]  # the last may have been in progress
-    notes: list[Note]  # without those corrected or withdrawn
-    events: list[layout.ExportedEvent]
+    database: str = ""  # the same for all drives that one PC recorded
+    folder: str = ""  # of its latest export
+    # In boring order, with the channels that `means` follows. The last may have been in progress.
+    slices: list[tuple[Setup, Stretch]] = field(default_factory=list)
+    metres: list[tuple[Setup, ShownMetre]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)  # without those corrected or withdrawn
+    events: list[layout.ExportedEvent] = field(default_factory=list)
+    phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end and phase
 
 
 class RawSamples(NamedTuple):
@@ -39,14 +45,23 @@ class RawSamples(NamedTuple):
 
 
 def read_exports(paths: Iterable[Path]) -> list[ExportedDrive]:
-    """Each drive in these exports, in the order bored. Reads no raw samples."""
-    files = sorted({_records_file(path) for path in paths}, key=_age)
+    """Each drive in these exports; those of one PC in the order bored. Reads no raw samples."""
     drives: dict[str, _Gathered] = {}
-    for file in files:
+    for file in sorted({_records_file(path) for path in paths}, key=_age, reverse=True):
         with _opened(file) as (archive, header):
-            _gather(archive, header, drives)
-    found = [gathered.whole(uid) for uid, gathered in drives.items()]
-    return sorted(found, key=lambda drive: (drive.machine, drive.number))
+            _gather(file, archive, header, drives)
+    found = [gathered.whole() for gathered in drives.values()]
+    return sorted(found, key=lambda drive: (drive.machine, drive.database, drive.number))
+
+
+def by_database(folders: Iterable[Path]) -> list[list[Path]]:
+    """The folders that hold raw samples, with those from one PC together."""
+    groups: dict[str, list[Path]] = {}
+    for folder in folders:
+        for *_, file in layout.sample_files(folder)[-1:]:
+            with _opened(file) as (_, header):
+                groups.setdefault(header.drives[0].uid, []).append(folder)
+    return list(groups.values())
 
 
 def read_samples(folders: Iterable[Path]) -> Iterator[RawSamples]:
@@ -68,36 +83,53 @@ def read_samples(folders: Iterable[Path]) -> Iterator[RawSamples]:
 
 
 class _Gathered:
-    def __init__(self, machine: str, number: int) -> None:
-        self.machine, self.number = machine, number
+    """One drive, from its latest export and then from each earlier one, which may hold more."""
+
+    def __init__(self, drive: ExportedDrive) -> None:
+        self.drive = drive
         self.slices: dict[int, tuple[Setup, Stretch]] = {}
         self.metres: dict[int, tuple[Setup, ShownMetre]] = {}
         self.notes: dict[int, Note] = {}
         self.events: dict[int, layout.ExportedEvent] = {}
-        self.open_slices: list[tuple[Setup, Stretch]] = []
-        self.open_metres: list[tuple[Setup, ShownMetre]] = []
+        self.phases: dict[float, tuple[float, float, Phase]] = {}
 
-    def whole(self, uid: str) -> ExportedDrive:
-        return ExportedDrive(
-            self.machine,
-            uid,
-            self.number,
-            [self.slices[key] for key in sorted(self.slices)] + self.open_slices,
-            [self.metres[key] for key in sorted(self.metres)] + self.open_metres,
-            standing(self.notes.values()),
-            [self.events[key] for key in sorted(self.events)],
-        )
+    def add_metre(self, file: Path, number: int, setup: Setup, shown: ShownMetre) -> None:
+        known = self.metres.setdefault(number, (setup, shown))[1]
+        if known.metre.stretch.start_s != shown.metre.stretch.start_s:
+            raise UserError(
+                f"{file.parent} and {self.drive.folder} give different metres for one drive, as "
+                "when two machines began from copies of one disk. Give only one of them."
+            )
+
+    def whole(self) -> ExportedDrive:
+        drive = self.drive
+        drive.slices[:0] = [self.slices[key] for key in sorted(self.slices)]
+        drive.metres[:0] = [self.metres[key] for key in sorted(self.metres)]
+        drive.notes = standing(self.notes.values())
+        drive.events = [self.events[key] for key in sorted(self.events)]
+        drive.phases = sorted(self.phases.values())
+        return drive
 
 
-def _gather(archive: zipfile.ZipFile, header: layout.Header, drives: dict[str, _Gathered]) -> None:
-    by_number = {
-        drive.id: drives.setdefault(drive.uid, _Gathered(header.machine, drive.id))
-        for drive in header.drives
-    }
+def _gather(
+    file: Path, archive: zipfile.ZipFile, header: layout.Header, drives: dict[str, _Gathered]
+) -> None:
+    known = [drives[drive.uid].drive.database for drive in header.drives if drive.uid in drives]
+    database = known[0] if known else header.drives[0].uid
+    rest = decode(archive.read("in-progress"), layout.InProgress)
+    for one in header.drives:
+        if one.uid not in drives:
+            new = ExportedDrive(header.machine, one.uid, one.id, database, str(file.parent))
+            if one.id == rest.drive:
+                new.slices = [(header.setups[rest.setup], part) for part in rest.slices]
+                new.metres = [(header.setups[rest.setup], shown) for shown in rest.metres]
+            drives[one.uid] = _Gathered(new)
+    by_number = {drive.id: drives[drive.uid] for drive in header.drives}
     for name in archive.namelist():
         if not name.startswith(("slices/", "metres/")):
             continue
         rows = msgspec.msgpack.decode(archive.read(name), type=list[layout.Stored])
+        last_of = {number: key for key, number, *_ in rows}
         for key, number, setup_id, data in rows:
             drive, setup = by_number.get(number), header.setups.get(setup_id)
             if drive is None or setup is None:
@@ -105,19 +137,17 @@ def _gather(archive: zipfile.ZipFile, header: layout.Header, drives: dict[str, _
             if name.startswith("slices/"):
                 if key not in drive.slices:
                     drive.slices[key] = setup, decode(data, Stretch)
-            elif key not in drive.metres:
-                drive.metres[key] = setup, decode(data, ShownMetre)
+            elif key not in drive.metres or key == last_of[number]:
+                drive.add_metre(file, key, setup, decode(data, ShownMetre))
     for number, notes in decode_json(archive.read("notes.json"), dict[int, list[Note]]).items():
         by_number[number].notes |= {note.id: note for note in notes}
     for event in decode_json(archive.read("events.json"), list[layout.ExportedEvent]):
         if event.drive in by_number:
             by_number[event.drive].events[event.id] = event
-    for drive in by_number.values():
-        drive.open_slices, drive.open_metres = [], []
-    rest = decode(archive.read("in-progress"), layout.InProgress)
-    drive, setup = by_number[rest.drive], header.setups[rest.setup]
-    drive.open_slices = [(setup, stretch) for stretch in rest.slices]
-    drive.open_metres = [(setup, shown) for shown in rest.metres]
+    spans = decode_json(archive.read("phases.json"), list[layout.StoredPhase])
+    for number, phase, start_s, end_s in spans:
+        if number in by_number:
+            by_number[number].phases.setdefault(start_s, (start_s, end_s, phase))
 
 
 def _records_file(path: Path) -> Path:

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.records import Metre
+from edge_runtime.boring.records import CORE_ROLES, Metre
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.site.boring import Boring
@@ -22,7 +22,12 @@ from edge_runtime.site.sections import Machine
 
 T = TypeVar("T")
 
-DISAGREED = Event("channel_fault", "fault", "The channels disagreed with each other.")
+DISAGREED = Event(
+    "channel_fault",
+    "fault",
+    "The channels disagreed with each other.",
+    {"roles": " ".join(CORE_ROLES)},
+)
 
 
 class DamagedRecord(Exception):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.sources.modbus.codec import Codec
-from edge_runtime.store import damage, raw, reading, schema
+from edge_runtime.store import connection, damage, raw, reading, schema
 from edge_runtime.store.notes import Note
 from edge_runtime.store.records import Checkpoint, DamagedRecord, Drive, Setup, decode, decode_json
 
@@ -52,15 +52,15 @@ def find_start(state_dir: Path) -> Start:
     spare = _read_spare(state_dir)
     last_aside = max(damage.set_aside_folders(state_dir), default=0)
     try:
-        with reading.connect(state_dir, alone=True) as db:
+        with connection.connect(state_dir, alone=True) as db:
             found = caught_up(db)
             if found is None:
                 raise DamagedRecord("it has no checkpoint")
             return Start(found[0], reading.notes(db))
-    except reading.DatabaseDamaged:
+    except connection.DatabaseDamaged:
         generation = max(last_aside, spare.generation if spare else 0) + 1
         return Start(_after_loss(spare, generation), [], damaged=True)
-    except reading.NoDatabase:
+    except connection.NoDatabase:
         if last_aside and (spare is None or spare.generation < last_aside):
             # The power failed between setting one database aside and making the next.
             return Start(_after_loss(spare, last_aside), [], damaged=True)

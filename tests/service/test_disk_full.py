@@ -8,7 +8,7 @@ import urllib.error
 import numpy as np
 import pytest
 
-from edge_runtime.store import damage, raw, reading
+from edge_runtime.store import connection, damage, raw, reading
 from edge_runtime.store.export import write_export
 from edge_runtime.store.export_reader import read_exports, read_samples
 from edge_runtime.store.status_file import read_pulse
@@ -66,7 +66,7 @@ def fills_while_running(folder):
         service.stop()
     record(site, folder / "calm", time_s, values)
     assert results(state) == results(folder / "calm")
-    with reading.connect(state) as db:
+    with connection.connect(state) as db:
         assert reading.notes(db) == []
     assert not damage.set_aside_folders(state)
 
@@ -103,7 +103,7 @@ def keeps_to_a_share_of_the_disk(folder):
     record(site, folder / "calm", time_s, values)
     assert results(state) == results(folder / "calm")
     for place, (least, most) in {state: (3e6, 4.2e6), folder / "calm": (12e6, 20e6)}.items():
-        with reading.connect(place) as db:
+        with connection.connect(place) as db:
             assert least < raw.raw_bytes(db) < most
     numbers, times_s, _ = stored_rows(state, site)
     np.testing.assert_array_equal(times_s, time_s[numbers[0] :])

@@ -10,7 +10,7 @@ import pytest
 
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_signing_key
-from edge_runtime.store import damage, reading
+from edge_runtime.store import connection, damage, reading
 from edge_runtime.store.export_reader import read_exports, read_samples
 from edge_runtime.usb import layout
 from edge_runtime.usb.request import sign_request
@@ -151,7 +151,7 @@ def test_the_metre_in_progress_and_acknowledged_notes_go_on_while_the_machine_do
             service.start()
         service.wait(lambda: stored_rows(state, site)[1][-1] == time_s[-1], "the last row")
 
-    with reading.connect(state) as db:
+    with connection.connect(state) as db:
         assert [(note.id, note.text) for note in reading.notes(db)] == acknowledged
     assert len(time_s) - stored_samples(state) <= 3 * 5
     for ours, calm in zip(stored_metres(state), stored_metres(tmp_path / "calm"), strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.service.metres_table import export_metres
-from edge_runtime.store import reading, schema
+from edge_runtime.store import connection, reading, schema
 from edge_runtime.store.export_reader import read_exports, read_samples
 from tests.support.recording import record
 from tests.support.runs import drive_site, plain, rows_of, short_drive, stored_metres, stored_rows
@@ -29,7 +29,7 @@ def test_the_database_opens_whole_and_its_drive_goes_on(state):
     for now, then in zip(finished, rows_of(KEPT / "export/metres-drive-1.csv"), strict=True):
         assert now.items() >= then.items()
     assert finished[-1]["ucs_mpa"] and in_progress["from_m"] == "104.0"
-    with reading.connect(state) as db:
+    with connection.connect(state) as db:
         assert [note.rock_class for note in reading.note_history(db, 1)] == ["II", "III"]
         assert sum(reading.phase_seconds(db, 0, 2e9).values()) == SAMPLES - 1
 

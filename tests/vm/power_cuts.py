@@ -12,7 +12,7 @@ import numpy as np
 from edge_runtime.models.keys import load_signing_key
 from edge_runtime.site.config import load_site
 from edge_runtime.sources.modbus.codec import Codec
-from edge_runtime.store import raw, reading
+from edge_runtime.store import connection, raw, reading
 from tests.support.bundles import write_small_bundle
 from tests.support.plc import free_port
 from tests.vm import commissioning as page
@@ -148,7 +148,7 @@ class Recording:
         archive = base64.b64decode(guest.run("tar -C /var/lib -cz tbm-edge | base64"))
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(guest.folder, filter="data")
-        with reading.connect(guest.folder / "tbm-edge") as db:
+        with connection.connect(guest.folder / "tbm-edge") as db:
             assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             row_bytes = Codec(site.channels).row_bytes
             self.times_s = np.concatenate([r.samples(row_bytes)[0] for r in raw.runs_from(db, 0)])

@@ -1,40 +1,51 @@
 """Machine exports as DATA, alone or joined with logs."""
 
+import copy
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.boring.faults import with_faults
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.recalibration import as_declared
-from edge_runtime.boring.records import Metre, Stretch
+from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.boring.stretches import metre_of
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.common.intervals import without_overlaps
 from edge_runtime.common.text import name_key, quoted, unit_key
+from edge_runtime.common.times import DAY_S
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
 from edge_runtime.store.export_reader import ExportedDrive, read_exports
-from edge_runtime.store.notes import mapped_stretches
-from edge_runtime.store.records import Setup
+from edge_runtime.store.notes import Note, mapped_stretches
+from edge_runtime.store.records import DISAGREED, Setup, ShownMetre
 from trainer.logs.findings import listed
 from trainer.rock.labels import CLASS_TARGET, Label, RockLog
 
 _SAME_GROUND_M = 5  # a new drive that shares more with an older one is in another tunnel
+# How far a machine may have gone unrecorded while its PC was being replaced.
+_FASTEST_M_A_DAY, _LONGEST_UNRECORDED_M = 100, 500
 
 
 @dataclass
 class Recording:
-    """The metres and slices of one drive on the machine, or of the logs."""
+    """One drive on the machine, or the logs, or several of these joined."""
 
-    metres: list[Stretch]
-    slices: list[Stretch]
+    metres: list[Stretch] = field(default_factory=list)
+    slices: list[Stretch] = field(default_factory=list)
+    phases: list[tuple[float, float, Phase]] = field(default_factory=list)
+    events: list[tuple[float, Event]] = field(default_factory=list)
+    shown: dict[int, ShownMetre] = field(default_factory=dict)  # by the number of its metre
+    notes: list[Note] = field(default_factory=list)
     mapping: list[Label] = field(default_factory=list)
 
 
@@ -48,8 +59,10 @@ def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recordi
     recordings: list[Recording] = []
     findings: list[Event] = []
     later_ground: set[float] = set()
-    for drive in reversed(read_exports(paths)):
+    drives = read_exports(paths)
+    for drive in drives:
         _check_machine(place, drive, site)
+    for drive in reversed(_of_one_machine(drives, site, findings)):
         recording = _recording(place, drive, site, findings)
         ground = {metre.from_m for metre in recording.metres}
         if len(ground & later_ground) > min(_SAME_GROUND_M, len(ground) / 2):
@@ -63,6 +76,33 @@ def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recordi
         Event("exports_read", "info", f"Read {count:,} metres from {place}."),
         *findings,
     ]
+
+
+def _of_one_machine(
+    drives: list[ExportedDrive], site: Site, findings: list[Event]
+) -> list[ExportedDrive]:
+    """In the order bored. A name proves nothing: a second PC must go on where the first stopped."""
+    groups = [list(group) for _, group in groupby(drives, lambda drive: drive.database)]
+    ends = [
+        (metres[0], metres[-1], group)
+        for group in groups
+        if (metres := [shown.metre.stretch for drive in group for _, shown in drive.metres])
+    ]
+    ends.sort(key=lambda end: end[0].start_s)
+    for (_, last, before), (first, _, after) in pairwise(ends):
+        days = (first.start_s - last.end_s) / DAY_S
+        ahead_m = site.machine.forward * (first.from_m - last.to_m)
+        reach_m = min(_FASTEST_M_A_DAY * days, _LONGEST_UNRECORDED_M) + _SAME_GROUND_M
+        both = f"{before[-1].folder} and {after[0].folder}"
+        if days < 0 or not -_SAME_GROUND_M <= ahead_m <= reach_m:
+            raise UserError(
+                f"{both} are exports of two machines with the same name, "
+                f"{quoted(site.machine.name)}: neither goes on where the other stopped. Give the "
+                "folder of only one, and give each machine its own name in site.toml."
+            )
+        text = f"{both} come from two PCs. The second goes on from the first, so they were joined."
+        findings.append(Event("exports_joined", "info", text))
+    return [drive for *_, group in ends for drive in group] or drives
 
 
 def _check_machine(place: str, drive: ExportedDrive, site: Site) -> None:
@@ -79,16 +119,20 @@ def _check_machine(place: str, drive: ExportedDrive, site: Site) -> None:
 
 
 def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Event]) -> Recording:
-    faulty = {
+    backwards = {
         shown.metre.stretch.metre
         for setup, shown in drive.metres
-        # A record that names the channel at fault has only that one blank.
-        if (shown.channel_fault and not shown.metre.fault)
-        or setup.machine.forward != site.machine.forward
+        if setup.machine.forward != site.machine.forward
     }
-    if faulty:
-        text = f"{place}: {len(faulty):,} metres were left out, as the channels then disagreed."
-        findings.append(Event("channel_fault", "warning", text, {"metres": len(faulty)}))
+    if backwards:
+        text = f"{place}: {len(backwards):,} metres were left out, as chainage then ran backwards."
+        findings.append(Event("channel_fault", "warning", text, {"metres": len(backwards)}))
+    shown_by_number = {shown.metre.stretch.metre: shown for _, shown in drive.metres}
+    # A record that is too old to name the channel at fault has no load that can be trusted.
+    doubted = {n for n, shown in shown_by_number.items() if shown.marked is not shown.metre}
+    if doubted:
+        text = f"{place}: {len(doubted):,} metres have no loads, as the channels then disagreed."
+        findings.append(Event("channel_fault", "warning", text, {"metres": len(doubted)}))
     setups = {id(setup): setup for setup, _ in [*drive.slices, *drive.metres]}
     sources = {key: _sources(setup, site) for key, setup in setups.items()}
     lacking = [
@@ -104,13 +148,20 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
         columns, factors = sources[id(setup)]
         means, counts = np.append(stretch.means, np.nan), np.append(stretch.counts, 0)
         stretch = replace(stretch, means=means[columns] * factors, counts=counts[columns])
+        if stretch.metre in doubted:
+            stretch = with_faults(site, stretch, [DISAGREED])
         return as_declared(site, setup.boring.recalibrations, [stretch])[0]
 
-    metres = [as_the_site(setup, shown.metre.stretch) for setup, shown in drive.metres]
-    slices = [as_the_site(setup, part) for setup, part in drive.slices]
+    def kept(stretches: Iterable[tuple[Setup, Stretch]]) -> list[Stretch]:
+        return [as_the_site(setup, one) for setup, one in stretches if one.metre not in backwards]
+
     return Recording(
-        [metre for metre in metres if metre.metre not in faulty],
-        [part for part in slices if part.metre not in faulty],
+        kept((setup, shown.metre.stretch) for setup, shown in drive.metres),
+        kept(drive.slices),
+        drive.phases,
+        [(one.time_s, one.event) for one in drive.events if one.time_s is not None],
+        shown_by_number,
+        drive.notes,
         _mapping(place, drive),
     )
 
@@ -133,25 +184,37 @@ def _sources(setup: Setup, site: Site) -> tuple[Ints, Floats]:
 
 
 def _mapping(place: str, drive: ExportedDrive) -> list[Label]:
-    """Where two notes overlap, the later one stands."""
-    labels: list[Label] = []
-    for *ends_m, rock_class in mapped_stretches(drive.notes):
-        low_m, high_m = sorted(map(float, ends_m))
-        kept = []
-        for label in labels:
-            if label.from_m < low_m:
-                kept.append(replace(label, to_m=min(label.to_m, low_m)))
-            if label.to_m > high_m:
-                kept.append(replace(label, from_m=max(label.from_m, high_m)))
-        labels = [*kept, Label(low_m, high_m, rock_class, f"{place}, note at {low_m:.1f} m")]
-    return labels
+    """Where two notes overlap, the later one holds."""
+    mapped = [(min(a, b), max(a, b), rock) for a, b, rock in mapped_stretches(drive.notes)]
+    pieces = without_overlaps((low, high, (low, rock)) for low, high, rock in mapped)
+    return [
+        Label(float(low_m), float(high_m), rock, f"{place}, note at {at_m:.1f} m", source="cab")
+        for low_m, high_m, (at_m, rock) in pieces
+    ]
 
 
 def joined(recordings: Sequence[Recording], site: Site) -> tuple[list[Metre], list[Stretch]]:
-    """One drive, in which ground that several recordings hold counts once."""
-    recordings = [recording for recording in recordings if recording.metres]
-    if len(recordings) == 1:
-        return assess_all(site, recordings[0].metres), recordings[0].slices
+    whole = as_one(recordings, site)
+    return assess_all(site, whole.metres), whole.slices
+
+
+def as_one(recordings: Sequence[Recording], site: Site) -> Recording:
+    """Ground that several hold counts once. Of time that they share, the later one tells."""
+    bored = [recording for recording in recordings if recording.metres]
+    whole = copy.copy(bored[0]) if len(bored) == 1 else _same_ground_once(bored, site)
+    whole.phases = without_overlaps(span for recording in recordings for span in recording.phases)
+    whole.notes = [note for recording in recordings for note in recording.notes]
+    whole.mapping = [label for recording in recordings for label in recording.mapping]
+    whole.events = []
+    for recording in recordings:
+        if spans := recording.phases:
+            whole.events = [e for e in whole.events if not spans[0][0] < e[0] < spans[-1][1]]
+        whole.events += recording.events
+    whole.events.sort(key=lambda timed: timed[0])
+    return whole
+
+
+def _same_ground_once(recordings: Sequence[Recording], site: Site) -> Recording:
     if recordings and site.column_of("chainage") is None:
         raise UserError(
             f"{site.path}: with no chainage channel, logs and exports, or several drives, cannot "
@@ -160,6 +223,7 @@ def joined(recordings: Sequence[Recording], site: Site) -> tuple[list[Metre], li
     forward = site.machine.forward
     # By a metre's start and its pass, since a correction repeats labels: the best of each slice.
     ground: dict[tuple[float, int], dict[float, Stretch]] = {}
+    shown: dict[tuple[float, int], ShownMetre] = {}
     orders = []
     for recording in recordings:
         slices_of: dict[int, list[Stretch]] = {}
@@ -172,23 +236,26 @@ def joined(recordings: Sequence[Recording], site: Site) -> tuple[list[Metre], li
             passes[metre.from_m] += 1
             if key not in ground:
                 order.append(key)
+            if metre.metre in recording.shown:
+                shown[key] = recording.shown[metre.metre]
             best = ground.setdefault(key, {})
             for part in slices_of.get(metre.metre, ()):
                 if (rival := best.get(part.from_m)) is None or part.covered_m > rival.covered_m:
                     best[part.from_m] = part
-    metres: list[Stretch] = []
-    slices: list[Stretch] = []
+    whole = Recording()
     bored_m, end_m = 0.0, np.inf
     for key in heapq.merge(*orders):
         parts = sorted(ground[key].values(), key=lambda part: forward * part.from_m)
         for number, part in enumerate(parts):
             bored_m += max(forward * part.from_m - end_m, 0.0) + part.covered_m
             end_m = forward * part.to_m
-            parts[number] = replace(part, metre=len(metres), bored_m=bored_m)
+            parts[number] = replace(part, metre=len(whole.metres), bored_m=bored_m)
         if parts:
-            metres.append(metre_of(parts))
-            slices += parts
-    return assess_all(site, metres), slices
+            if key in shown:
+                whole.shown[len(whole.metres)] = shown[key]
+            whole.metres.append(metre_of(parts))
+            whole.slices += parts
+    return whole
 
 
 def mapping_of(recordings: Sequence[Recording]) -> RockLog:

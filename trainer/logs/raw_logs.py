@@ -12,7 +12,7 @@ from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.times import DAY_S
 from edge_runtime.site.channels import Channel
-from edge_runtime.store.export_reader import RawSamples, read_samples
+from edge_runtime.store.export_reader import RawSamples, by_database, read_samples
 from trainer.files.sources import find_sources
 
 
@@ -24,10 +24,18 @@ def write_raw_logs(exports: Sequence[Path], out: Path) -> Iterator[tuple[Path, i
     folders = sorted({source.path.parent for source in sources if source.kind == "export"})
     if not folders:
         raise UserError(f"{exports[0]}: there is no machine export here. Give the stick's top.")
-    # A folder is named after its machine, whose samples must not mingle with another's.
-    machines = {folder.name: [f for f in folders if f.name == folder.name] for folder in folders}
-    recorded = itertools.chain.from_iterable(map(read_samples, machines.values()))
-    pieces = (piece for samples in recorded for piece in _by_day(samples))
+    machines = by_database(folders)
+    for own in machines:
+        # Logs name no machine, so only their folders keep two machines apart.
+        yield from _write_days(own, _unused(out / own[0].name) if len(machines) > 1 else out)
+
+
+def _unused(folder: Path) -> Path:
+    return _unused(folder.with_name(f"{folder.name}+")) if folder.exists() else folder
+
+
+def _write_days(folders: list[Path], out: Path) -> Iterator[tuple[Path, int]]:
+    pieces = (piece for samples in read_samples(folders) for piece in _by_day(samples))
     files = itertools.groupby(pieces, lambda one: (one.drive, one.setup, one.time_s[0] // DAY_S))
     for number, ((drive, _, day), of_file) in enumerate(files, start=1):
         path = out / f"{number:04}-drive-{drive.id}-{np.datetime64(int(day), 'D')}.csv"

@@ -12,7 +12,7 @@ import click
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
-from edge_runtime.store import reading
+from edge_runtime.store import connection
 from edge_runtime.store.records import ShownMetre, decode
 from trainer.simulator.drive import SimulatedDrive
 from trainer.simulator.replay import Replay
@@ -111,7 +111,7 @@ def _arrivals(state: Path, service: subprocess.Popen[bytes], plc: Replay) -> Ite
             told = (state.parent / "service.log").read_text("utf-8", "replace")
             raise UserError(f"The service stopped:\n{told}")
         new = []
-        with suppress(UserError), reading.connect(state) as db:  # it may still be starting
+        with suppress(UserError), connection.connect(state) as db:  # it may still be starting
             query = "SELECT data FROM metre_records WHERE number > ? ORDER BY number"
             new = [decode(data, ShownMetre) for (data,) in db.execute(query, (last,))]
         for shown in new:

@@ -1,0 +1,87 @@
+"""Machine exports as DATA."""
+
+import shutil
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from edge_runtime.common.errors import UserError
+from edge_runtime.store.export import write_export
+from edge_runtime.store.notes import Note
+from tests.support.recording import record
+from tests.support.runs import drive_site, plain, short_drive, stored_metres
+from trainer.cli import commands
+from trainer.logs.drive import read_drive
+from trainer.logs.exports import as_one, exported_recordings
+
+DAY_S = 86_400
+
+
+@pytest.fixture
+def site(tmp_path):
+    return drive_site(tmp_path / "site")
+
+
+@pytest.fixture
+def bore(site, tmp_path):
+    def bore(pc, chainage_m=100.0, later_s=0.0, notes=()):
+        time_s, values = short_drive(chainage_m=chainage_m)
+        record(site, tmp_path / pc, time_s + later_s, values, notes)
+        return write_export(tmp_path / pc, site, tmp_path / f"stick-{pc}").folder
+
+    return bore
+
+
+def whole(site, *folders):
+    return as_one(exported_recordings([f / "records.tbmexport" for f in folders], site)[0], site)
+
+
+@pytest.mark.parametrize(
+    ("chainage_m", "later_s"),
+    [(100, 0), (104, 0), (5000, 0), (5000, 400 * DAY_S), (300, 3600), (20, DAY_S)],
+)
+def test_two_machines_of_one_name_are_refused(site, bore, chainage_m, later_s):
+    folders = [bore("a"), bore("b", chainage_m, later_s)]
+    with pytest.raises(UserError, match="two machines with the same name") as error:
+        read_drive(folders, site)
+    assert all(str(folder) in str(error.value) for folder in folders)
+
+
+def test_two_machines_from_one_disk_are_refused(site, bore, tmp_path):
+    bore("a")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    with pytest.raises(UserError, match="copies of one disk"):
+        read_drive([bore("a", 103.5, 5000), bore("b", 103.5, 9000)], site)
+
+
+def test_a_replaced_pc_goes_on_with_the_drive_and_all_that_the_cab_knew(site, bore, tmp_path):
+    first = bore("old", notes=[Note("remark", text="wet")])
+    second = bore("new", 110, DAY_S, [Note("cutters_changed")])
+    drive = read_drive([second, first], site)
+    assert [m.stretch.from_m for m in drive.metres] == [100, 101, 102, 103, 110, 111, 112, 113]
+    assert "exports_joined" in [finding.code for finding in drive.findings]
+
+    both, samples = whole(site, second, first), len(short_drive()[0])
+    assert [note.kind for note in both.notes] == ["remark", "cutters_changed"]
+    assert sum(end_s - start_s for start_s, end_s, _ in both.phases) == 2 * (samples - 1)
+    assert plain([both.shown[n] for n in (4, 5, 6)]) == plain(stored_metres(tmp_path / "new"))
+
+
+def test_phases_count_once_however_often_they_were_collected(site, tmp_path):
+    time_s, values = short_drive()
+    folders = []
+    for part in (slice(500), slice(500, None)):
+        record(site, tmp_path / "state", time_s[part], values[part])
+        folders.append(write_export(tmp_path / "state", site, tmp_path / str(part.start)).folder)
+    spans = whole(site, *folders).phases
+    assert spans == whole(site, folders[1]).phases
+    assert np.array_equal([s[0] for s in spans[1:]], [s[1] for s in spans[:-1]])
+    assert {"steady", "regrip"} <= {phase for *_, phase in spans}
+
+
+def test_the_samples_of_two_machines_are_kept_apart(bore, tmp_path):
+    folders = [bore("a"), bore("b", 5000)]
+    CliRunner().invoke(commands, ["samples", *map(str, folders), "--out", str(tmp_path / "raw")])
+    written = {path.parent.name for path in (tmp_path / "raw").rglob("*.csv")}
+    assert written == {folder.name for folder in folders}
