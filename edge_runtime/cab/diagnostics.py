@@ -10,7 +10,7 @@ import msgspec
 
 from edge_runtime.boring.faults import blamed_channels
 from edge_runtime.live.state import LiveState, PollTiming
-from edge_runtime.live.validity import link_condition
+from edge_runtime.live.validity import Condition, link_condition
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 
@@ -25,13 +25,16 @@ class Diagnostics(msgspec.Struct, frozen=True):
 
 
 def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> Diagnostics:
-    stale = link_condition(live, site.required_plc(), now_s) is not None
+    broken = link_condition(live, site.required_plc(), now_s)
+    stale = set(live.stale or ())
+    if broken is Condition.HUNG or (broken and live.stale is None):
+        stale = {channel.name for channel in site.channels}
     values = [math.nan] * len(site.channels) if live.values is None else live.values.tolist()
     refused = set(live.refused)
     blamed = blamed_channels(live.channel_faults)
     channels = [
-        (value, _quality(channel, value, channel.name in refused, stale, channel.name in blamed))
-        for channel, value in zip(site.channels, values, strict=True)
+        (value, _quality(c, value, c.name in refused, c.name in stale, c.name in blamed))
+        for c, value in zip(site.channels, values, strict=True)
     ]
     free_bytes = total_bytes = None
     with contextlib.suppress(OSError):

@@ -5,6 +5,7 @@ and publishes nothing more is noticed.
 """
 
 import math
+import time
 
 import msgspec
 
@@ -36,6 +37,8 @@ class LiveState(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     time_s: float = math.nan  # its sample time
     values: Floats | None = None  # of a recent row, in their own units; never changed afterwards
     refused: tuple[str, ...] = ()
+    stale: tuple[str, ...] | None = None  # channels whose source is down; None with one source
+    clock_offset_s: float = math.nan  # sample time less the monotonic clock, samples or none
 
     phase: Phase = Phase.UNKNOWN
     chainage_m: float = math.nan
@@ -53,3 +56,10 @@ class LiveState(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     notices: tuple[Event, ...] = ()  # whatever else still holds, such as a database set aside
     recent_events: tuple[tuple[float, Event], ...] = ()  # with when each came; oldest first
     revision: int = 0  # rises once a metre or a note is committed
+
+    def sample_time_s(self, at_s: float) -> float:
+        """Of a moment on the monotonic clock. It runs on while the PLC is off."""
+        offset_s = self.clock_offset_s
+        if math.isnan(offset_s) and self.sample_at_s is not None:
+            offset_s = self.time_s - self.sample_at_s
+        return at_s + (offset_s if 0 <= at_s + offset_s < 1e11 else time.time() - time.monotonic())

@@ -78,9 +78,11 @@ def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Condition]:
     """All that hold, in order of precedence: the first is the headline."""
     if broken := link_condition(live, plc, now_s):
         return [broken]
-    if loads_at_fault(live.channel_faults) or live.phase is Phase.UNKNOWN:
-        return [Condition.CHANNEL_FAULT]
     metre, estimate = live.provisional, live.estimate
+    if live.phase is Phase.UNKNOWN:
+        return [Condition.CHANNEL_FAULT]
+    if loads_at_fault(live.channel_faults):  # the other loads may still show weak ground
+        return [Condition.CHANNEL_FAULT, *([Condition.WEAK] if metre and metre.weak_ground else [])]
     lacks_model = live.model_serial is None and live.model_fault is None
     holds = {
         Condition.WEAK: metre is not None and metre.weak_ground,

@@ -1,116 +1,21 @@
-"""Reading the database from any thread or process, whether or not the service runs."""
+"""Queries that any thread or process may run, on a connection from `connection.py`."""
 
 import math
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Iterator
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store import schema
+from edge_runtime.store.connection import DatabaseDamaged as DatabaseDamaged
+from edge_runtime.store.connection import NoDatabase as NoDatabase
+from edge_runtime.store.connection import connect as connect
+from edge_runtime.store.connection import read as read
 from edge_runtime.store.notes import Note, standing
-from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
+from edge_runtime.store.records import Setup, ShownMetre, decode, decode_json
 
-T = TypeVar("T")
 Details = dict[str, str | float]
-
-
-class NoDatabase(UserError):
-    pass
-
-
-class DatabaseDamaged(UserError):
-    pass
-
-
-class DatabaseTooNew(UserError):
-    pass
-
-
-class DatabaseWoke(UserError):
-    """It was opened at rest, and changed while it was being read."""
-
-
-def is_damage(error: BaseException) -> bool:
-    """False for what passes by itself, such as a full disk or a lock."""
-    if not isinstance(error, sqlite3.DatabaseError):
-        return isinstance(error, DamagedRecord | DatabaseDamaged)
-    # Our statements are fixed, so a plain error means a table or a text that is not as written.
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-    return not isinstance(error, sqlite3.ProgrammingError) and code in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-        sqlite3.SQLITE_ERROR,
-    )
-
-
-@contextmanager
-def connect(state_dir: Path, alone: bool = False) -> Iterator[sqlite3.Connection]:
-    """One unchanging view of the database. Creates no file, and raises UserError for any fault.
-
-    `alone` is for the holder of the folder's lock, before it writes. SQLite then keeps its index
-    of the log in memory, since a full disk has no room for it.
-    """
-    path = schema.database_path(state_dir).absolute()
-    try:
-        changed_ns = path.stat().st_mtime_ns
-    except FileNotFoundError:
-        raise NoDatabase(
-            f"{state_dir}: nothing has been recorded here. Check --state, or start `tbm-edge run`."
-        ) from None
-    at_rest = _log_is_empty(path)  # the file has everything, so SQLite need not create a log
-    options = "&immutable=1" if at_rest else "&vfs=unix-none" if alone else ""
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro{options}", uri=True)) as db:
-            if alone:
-                db.execute("PRAGMA locking_mode = EXCLUSIVE")
-            db.execute("BEGIN")
-            _check_format(db, path)
-            yield db
-    except (sqlite3.Error, DamagedRecord) as error:
-        if is_damage(error):
-            raise DatabaseDamaged(
-                f"{path}: the database is damaged ({error}). Run `tbm-edge recover`, which sets "
-                "it aside and brings back what can be read."
-            ) from error
-        raise UserError(
-            f"{path}: the database cannot be read ({error}). "
-            "Run this as root or as the service's user, and check the free space."
-        ) from error
-    finally:
-        if at_rest and path.exists() and path.stat().st_mtime_ns != changed_ns:
-            raise DatabaseWoke(f"{path}: the service started while this was being read. Try again.")
-
-
-def read(state_dir: Path, query: Callable[[sqlite3.Connection], T]) -> T:
-    """For a query that changes nothing: it is run again if the service starts meanwhile."""
-    with suppress(DatabaseWoke), connect(state_dir) as db:
-        return query(db)
-    with connect(state_dir) as db:
-        return query(db)
-
-
-def _log_is_empty(path: Path) -> bool:
-    try:
-        return Path(f"{path}-wal").stat().st_size == 0
-    except FileNotFoundError:
-        return True
-
-
-def _check_format(db: sqlite3.Connection, path: Path) -> None:
-    (application,) = db.execute("PRAGMA application_id").fetchone()
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if application != schema.APPLICATION_ID or version < 1:
-        raise DamagedRecord("it does not begin as one of tbm-edge's")
-    if version > schema.FORMAT:
-        raise DatabaseTooNew(
-            f"{path}: a newer release of tbm-edge wrote this database (format {version}; this "
-            f"release reads up to {schema.FORMAT}). It was not touched. Install that release again."
-        )
 
 
 def current_drive(db: sqlite3.Connection) -> int:
@@ -128,7 +33,8 @@ def metre(db: sqlite3.Connection, drive: int, number: int) -> tuple[Metre, Estim
     if row is None:
         return None
     shown = decode(row[0], ShownMetre)
-    return shown.metre, shown.estimate
+    # A record too old to name the channel at fault may hold an estimate that was never shown.
+    return shown.marked, shown.estimate if shown.marked is shown.metre else None
 
 
 def metres(db: sqlite3.Connection, drive: int) -> Iterator[ShownMetre]:

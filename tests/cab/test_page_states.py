@@ -36,6 +36,7 @@ TOLD = {
     "no_plc": ("No PLC", "(plc_no_reply)", "—"),
     "frozen": ("PLC frozen", "(plc_frozen)", "—"),
     "channel_fault": ("Channel fault", "(speed_disagrees)", "—"),
+    "position_fault": ("Chainage in doubt", "(chainage_astray)", "95–148"),
     "hung": ("Service stuck", "stopped reading the PLC", "—"),
     "everything": ("Weak ground", "(database_damaged)", "Unfamiliar"),
 }

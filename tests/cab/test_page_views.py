@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edge_runtime.store.notes import Note
-from tests.support.cab import MARKUP, SERIAL, Cab, fault, site_of
+from tests.support.cab import ASTRAY, MARKUP, SERIAL, Cab, fault, site_of
 
 
 def view(page, cab, name):
@@ -168,6 +168,9 @@ def test_diagnostics_put_the_fault_and_the_bad_channels_first(cab, page):
     expect(page.locator(".facts")).to_contain_text("86400, with 3 lost and 0 missed")
     expect(page.locator(".facts")).to_contain_text("GB free")
     expect(page.locator("#events")).to_contain_text("usb_unreadable")
+    cab.set(channel_faults=(ASTRAY,))
+    expect(rows.nth(0).locator("td")).to_have_text(["oil_temperature", "4", "95 °C", "At fault"])
+    expect(page.locator(".state")).not_to_contain_text("show no fault")
     cab.enter("no_plc")
     expect(page.locator(".state")).to_contain_text("Check the cable")
     expect(page.locator("#channels tr.ok")).to_have_count(0)

@@ -41,7 +41,7 @@ def read_all(link):
 
 def test_the_map_is_as_documented(cab):
     codes = list(read_panel(cab.panel.port, 0, 20).values())
-    assert codes[1:16] == [1, 1, 0b111_1111, 0, 5, 2, 0, 0, 0, 0, 3, 72, 2, NO_CODE, NO_CODE]
+    assert codes[1:16] == [1, 1, 0b111_1111, 0, 5, 2, 0, 0, 0, 0, 3, 72, 2, 28, 0]
     assert int.from_bytes(struct.pack(">4H", *codes[16:])) == SERIAL
     numbers = [value / 100 for value in read_panel(cab.panel.port, 20, 21, "4:int").values()]
     assert numbers[:10] == [12060.37, 118, 95, 148, 4.2, 3.0, 5.9, 50, 45, 56]
@@ -62,7 +62,7 @@ def test_invalid_is_never_zero(cab, scene):
     cab.enter(scene)
     codes = read_panel(cab.panel.port, 0, 100)
     assert (codes[2], codes[3]) == (registers.CONDITION_CODES[Condition(scene)], 0)
-    assert {codes[at] for at in (5, 6, 7, 8, 9, 11, 12, 13)} == {NO_CODE}
+    assert {codes[at] for at in (5, 6, 7, 8, 9, 11, 12, 13, 14, 15)} == {NO_CODE}
     assert 0 not in [codes[at] for at in range(20, 100)]
     assert set(read_panel(cab.panel.port, 20, 40, "4:int").values()) == {NO_NUMBER}
 
@@ -83,6 +83,15 @@ def test_validity_and_warnings(cab, scene, valid, warnings, faults):
     assert (codes[3], [codes[7], codes[8], codes[9]], codes[10]) == (valid, warnings, faults)
     has_ucs = read_panel(cab.panel.port, 22, 1, "4:int")[22] != NO_NUMBER
     assert has_ucs == bool(valid & 0b100)
+
+
+def test_a_position_fault_withdraws_the_chainage_alone(cab):
+    cab.enter("position_fault")
+    assert read_panel(cab.panel.port, 2, 2) == {2: 13, 3: 0b111_1111}
+    assert read_panel(cab.panel.port, 20, 2, "4:int") == {20: NO_NUMBER, 22: 11800}
+    cab.set(**SCENES["weak"])
+    codes = read_panel(cab.panel.port, 0, 20)
+    assert (codes[2], codes[7], codes[14]) == (10, 1, 94)
 
 
 def test_the_heartbeat_rises_each_second_and_stops_with_the_loop(cab):

@@ -47,7 +47,7 @@ def test_each_state_has_its_standing_and_only_faults_withdraw_values(scene):
     moment = at(**SCENES[scene])
     assert moment.standing == STANDING_OF.get(scene, scene)
     assert (moment.provisional is None) == (scene in (*WITHDRAWING, "waiting"))
-    assert math.isnan(moment.chainage_m) == (scene in WITHDRAWING)
+    assert math.isnan(moment.chainage_m) == (scene in (*WITHDRAWING, "position_fault"))
 
 
 @given(
@@ -117,6 +117,15 @@ def test_unfamiliar_ground_shows_measurements_but_no_estimate():
 def test_a_stop_does_not_hide_weak_ground():
     moment = at(phase=Phase.IDLE, **SCENES["weak"])
     assert moment.conditions == ["weak", "stopped"]
+
+
+@pytest.mark.parametrize(
+    ("scene", "held"),
+    [("position_fault", ["weak", "position_fault"]), ("channel_fault", ["channel_fault", "weak"])],
+)
+def test_a_fault_does_not_hide_weak_ground(scene, held):
+    moment = at(**SCENES[scene], **SCENES["weak"])
+    assert (moment.conditions, moment.causes) == (held, SCENES[scene]["channel_faults"])
 
 
 def test_a_model_of_classes_alone_is_live():

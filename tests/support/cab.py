@@ -94,6 +94,7 @@ def estimate_of(hard=1.0, **changes):
         rock_class=rock_class,
         class_probabilities={rock_class: 0.72, "V": 0.28},
         expected_speed=around(50.3 / hard, 1.12),
+        weak_chance=0.28 if hard > 0.8 else 0.94,
     )
     return replace(estimate, **changes)
 
@@ -111,6 +112,7 @@ def fault(code, **details):
     return Event(code, "fault", f"Something is wrong ({code}). Check the cable.", details)
 
 
+ASTRAY = fault("chainage_astray", channel="oil_temperature", roles="chainage")
 _NO_MODEL = {"model_serial": None, "estimate": None}
 _SQUEEZED = {
     "provisional": metre_of(0, friction=True),
@@ -134,6 +136,7 @@ SCENES = {
     "no_plc": {"link": "quiet", "link_fault": fault("plc_no_reply", url="tcp://127.0.0.1:502")},
     "frozen": {"link": "frozen", "link_fault": fault("plc_frozen", channel="time")},
     "channel_fault": {"channel_faults": (fault("speed_disagrees", channel="rpm"),)},
+    "position_fault": {"channel_faults": (ASTRAY,)},
     "hung": {"published_at_s": -100.0, "sample_at_s": -100.0},
     "everything": {
         "provisional": metre_of(0, 120, weak=True, friction=True),

@@ -7,12 +7,12 @@ import { t, tell } from "./words.js";
 
 // In the order in which channels are listed: those at fault come first.
 const QUALITY_LEVELS = {
+  at_fault: "fault",
   refused: "fault",
   out_of_limits: "warning",
   no_value: "warning",
   stale: "unknown",
   good: "ok",
-  at_fault: "fault",
   not_polled: "unknown",
 };
 
@@ -73,11 +73,12 @@ export function diagnostics(site) {
   function draw() {
     const found = now.standing === "down" || stored.error ? null : stored.value;
     const { tone, icon: shape, title, why } = headline(now);
-    const sound = tone !== "fault" && now.standing !== "connecting";
-    const line = sound
-      ? [icon("ok"), h("p", t("link_sound"))]
-      : [icon(shape), h("p", h("b", title), why)];
-    show(state, h(".notice", { "data-tone": sound ? "calm" : tone }, line), notices(now));
+    const faulty = tone === "fault" || now.standing === "connecting";
+    const line = faulty
+      ? h(".notice", { "data-tone": tone }, icon(shape), h("p", h("b", title), why))
+      : !now.causes.length &&
+        h(".notice", { "data-tone": "calm" }, icon("ok"), h("p", t("link_sound")));
+    show(state, line, notices(now));
     const timing = found?.timing;
     show(
       figures,

@@ -26,6 +26,7 @@ const PATHS = {
     "M1.5 12H4m4-5v10H7a3 3 0 0 1-3-3v-4a3 3 0 0 1 3-3zM22.5 12H20m-4-5v10h1a3 3 0 0 0 3-3v-4a3 3 0 0 0-3-3zM13.5 3l-3 18",
   frozen: "M12 2v20M3.3 7l17.4 10M3.3 17 20.7 7M9 3.5l3 2.5 3-2.5M9 20.5l3-2.5 3 2.5",
   channel_fault: "M3 9h18M3 15h18M16 3 8 21",
+  position_fault: "M12 22S5 14 5 9a7 7 0 0 1 14 0c0 5-7 13-7 13zM9.5 6.5l5 5m0-5-5 5",
   hung: `${RING}M12 7v5l3.5 2`,
   down: `${OCTAGON}M8.5 8.5l7 7m0-7-7 7`,
   no_model: `${BOX}M8.5 12h7`,

@@ -29,7 +29,7 @@ export function headline(now) {
     const held = standing === "stopped" && now.provisional ? ` ${t("why.held")}` : "";
     return {
       tone: stalled ? "caution" : TONES[standing],
-      icon: standing === "position_fault" ? "channel_fault" : standing,
+      icon: standing,
       title: t(stalled ? "title.stalled" : `title.${standing}`),
       why: causes || t(why) + held,
     };
@@ -111,7 +111,7 @@ export function notices(now) {
       notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
     ...now.conditions
       .slice(1)
-      .filter((held) => ["high_friction", "unfamiliar"].includes(held))
+      .filter((held) => ["weak", "high_friction", "unfamiliar"].includes(held))
       .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
     now.conditions.indexOf("position_fault") > 0 &&
       notice("position", "fault", "fault", t("title.position_fault"), tell(now.causes[0])),
