@@ -10,6 +10,7 @@ from typing import Literal
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
+from edge_runtime.common.durable import write_durably
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 
@@ -41,10 +42,13 @@ def generate_keys(folder: Path) -> tuple[Path, Path]:
                 f"{path}: there is a key here already, and machines may trust it, so it was left "
                 "as it is. Go on using it, or choose another folder for a second key."
             )
-    folder.mkdir(parents=True, exist_ok=True)
     key = SigningKey.generate()
     _write_key(private_path, "PRIVATE", bytes(key), mode=0o600)
-    _write_key(public_path, "PUBLIC", bytes(key.verify_key), mode=0o644)
+    try:
+        _write_key(public_path, "PUBLIC", bytes(key.verify_key), mode=0o644)
+    except BaseException:
+        private_path.unlink()  # alone it is of no use, and would stand in the way of a new pair
+        raise
     return private_path, public_path
 
 
@@ -79,10 +83,8 @@ def is_signed_by(keys: Iterable[VerifyKey], message: bytes, signature: bytes) ->
 
 def _write_key(path: Path, kind: Kind, key: bytes, mode: int) -> None:
     body = base64.b64encode(_DER_HEADERS[kind] + key).decode()
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(f"-----BEGIN {kind} KEY-----\n{body}\n-----END {kind} KEY-----\n".encode())
-        file.flush()
-        os.fsync(file.fileno())
+    text = f"-----BEGIN {kind} KEY-----\n{body}\n-----END {kind} KEY-----\n"
+    write_durably(path, text.encode(), mode)
 
 
 def _read_key(path: Path, kind: Kind) -> bytes:

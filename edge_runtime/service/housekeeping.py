@@ -1,9 +1,10 @@
-"""The thread that keeps looking after the inbox, the model, the servers and the pulse."""
+"""The thread that keeps looking after the inbox, the model, the servers and pulse.json."""
 
 import gc
 import itertools
 import math
 import os
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +17,11 @@ from edge_runtime.service.loop import PollingLoop
 from edge_runtime.service.servers import Servers
 from edge_runtime.store import damage
 from edge_runtime.store.inbox import Request, take_messages
-from edge_runtime.store.status_file import Pulse, write_pulse
+from edge_runtime.store.status_file import PULSE_EVERY_S, Pulse, write_pulse
 
 _TURN_S = 2.0  # waking alone costs a tenth of a poll
 _BUSY_TURN_S = 0.5  # after a change, since one message seldom comes alone
 _BUSY_FOR_S = 2.5  # a time stamp is coarse, so a second change may leave it as it is
-_PULSE_S = 5.0
 _FULL_LOOK_S = 60.0  # whether or not a folder seems changed
 _FREEZE_TURN = 3
 _RELEASE_TURNS = 30
@@ -37,9 +37,10 @@ def do_chores(
     """For ever. At 1 Hz a full look costs as much as a poll, so most turns take only a glance."""
     folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
     seen_stamps: list[int] = []
-    seen_standing: tuple[object, ...] = ()
     damaged: list[Event] = []
-    changed_at_s = looked_at_s = pulsed_at_s = -math.inf
+    changed_at_s = looked_at_s = -math.inf
+    # Loading a model takes seconds, and must not look like a hang.
+    threading.Thread(target=_write_pulses, args=(state_dir, loop, servers), daemon=True).start()
     for turn in itertools.count():
         now_s = time.monotonic()
         servers.tend(now_s)
@@ -57,11 +58,6 @@ def do_chores(
             if fault not in loop.notices:
                 take(fault)
         loop.notices = (*damaged, *unserved)
-        live = loop.live
-        standing = live.link, live.phase, live.model_serial, live.timing.lost, _faults(live)
-        if standing != seen_standing or now_s - pulsed_at_s >= _PULSE_S:
-            seen_standing, pulsed_at_s = standing, now_s
-            write_pulse(state_dir, _pulse(live, servers.screen_url))
         if turn == 0:
             estimator.warm_up()
         elif turn == _FREEZE_TURN:
@@ -69,6 +65,12 @@ def do_chores(
         elif turn % _RELEASE_TURNS == 0:
             heap.release_free_pages()
         time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
+
+
+def _write_pulses(state_dir: Path, loop: PollingLoop, servers: Servers) -> None:
+    while True:
+        write_pulse(state_dir, _pulse(loop.live, servers.screen_url))
+        time.sleep(PULSE_EVERY_S)
 
 
 def _changed_ns(folder: str) -> int:

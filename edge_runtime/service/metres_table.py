@@ -6,10 +6,10 @@ from pathlib import Path
 from edge_runtime.common.errors import UserError
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.site.config import Site
-from edge_runtime.store import connection, reading
+from edge_runtime.store import connection, metre_rows, reading
 from edge_runtime.store.metre_table import write_metres
-from edge_runtime.store.records import Setup, ShownMetre, setup_id
-from edge_runtime.store.resume import caught_up
+from edge_runtime.store.records import Setup, ShownMetre
+from edge_runtime.store.resume import caught_up, stored_setup
 
 
 def export_metres(site: Site, state_dir: Path, out: Path, drive: int | None) -> int:
@@ -23,7 +23,7 @@ def export_metres(site: Site, state_dir: Path, out: Path, drive: int | None) -> 
 def _metres(
     db: sqlite3.Connection, site: Site, state_dir: Path, drive: int | None
 ) -> list[ShownMetre]:
-    drives = [number for (number,) in db.execute("SELECT id FROM drives ORDER BY id")]
+    drives = [one.id for one in metre_rows.drives(db)]
     drive = drives[-1] if drive is None else drive
     if drive not in drives:
         known = ", ".join(map(str, drives))
@@ -33,7 +33,7 @@ def _metres(
         builder = found[1]
         estimator = Estimator(site, state_dir, lambda _: None)
         # A model takes channels by their place, so it must see the list that was polled.
-        if found[0].setup == setup_id(Setup.of(site).json()):
+        if stored_setup(db, found[0].setup).json() == Setup.of(site).json():
             estimator.look_for_model()
         estimator.use_notes(reading.notes(db))
         in_progress = [

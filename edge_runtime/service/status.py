@@ -1,11 +1,15 @@
-"""How things stand, from the files in the state folder."""
+"""How things stand, from the files in the state folder and from the cab page."""
 
 import math
 import shutil
 import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -13,20 +17,25 @@ import msgspec
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
+from edge_runtime.live.validity import HUNG_AFTER_S
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.site.config import Site
-from edge_runtime.store import connection, damage, lock, raw, reading, schema
+from edge_runtime.store import connection, damage, lock, metre_rows, raw, reading, schema
 from edge_runtime.store.resume import caught_up
-from edge_runtime.store.status_file import Pulse, read_pulse
+from edge_runtime.store.status_file import PULSE_EVERY_S, Pulse, read_pulse
 
 _SILENT_AFTER_S = 15.0
+_PAGE_WAIT_S = 8.0
 _RECENT_EVENTS = 8
+_SILENT = "The service does not report, so nothing may be being recorded."
 
 
 class Status(msgspec.Struct):
     machine: str
     running: bool
+    ok: bool = False  # it runs, samples arrive, and there is no fault
     service: Pulse | None = None  # None unless it runs and reports
+    screen_fault: str | None = None  # also among `faults`
     model: int | None = None  # the one installed
     drive: int | None = None
     metres_by_drive: dict[int, int] = {}  # finished ones
@@ -46,11 +55,13 @@ class Status(msgspec.Struct):
 def gather_status(site: Site, state_dir: Path) -> Status:
     """Raises UserError for a database that is too new or may not be read."""
     status = Status(site.machine.name, lock.is_held(state_dir))
-    pulse = read_pulse(state_dir) if status.running else None
-    if pulse and 0 <= time.monotonic() - pulse.at_s < _SILENT_AFTER_S:
+    if status.running and (pulse := _fresh_pulse(state_dir)):
         status.service = pulse
+        status.screen_fault = _screen_fault(pulse.screen) if pulse.screen else None
         status.faults += [fault.text for fault in pulse.faults]
+        status.faults += [status.screen_fault] if status.screen_fault else []
     else:
+        status.faults += [_SILENT] if status.running else []
         status.faults += [
             damage.damage_event(folder).text for folder in damage.unrecovered_folders(state_dir)
         ]
@@ -67,13 +78,44 @@ def gather_status(site: Site, state_dir: Path) -> Status:
         pass
     except connection.DatabaseDamaged as error:
         status.faults.append(str(error))
+    status.ok = bool(status.service and status.service.link == "live" and not status.faults)
     return status
+
+
+def _fresh_pulse(state_dir: Path) -> Pulse | None:
+    """One that shows the polling loop at work as lately as the screen demands."""
+    asked_s = time.monotonic()
+    while True:
+        pulse, now_s = read_pulse(state_dir), time.monotonic()
+        # With the PLC gone, a poll may hold the loop for a timeout.
+        patience_s = HUNG_AFTER_S if pulse and pulse.link == "live" else _SILENT_AFTER_S
+        if pulse and asked_s - patience_s < pulse.at_s <= now_s:
+            return pulse
+        if now_s - asked_s > PULSE_EVERY_S + 1:
+            return None
+        time.sleep(0.05)
+
+
+def _screen_fault(url: str) -> str | None:
+    """Asks as the page does, since a server can hold its port and yet answer nothing."""
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=_PAGE_WAIT_S)) as link:
+        try:
+            for path in ("/", "/api/now"):
+                link.request("GET", path)
+                (reply := link.getresponse()).read()
+                if reply.status not in (HTTPStatus.OK, HTTPStatus.TOO_MANY_REQUESTS):
+                    raise HTTPException(f"{reply.status} {reply.reason}")
+        except (OSError, HTTPException) as error:
+            return (
+                f"The cab page does not answer ({error}). Recording goes on. "
+                "`journalctl -u tbm-edge` has the cause."
+            )
+    return None
 
 
 def _read_database(db: sqlite3.Connection, status: Status) -> None:
     status.drive = reading.current_drive(db)
-    counts = "SELECT id, (SELECT count(*) FROM metres WHERE drive = drives.id) FROM drives"
-    status.metres_by_drive = dict(db.execute(counts))
+    status.metres_by_drive = metre_rows.metres_by_drive(db)
     status.notes, status.raw_bytes = len(reading.notes(db)), raw.raw_bytes(db)
     status.events = reading.events(db, _RECENT_EVENTS)
     if found := caught_up(db):
@@ -118,7 +160,7 @@ def _service_lines(status: Status) -> list[tuple[str, str]]:
         return [("Service", silent if status.running else "not running")]
     polls = f"{pulse.polls} polls, {pulse.lost_polls} lost, {pulse.missed_polls} missed"
     screen = f"the screen is at {pulse.screen}" if pulse.screen else "there is no screen"
-    lines = [("Service", f"running; {screen}")]
+    lines = [("Service", f"running; {screen}{', but is dead' if status.screen_fault else ''}")]
     lines.append(("PLC", f"{pulse.link} ({polls})"))
     return [*lines, ("Phase", pulse.phase.replace("_", " "))] if pulse.link == "live" else lines
 

@@ -26,6 +26,7 @@ class Batch(msgspec.Struct):
     events: list[tuple[int, float | None, Event]] = []  # each after its drive and sample time
     phases: dict[int, PhaseRow] = {}  # by `first`: a later row lengthens an earlier one
     checkpoint: Checkpoint | None = None
+    bookmark: str | None = None  # where a followed folder stands after these samples
 
     def extend(self, later: "Batch") -> None:
         self.runs += later.runs
@@ -34,9 +35,10 @@ class Batch(msgspec.Struct):
         self.events += later.events
         self.phases |= later.phases
         self.checkpoint = later.checkpoint or self.checkpoint
+        self.bookmark = self.bookmark if later.bookmark is None else later.bookmark
 
     def is_empty(self) -> bool:
-        return not (self.runs or self.events or self.checkpoint)
+        return not (self.runs or self.events or self.checkpoint) and self.bookmark is None
 
     def drop_oldest_samples(self, keep_bytes: float) -> int:
         """Returns how many were dropped. Those that a restart would replay always stay."""
@@ -72,3 +74,5 @@ class Batch(msgspec.Struct):
             begun = self.checkpoint.drive
             db.execute("INSERT OR IGNORE INTO drives VALUES (?, ?)", (begun.id, begun.uid))
             db.execute("REPLACE INTO checkpoint VALUES (1, ?)", (encode(self.checkpoint),))
+        if self.bookmark is not None:
+            db.execute("REPLACE INTO checkpoint VALUES (2, ?)", (encode(self.bookmark),))

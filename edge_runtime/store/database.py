@@ -73,6 +73,7 @@ class Database:
                 db.conn, self.state_dir, self._budget_mb, self._checkpoint.next_sample
             )
         if self._fresh_samples >= raw.PACK_SAMPLES:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()  # or a pack overfills the log
             with db.atomic():
                 raw.pack_fresh(db.conn)
             self._fresh_samples, self.untidy = 0, True

@@ -6,7 +6,6 @@ no half file that counts. The records come first, because training needs nothing
 
 import contextlib
 import platform
-import re
 import shutil
 import sqlite3
 import zipfile
@@ -21,12 +20,12 @@ from edge_runtime.common.durable import UNFINISHED_SUFFIX, as_owner_of, replacin
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
-from edge_runtime.store import connection, raw, reading
+from edge_runtime.store import connection, metre_rows, raw, reading
 from edge_runtime.store import export_format as layout
 from edge_runtime.store.inbox import Request, post_request
 from edge_runtime.store.metre_table import write_metres
 from edge_runtime.store.packing import Run
-from edge_runtime.store.records import DamagedRecord, Drive, ShownMetre, decode_json, encode
+from edge_runtime.store.records import DamagedRecord, ShownMetre, decode_json, encode
 from edge_runtime.store.resume import caught_up
 from edge_runtime.store.status_file import read_pulse
 
@@ -47,8 +46,8 @@ def write_export(state_dir: Path, site: Site, folder: Path) -> ExportSummary:
     try:
         with connection.connect(state_dir) as db:
             (uid,) = db.execute("SELECT uid FROM store").fetchone()
-            name = re.sub(r"[^A-Za-z0-9]+", "-", site.machine.name)[:40].strip("-")
-            target = folder / f"{name or 'machine'}-{uid[:8]}"
+            named = folder / f"{layout.file_stem(site.machine.name)}-{uid[:8]}"
+            target = next(folder.glob(f"*-{uid[:8]}"), named)  # so that no sample is copied twice
             target.mkdir(parents=True, exist_ok=True)
             sync_folder(folder)
             for leftover in target.glob(f".*{UNFINISHED_SUFFIX}"):
@@ -95,7 +94,7 @@ def _write_records(
     if found is None:
         raise DamagedRecord("it has no checkpoint")
     checkpoint, builder = found
-    drives = [Drive(*row) for row in db.execute("SELECT id, uid FROM drives ORDER BY id")]
+    drives = metre_rows.drives(db)
     header = layout.Header(
         layout.FORMAT, site.machine.name, drives, reading.setups(db), checkpoint.next_sample
     )
@@ -141,6 +140,7 @@ def _diagnostics(db: sqlite3.Connection, state_dir: Path, site: Site) -> dict[st
         "disk_bytes": shutil.disk_usage(state_dir)._asdict(),
         "raw_bytes": raw.raw_bytes(db),
         "plc": site.plc,
+        "sources": getattr(site, "sources", {}),
         "service": read_pulse(state_dir),
     }
 

@@ -1,6 +1,7 @@
 """The files of a machine export. docs/storage.md describes them."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import msgspec
@@ -42,6 +43,13 @@ class ExportedEvent(msgspec.Struct, frozen=True):
     drive: int
     time_s: float | None
     event: Event
+
+
+def file_stem(machine: str) -> str:
+    """The machine's name, in any script, with nothing that FAT or Windows would refuse."""
+    return (
+        re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", machine))[:40].strip("-") or "machine"
+    )
 
 
 def samples_name(first: int, end: int) -> str:

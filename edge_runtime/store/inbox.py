@@ -19,8 +19,9 @@ _MESSAGE_NAME = re.compile(r"\d{9}-\w+\.json")
 class Request(msgspec.Struct, frozen=True):
     """The service answers with an event whose detail `request` is the token."""
 
-    action: Literal["new_drive", "recover", "check"]
+    action: Literal["new_drive", "recover", "check", "chainage"]
     token: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
+    chainage_m: float | None = None
 
 
 class _Message(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -9,7 +9,7 @@ import msgspec
 from edge_runtime.common.csv_file import Cell, plain_cell
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store.metre_table import COLUMNS, target_columns, targets_of
-from edge_runtime.store.records import DISAGREED, DamagedRecord, ShownMetre, decode, encode
+from edge_runtime.store.records import DISAGREED, DamagedRecord, Drive, ShownMetre, decode, encode
 from edge_runtime.store.schema import sql_name
 
 _SQL_TYPES = {int: "INT", float: "REAL", str: "TEXT"}
@@ -33,6 +33,21 @@ def insert_metre(db: sqlite3.Connection, drive: int, setup: int, shown: ShownMet
     record = (drive, stretch.metre, setup, encode(shown))
     added = db.execute("INSERT OR IGNORE INTO metre_records VALUES (?, ?, ?, ?)", record)
     return added.rowcount > 0
+
+
+def drives(db: sqlite3.Connection) -> list[Drive]:
+    """The last is the current one."""
+    return [Drive(*row) for row in db.execute("SELECT id, uid FROM drives ORDER BY id")]
+
+
+def metres_by_drive(db: sqlite3.Connection) -> dict[int, int]:
+    query = "SELECT id, (SELECT count(*) FROM metres WHERE drive = drives.id) FROM drives"
+    return dict(db.execute(query))
+
+
+def metres_after(db: sqlite3.Connection, drive: int, number: int) -> list[ShownMetre]:
+    query = "SELECT data FROM metre_records WHERE drive = ? AND number > ? ORDER BY number"
+    return [decode(data, ShownMetre) for (data,) in db.execute(query, (drive, number))]
 
 
 def stored_targets(db: sqlite3.Connection) -> list[str]:

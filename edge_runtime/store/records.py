@@ -98,6 +98,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     last_time_s: float | None = None
     last_row: bytes = b""
     anchor: ClockAnchor | None = None
+    bookmark: str = ""  # where a followed folder stands
 
 
 def encode(record: object) -> bytes:

@@ -14,7 +14,15 @@ from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.sources.modbus.codec import Codec
 from edge_runtime.store import connection, damage, raw, reading, schema
 from edge_runtime.store.notes import Note
-from edge_runtime.store.records import Checkpoint, DamagedRecord, Drive, Setup, decode, decode_json
+from edge_runtime.store.records import (
+    Checkpoint,
+    DamagedRecord,
+    Drive,
+    Setup,
+    decode,
+    decode_json,
+    setup_id,
+)
 
 SPARE_NAME = "checkpoint"
 _DRIVES_PER_GENERATION = 1000
@@ -26,14 +34,20 @@ class Start(NamedTuple):
     damaged: bool = False  # the database must be set aside as `checkpoint.generation`
 
 
+def stored_setup(db: sqlite3.Connection, key: int) -> Setup:
+    row = db.execute("SELECT json FROM setups WHERE id = ?", (key,)).fetchone()
+    return decode_json(row[0] if row else "", Setup)
+
+
 def caught_up(db: sqlite3.Connection) -> tuple[Checkpoint, MetreBuilder] | None:
     """The builder after the last stored sample, under the site files that it ran with."""
-    row = db.execute("SELECT data FROM checkpoint").fetchone()
-    if row is None:
+    stored = dict(db.execute("SELECT id, data FROM checkpoint"))
+    if 1 not in stored:
         return None
-    checkpoint = decode(row[0], Checkpoint)
-    row = db.execute("SELECT json FROM setups WHERE id = ?", (checkpoint.setup,)).fetchone()
-    site = decode_json(row[0] if row else "", Setup).site()
+    checkpoint = decode(stored[1], Checkpoint)
+    if 2 in stored:
+        checkpoint = replace(checkpoint, bookmark=decode(stored[2], str))
+    site = stored_setup(db, checkpoint.setup).site()
     builder, codec = MetreBuilder(site.as_polled(), checkpoint.builder), Codec(site.channels)
     for run in raw.runs_from(db, checkpoint.next_sample):
         times_s, rows = run.samples(codec.row_bytes)
@@ -56,7 +70,9 @@ def find_start(state_dir: Path) -> Start:
             found = caught_up(db)
             if found is None:
                 raise DamagedRecord("it has no checkpoint")
-            return Start(found[0], reading.notes(db))
+            # As this release spells it, so that an upgrade is no change of the site's files.
+            setup = setup_id(stored_setup(db, found[0].setup).json())
+            return Start(replace(found[0], setup=setup), reading.notes(db))
     except connection.DatabaseDamaged:
         generation = max(last_aside, spare.generation if spare else 0) + 1
         return Start(_after_loss(spare, generation), [], damaged=True)

@@ -8,6 +8,7 @@ import msgspec
 
 from edge_runtime.common.events import Event
 
+PULSE_EVERY_S = 2.0
 _NAME = "pulse.json"
 _BLOCK_BYTES = 4096
 

@@ -1,4 +1,4 @@
-"""Deal with a mounted stick: first its model, then its collect request.
+"""Deal with a mounted stick: first its model and baseline, then its collect request.
 
 Anyone can plug in a stick, so no link on it is followed, only plain files are opened, and
 nothing is written to it without a trusted request.
@@ -21,17 +21,21 @@ from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_trusted_keys
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.site.config import Site
-from edge_runtime.usb import layout, messages
+from edge_runtime.usb import baseline, layout, messages
 from edge_runtime.usb.request import MAX_REQUEST_BYTES, is_trusted_request
 
 MAX_MODELS = 16
+_OTHERS_BASELINE = "Its baseline is for another machine."
 
 
 def visit(volumes: Sequence[Path], site: Site, state_dir: Path) -> Iterator[Event]:
     """`volumes` are the tops of the stick's partitions. Yields each result as it comes."""
-    models = list(islice((path for top in volumes for path in _models_on(top)), MAX_MODELS + 1))
+    models, baselines = (
+        list(islice((path for top in volumes for path in _files_on(top, suffix)), MAX_MODELS + 1))
+        for suffix in (SUFFIX, baseline.SUFFIX)
+    )
     requests = [top for top in volumes if _has_request(top)]
-    if not models and not requests:
+    if not (models or baselines or requests):
         yield messages.NOTHING
         return
     try:
@@ -45,17 +49,19 @@ def visit(volumes: Sequence[Path], site: Site, state_dir: Path) -> Iterator[Even
         yield messages.failed(f"It holds more than {MAX_MODELS} models. Delete the old ones.")
     else:
         yield from _take_model(models, site, state_dir, keys)
+    if baselines:
+        yield from _take_baselines(baselines, site, state_dir, keys)
     for top in requests:
         yield from _collect(top, site, state_dir, keys)
 
 
-def _models_on(top: Path) -> Iterator[Path]:
-    """Where `tbm-trainer stick` puts a model, and where a person would drop one."""
+def _files_on(top: Path, suffix: str) -> Iterator[Path]:
+    """Where `tbm-trainer stick` puts such a file, and where a person would drop one."""
     for folder in (top, top / layout.FOLDER):
         if folder == top or _is_real_folder(folder):
             for path in sorted(folder.iterdir()):
                 # macOS leaves a "._" twin beside each file.
-                if path.suffix.lower() == SUFFIX and not path.name.startswith("."):
+                if path.suffix.lower() == suffix and not path.name.startswith("."):
                     yield path
 
 
@@ -98,6 +104,19 @@ def _take_model(
             yield messages.model_refused(refusal)
         except UserError as error:
             yield messages.failed(str(error))
+
+
+def _take_baselines(
+    paths: Sequence[Path], site: Site, state_dir: Path, keys: Sequence[VerifyKey]
+) -> list[Event]:
+    told = []
+    for path in paths:
+        try:
+            data = _read_plain_file(path, baseline.MAX_BASELINE_BYTES)
+        except OSError:
+            data = b""  # which is refused as damaged
+        told.append(baseline.take_baseline(data, site, state_dir, keys))
+    return [event for event in told if event] or [messages.failed(_OTHERS_BASELINE)]
 
 
 def _name_of(path: Path) -> str:

@@ -60,13 +60,14 @@ def test_exports_add_up_in_any_order_and_a_corrected_note_counts_once(site, tmp_
 
 def test_two_machines_share_a_stick_under_names_that_fat_takes(site, tmp_path):
     folders = []
-    for name in ('../盾构 <1>: "a"?', "盾构机"):
+    for name in ('../盾构 <1>: "a"?', "Łódź Мария"):
         named = msgspec.structs.replace(
             site, machine=msgspec.structs.replace(site.machine, name=name)
         )
         record(named, state := tmp_path / f"state{len(folders)}", TIME_S[:400], VALUES[:400])
         folders.append(write_export(state, named, tmp_path / "stick").folder)
-    assert all(re.fullmatch(r"[\w.-]+", p.name, re.ASCII) for p in (tmp_path / "stick").rglob("*"))
+    assert all(re.fullmatch(r"[\w.-]+", path.name) for path in (tmp_path / "stick").rglob("*"))
+    assert [folder.name[:-9] for folder in folders] == ["盾构-1-a", "Łódź-Мария"]
     assert {folder.parent for folder in folders} == {tmp_path / "stick"}
     assert len({drive.machine for drive in read_exports(folders)}) == 2
 

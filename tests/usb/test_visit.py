@@ -8,6 +8,7 @@ from nacl.signing import SigningKey
 
 from edge_runtime.common.events import Event
 from edge_runtime.models import install
+from edge_runtime.site.baseline import load_baseline
 from edge_runtime.store.export_reader import read_samples
 from edge_runtime.store.inbox import take_messages
 from edge_runtime.usb import layout, messages
@@ -171,3 +172,19 @@ def test_a_refused_model_does_not_stop_the_export(pc):
     record(pc.site, pc.state, *scripted_log(strokes=1))
     pc.prepare("--model", pc.bundle(1, machine="twin"), "--collect")
     assert pc.plug() == ["model_refused other_machine", "usb_exporting", "usb_exported"]
+
+
+def test_a_baseline_reaches_its_own_machine_only_if_it_is_whole(pc):
+    table = pc.folder / "tender.csv"
+    table.write_text("from_m,to_m,rock_class\n100,150,II\n150,160,IV\n")
+    assert "--site" in pc.prepare("--baseline", table).stderr
+    assert pc.prepare("--baseline", table, "--site", pc.site.path).exit_code == 0
+    (file,) = pc.stick.rglob("*.tbmbaseline")
+    sound = file.read_bytes()
+    file.write_bytes(sound[:-9])
+    assert (pc.plug(), load_baseline(pc.site, pc.state)) == (["baseline_refused damaged"], [])
+    file.write_bytes(sound)
+    assert pc.plug() == ["baseline_installed"]
+    assert [one.rock_class for one in load_baseline(pc.site, pc.state)] == ["II", "IV"]
+    pc.site.path.write_text(pc.site.path.read_text().replace('"test"', '"other"'))
+    assert pc.plug() == ["usb_failed"]

@@ -13,7 +13,8 @@ import click
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
 from edge_runtime.store import connection
-from edge_runtime.store.records import ShownMetre, decode
+from edge_runtime.store.metre_rows import metres_after
+from edge_runtime.store.records import ShownMetre
 from trainer.simulator.drive import SimulatedDrive
 from trainer.simulator.replay import Replay
 
@@ -112,8 +113,7 @@ def _arrivals(state: Path, service: subprocess.Popen[bytes], plc: Replay) -> Ite
             raise UserError(f"The service stopped:\n{told}")
         new = []
         with suppress(UserError), connection.connect(state) as db:  # it may still be starting
-            query = "SELECT data FROM metre_records WHERE number > ? ORDER BY number"
-            new = [decode(data, ShownMetre) for (data,) in db.execute(query, (last,))]
+            new = metres_after(db, 1, last)
         for shown in new:
             last = shown.metre.stretch.metre
             yield shown
