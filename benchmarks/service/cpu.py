@@ -19,7 +19,7 @@ from benchmarks.service.rig import (
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Phase
 from edge_runtime.site.endpoints import parse_plc_url
-from edge_runtime.sources.modbus.plan import plan_requests
+from edge_runtime.sources.source import ready_source
 from tests.support.recording import record
 
 HERE = Path(__file__).parent
@@ -44,7 +44,7 @@ def _floor(rig, site):
     program = rig.work / "floor"
     build = ["cc", "-O2", HERE / "floor.c", "-I/usr/include/modbus", "-lmodbus", "-o", program]
     subprocess.run(build, check=True)
-    port, registers = parse_plc_url(site.plc.url).port, plan_requests(site)[-1].place.end
+    port, registers = parse_plc_url(site.plc.url).port, ready_source(site, "").plan[-1].place.end
     return _running([program, port, registers, site.plc.poll_interval_s])
 
 

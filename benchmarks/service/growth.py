@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.service.rig import FASTEST_S, WatchedPlc, first_samples, simulated_samples, verdict
 from edge_runtime.site.config import load_site
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store import raw, reading
 from edge_runtime.store.packing import TIME, Run, pack
 from edge_runtime.store.schema import database_path

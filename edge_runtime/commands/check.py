@@ -19,7 +19,6 @@ def command(site_path: Path) -> None:
     from edge_runtime.boring.builder import MetreBuilder
     from edge_runtime.models.keys import load_trusted_keys
     from edge_runtime.site.config import load_site
-    from edge_runtime.sources.modbus.plan import plan_lines
 
     site = load_site(site_path)
     click.echo(f"Machine {site.machine.name}: {len(site.channels)} channels")
@@ -28,14 +27,35 @@ def command(site_path: Path) -> None:
             unit = f" ({channel.unit})" if channel.unit else ""
             click.echo(f"  {channel.role:<12}{channel.name}{unit}")
     if site.plc:
-        click.echo("\n" + "\n".join(plan_lines(site)))
-        site = site.as_polled()
+        click.echo("\n".join(_plan_lines(site)))
     if site.plc or site.log.rows == "samples":
-        MetreBuilder(site)  # refuses a site that lacks a role which metres need
+        MetreBuilder(site.as_polled() if site.plc else site)  # refuses a lack of roles
     if site.models.trusted_keys:
         click.echo(f"\nTrusted keys: {len(load_trusted_keys(site))}")
     click.echo("".join(f"\nNote: {note}" for note in _notes(site)))
     click.echo("\nThe site files are in order." + (" Next: tbm-edge probe" if site.plc else ""))
+
+
+def _plan_lines(site: "Site") -> Iterator[str]:
+    from edge_runtime.common.errors import UserError
+    from edge_runtime.common.text import counted
+    from edge_runtime.sources.source import LONGEST_POLL_S, ready_source
+
+    for name in site.all_sources:
+        source = ready_source(site, name)
+        # The watchdog does not wait for a further source, which has a thread of its own.
+        if not name and (worst_s := source.worst_poll_s()) > LONGEST_POLL_S:
+            raise UserError(
+                f"{site.path}: if each reply came only just within plc.timeout_s, a poll would "
+                f"take {worst_s:.3g} s, and the service's watchdog allows it {LONGEST_POLL_S:g} s. "
+                "Shorten plc.timeout_s or the pauses, or raise plc.max_gap for fewer requests."
+            )
+        yield from [f"\n[sources.{name}]" if name else "", *source.plan_lines()]
+    if worked_out := [channel for channel in site.channels if channel.formula]:
+        yield from ["\nWorked out:", *(f"  {c.name} = {c.formula}" for c in worked_out)]
+    if log_only := [channel.name for channel in site.channels if not channel.is_polled]:
+        shown = ", ".join(log_only[:10]) + (", ..." if len(log_only) > 10 else "")
+        yield f"{counted(len(log_only), 'channel')} with no address, not polled: {shown}"
 
 
 def _notes(site: "Site") -> Iterator[str]:
@@ -43,11 +63,19 @@ def _notes(site: "Site") -> Iterator[str]:
     if site.plc is None:
         yield "there is no [plc] section, so this site serves the trainer only."
         return
-    roles, machine = {channel.role for channel in site.channels}, site.machine
-    if not roles & {"time", "heartbeat"}:
-        yield "no time or heartbeat channel is polled, so a frozen PLC cannot be noticed."
-    if "chainage" not in roles:
-        yield "no chainage channel is polled, so metres are counted from the start of the drive."
+    machine, polled = site.machine, site.as_polled()
+    for name, plc in site.all_sources.items():
+        roles = {channel.role for channel in site.only(name).channels}
+        if plc.scheme.addresses != "columns" and not roles & {"time", "heartbeat"}:
+            frozen = f"source {name}" if name else "PLC"
+            yield f"no time or heartbeat channel is polled, so a frozen {frozen} cannot be noticed."
+    if any(c.source for c in polled.channels if c.role in ("thrust", "torque", "rpm")):
+        yield "[plc] sets the pace and the cab's state, so it is best the source with the loads."
+    if polled.column_of("chainage") is None:
+        yield (
+            "no chainage channel is polled, so metres are counted from the start of the drive. "
+            "Enter the start and each survey in the cab, or with: tbm-edge chainage."
+        )
     sizes = ("diameter_m", "cutters", "cutter_diameter_mm")
     if lacking := [f"machine.{key}" for key in sizes if getattr(machine, key) is None]:
         yield f"without {', '.join(lacking)}, some indices stay blank."

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from edge_runtime.site.config import Site
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store.records import Checkpoint, ClockAnchor
 
 _WITHIN_TICK_S = 0.999
@@ -45,7 +45,7 @@ class SampleClock:
     def __init__(self, site: Site, stored: Checkpoint) -> None:
         """`site` is as polled. `stored` has the last sample before this start."""
         self._register = None if site.column_of("time") is None else _TimeRegister(site)
-        self._has_pulse = self._register is not None or site.column_of("heartbeat") is not None
+        self._has_heartbeat = self._register is not None or site.column_of("heartbeat") is not None
         self.anchor = anchor_for(stored, boot_id(), time.monotonic(), time.time())
         self.time_s = math.nan if stored.last_time_s is None else stored.last_time_s
         self.row = stored.last_row
@@ -55,9 +55,12 @@ class SampleClock:
             self._tick_s = self._register.read(self.row)
             self._tick_seen_at_s = time.monotonic() - (self.time_s - self._tick_s)
 
-    def stamp(self, row: bytes, now_s: float) -> float | None:
+    def stamp(self, row: bytes, now_s: float, own_time_s: float | None = None) -> float | None:
         """The sample time of a row polled at `now_s`, or None if it is no new sample."""
-        if self._has_pulse and row == self.row:
+        if own_time_s is not None:
+            self.time_s, self.row = own_time_s, row
+            return own_time_s
+        if self._has_heartbeat and row == self.row:
             return None  # not even the clock or the heartbeat has moved
         tick_s = self._register.read(row) if self._register else math.nan
         if tick_s == self._tick_s:
@@ -83,11 +86,10 @@ class _TimeRegister:
     def __init__(self, site: Site) -> None:
         codec, column = Codec(site.channels), site.column_of("time")
         assert column is not None
+        self._codec, self._column = codec, column
         self._channel = channel = site.channels[column]
         self._unpack = struct.Struct(_FORMATS[channel.value_type]).unpack_from
         self._start, self._factor = codec.spans[column].start, channel.standard_factor
-        slot = list(codec.spans).index(column)
-        self._flag_byte, self._flag = codec.value_bytes + slot // 8, 0x80 >> slot % 8
         self.row_bytes = codec.row_bytes
 
     def read(self, row: bytes) -> float:
@@ -95,7 +97,7 @@ class _TimeRegister:
         channel = self._channel
         (held,) = self._unpack(row, self._start)
         value: float = held * channel.scale + channel.offset
-        absent = row[self._flag_byte] & self._flag or held in channel.missing
+        absent = not self._codec.was_read(row, self._column) or held in channel.missing
         if absent or value in channel.missing or not 0 <= value * self._factor < 1e11:
             return math.nan
         return value * self._factor

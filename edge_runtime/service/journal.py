@@ -31,7 +31,7 @@ class Journal:
 
     def add_limited(self, event: Event, time_s: float | None, clock_s: float) -> None:
         """`clock_s` may be any clock, if it is always the same one for this kind of event."""
-        kind = event.code, event.details.get("channel")
+        kind = event.code, event.details.get("channel") or event.details.get("source")
         allowance, last_s, held_back = self._allowances.get(kind, (BURST, clock_s, 0))
         allowance = min(allowance + abs(clock_s - last_s) / REFILL_S, BURST)
         if allowance < 1:

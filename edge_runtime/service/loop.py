@@ -1,4 +1,8 @@
-"""The polling loop. It waits for nothing but the PLC, and it alone feeds the watchdog."""
+"""The polling loop. It alone feeds the watchdog.
+
+It waits for [plc]; for the disk, when rows come faster than real time; and at the start for the
+model, if a metre ends before that has loaded.
+"""
 
 import queue
 import time
@@ -10,17 +14,14 @@ from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.gathering import Gatherer
 from edge_runtime.service.journal import Journal
-from edge_runtime.service.link_news import LinkNews
-from edge_runtime.service.pacing import CommitPace, PollSchedule
+from edge_runtime.service.pacing import CommitPace
 from edge_runtime.service.recorder import Recorder
 from edge_runtime.service.watchdog import Watchdog
-from edge_runtime.site.config import Site
-from edge_runtime.sources.health import LinkHealth
-from edge_runtime.sources.modbus.poller import Poller
 from edge_runtime.store.writer import Writer
 
-Errands = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the loop to do
+Tasks = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the loop to do
 
 _SOONEST_PUBLISH_S = 0.45
 _LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it
@@ -31,35 +32,32 @@ _PROVISIONAL_S = 5.5  # so that at 1 Hz it follows each third feed, while the ca
 class PollingLoop:
     def __init__(
         self,
-        site: Site,
-        errands: Errands,
+        gatherer: Gatherer,
+        tasks: Tasks,
         recorder: Recorder,
         estimator: Estimator,
         journal: Journal,
         writer: Writer,
     ) -> None:
-        self._errands, self._recorder, self._estimator = errands, recorder, estimator
+        self._tasks, self._recorder, self._estimator = tasks, recorder, estimator
         self._journal, self._writer = journal, writer
-        now_s, interval_s = time.monotonic(), site.required_plc().poll_interval_s
-        self._poller, self._health = Poller(site), LinkHealth(site, now_s)
-        self._schedule = PollSchedule(interval_s, now_s)
-        self._pace = CommitPace(interval_s, recorder.time_s)
-        self._link_news, self._watchdog = LinkNews(), Watchdog()
-        self._refused: tuple[str, ...] = ()
-        self._sample_at_s: float | None = None
+        self._gatherer, lead = gatherer, gatherer.lead
+        self._health, self._schedule = lead.health, lead.schedule
+        self._pace = CommitPace(lead.source.plc.poll_interval_s, recorder.time_s)
+        self._watchdog = Watchdog()
         self._provisional: tuple[Metre | None, Estimate | None] = None, None
         self._provisional_basis: tuple[object, ...] = ()
         self._provisional_bored_m = self._provisional_at_s = 0.0
         self.notices: tuple[Event, ...] = ()
-        self.live = LiveState(published_at_s=now_s, model_loading=True)
+        self.live = LiveState(published_at_s=time.monotonic(), model_loading=True)
         self.stopping = False
 
     def run(self, after_first_poll: Callable[[], None], check_helpers: Callable[[], None]) -> None:
         """Until `stopping`. `check_helpers` raises if a thread that the service needs has died."""
         self._hand_over()
         self._watchdog.send("READY=1")
-        with closing(self._poller):
-            self._schedule.due_s = time.monotonic()
+        with closing(self._gatherer):
+            self._gatherer.start()
             self._poll()
             after_first_poll()
             has_changed = True
@@ -82,16 +80,11 @@ class PollingLoop:
     def _poll(self) -> None:
         if wait := self._pace.wait_before_poll(self._writer.next_unstored, time.monotonic()):
             self._writer.wait_for(*wait)
-        began_s = time.monotonic()
-        reading = self._poller.poll()
+        samples = self._gatherer.poll()
         now_s = time.monotonic()
-        self._schedule.polled(began_s, now_s, reading.row is not None)
-        self._health.note(reading, now_s)
-        if not self._poller.searching:
-            self._refused = reading.refused
-        if reading.row is not None:
-            self._sample_at_s = now_s
-            if self._health.state(now_s) != "frozen" and self._recorder.add(reading.row, now_s):
+        self._recorder.bookmark = self._gatherer.bookmark
+        for row, own_time_s in samples:
+            if self._recorder.add(row, now_s, own_time_s):
                 self._pace.sampled(self._recorder.time_s, now_s)
 
     def _hand_over(self) -> None:
@@ -99,12 +92,12 @@ class PollingLoop:
         self._pace.handed_over(self._recorder.next_sample)
 
     def _rest_until(self, due_s: float) -> bool:
-        """True if an errand cut the rest short."""
+        """True if a task cut the rest short."""
         try:
-            errand = self._errands.get(timeout=max(due_s - time.monotonic(), 0.0))
+            task = self._tasks.get(timeout=max(due_s - time.monotonic(), 0.0))
         except queue.Empty:
             return False
-        errand()
+        task()
         return True
 
     def _publish_due_s(self, has_changed: bool) -> float:
@@ -114,12 +107,12 @@ class PollingLoop:
         recorder, estimator, writer = self._recorder, self._estimator, self._writer
         if recorder.unfed_span_s >= _FEED_S or recorder.builder.phase is Phase.UNKNOWN:
             recorder.feed()
-        for event in self._link_news.since_last(self._health, self._refused, now_s):
+        for event in self._gatherer.news(now_s):
             recorder.tell(event, limited=True)
         if writer.wants_checkpoint:
             writer.wants_checkpoint, recorder.checkpoint_due = False, True
         loading = estimator.loading  # before the model, which may arrive meanwhile
-        builder, model, refusal = recorder.builder, estimator.model, self._link_news.refusal
+        builder, model = recorder.builder, estimator.model
         self._refresh_provisional(now_s)
         self.live = LiveState(
             published_at_s=now_s,
@@ -127,10 +120,11 @@ class PollingLoop:
             link_fault=self._health.fault(now_s),
             frozen_at_s=self._health.frozen_at_s,
             timing=self._schedule.timing,
-            sample_at_s=self._sample_at_s,
+            sample_at_s=self._health.answered_s,
             time_s=recorder.time_s,
             values=recorder.values,
-            refused=self._refused,
+            refused=self._gatherer.refused,
+            stale=self._gatherer.stale(now_s),
             phase=builder.phase,
             chainage_m=builder.chainage_m,
             bored_m=builder.bored_m,
@@ -142,7 +136,7 @@ class PollingLoop:
             model_loading=loading and model is None,
             model_fault=estimator.fault,
             recording_fault=writer.fault,
-            notices=(*self.notices, refusal) if refusal else self.notices,
+            notices=(*self.notices, *self._gatherer.notices),
             recent_events=self._journal.recent,
             revision=writer.revision,
         )

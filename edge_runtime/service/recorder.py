@@ -19,7 +19,7 @@ from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.phase_log import PhaseLog
 from edge_runtime.site.config import Site
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.packing import TIME, Run
 from edge_runtime.store.records import Checkpoint, Drive, Setup, ShownMetre, setup_id
@@ -48,6 +48,7 @@ class Recorder:
             stored = replace(stored, last_row=b"")
         self._clock = SampleClock(self._site, stored)
         self.next_sample = self._batch_first = stored.next_sample
+        self.bookmark = self._stored_bookmark = stored.bookmark  # of a followed log
         self.values: Floats | None = None  # of the last sample fed
         self._fed_time_s = math.nan
         self._unfed_times_s: list[float] = []
@@ -84,9 +85,9 @@ class Recorder:
         else:
             self._journal.add(event, time_s)
 
-    def add(self, row: bytes, now_s: float) -> bool:
+    def add(self, row: bytes, now_s: float, own_time_s: float | None = None) -> bool:
         """False if the row is no new sample."""
-        time_s = self._clock.stamp(row, now_s)
+        time_s = self._clock.stamp(row, now_s, own_time_s)
         if time_s is None:
             return False
         self._unfed_times_s.append(time_s)
@@ -124,6 +125,8 @@ class Recorder:
         self.feed()
         self._seal()
         batch, self._batch = self._batch, Batch()
+        if self.bookmark != self._stored_bookmark:
+            batch.bookmark = self._stored_bookmark = self.bookmark
         overdue = self.next_sample - self._checkpoint.next_sample >= CHECKPOINT_SAMPLES
         if batch.slices or batch.metres or overdue or self.checkpoint_due:
             self.checkpoint_due = False
@@ -134,6 +137,7 @@ class Recorder:
                 last_time_s=None if math.isnan(self.time_s) else self.time_s,
                 last_row=self._clock.row,
                 anchor=self._clock.anchor,
+                bookmark=self.bookmark,
             )
         return batch
 

@@ -16,9 +16,10 @@ from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.service import heap, recovery
 from edge_runtime.service.estimator import Estimator
+from edge_runtime.service.gathering import Gatherer
 from edge_runtime.service.housekeeping import do_chores
 from edge_runtime.service.journal import Journal
-from edge_runtime.service.loop import Errands, PollingLoop
+from edge_runtime.service.loop import PollingLoop, Tasks
 from edge_runtime.service.recorder import Recorder
 from edge_runtime.service.servers import Servers
 from edge_runtime.service.watchdog import is_supervised
@@ -52,15 +53,16 @@ def run_service(site: Site, state_dir: Path) -> None:
 class Service:
     def __init__(self, site: Site, state_dir: Path) -> None:
         self._site, self._state_dir = site, state_dir
-        self._errands: Errands = queue.SimpleQueue()
+        self._tasks: Tasks = queue.SimpleQueue()
         start, journal = find_start(state_dir), Journal()
         self._estimator = Estimator(site, state_dir, self._tell)
         self._estimator.use_notes(start.notes)
         self._recorder = Recorder(site, start.checkpoint, self._estimator, journal)
         self._database = Database(state_dir, site, start.checkpoint)
         self._writer = Writer(self._database, self._tell, start.damaged)
+        gatherer = Gatherer(site, state_dir, start.checkpoint.bookmark)
         self._loop = PollingLoop(
-            site, self._errands, self._recorder, self._estimator, journal, self._writer
+            gatherer, self._tasks, self._recorder, self._estimator, journal, self._writer
         )
         self._helpers: list[threading.Thread] = []
         self._check_requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
@@ -89,14 +91,14 @@ class Service:
 
     def _stop(self, *_: object) -> None:
         self._loop.stopping = True
-        self._errands.put(lambda: None)
+        self._tasks.put(lambda: None)
 
     def _live(self) -> LiveState:
         return self._loop.live
 
     def _tell(self, event: Event, limited: bool = True) -> None:
         """From any thread."""
-        self._errands.put(lambda: self._recorder.tell(event, limited))
+        self._tasks.put(lambda: self._recorder.tell(event, limited))
 
     def _start_helpers(self) -> None:
         for target in (self._do_chores, self._check_database):
@@ -126,7 +128,7 @@ class Service:
         if isinstance(message, Event):
             self._tell(message, limited=False)
         elif message.action == "new_drive":
-            self._errands.put(lambda: self._recorder.new_drive(message.token))
+            self._tasks.put(lambda: self._recorder.new_drive(message.token))
         elif message.action == "check":
             self._check_requests.put(message)
         else:
@@ -157,7 +159,7 @@ class Service:
             return note_id
 
         stored = self._writer.run_job(job)
-        stored.add_done_callback(lambda _: self._errands.put(lambda: None))  # so that it shows now
+        stored.add_done_callback(lambda _: self._tasks.put(lambda: None))  # so that it shows now
         try:
             return stored.result(_NOTE_WAIT_S)
         except TimeoutError:

@@ -3,11 +3,15 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
+from edge_runtime.common.numbers import AmbiguousNumber, read_number
+from edge_runtime.common.text import name_key
 from edge_runtime.site.channels import ByteOrder, Channel, Table, ValueType
 from edge_runtime.site.files import choose_from
+from edge_runtime.site.plc import Plc
 from edge_runtime.site.units import ROLES
 
 MAX_MARKERS = 16
@@ -29,9 +33,9 @@ _OTHER_SPELLINGS = {
         "bool": "bit", "int": "int16", "uint": "uint16", "word": "uint16", "dint": "int32",
         "udint": "uint32", "dword": "uint32", "lint": "int64", "ulint": "uint64",
         "real": "float32", "float": "float32", "lreal": "float64", "double": "float64",
+        "sint": "int8", "usint": "uint8", "byte": "uint8",
     },
 }  # fmt: skip
-_MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}([.,])\d{3}"
 _SUMMED_BY_EXCEL = -999 - 9999
 
 
@@ -39,28 +43,19 @@ def word_key(word: str) -> str:
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", word).casefold())
 
 
-def decimal_mark(numbers: Iterable[str], separator: str) -> str:
-    """The mark that the file's own numbers show, or else the one that goes with its separator."""
-    marks = {
-        match[1]
-        for number in numbers
-        if (match := re.fullmatch(r"[+-]?\d*([.,])\d+", number))
-        and not re.fullmatch(_MAYBE_THOUSANDS, number)
-    }
-    if len(marks) == 1:
-        return marks.pop()
-    return "," if separator == ";" else "."
-
-
-def channel_from(cells: dict[str, str], mark: str) -> Channel:
+def channel_from(cells: dict[str, str], mark: str, sources: dict[str, Plc]) -> Channel:
     """`cells` has only those that are filled."""
     if "name" not in cells:
         raise ValueError("the name is empty. Name the channel as the log does, or delete the row")
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"source": _source(cells.pop("source", ""), sources)}
+    plc = sources.get(values["source"])
+    addresses = plc.scheme.addresses if plc else None
     for column, cell in cells.items():
         text = unicodedata.normalize("NFKC", cell).replace("−", "-")
         if column in _WORDS:
             values[column] = _word(column, text)
+        elif column == "address" and (addresses != "registers" if plc else not text[0].isdigit()):
+            values[column] = cell
         elif column in ("address", "bit"):
             values[column] = _whole_number(column, text)
         elif column in NUMBER_COLUMNS:
@@ -69,7 +64,32 @@ def channel_from(cells: dict[str, str], mark: str) -> Channel:
             values[column] = _markers(text, mark)
         else:
             values[column] = cell
-    return Channel(**values)
+    channel = Channel(**values)
+    if addresses == "columns" and not channel.formula:
+        # As in the trainer, a log's numbers are in the channel's unit, whatever register it has.
+        return Channel(
+            channel.name, channel.role, channel.unit, channel.name, type=_float_type(channel),
+            min=channel.min, max=channel.max, missing=channel.missing, source=channel.source,
+        )  # fmt: skip
+    if addresses == "nodes" and channel.address and not channel.type and channel.bit is None:
+        return replace(channel, type=_float_type(channel))
+    return channel
+
+
+def _float_type(channel: Channel) -> ValueType:
+    """What a value that comes as a number is stored as. Seven digits do for any sensor."""
+    is_long = channel.size_bytes > 2 and channel.type != "float32"
+    return "float64" if is_long or channel.role in ("time", "chainage", "heartbeat") else "float32"
+
+
+def _source(cell: str, sources: dict[str, Plc]) -> str:
+    if not sources:  # the office's copy of site.toml need not list any
+        return "" if name_key(cell) == "plc" else cell
+    names = {name_key(name): name for name in sources} | {"plc": ""}
+    if name_key(cell) not in names:
+        remedy = choose_from(cell, ["plc", *filter(None, sources)])
+        raise ValueError(f"site.toml has no [sources.{cell:.40}]. {remedy}")
+    return names[name_key(cell)]
 
 
 def _word(column: str, text: str) -> str:
@@ -92,18 +112,19 @@ def _whole_number(column: str, text: str) -> int:
 
 
 def _number(column: str, text: str, mark: str) -> float:
-    if (doubt := re.fullmatch(_MAYBE_THOUSANDS, text)) and doubt[1] != mark:
-        raise ValueError(
-            f"{column} is {text}, which could be a fraction or thousands. "
-            f"Write {text.replace(doubt[1], mark)} or {text.replace(doubt[1], '')}"
-        )
-    if grouped := re.fullmatch(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", text):
-        text = text if doubt else text.replace(grouped[1], "")
     try:
-        number = float(text.replace(",", "."))
+        number = read_number(text, None)
+    except AmbiguousNumber:
+        if mark not in text:  # a wrong scale spoils every sample, so thousands are not assumed
+            other = "," if mark == "." else "."
+            raise ValueError(
+                f"{column} is {text}, which could be a fraction or thousands. "
+                f"Write {text.replace(other, mark)} or {text.replace(other, '')}"
+            ) from None
+        number = read_number(text, mark)
     except ValueError:
         number = math.nan
-    if not math.isfinite(number):
+    if math.isnan(number):
         raise ValueError(f"{column} is {text!r:.40}. Write a plain number, such as 0{mark}1")
     return number
 

@@ -5,11 +5,13 @@ import io
 from pathlib import Path
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.site.channel_cells import NUMBER_COLUMNS, channel_from, decimal_mark, word_key
+from edge_runtime.common.numbers import decimal_mark
+from edge_runtime.site.channel_cells import NUMBER_COLUMNS, channel_from, word_key
 from edge_runtime.site.channel_rules import check_channel, clashes
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.files import choose_from, read_text
-from edge_runtime.site.registers import Addressing
+from edge_runtime.site.formulas import FormulaError, Formulas
+from edge_runtime.site.plc import Plc
 
 MAX_CHANNELS = 5000
 
@@ -21,8 +23,8 @@ _FAULTS_SHOWN = 10
 _Row = tuple[int, list[str]]  # its line, and its cells
 
 
-def read_channels(path: Path, addressing: Addressing | None) -> tuple[Channel, ...]:
-    """Addresses are checked only when there is a PLC, whose `addressing` gives them a meaning."""
+def read_channels(path: Path, sources: dict[str, Plc]) -> tuple[Channel, ...]:
+    """Addresses are checked only when there is a source, which gives them a meaning."""
     text = read_text(path, "Put it there, or correct machine.channels in site.toml.")
     separator, header_line, header, rows = _split(path, text)
     columns = _columns(f"{path}, line {header_line}", header)
@@ -32,17 +34,21 @@ def read_channels(path: Path, addressing: Addressing | None) -> tuple[Channel, .
         for column, cell in zip(columns, cells, strict=False)
         if column in NUMBER_COLUMNS
     )
-    mark = decimal_mark(numbers, separator)
+    mark = decimal_mark(numbers) or ("," if separator == ";" else ".")
     channels: dict[int, Channel] = {}
     faults: list[tuple[int, str]] = []
     for line, cells in rows:
         try:
-            channel = channel_from(_by_column(cells, columns, separator), mark)
-            check_channel(channel, addressing)
+            channel = channel_from(_by_column(cells, columns, separator), mark, sources)
+            check_channel(channel, sources.get(channel.source))
             channels[line] = channel
         except ValueError as error:
             faults.append((line, str(error)))
-    faults = sorted(faults + clashes(channels, addressing))
+    faults = sorted(faults + clashes(channels, sources))
+    try:
+        Formulas([] if faults else list(channels.values()))
+    except FormulaError as error:
+        faults = [(list(channels)[error.column], str(error))]
     if faults:
         shown = [f"{path}, line {line}: {text}." for line, text in faults[:_FAULTS_SHOWN]]
         more = [f"And {len(faults) - len(shown)} more."] if len(faults) > len(shown) else []

@@ -5,11 +5,28 @@ Each parser raises ValueError with the cause and the remedy.
 
 import ipaddress
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-_MODBUS_PORT = 502
-_URL_FORMS = "tcp://HOST:502, rtu-over-tcp://HOST:PORT or rtu:///dev/ttyUSB0?baud=19200&parity=E"
+
+class Scheme(NamedTuple):
+    module: str  # in edge_runtime.sources. It has `open_source(site)`
+    form: str  # of its urls
+    port: int  # where the url has none
+    # What a channel's address is: a Modbus number, text with a type, text alone, or its own name.
+    addresses: Literal["registers", "memory", "nodes", "columns"]
+    extra: str = ""  # that installs its library
+
+
+SCHEMES = {
+    "tcp": Scheme("modbus.device", "tcp://HOST:502", 502, "registers"),
+    "rtu-over-tcp": Scheme("modbus.device", "rtu-over-tcp://HOST:PORT?baud=9600", 502, "registers"),
+    "rtu": Scheme("modbus.device", "rtu:///dev/ttyUSB0?baud=19200&parity=E", 0, "registers"),
+    "s7": Scheme("s7", "s7://HOST:102?rack=0&slot=1", 102, "memory", "s7"),
+    "opc.tcp": Scheme("opcua", "opc.tcp://HOST:4840", 4840, "nodes", "opcua"),
+    "slmp": Scheme("slmp", "slmp://HOST:PORT", 0, "memory", "slmp"),
+    "file": Scheme("follow", "file:///FOLDER", 0, "columns"),
+}
 _OPTION_SPELLINGS = {"baudrate": "baud", "stopbits": "stop_bits"}
 
 
@@ -29,30 +46,40 @@ class SerialLine(NamedTuple):
 
 
 class PlcUrl(NamedTuple):
-    scheme: str  # tcp, rtu-over-tcp or rtu
+    scheme: str  # a key of SCHEMES
     host: str  # for rtu, the serial port
     port: int
     line: SerialLine | None  # for rtu-over-tcp, the line behind the gateway, if it is given
+    path: str = ""  # a followed folder, or an OPC UA endpoint's
+    options: dict[str, str] = {}  # the query, for the source to judge
 
 
 def parse_plc_url(url: str) -> PlcUrl:
+    name, _, rest = url.strip().partition("://")
+    if (scheme := SCHEMES.get(name := name.lower())) is None:
+        forms = ", ".join(scheme.form for scheme in SCHEMES.values())
+        raise ValueError(f"it is not the url of a source. Write one of: {forms}")
+    if name == "file":  # not split, since a folder's name may hold ? or #
+        if not rest.startswith("/"):
+            raise ValueError(f"a folder's whole path follows two slashes. Write {scheme.form}")
+        return PlcUrl(name, "", 0, None, unquote(rest))
     try:
         parts = urlsplit(url.strip())
-        port = None if parts.scheme == "rtu" else parts.port
+        port = 0 if name == "rtu" else scheme.port if parts.port is None else parts.port
     except ValueError:
-        raise ValueError(f"its host or port is malformed. Write {_URL_FORMS}") from None
-    if parts.scheme == "rtu" and parts.netloc + parts.path:
-        return PlcUrl("rtu", unquote(parts.netloc + parts.path), 0, _serial_line(parts))
-    if (
-        parts.scheme not in ("tcp", "rtu-over-tcp")
-        or parts.path.strip("/")
-        or parts.username
-        or port == 0
-        or (parts.query and parts.scheme == "tcp")
-    ):
-        raise ValueError(f"it is not a Modbus url. Write {_URL_FORMS}")
-    line = _serial_line(parts) if parts.query else None
-    return PlcUrl(parts.scheme, _checked_host(parts.hostname or ""), port or _MODBUS_PORT, line)
+        raise ValueError(f"its host or port is malformed. Write {scheme.form}") from None
+    if "@" in parts.netloc:
+        raise ValueError("it holds a user or a password. Use the keys username and password_file")
+    if name == "rtu" and parts.netloc + parts.path:
+        return PlcUrl(name, unquote(parts.netloc + parts.path), 0, _serial_line(parts))
+    has_path = parts.path.strip("/") and scheme.addresses != "nodes"
+    if not port or has_path or (parts.query and name == "tcp"):
+        raise ValueError(f"it lacks a port, or has a part too many. Write {scheme.form}")
+    host = _checked_host(parts.hostname or "")
+    if scheme.addresses == "registers":
+        return PlcUrl(name, host, port, _serial_line(parts) if parts.query else None)
+    options = {key.lower(): value for key, value in parse_qsl(parts.query, keep_blank_values=True)}
+    return PlcUrl(name, host, port, None, parts.path, options)
 
 
 def parse_listen(listen: str) -> tuple[str, int]:

@@ -12,9 +12,11 @@ _TABLE_OF_DIGIT: dict[int, Table] = {0: "coil", 1: "discrete", 3: "input", 4: "h
 
 
 class Place(NamedTuple):
-    table: Table
+    """A run of addresses in a controller's memory."""
+
+    table: str
     start: int  # zero-based, as sent
-    size: int  # in registers, or in bits for coils and discrete inputs
+    size: int  # in the table's own units: registers, bytes or bits
 
     @property
     def end(self) -> int:
@@ -23,13 +25,13 @@ class Place(NamedTuple):
 
 def place_of(channel: Channel, addressing: Addressing) -> Place:
     """Raises ValueError, with the cause and the remedy, for a place that cannot exist."""
-    if channel.address is None:
+    if not isinstance(channel.address, int):
         raise ValueError("it has no address. Fill in the address column")
     if addressing == "4xxxx":
         table, start = _split_reference(channel.address, channel.table)
     else:
         table, start = channel.table or "holding", channel.address - (addressing == "one-based")
-    size = 1 if channel.type in (None, "bit") else int(str(channel.type)[-2:]) // 16
+    size = (channel.size_bytes + 1) // 2
     if start < 0:
         raise ValueError(
             f"address {channel.address} does not exist under {addressing} addressing. "
@@ -43,7 +45,7 @@ def place_of(channel: Channel, addressing: Addressing) -> Place:
     return Place(table, start, size)
 
 
-def written_address(table: Table, start: int, addressing: Addressing) -> int:
+def written_address(table: str, start: int, addressing: Addressing) -> int:
     """A wire address as the site's tag list would write it."""
     if addressing != "4xxxx":
         return start + (addressing == "one-based")

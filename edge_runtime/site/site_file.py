@@ -11,10 +11,12 @@ import msgspec
 from msgspec import Meta, inspect
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.text import name_key
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.endpoints import parse_listen, parse_plc_url
 from edge_runtime.site.files import choose_from, nearest, read_text
 from edge_runtime.site.plc import Plc
+from edge_runtime.site.registers import Addressing
 from edge_runtime.site.rock import Rock
 from edge_runtime.site.sections import Log, Machine, Models, Panel, Screen, Section, Storage
 
@@ -26,6 +28,7 @@ Key = tuple[str, ...]  # the section, then the key within it
 class SiteFile(Section, frozen=True):
     machine: Machine
     plc: Plc | None = None
+    sources: dict[str, Plc] = {}
     log: Log = Log()
     rock: Rock = Rock()
     boring: Boring = Boring()
@@ -34,6 +37,11 @@ class SiteFile(Section, frozen=True):
     models: Models = Models()
     storage: Storage = Storage()
     format: Annotated[int, Meta(ge=1)] = SITE_FORMAT
+
+    @property
+    def all_sources(self) -> dict[str, Plc]:
+        """By the name that a channel gives it, which is "" for [plc]."""
+        return {"": self.plc, **self.sources} if self.plc else {}
 
 
 class _KeyFault(Exception):
@@ -53,6 +61,7 @@ def read_site_file(path: Path) -> SiteFile:
             raise _KeyFault(("format",), "this file is from a newer release. Upgrade tbm-edge")
         file: SiteFile = _section(document, SiteFile, ())
         _check_texts(file)
+        _check_sources(file, document)
     except _KeyFault as fault:
         raise UserError(f"{path}, line {_line_of(text, fault.key)}: {fault}.") from None
     return file
@@ -90,7 +99,8 @@ def _line_of(text: str, key: Key) -> int:
 
 def _section(table: Any, struct: type[msgspec.Struct], at: Key) -> Any:
     if not isinstance(table, dict):
-        raise _KeyFault(at, f"{at[0]} is a section. Write [{at[0]}] on a line above its keys")
+        name = ".".join(at)
+        raise _KeyFault(at, f"{name} is a section. Write [{name}] on a line above its keys")
     fields = {field.encode_name: field for field in msgspec.structs.fields(struct)}
     for name in table:
         if name not in fields:
@@ -117,6 +127,10 @@ def _value(value: Any, annotation: Any, key: Key) -> Any:
         if not (isinstance(value, list) and all(isinstance(one, dict) for one in value)):
             raise _KeyFault(key, f"{'.'.join(key)} must be a list of tables, as [{{ key = 1 }}]")
         return tuple(_section(one, kind.item_type.cls, key) for one in value)
+    if isinstance(kind, inspect.DictType) and isinstance(kind.value_type, inspect.StructType):
+        if not (isinstance(value, dict) and all(isinstance(one, dict) for one in value.values())):
+            raise _KeyFault(key, f"each of the {key[0]} needs a name. Write [{key[0]}.NAME]")
+        return {name: _section(value[name], kind.value_type.cls, (*key, name)) for name in value}
     if isinstance(kind, inspect.LiteralType) and isinstance(value, str):
         value = value.strip()
         value = next((v for v in kind.values if str(v).casefold() == value.casefold()), value)
@@ -175,7 +189,7 @@ def _unknown_key(at: Key, name: str, known: list[str]) -> str:
 def _check_texts(file: SiteFile) -> None:
     checks: dict[Key, tuple[str | None, Callable[[str], object]]] = {
         ("machine", "time_zone"): (file.machine.time_zone, _check_time_zone),
-        ("plc", "url"): (file.plc.url if file.plc else None, parse_plc_url),
+        **{(*_key_of(name), "url"): (s.url, parse_plc_url) for name, s in file.all_sources.items()},
         ("log", "encoding"): (file.log.encoding, _check_encoding),
         ("screen", "listen"): (file.screen.listen, parse_listen),
         ("panel", "listen"): (file.panel.listen, lambda at: _check_panel(at, file.screen.listen)),
@@ -185,7 +199,36 @@ def _check_texts(file: SiteFile) -> None:
             if value is not None:
                 check(value)
         except ValueError as error:
-            raise _KeyFault(key, f"{'.'.join(key)} is {value!r:.80}: {error}") from None
+            shown = re.sub(r"(?<=//).*@", "…@", str(value))  # never print a password
+            raise _KeyFault(key, f"{'.'.join(key)} is {shown!r:.80}: {error}") from None
+
+
+def _key_of(source: str) -> Key:
+    return ("sources", source) if source else ("plc",)
+
+
+def _check_sources(file: SiteFile, document: dict[str, Any]) -> None:
+    if file.sources and not file.plc:
+        raise _KeyFault(("sources",), "there is no [plc]. Make that of the source with the loads")
+    taken = {"", "plc"}
+    for name in file.sources:
+        if name_key(name) in taken:
+            raise _KeyFault(_key_of(name), f"the name {name!r} is taken. Choose another")
+        taken.add(name_key(name))
+    ports: dict[str, str] = {}
+    for name, source in file.all_sources.items():
+        key, url = _key_of(name), parse_plc_url(source.url)
+        section, keys = ".".join(key), document["sources"][name] if name else document["plc"]
+        if source.scheme.addresses == "registers" and "addressing" not in keys:
+            wanted = _expectation(_kind(Addressing))
+            raise _KeyFault(key, f"{section}.addressing is missing. Add it: it must be {wanted}")
+        if url.scheme.startswith("rtu") and source.device_id == 0:
+            text = "is 0, which on a serial line is a broadcast that no device answers"
+            remedy = "Give the device's own number, from 1 to 247"
+            raise _KeyFault((*key, "device_id"), f"{section}.device_id {text}. {remedy}")
+        if url.scheme == "rtu" and (user := ports.setdefault(url.host, section)) != section:
+            text = f"[{user}] uses {url.host} too, and a serial port has one user. Use another"
+            raise _KeyFault((*key, "url"), text)
 
 
 def _check_time_zone(name: str) -> None:

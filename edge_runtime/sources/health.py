@@ -1,14 +1,13 @@
-"""Whether the PLC is live, quiet or frozen. Every time here is the PC's monotonic clock."""
+"""Whether a source is live, quiet or frozen. Every time here is the PC's monotonic clock."""
 
 import math
 from typing import Literal
 
-import numpy as np
-
 from edge_runtime.common.events import Event
+from edge_runtime.site.channels import CLOCK_ROLES
 from edge_runtime.site.config import Site
-from edge_runtime.sources.modbus.codec import Codec
-from edge_runtime.sources.reading import Reading
+from edge_runtime.sources.rows import Codec
+from edge_runtime.sources.source import Reading
 
 LinkState = Literal["connecting", "live", "quiet", "frozen"]
 
@@ -18,65 +17,72 @@ QUIET_AFTER_S = 2.0  # past the moment that a row was due, so one lost poll rais
 class _Heartbeat:
     """A channel that must keep changing."""
 
-    def __init__(self, name: str, span: slice) -> None:
-        self.name = name
-        self.span = span
-        self.last = b""
+    def __init__(self, name: str, column: int) -> None:
+        self.name, self.column = name, column
         self.still_s = 0.0
 
 
 class LinkHealth:
     def __init__(self, site: Site, now_s: float) -> None:
+        """`site` is as `Site.only` gives it."""
         self._plc = site.required_plc()
+        self._limit_s = self._plc.still_limit_s
         self._codec = Codec(site.channels)
-        self._heartbeats = {
-            slot: _Heartbeat(site.channels[column].name, span)
-            for slot, (column, span) in enumerate(self._codec.spans.items())
-            if site.channels[column].role in ("time", "heartbeat")
-        }
-        self._row_s: float | None = None
+        self._heartbeats = [
+            _Heartbeat(site.channels[column].name, column)
+            for column in self._codec.spans
+            if site.channels[column].role in CLOCK_ROLES
+        ]
+        self.answered_s: float | None = None
         self._due_s = now_s
         self._fault: Event | None = None
         self._frozen: _Heartbeat | None = None
         self._row = b""
+        self._is_present = False  # the last row was new when it was read
+        self._rowless_s = 0.0  # for so long it has answered, but with no row
         self._moving = False  # the other values, while a heartbeat stands still
 
     def note(self, reading: Reading, now_s: float) -> None:
         """Take in the result of a poll that ended at `now_s`."""
-        if reading.row is None:
+        if reading.fault:
             self._fault = reading.fault
             return
         # Time in which nothing was heard does not show that a value stood still.
-        watched_s = 0.0 if self._row_s is None or self._fault else now_s - self._row_s
-        self._fault = self._frozen = None
-        self._row_s, self._due_s = now_s, now_s + self._plc.poll_interval_s
-        changed, self._row = self._row not in (b"", reading.row), reading.row
-        self._moving = (self._moving or changed) and any(
-            p.still_s for p in self._heartbeats.values()
-        )
-        for slot, heartbeat in self._heartbeats.items():
-            value = reading.row[heartbeat.span]
-            heartbeat.still_s = heartbeat.still_s + watched_s if value == heartbeat.last else 0.0
-            heartbeat.last = value
-            if heartbeat.still_s >= self._plc.frozen_after_s and self._was_read(reading.row, slot):
+        watched_s = 0.0 if self.answered_s is None or self._fault else now_s - self.answered_s
+        self._fault = None
+        self.answered_s, self._due_s = now_s, now_s + self._plc.poll_interval_s
+        if not reading.rows:
+            self._rowless_s += watched_s
+            return
+        self._rowless_s, self._is_present, self._frozen = 0.0, not reading.backlog, None
+        if reading.times_s is not None:  # a new row is the sign of life
+            return
+        before, row = self._row, reading.rows
+        self._row, stood = row, any(heartbeat.still_s for heartbeat in self._heartbeats)
+        self._moving = stood and (self._moving or row != before)
+        for heartbeat in self._heartbeats:
+            span = self._codec.spans[heartbeat.column]
+            is_still = row[span] == before[span] and self._codec.was_read(row, heartbeat.column)
+            heartbeat.still_s = heartbeat.still_s + watched_s if is_still else 0.0
+            if heartbeat.still_s >= self._limit_s:
                 self._frozen = heartbeat
 
     def state(self, now_s: float) -> LinkState:
-        if now_s - self._due_s >= QUIET_AFTER_S or (self._row_s is None and self._fault):
+        if now_s - self._due_s >= QUIET_AFTER_S or (self.answered_s is None and self._fault):
             return "quiet"
-        if self._row_s is None:
-            return "connecting"
-        return "frozen" if self._frozen else "live"
+        if self._frozen or self._rowless_s >= self._limit_s:
+            return "frozen"
+        return "live" if self._is_present else "connecting"
 
     @property
     def frozen_at_s(self) -> float:
         """The poll that will find it frozen, if its clock or heartbeat moves no more."""
-        # One that is past the limit already is a refused channel, or has been called.
-        limit_s, interval_s = self._plc.frozen_after_s, self._plc.poll_interval_s
-        left_s = [limit_s - p.still_s for p in self._heartbeats.values() if p.still_s < limit_s]
-        if self._row_s is None or not left_s:
+        interval_s = self._plc.poll_interval_s
+        stills_s = [heartbeat.still_s + self._rowless_s for heartbeat in self._heartbeats]
+        left_s = [self._limit_s - still_s for still_s in stills_s if still_s < self._limit_s]
+        if self.answered_s is None or not left_s:
             return math.inf
-        return self._row_s + math.ceil(min(left_s) / interval_s) * interval_s
+        return self.answered_s + math.ceil(min(left_s) / interval_s) * interval_s
 
     def fault(self, now_s: float) -> Event | None:
         """Why the link is quiet or frozen, in words."""
@@ -96,7 +102,10 @@ class LinkHealth:
                 "Check that the PLC is in RUN, and any gateway between it and this PC."
             )
             return Event("plc_frozen", "fault", text, {"channel": self._frozen.name})
+        if state == "frozen":
+            text = (
+                f"No new row has come from {url} for {self._limit_s:g} s, so its values are old. "
+                "Check the logger. If it writes less often, raise plc.frozen_after_s."
+            )
+            return Event("plc_no_new_rows", "fault", text, {"url": url})
         return None
-
-    def _was_read(self, row: bytes, slot: int) -> bool:
-        return not self._codec.unread(np.frombuffer(row, np.uint8)[None])[0, slot]

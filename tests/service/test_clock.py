@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.service.clock import SampleClock, anchor_for
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store.records import Checkpoint, ClockAnchor, Drive
 from tests.support.plc import CHANNELS
 from tests.support.runs import drive_site

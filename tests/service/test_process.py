@@ -30,7 +30,7 @@ TIME_S, VALUES = short_drive(length_m=1.3)
 SABOTAGED = """
 import pathlib, sys, time
 from edge_runtime.cab.server import CabServer
-from edge_runtime.sources.modbus.poller import Poller
+from edge_runtime.sources.poller import Poller
 from edge_runtime.store.database import Database
 switch, sound = pathlib.Path(sys.argv.pop(1)), {method}
 def sabotaged(*arguments):

@@ -13,9 +13,8 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.registers import Place
-from edge_runtime.sources.modbus.link import Link
-from edge_runtime.sources.modbus.plan import plan_requests
-from edge_runtime.sources.modbus.poller import Poller
+from edge_runtime.sources.modbus.device import modbus_device
+from edge_runtime.sources.source import ready_source
 from tests.support.plc import START_S, MockPlc, free_url, polled_values, serial_cable, write_site
 from trainer.simulator.replay import Replay
 
@@ -28,7 +27,7 @@ def site_in(folder, **settings):
 
 
 def poll(site, times):
-    with contextlib.closing(Poller(site)) as poller:
+    with contextlib.closing(ready_source(site, "")) as poller:
         return [polled_values(poller) for _ in range(times)]
 
 
@@ -48,8 +47,8 @@ def test_a_poll_that_is_broken_off_uses_up_no_row(tmp_path, requests_made):
     with MockPlc(site, ROWS):
         rows = poll(site, 2)
         for _ in range(2):
-            with contextlib.closing(Link(site.plc)) as link:
-                for block in plan_requests(site)[:requests_made]:
+            with contextlib.closing(modbus_device(site.plc)) as link:
+                for block in ready_source(site, "").plan[:requests_made]:
                     link.read(block.place)
         assert rows + poll(site, 2) == ROWS[:4].tolist()
 
@@ -57,17 +56,17 @@ def test_a_poll_that_is_broken_off_uses_up_no_row(tmp_path, requests_made):
 @pytest.mark.parametrize("scheme", ["tcp", "rtu-over-tcp"])
 def test_a_power_cycle_skips_no_row(tmp_path, scheme):
     site = site_in(tmp_path, url=free_url(scheme))
-    with MockPlc(site, ROWS) as plc, contextlib.closing(Poller(site)) as poller:
+    with MockPlc(site, ROWS) as plc, contextlib.closing(ready_source(site, "")) as poller:
         rows = [polled_values(poller)]
         plc.stop()
-        assert poller.poll().row is None
+        assert not poller.poll().rows
         plc.start()
         assert [*rows, polled_values(poller), polled_values(poller)] == ROWS[:3].tolist()
 
 
 def test_a_second_client_tears_no_row(tmp_path):
     site = site_in(tmp_path)
-    with MockPlc(site, ROWS), contextlib.closing(Link(site.plc)) as link:
+    with MockPlc(site, ROWS), contextlib.closing(modbus_device(site.plc)) as link:
         link.read(Place("holding", 0, 6))
         poll(site, 5)
         assert np.frombuffer(link.read(Place("holding", 6, 2)), ">f4") == ROWS[0, 2]
@@ -75,7 +74,7 @@ def test_a_second_client_tears_no_row(tmp_path):
 
 def test_a_client_that_reads_one_channel_still_moves_on(tmp_path):
     site = site_in(tmp_path)
-    with MockPlc(site, ROWS), contextlib.closing(Link(site.plc)) as link:
+    with MockPlc(site, ROWS), contextlib.closing(modbus_device(site.plc)) as link:
         replies = b"".join(link.read(Place("holding", 8, 2)) for _ in range(4))
     assert np.frombuffer(replies, ">f4").tolist() == ROWS[:4, 3].tolist()
 
@@ -97,7 +96,7 @@ def test_integers_with_no_value_send_their_marker_or_hold(tmp_path):
     site = site_in(tmp_path, channels=channels)
     with MockPlc(site, [[5, 5, math.nan], [math.nan] * 3]) as plc:
         assert poll(site, 2) == [[5, 5, 0], [None, 5, 1]]
-        assert plc.memory.held_channels == {"bare"}
+        assert plc.memories[0].held_channels == {"bare"}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.channel_file import read_channels
 from edge_runtime.site.channels import Channel
+from edge_runtime.site.plc import Plc
 from edge_runtime.site.registers import place_of, written_address
 
 CLEAN = """\
@@ -26,7 +27,7 @@ HEADER = "name,role,unit,address,table,type,bit,scale,min,max,missing\n"
 
 def read(folder, text, encoding="utf-8", addressing="zero-based"):
     (folder / "channels.csv").write_bytes(text.encode(encoding))
-    return read_channels(folder / "channels.csv", addressing)
+    return read_channels(folder / "channels.csv", {"": Plc(addressing)})
 
 
 @pytest.mark.parametrize(

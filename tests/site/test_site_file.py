@@ -89,7 +89,7 @@ def test_absent_and_oversized_files_are_named(tmp_path):
     ],
 )
 def test_urls(url, expected):
-    assert parse_plc_url(url) == expected
+    assert parse_plc_url(url)[:4] == expected
 
 
 def test_listen_addresses():

@@ -1,7 +1,8 @@
 import pytest
 
 from edge_runtime.site.config import load_site
-from edge_runtime.sources.modbus.poller import Poller
+from edge_runtime.sources.modbus.device import modbus_device
+from edge_runtime.sources.poller import Poller
 from tests.support.plc import write_site
 
 
@@ -17,7 +18,7 @@ def open_poller(tmp_path, clock):
 
     def open_one(channels, **plc):
         site = load_site(write_site(tmp_path, channels, **({"timeout_s": 5} | plc)))
-        pollers.append(Poller(site, lambda: clock[0]))
+        pollers.append(Poller(site.only(""), modbus_device(site.plc), lambda: clock[0]))
         return pollers[-1]
 
     yield open_one

@@ -10,9 +10,9 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.sections import Machine
-from edge_runtime.sources.modbus.codec import Codec
-from edge_runtime.sources.modbus.layout import Layout
-from edge_runtime.sources.modbus.plan import plan_requests
+from edge_runtime.sources.blocks import Layout, items_of, merge, spots_of
+from edge_runtime.sources.modbus.device import modbus_device
+from edge_runtime.sources.rows import Codec
 
 FORMATS = {
     "int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "int64": "q", "uint64": "Q",
@@ -30,9 +30,11 @@ SENT_AS = {
 def read(channels, memory, byte_order="ABCD"):
     plc = Plc("zero-based", byte_order=byte_order, max_registers=9, max_gap=2)
     site = Site(machine=Machine("test"), plc=plc, channels=tuple(channels))
-    blocks, codec = plan_requests(site), Codec(channels)
+    device, codec = modbus_device(plc), Codec(channels)
+    spots = spots_of(site, device)
+    blocks = merge(items_of(spots), device)
     replies = b"".join(memory[2 * block.place.start : 2 * block.place.end] for block in blocks)
-    return codec.decode(Layout(site, codec, blocks).row(replies))[0]
+    return codec.decode(Layout(device, spots, codec, blocks).row(replies))[0]
 
 
 @given(st.data())

@@ -9,14 +9,14 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.sections import Machine
 from edge_runtime.sources.health import LinkHealth
-from edge_runtime.sources.modbus.codec import Codec
-from edge_runtime.sources.reading import Reading
+from edge_runtime.sources.rows import Codec
+from edge_runtime.sources.source import Reading
 
 CHANNELS = (
     Channel("clock", "time", "s", address=0, type="uint32"),
     Channel("beat", "heartbeat", address=2, type="uint16"),
 )
-LOST = Reading(None, Event("plc_unreachable", "fault", "The cable is out."))
+LOST = Reading(fault=Event("plc_unreachable", "fault", "The cable is out."))
 
 
 def health_at(interval_s):

@@ -59,7 +59,7 @@ def test_the_first_poll_after_each_power_cycle_reads_all_four_tables(serve, open
         assert poller.poll().fault.code == "plc_unreachable"
         with serve("tcp", port):
             assert polled_values(poller) == VALUES
-            assert poller.poll().refused == ("past the end",)
+            assert poller.refused == ("past the end",)
 
 
 def test_a_serial_adapter_may_be_unplugged_and_plugged_in_again(serve, open_poller, tmp_path):
@@ -67,7 +67,7 @@ def test_a_serial_adapter_may_be_unplugged_and_plugged_in_again(serve, open_poll
     for _ in range(2):
         with serial_cable(tmp_path) as (_, far), serve("rtu", far):
             assert polled_values(poller) == VALUES
-        assert poller.poll().row is None
+        assert not poller.poll().rows
 
 
 def test_a_silent_serial_line_times_out_while_the_clock_runs_back(

@@ -10,13 +10,17 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.registers import place_of
 from edge_runtime.site.sections import Machine
-from edge_runtime.sources.modbus.plan import plan_requests
+from edge_runtime.sources.source import ready_source
 
 SIZES = {"int16": 1, "float32": 2, "float64": 4}
 
 
 def site_of(channels, **plc):
     return Site(machine=Machine("test"), plc=Plc("zero-based", **plc), channels=tuple(channels))
+
+
+def plan_requests(site):
+    return ready_source(site, "").plan
 
 
 def floats(count):

@@ -1,6 +1,6 @@
 import pytest
 
-from edge_runtime.sources.modbus.poller import RETRY_REFUSED_S
+from edge_runtime.sources.poller import RETRY_REFUSED_S
 from tests.support.frames import FrameServer, registers_reply
 from tests.support.plc import polled_values
 
@@ -35,24 +35,27 @@ def test_a_refused_address_costs_only_its_channel(open_poller, server, exception
     server.answer = refusing({7, 40}, exception=exception)
     poller = open_poller(registers_at(range(100)), url=server.url)
     assert polled_values(poller) == [None if at in (7, 40) else 1000 + at for at in range(100)]
-    assert poller.poll().refused == ("r7", "r40")
+    assert poller.refused == ("r7", "r40")
     assert requests_of_a_poll(poller, server) == [(0, 7), (8, 32), (41, 59)]
 
 
 def test_a_refused_address_is_tried_again(open_poller, server, clock):
     server.answer = refusing({1, 3})
     poller = open_poller(registers_at(range(5)), url=server.url)
-    assert poller.poll().refused == ("r1", "r3")
+    for _ in range(2):
+        poller.poll()
+        assert poller.refused == ("r1", "r3")
     server.answer = refusing({1})
     for _ in range(2):
         clock[0] += RETRY_REFUSED_S
         poller.poll()
     assert polled_values(poller) == [1000, None, 1002, 1003, 1004]
+    poller.poll()
     server.answer = refusing()
     clock[0] += RETRY_REFUSED_S
     poller.poll()
     assert requests_of_a_poll(poller, server) == [(0, 5)]
-    assert poller.poll().refused == ()
+    assert poller.refused == ()
 
 
 def test_a_bridged_register_that_does_not_exist_costs_nothing(open_poller, server):
@@ -75,7 +78,7 @@ def test_a_plc_that_refuses_all_while_it_starts_is_read_at_the_next_poll(open_po
     server.answer = refusing(longest=0, exception=4)
     poller = open_poller(registers_at(range(4)), url=server.url)
     reading = poller.poll()
-    assert (reading.row, reading.fault.code) == (None, "plc_refuses_all")
+    assert (reading.rows, reading.fault.code) == (b"", "plc_refuses_all")
     server.answer = refusing()
     assert polled_values(poller) == [1000, 1001, 1002, 1003]
 

@@ -115,8 +115,8 @@ class MockPlc(Replay):
 def polled_values(poller):
     """One poll, which must give a row, as a list with None for no value."""
     reading = poller.poll()
-    assert reading.row is not None, reading.fault
-    return [None if np.isnan(v) else v for v in poller.codec.decode(reading.row)[0].tolist()]
+    assert reading.rows, reading.fault
+    return [None if np.isnan(v) else v for v in poller.codec.decode(reading.rows)[0].tolist()]
 
 
 @contextlib.contextmanager

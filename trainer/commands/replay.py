@@ -24,16 +24,16 @@ def command(logs: tuple[Path, ...], site_path: Path, speed: float | None) -> Non
     from trainer.simulator.replay import Replay
 
     site = load_site(site_path)
-    url = site.required_plc().url
     replay = Replay(site, read_samples(list(logs), site), speed)
     with replay, contextlib.suppress(KeyboardInterrupt):
         pace = "the next row for each poll" if speed is None else f"at {speed:g} times real time"
-        click.echo(f"Ready: serving the log at {url}, {pace}. Ctrl+C stops it.")
+        urls = " and ".join(replay.urls)
+        click.echo(f"Ready: serving the log at {urls}, {pace}. Ctrl+C stops it.")
         while not replay.finished.wait(0.5):  # on Windows an endless wait would ignore Ctrl+C
             pass
         if replay.error:
             raise replay.error
-        if held := sorted(replay.memory.held_channels):
+        if held := sorted(name for memory in replay.memories for name in memory.held_channels):
             click.echo(
                 f"Warning: {', '.join(held)} repeated an earlier value where the log had none that "
                 "fits the register. Check their type and scale, or give them a missing marker.",

@@ -1,9 +1,11 @@
 """A PLC that plays a log: one whole row for each poll, or paced by the clock.
 
 A poll is several requests. A client begins a new one when it connects, or asks again for an
-address that it has had, and it keeps that poll's row until it begins the next.
+address that it has had, and it keeps that poll's row until it begins the next. A further Modbus
+source shows the row that [plc] is at.
 """
 
+import itertools
 import threading
 import time
 from dataclasses import dataclass, field
@@ -11,20 +13,27 @@ from typing import Self
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
-from edge_runtime.site.registers import Place
-from edge_runtime.sources.modbus.plan import items_of, plan_requests
+from edge_runtime.site.endpoints import parse_plc_url
+from edge_runtime.site.registers import BIT_TABLES, Place
 from trainer.simulator.replay_rows import Memory, Row, Samples
 from trainer.simulator.replay_server import ReadServer, Session
 
 
 @dataclass
 class _Poll:
-    row: Row
+    row: tuple[Row, ...]  # of each source
     addresses: dict[str, int] = field(default_factory=dict)  # by table, a bit for each one served
 
 
 def _address_bits(place: Place) -> int:
     return ((1 << place.size) - 1) << place.start
+
+
+def _is_spacer(place: Place, before: Place) -> bool:
+    """Over RTU the service asks again for the end of a block, to keep its replies apart."""
+    is_short = place.size <= (64 if place.table in BIT_TABLES else 4)
+    at_the_end = place.start == max(before.end - place.size, before.start)
+    return is_short and at_the_end and place.table == before.table and place != before
 
 
 class Replay:
@@ -35,12 +44,23 @@ class Replay:
     """
 
     def __init__(self, site: Site, samples: Samples, speed: float | None = None) -> None:
-        self._opening_request = plan_requests(site)[0].place
+        plc = site.required_plc()
+        served = {
+            n: s.url for n, s in site.all_sources.items() if s.scheme.addresses == "registers"
+        }
+        if "" not in served:
+            raise UserError(
+                f"{site.path}: a replay speaks only Modbus, and plc.url is {plc.url}. "
+                "Try it on a copy of the site with a tcp:// url and Modbus addresses."
+            )
+        self.urls = list(served.values())
+        self.memories = [Memory(site, name) for name in served]
+        self._is_rtu = parse_plc_url(plc.url).scheme != "tcp"
         self._wanted: dict[str, int] = {}
-        for place, _ in items_of(site):
+        for place, _ in self.memories[0].items:
             self._wanted[place.table] = self._wanted.get(place.table, 0) | _address_bits(place)
-        self.memory = Memory(site)
-        self._rows = self.memory.rows(samples)
+        copies = itertools.tee(samples, len(served))
+        self._rows = zip(*map(Memory.rows, self.memories, copies), strict=True)
         first = next(self._rows, None)
         if first is None:
             raise UserError(
@@ -48,10 +68,12 @@ class Replay:
             )
         self._row = self._next_row = first
         self._speed = speed
-        self._server = ReadServer(site.required_plc().url, self.open_session)
+        self._server = ReadServer(plc.url, self.open_session)
+        self._further = [self._further_server(number) for number in range(1, len(served))]
         self._lock = threading.Lock()
         self._row_delivered = True
         self._last_opening: Place | None = None
+        self._last_request: Place | None = None
         self._next_row_due_s: float | None = None
         self.rows_served = 0
         self.finished = threading.Event()
@@ -59,10 +81,12 @@ class Replay:
 
     def start(self) -> None:
         """Returns once clients can connect."""
-        self._server.start()
+        for server in (self._server, *self._further):
+            server.start()
 
     def stop(self) -> None:
-        self._server.stop()
+        for server in (self._server, *self._further):
+            server.stop()
 
     def __enter__(self) -> Self:
         self.start()
@@ -71,14 +95,25 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    def _further_server(self, number: int) -> ReadServer:
+        def answer(place: Place) -> bytes:
+            return self.memories[number].read(self._row[number], place)
+
+        return ReadServer(self.urls[number], lambda: answer)
+
     def open_session(self) -> Session:
         """What answers the requests of one connection."""
         poll: _Poll | None = None
+        opening = self.memories[0].first_request
 
         def answer(place: Place) -> bytes:
             nonlocal poll
             asked = _address_bits(place)
             with self._lock:
+                before = self._last_request
+                if self._is_rtu and before and place != opening and _is_spacer(place, before):
+                    return self.memories[0].read(self._row[0], place)
+                self._last_request = place
                 if poll is None or poll.addresses.get(place.table, 0) & asked:
                     poll = self._begin_poll(place, reconnected=poll is None)
                 poll.addresses[place.table] = poll.addresses.get(place.table, 0) | asked
@@ -86,7 +121,7 @@ class Replay:
                     wanted & ~poll.addresses.get(table, 0) for table, wanted in self._wanted.items()
                 ):
                     self._row_delivered = True
-            return self.memory.read(poll.row, place)
+            return self.memories[0].read(poll.row[0], place)
 
         return answer
 
@@ -96,7 +131,7 @@ class Replay:
         else:
             # A client that reads only part of each row shows the end of a poll by starting over.
             # The service reads it all, so when it reconnects part-way it gets that row again.
-            interrupted = reconnected and opening == self._opening_request
+            interrupted = reconnected and opening == self.memories[0].first_request
             if self._row_delivered or (opening == self._last_opening and not interrupted):
                 self._advance()
         self._last_opening = opening
@@ -108,7 +143,7 @@ class Replay:
         # When the log cannot be read as fast as asked, answer in time and fall behind.
         while due_s <= now_s and not self.finished.is_set() and time.monotonic() < now_s + 0.1:
             self._advance()
-            due_s += max(0.0, self._next_row.time_s - self._row.time_s) / speed
+            due_s += max(0.0, self._next_row[0].time_s - self._row[0].time_s) / speed
         self._next_row_due_s = due_s
 
     def _advance(self) -> None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.common.arrays import Floats
-from edge_runtime.site.channels import Table
 from edge_runtime.site.config import Site
 from edge_runtime.site.registers import BIT_TABLES, Place
-from edge_runtime.sources.modbus.codec import Codec, Octets
-from edge_runtime.sources.modbus.layout import Layout
-from edge_runtime.sources.modbus.plan import Block, Item, items_of, reply_bytes
+from edge_runtime.sources.blocks import Block, Item, Layout, items_of, merge, spots_of
+from edge_runtime.sources.modbus.device import modbus_device
+from edge_runtime.sources.rows import Codec, Octets
+from edge_runtime.sources.source import require_channels
 
 Samples = Iterable[tuple[Floats, Floats]]  # batches of times, and of values by channel
 
@@ -27,19 +27,25 @@ class Row(NamedTuple):
 class Memory:
     """Lays each table out from its first channel to its last, as one read would return it."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, whole: Site, source: str) -> None:
+        self._site = site = whole.only(source)
+        require_channels(site)
+        self._columns = [whole.channels.index(channel) for channel in site.channels]
+        self._device = device = modbus_device(site.required_plc())
+        spots = spots_of(site, device)
+        self.items = items_of(spots)
+        self.first_request = merge(self.items, device)[0].place
         self._codec = Codec(site.channels)
-        tables: dict[Table, list[Item]] = {}
-        for item in items_of(site):
+        tables: dict[str, list[Item]] = {}
+        for item in self.items:
             tables.setdefault(item.place.table, []).append(item)
         blocks = [Block(tuple(items)) for items in tables.values()]
-        self._layout = Layout(site, self._codec, blocks)
-        self._tables: dict[Table, tuple[int, slice]] = {}  # first address, and bytes in a row
+        self._layout = Layout(device, spots, self._codec, blocks)
+        self._tables: dict[str, tuple[int, slice]] = {}  # first address, and bytes in a row
         self._size = 0
-        for table, start, size in (block.place for block in blocks):
-            end = self._size + reply_bytes(table, size)
-            self._tables[table] = start, slice(self._size, end)
+        for place in (block.place for block in blocks):
+            end = self._size + device.reply_bytes(place)
+            self._tables[place.table] = place.start, slice(self._size, end)
             self._size = end
         self._held = np.zeros(self._codec.value_bytes, np.uint8)
         self.held_channels: set[str] = set()  # those that had to repeat an earlier value
@@ -49,7 +55,7 @@ class Memory:
         for times_s, values in samples:
             for first in range(0, len(times_s), _ROWS_AT_ONCE):
                 part = slice(first, first + _ROWS_AT_ONCE)
-                filled = self._with_pulses(times_s[part], values[part], count)
+                filled = self._with_clocks(times_s[part], values[part, self._columns], count)
                 count += len(filled)
                 yield from map(Row, times_s[part].tolist(), map(bytes, self._memories(filled)))
 
@@ -57,7 +63,7 @@ class Memory:
         """The data of the reply to a request. Addresses that no channel has hold zero."""
         start, span = self._tables.get(place.table) or (0, _NOTHING)
         memory, offset = row.memory[span], place.start - start
-        size = reply_bytes(place.table, place.size)
+        size = self._device.reply_bytes(place)
         if place.table in BIT_TABLES:
             bits = int.from_bytes(memory, "little")
             bits = bits >> offset if offset >= 0 else bits << -offset
@@ -66,7 +72,7 @@ class Memory:
             memory, offset = bytes(min(-2 * offset, size)) + memory, 0
         return memory[2 * offset : 2 * offset + size].ljust(size, b"\0")
 
-    def _with_pulses(self, times_s: Floats, values: Floats, rows_before: int) -> Floats:
+    def _with_clocks(self, times_s: Floats, values: Floats, rows_before: int) -> Floats:
         """Set the clock, and a heartbeat if the log has none."""
         values = np.array(values, float)
         if (column := self._site.column_of("time")) is not None:

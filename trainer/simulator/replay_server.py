@@ -3,7 +3,6 @@
 import contextlib
 import socket
 import socketserver
-import struct
 import sys
 import threading
 from collections.abc import Callable
@@ -14,27 +13,13 @@ from pymodbus.pdu import DecodePDU
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.endpoints import parse_plc_url
-from edge_runtime.site.registers import BIT_TABLES, TABLE_SIZE, Place
-from edge_runtime.sources.modbus.link import FUNCTION_CODES
+from edge_runtime.site.registers import Place
+from edge_runtime.sources.modbus.frames import respond
 
 Session = Callable[[Place], bytes | None]  # the data for a request, or None to refuse it
 
-_TABLES = {code: table for table, code in FUNCTION_CODES.items()}
-_ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_COUNT = 1, 2, 3
 _LONGEST_FRAME_BYTES = 260
 _STOP_CHECK_S = 0.05
-
-
-def _respond(request: bytes, session: Session) -> bytes:
-    code, table = request[0], _TABLES.get(request[0])
-    if table is None or len(request) != 5:
-        return bytes([code | 0x80, _ILLEGAL_FUNCTION])
-    place = Place(table, *struct.unpack_from(">HH", request, 1))
-    if not 1 <= place.size <= (2000 if table in BIT_TABLES else 125):
-        return bytes([code | 0x80, _ILLEGAL_COUNT])
-    if place.end > TABLE_SIZE or (data := session(place)) is None:
-        return bytes([code | 0x80, _ILLEGAL_ADDRESS])
-    return bytes([code, len(data)]) + data
 
 
 class ReadServer:
@@ -126,4 +111,4 @@ class ReadServer:
                     break
                 buffer = buffer[used:]
                 if request:
-                    send(framer.encode(_respond(request, session), device_id, transaction))
+                    send(framer.encode(respond(request, session), device_id, transaction))

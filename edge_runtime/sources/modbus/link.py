@@ -1,180 +1,216 @@
-"""The Modbus client. It can only read, and it is the only module here that knows pymodbus.
+"""One request and its reply, over Modbus TCP or RTU.
 
-Only pymodbus's framers are used. Its clients wait by the wall clock, hide why a connection failed,
-and unpack each reply a register at a time, which costs more than the rest of a poll.
+Of pymodbus only the framers are used. Its clients wait by the wall clock, hide why a connection
+failed, and unpack each reply a register at a time, which costs more than the rest of a poll.
 """
 
 import logging
-import struct
 import time
+from abc import ABC, abstractmethod
 
 from pymodbus.framer import FramerRTU, FramerSocket
 from pymodbus.pdu import DecodePDU
 
-from edge_runtime.common.events import Event
-from edge_runtime.site.channels import Table
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.plc import Plc
-from edge_runtime.site.registers import BIT_TABLES, Place
-from edge_runtime.sources.modbus.plan import describe, reply_bytes
+from edge_runtime.sources.modbus.frames import TCP_HEADER
 from edge_runtime.sources.modbus.port import Port, open_port
+from edge_runtime.sources.source import disconnected, unreachable
 
 # Faults are reported once, as events. pymodbus would log each of them at every poll.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
-FUNCTION_CODES: dict[Table, int] = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
-_REFUSALS = (1, 2, 3, 4)  # illegal function, address or count; failure, which some PLCs send too
-_OTHER_EXCEPTIONS = {
-    5: "it is still working on an earlier request",
-    6: "it is busy",
-    10: "the gateway has no path to it",
-    11: "it does not answer the gateway",
-}
-_LONGEST_FRAME_BYTES = 256
-_QUIET_S = 0.1
-_REQUEST = struct.Struct(">BHH")  # function, first address, count
+Heard = tuple[str, str]  # what came in place of a reply, and the remedy
+
+WRONG_REPLY: Heard = (
+    "a reply of the wrong length or kind",
+    "If this goes on, lower plc.max_registers or raise plc.timeout_s.",
+)
+_MOST_KEPT_BYTES = 2048
 
 
-class LinkError(Exception):
-    """The poll is lost. The link is closed, and the next read opens it again."""
+class Silence(Exception):
+    """The reply did not come in time."""
 
-    def __init__(self, code: str, text: str, **details: str | float) -> None:
-        super().__init__(text)
-        self.event = Event(code, "fault", text, details)
+    def __init__(self, heard: Heard | None, remedy: str) -> None:
+        self.heard, self.remedy = heard, remedy
 
 
-class Link:
+class Contradicted(Exception):
+    """Two different replies fit the request before, so the one that was taken may be wrong."""
+
+
+class Link(ABC):
     def __init__(self, plc: Plc) -> None:
         self._plc = plc
         self._url = url = parse_plc_url(plc.url)
         self._pause_s = plc.pause_s + (url.line.silence_s if url.line else 0)
-        self._timeout_s = plc.timeout_s + (
-            _LONGEST_FRAME_BYTES * url.line.byte_s if url.line else 0
-        )
-        self._framer = (FramerSocket if url.scheme == "tcp" else FramerRTU)(DecodePDU(False))
+        self._byte_s = url.line.byte_s if url.line else 0.0
         self._port: Port | None = None
-        self._transaction = 0
         self._free_at_s = 0.0
-        self._reply_sizes: set[int] = set()
-        self._unanswered: Place | None = None
+        self._received = b""
+        self.waited_s = 0.0  # for the last reply
 
-    def read(self, place: Place, first_of_poll: bool = False) -> bytes | None:
-        """The data bytes of the reply, or None when the PLC refuses these addresses."""
-        self._reply_sizes.add(reply_bytes(place.table, place.size))
-        try:
-            if first_of_poll and self._port and self._port.has_input(0):
-                # Hung up while idle, or sent what nobody asked for: neither need cost a poll.
+    def exchange(self, request: bytes, head: bytes, wait_s: float) -> bytes:
+        """The reply's PDU, which should begin with `head`. Raises LinkError or the two above."""
+        while True:
+            is_new = self._port is None
+            try:
+                return self._exchange(self._port or self._connect(), request, head, wait_s)
+            except OSError as error:
+                # Some devices hang up when idle, or after each reply. That need not cost a poll.
                 self.close()
-            if self._port is None:
-                self._port = self._connect()
-                self._flush_late_replies(self._port)
-            return self._exchange(self._port, place)
-        except LinkError:
-            self.close()
-            if self._url.scheme != "tcp":
-                self._unanswered = self._unanswered or place
-            raise
+                if is_new:
+                    raise disconnected(self._plc.url) from error
 
     def close(self) -> None:
-        port, self._port = self._port, None
+        port, self._port, self._received = self._port, None, b""
         if port:
             port.close()
 
     def _connect(self) -> Port:
         try:
-            port = open_port(self._url, self._plc.timeout_s, self._timeout_s)
+            self._port = open_port(self._url, self._plc.timeout_s)
         except Exception as error:  # pyserial also lets termios errors through
             cause = getattr(error, "strerror", None) or str(error)
-            raise LinkError(
-                "plc_unreachable",
-                f"Cannot connect to the PLC at {self._plc.url} ({cause}). "
-                "Check its power, the cable and plc.url.",
-                url=self._plc.url,
-                cause=cause,
-            ) from error
-        self._free_at_s = time.monotonic() + self._plc.connect_pause_s
-        return port
+            raise unreachable(self._plc.url, cause) from error
+        self._free_at_s = max(self._free_at_s, time.monotonic() + self._plc.connect_pause_s)
+        return self._port
 
-    def _flush_late_replies(self, port: Port) -> None:
-        """An RTU reply does not say which request it answers, and may come at any later time.
-
-        So after a lost request, let the line go quiet, then ask for a length that no real request
-        has. A device answers in order: once that length has come back, nothing older is left.
-        """
-        if self._unanswered is None:
-            return
-        table, start, _ = self._unanswered
-        give_up_s = time.monotonic() + self._timeout_s
+    def _exchange(self, port: Port, request: bytes, head: bytes, wait_s: float) -> bytes:
+        if (rest_s := self._free_at_s - time.monotonic()) > 0:
+            time.sleep(rest_s)
+        self._send(port, request, head)
+        sent_s = time.monotonic()
+        wait_s += (len(request) + head[1] + 8) * self._byte_s
+        left_s = wait_s
         try:
-            while port.has_input(_QUIET_S) and time.monotonic() < give_up_s:
-                port.receive()
-        except OSError as error:
-            raise self._lost_connection() from error
-        sizes = range(1, 2001, 8) if table in BIT_TABLES else range(1, 126)
-        size = next((n for n in sizes if reply_bytes(table, n) not in self._reply_sizes), 1)
-        self._exchange(port, Place(table, start, size))
-        self._unanswered = None
-
-    def _exchange(self, port: Port, place: Place) -> bytes | None:
-        code, size = FUNCTION_CODES[place.table], reply_bytes(place.table, place.size)
-        if (wait_s := self._free_at_s - time.monotonic()) > 0:
-            time.sleep(wait_s)
-        try:
-            reply = self._ask(port, _REQUEST.pack(code, place.start, place.size))
-        except OSError as error:
-            raise self._lost_connection() from error
-        finally:
-            self._free_at_s = time.monotonic() + self._pause_s
-        if len(reply) == size + 2 and reply[0] == code and reply[1] == size:
-            return reply[2:]
-        if not reply:
-            raise self._failure(
-                "plc_no_reply",
-                "gave no readable reply",
-                place,
-                "Check the cable, plc.device_id, and the protocol and serial settings in plc.url.",
-            )
-        if len(reply) > 1 and reply[0] == code | 0x80:
-            if reply[1] in _REFUSALS:
-                return None
-            cause = _OTHER_EXCEPTIONS.get(reply[1], "an unknown cause")
-            raise self._failure(
-                "plc_busy",
-                f"sent exception {reply[1]} ({cause})",
-                place,
-                "Check that the PLC is running, and plc.device_id.",
-            )
-        raise self._failure(
-            "plc_bad_reply",
-            "sent a reply of the wrong length or kind",
-            place,
-            "If this goes on, lower plc.max_registers or raise plc.timeout_s.",
-        )
-
-    def _ask(self, port: Port, request: bytes) -> bytes:
-        """The reply that bears this request's device and transaction; empty if none comes."""
-        self._transaction = self._framer.next_transaction_id(self._transaction)
-        asked = self._plc.device_id, self._transaction
-        port.send(self._framer.encode(request, *asked))
-        received, give_up_s = b"", time.monotonic() + self._timeout_s
-        while time.monotonic() < give_up_s and (more := port.receive()):
-            received += more
-            while (frame := self._framer.decode(received))[0]:
-                used, device, transaction, reply = frame
-                if reply and (device, transaction) == asked:
+            while left_s > 0 and (more := port.receive(left_s)):
+                self._received = self._received[-_MOST_KEPT_BYTES:] + more
+                if reply := self._take_reply():
                     return reply
-                received = received[used:]
-        return b""
+                left_s = sent_s + wait_s - time.monotonic()
+        finally:
+            self.waited_s = time.monotonic() - sent_s
+            self._free_at_s = sent_s + self.waited_s + self._pause_s
+        raise self._silence()
 
-    def _failure(self, code: str, what: str, place: Place, remedy: str) -> LinkError:
-        url, request = self._plc.url, describe(place, self._plc.addressing)
-        text = f"The PLC at {url} {what} when asked for {request}. {remedy}"
-        return LinkError(code, text, url=url, request=request)
+    @abstractmethod
+    def _send(self, port: Port, request: bytes, head: bytes) -> None: ...
 
-    def _lost_connection(self) -> LinkError:
-        return LinkError(
-            "plc_disconnected",
-            f"The connection to the PLC at {self._plc.url} broke. If this goes on, check the "
-            "cable, and that the PLC allows one more client.",
-            url=self._plc.url,
+    @abstractmethod
+    def _take_reply(self) -> bytes | None: ...
+
+    @abstractmethod
+    def _silence(self) -> Silence: ...
+
+    def _other_device(self, device: int) -> Heard:
+        return (
+            f"a reply from device {device}, not {self._plc.device_id},",
+            f"If that is the one to read, set plc.device_id = {device}.",
         )
+
+
+class TcpLink(Link):
+    _framer = FramerSocket(DecodePDU(False))
+    _transaction = 0
+    _heard: Heard | None = None
+
+    def _send(self, port: Port, request: bytes, head: bytes) -> None:
+        self._transaction, self._heard = self._transaction % 0xFFFF + 1, None
+        port.send(self._framer.encode(request, self._plc.device_id, self._transaction))
+
+    def _take_reply(self) -> bytes | None:
+        while len(received := self._received) >= TCP_HEADER.size:
+            transaction, protocol, length, device = TCP_HEADER.unpack_from(received)
+            if protocol or not 2 <= length <= 254:
+                what = f"a header with protocol number {protocol} and length {length}"
+                remedy = "Check the port. If a gateway passes on RTU frames, use rtu-over-tcp://."
+                raise Silence((f"{what}, which is not Modbus TCP,", remedy), "")
+            if len(received) < 6 + length:
+                break
+            self._received = received[6 + length :]
+            if transaction != self._transaction:
+                if (self._transaction - transaction) % 0xFFFF > 100 or not transaction:  # not late
+                    what = (
+                        f"a reply with transaction number {transaction}, not {self._transaction},"
+                    )
+                    self._heard = what, "Set the device or its gateway to standard Modbus TCP."
+            elif device != self._plc.device_id:
+                self._heard = self._other_device(device)
+            else:
+                return received[TCP_HEADER.size : 6 + length]
+        return None
+
+    def _silence(self) -> Silence:
+        cut_short = "less than its header's length promised", "Check the device's gateway."
+        remedy = "Check the cable and plc.device_id. If a gateway passes on RTU frames, use "
+        heard = self._heard or (cut_short if self._received else None)
+        return Silence(heard, remedy + "rtu-over-tcp:// in plc.url.")
+
+
+class RtuLink(Link):
+    """Looks for the reply among whatever the line carries: noise, an echo, other replies."""
+
+    _framer = FramerRTU(DecodePDU(False))
+    _sent = _head = b""
+    _taken = b""  # the data frame that answered the request before
+    _searched = 0  # how much of what was received holds no frame of ours
+
+    def forget(self) -> None:
+        """Nothing rests on the last reply any more."""
+        self._taken = b""
+
+    def _send(self, port: Port, request: bytes, head: bytes) -> None:
+        self._received += port.receive(0)
+        self._head = b""  # nothing that is here already can answer this request
+        self._take_reply()
+        self._received, self._searched = self._received[self._searched :], 0
+        self._sent, self._head = self._framer.encode(request, self._plc.device_id, 0), head
+        port.send(self._sent)
+
+    def close(self) -> None:
+        super().close()
+        self._searched = 0
+
+    def _take_reply(self) -> bytes | None:
+        received, head, at = self._received, self._head, 0
+        while (at := received.find(self._plc.device_id, at)) >= 0:
+            self._searched, seen = at, received[at + 1 : at + 3]
+            if head and self._sent.startswith(received[at : at + len(self._sent)]):
+                at += len(self._sent)  # an echo, or as much of one as has come
+                continue
+            if len(seen) < 2:
+                return None
+            is_exception = bool(head) and seen[0] == head[0] | 0x80
+            if is_exception or seen in (head, self._taken[1:3]):
+                end = at + (5 if is_exception else 5 + seen[1])
+                if end > len(received):
+                    return None
+                if _is_sound(frame := received[at:end]):
+                    if is_exception or seen == head:
+                        self._received, self._taken = received[end:], b"" if is_exception else frame
+                        return frame[1:-2]
+                    if frame != self._taken:
+                        self.forget()
+                        raise Contradicted
+                    at = end - 1
+            at += 1
+        self._searched = len(received)
+        return None
+
+    def _silence(self) -> Silence:
+        line = self._url.line
+        remedy = "Check the cable, plc.device_id, and the protocol and serial settings in plc.url."
+        if self._url.scheme == "rtu" and line and line.parity == "N":
+            remedy += " Most devices come set to even parity: try parity=E."
+        noise = self._received.replace(self._sent, b"").replace(self._taken, b"")
+        frames = [noise[at:] for at in range(3) if len(noise) >= at + 5 and _is_sound(noise[at:])]
+        if not frames:
+            return Silence(("garbled bytes", remedy) if noise.strip(b"\0\xff") else None, remedy)
+        is_ours = frames[0][0] == self._plc.device_id
+        return Silence(WRONG_REPLY if is_ours else self._other_device(frames[0][0]), remedy)
+
+
+def _is_sound(frame: bytes) -> bool:
+    return FramerRTU.check_CRC(frame[:-2], int.from_bytes(frame[-2:]))

@@ -2,33 +2,29 @@
 
 import select
 import socket
-import time
 
 import serial
 
 from edge_runtime.site.endpoints import PlcUrl, SerialLine
 
+_SERIAL_WAIT_S = 0.02
+
 
 class _TcpPort:
-    def __init__(self, url: PlcUrl, connect_timeout_s: float, timeout_s: float) -> None:
-        self._socket = socket.create_connection((url.host, url.port), connect_timeout_s)
-        self._socket.settimeout(timeout_s)
+    def __init__(self, url: PlcUrl, timeout_s: float) -> None:
+        self._socket = socket.create_connection((url.host, url.port), timeout_s)
+        self._socket.setblocking(False)
 
     def send(self, data: bytes) -> None:
         self._socket.sendall(data)
 
-    def receive(self) -> bytes:
-        """Empty after the timeout."""
-        try:
-            data = self._socket.recv(4096)
-        except TimeoutError:
+    def receive(self, wait_s: float) -> bytes:
+        """Empty if nothing comes in time."""
+        if not select.select([self._socket], [], [], wait_s)[0]:
             return b""
-        if not data:
+        if not (data := self._socket.recv(4096)):
             raise ConnectionResetError
         return data
-
-    def has_input(self, wait_s: float) -> bool:
-        return bool(select.select([self._socket], [], [], wait_s)[0])
 
     def close(self) -> None:
         self._socket.close()
@@ -36,30 +32,26 @@ class _TcpPort:
 
 class _SerialPort:
     def __init__(self, device: str, line: SerialLine, timeout_s: float) -> None:
+        # The wait is in short turns, since changing pyserial's timeout sets the port up again.
         self._serial = serial.Serial(
             device,
             line.baud,
             parity=line.parity,
             stopbits=line.stop_bits,
-            timeout=timeout_s,
+            timeout=_SERIAL_WAIT_S,
             write_timeout=timeout_s,
             exclusive=True,
         )
 
     def send(self, data: bytes) -> None:
-        self._serial.read(self._serial.in_waiting)  # noise on the line since the last reply
         self._serial.write(data)
 
-    def receive(self) -> bytes:
-        """Empty after the timeout."""
-        return bytes(self._serial.read(self._serial.in_waiting or 1))
-
-    def has_input(self, wait_s: float) -> bool:
-        time.sleep(wait_s)
-        try:
-            return bool(self._serial.in_waiting)
-        except OSError:  # unplugged: reading it will tell
-            return True
+    def receive(self, wait_s: float) -> bytes:
+        """Empty if nothing comes in time."""
+        data = self._serial.read(self._serial.in_waiting)
+        while not data and wait_s > 0:
+            data, wait_s = self._serial.read(1), wait_s - _SERIAL_WAIT_S
+        return bytes(data)
 
     def close(self) -> None:
         self._serial.close()
@@ -68,7 +60,7 @@ class _SerialPort:
 Port = _TcpPort | _SerialPort
 
 
-def open_port(url: PlcUrl, connect_timeout_s: float, timeout_s: float) -> Port:
+def open_port(url: PlcUrl, timeout_s: float) -> Port:
     if url.scheme == "rtu" and url.line:
         return _SerialPort(url.host, url.line, timeout_s)
-    return _TcpPort(url, connect_timeout_s, timeout_s)
+    return _TcpPort(url, timeout_s)

@@ -1,0 +1,207 @@
+"""Modbus as a `Device`. It can only read, with function codes 1 to 4."""
+
+import itertools
+import time
+from collections.abc import Sequence
+
+from edge_runtime.site.channels import Channel
+from edge_runtime.site.config import Site
+from edge_runtime.site.endpoints import parse_plc_url
+from edge_runtime.site.plc import Plc
+from edge_runtime.site.registers import BIT_TABLES, TABLE_SIZE, Place, place_of, written_address
+from edge_runtime.sources.blocks import Device, Spot, Unanswered
+from edge_runtime.sources.modbus.frames import FUNCTION_CODES, READ_REQUEST, reply_head
+from edge_runtime.sources.modbus.link import (
+    WRONG_REPLY,
+    Contradicted,
+    Link,
+    RtuLink,
+    Silence,
+    TcpLink,
+)
+from edge_runtime.sources.poller import Poller
+from edge_runtime.sources.source import LinkError, no_reply
+
+_REFUSALS = (1, 2, 3, 4)  # illegal function, address or count; failure, which some PLCs send too
+_BUSY = {5: "it is still working on an earlier request", 6: "it is busy"}
+_GATEWAY_FAULTS = {10: "the gateway has no path to it", 11: "it does not answer the gateway"}
+_BUSY_RESTS_S = (0.0, 0.005, 0.01, 0.02, 0.04, 0.08)
+_QUICK_S, _QUICK_FACTOR = 0.05, 4  # a quick wait is so many times the slowest reply of late
+_SPACER_WORDS = (2, 1, 4)  # the widths of values, since some devices give no part of one
+_SPACERS_IGNORED = 3
+_RTU_FRAMING_BYTES = 8 + 5  # a whole request, and a reply less its data
+_LINE_SHARE = 0.9  # the rest of each interval is left for the PLC to think
+
+
+def open_source(site: Site) -> Poller:
+    return Poller(site, modbus_device(site.required_plc()))
+
+
+def modbus_device(plc: Plc) -> "ModbusDevice":
+    return ModbusDevice(plc, TcpLink(plc)) if _is_tcp(plc) else RtuDevice(plc, RtuLink(plc))
+
+
+def _is_tcp(plc: Plc) -> bool:
+    return parse_plc_url(plc.url).scheme == "tcp"
+
+
+class ModbusDevice(Device):
+    address_remedy = (
+        "Check that it is running, then plc.addressing, plc.device_id and the table column of "
+        "the channels."
+    )
+
+    def __init__(self, plc: Plc, link: Link) -> None:
+        super().__init__(plc)
+        self._link = link
+        self._slowest_s = 0.0
+
+    def locate(self, channel: Channel) -> Spot:
+        order = channel.byte_order or self.plc.byte_order
+        return Spot(place_of(channel, self.plc.addressing), order, channel.bit)
+
+    def unit_bits(self, table: str) -> int:
+        return 1 if table in BIT_TABLES else 16
+
+    def longest(self, table: str) -> int:
+        return self.plc.max_registers * 16 // self.unit_bits(table)
+
+    def describe(self, place: Place) -> str:
+        first, last = (
+            written_address(place.table, at, self.plc.addressing)
+            for at in (place.start, place.end - 1)
+        )
+        return f"{place.table} {first}" + (f" to {last}" if last != first else "")
+
+    def title(self) -> str:
+        plc = self.plc
+        return (
+            f"PLC {plc.url}, device {plc.device_id}, {plc.addressing} addressing, "
+            f"byte order {plc.byte_order}"
+        )
+
+    def least_poll_s(self, places: Sequence[Place]) -> float:
+        return self.plc.pause_s * len(places) / _LINE_SHARE
+
+    def close(self) -> None:
+        self._link.close()
+
+    def read(self, place: Place, quick: bool = False) -> bytes | None:
+        if place.end > TABLE_SIZE:
+            return None
+        give_up_s = time.monotonic() + self.plc.timeout_s
+        for rest_s in _BUSY_RESTS_S:
+            if rest_s:
+                time.sleep(rest_s)
+            reply = self._ask(place, quick)
+            if reply[0] < 0x80:
+                return reply[2:]
+            if reply[1] not in _BUSY or time.monotonic() > give_up_s:
+                break
+        if reply[1] in _REFUSALS:
+            return None
+        cause = (_BUSY | _GATEWAY_FAULTS).get(reply[1], "an unknown cause")
+        url, request = self.plc.url, self.describe(place)
+        text = (
+            f"The PLC at {url} sent exception {reply[1]} ({cause}) when asked for {request}. "
+            "Check that the PLC is running, and plc.device_id."
+        )
+        raise Unanswered("plc_busy", text, url=url, request=request)
+
+    def _ask(self, place: Place, quick: bool) -> bytes:
+        """The reply's PDU: the data that was asked for, or an exception."""
+        request = READ_REQUEST.pack(FUNCTION_CODES[place.table], place.start, place.size)
+        wait_s = self.plc.timeout_s
+        if quick:
+            wait_s = min(wait_s, _QUICK_S + _QUICK_FACTOR * self._slowest_s)
+        head = reply_head(place)
+        try:
+            reply = self._link.exchange(request, head, wait_s)
+        except Silence as silence:
+            self._link.close()
+            if silence.heard:
+                raise self._bad_reply(place, *silence.heard) from None
+            event = no_reply(self.plc.url, self.describe(place), silence.remedy).event
+            raise Unanswered(event.code, event.text, **event.details) from None
+        except Contradicted:
+            remedy = "Check for a second master on the line, or a second device with this number."
+            raise self._bad_reply(place, "a second reply to the request before", remedy) from None
+        if reply[:2] == head and len(reply) == 2 + head[1]:
+            self._slowest_s = max(self._link.waited_s, 0.99 * self._slowest_s)
+        elif len(reply) < 2 or reply[0] != head[0] | 0x80:
+            raise self._bad_reply(place, *WRONG_REPLY)
+        return reply
+
+    def _bad_reply(self, place: Place, what: str, remedy: str) -> LinkError:
+        self._link.close()
+        url, request = self.plc.url, self.describe(place)
+        text = f"The PLC at {url} sent {what} when asked for {request}. {remedy}"
+        return LinkError("plc_bad_reply", text, url=url, request=request)
+
+
+class RtuDevice(ModbusDevice):
+    """An RTU reply does not say which request it answers. It shows only its function and length.
+
+    So no request follows another of the same length, answered or not: a short *spacer* goes
+    between them. A device answers in order, so once the next reply is in, nothing older is left,
+    and the link has seen any second claim to the request before. A spacer ends each poll, too.
+    """
+
+    def __init__(self, plc: Plc, link: RtuLink) -> None:
+        super().__init__(plc, link)
+        self._rtu = link
+        self._heads: set[bytes] = set()  # of the replies that might yet come, or come again
+        self._answered: Place | None = None  # the last request that brought data
+        self._last: Place | None = None  # the last request, if it did
+        self._silent_spacers = 0
+        self._ignored_spacers = 0  # in a row, each straight after an answer
+
+    def least_poll_s(self, places: Sequence[Place]) -> float:
+        line = parse_plc_url(self.plc.url).line
+
+        def request_s(data_bytes: int) -> float:
+            octets = _RTU_FRAMING_BYTES + data_bytes
+            return self.plc.pause_s + (octets * line.byte_s + 2 * line.silence_s if line else 0.0)
+
+        reads_s = sum(request_s(self.reply_bytes(place)) for place in places)
+        spacers = 1 + sum(a == b for a, b in itertools.pairwise(map(reply_head, places)))
+        return max(reads_s / _LINE_SHARE, reads_s + spacers * request_s(4))
+
+    def read(self, place: Place, quick: bool = False) -> bytes | None:
+        if place.end <= TABLE_SIZE and reply_head(place) in self._heads:
+            self._space(self._answered or place, reply_head(place))
+        return super().read(place, quick)
+
+    def confirm(self) -> None:
+        if self._last:
+            self._space(self._last, reply_head(self._last))
+        self._rtu.forget()
+
+    def _ask(self, place: Place, quick: bool) -> bytes:
+        self._heads.add(reply_head(place))
+        self._last = None
+        reply = super()._ask(place, quick)
+        if reply[0] < 0x80:
+            self._heads, self._last, self._answered = {reply[:2]}, place, place
+        return reply
+
+    def _space(self, near: Place, unlike: bytes) -> None:
+        answered, follows_answer = self._answered, self._last is not None
+        spacers = []
+        for words in _SPACER_WORDS:
+            size = words * 16 // self.unit_bits(near.table)
+            start = min(max(near.end - size, near.start), TABLE_SIZE - size)
+            spacer = Place(near.table, start, size)
+            if reply_head(spacer) not in (unlike, self._last and reply_head(self._last)):
+                spacers.append(spacer)
+        ignores = self._ignored_spacers >= _SPACERS_IGNORED
+        try:
+            self._ask(spacers[self._silent_spacers % len(spacers)], ignores)
+            self._ignored_spacers = 0
+        except Unanswered:
+            self._silent_spacers += 1
+            self._ignored_spacers += follows_answer
+            # After an answer, a silent line shows as well that no other was on its way.
+            if not (follows_answer or ignores):
+                raise
+        self._answered, self._last = answered, None
