@@ -48,6 +48,7 @@ def mistakes():
             wrong = wrong_metres(output.metres, right)
             told = any(event.level == "fault" for _, event in output.events)
             tally[mistake].update(drives=1, told=told, metres=len(output.metres), wrong=len(wrong))
+            tally[mistake].update(wrong_and_unmarked=sum(not metre.fault for metre in wrong))
             if wrong:
                 print(f"  wrong: {role} {mistake}, seed {seed}, size {size}: {len(wrong)} m")
     for mistake, counts in tally.items():

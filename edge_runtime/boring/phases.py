@@ -41,7 +41,7 @@ _RETRACTION_MM = 20.0
 _PLATEAU = 1.06
 _LEAST_RAMP_M, _LONGEST_RAMP_M = 0.01, 0.4
 _NEAR_ZERO = 0.05
-_SPIKE = 2.0
+_SPIKE, _SPIKE_SAMPLES = 2.0, 3  # a leap by this factor is believed once it has outlasted these
 _SAME_LOAD = 0.15
 _HELD_THRUST = 0.8  # of the level, in slow boring whose speed reads 0 for a moment
 _EASED_TORQUE, _EASED_THRUST, _EASED_SPEED = 0.8, 0.9, 0.7  # of the level: the driver winds down
@@ -118,7 +118,7 @@ class PhaseTracker(msgspec.Struct):
     since_cutting_s: float = math.inf
     since_retracting_s: float = math.inf
     stroke_mark_mm: float = math.nan
-    before: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the last sample of a start
+    before: list[tuple[float, float, float]] = []  # the last samples of a start
     past_face: bool = False  # whatever the loads, the ground ahead of the head was never bored
     in_air: bool = False  # the loads alone would make it a free push
 
@@ -207,12 +207,12 @@ class PhaseTracker(msgspec.Struct):
     ) -> int:
         now, level, plateau = self.now, self.level, self.plateau
         self.stroke_mark_mm, self.top_rpm = math.nan, rpm
-        before, self.before = self.before, (thrust, torque, speed)
+        self.before = [*self.before[-_SPIKE_SAMPLES:], (thrust, torque, speed)]
         if self.phase is _RAMP_UP or self.phase is _FREE_PUSH:
-            if dt_s < _SMOOTHING_S / 2:  # one spike must not pass for the rock, or for a plateau
+            if dt_s < _SMOOTHING_S / 2:  # spikes must not pass for the rock, or for a plateau
                 thrust, torque, speed = (
-                    min(value, _SPIKE * max(last, smooth))
-                    for value, last, smooth in zip(self.before, before, astuple(now), strict=True)
+                    max(min(last), smooth) if last[-1] > _SPIKE * smooth else last[-1]
+                    for *last, smooth in zip(*self.before, astuple(now), strict=True)
                 )
             now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
         else:

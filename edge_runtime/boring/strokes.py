@@ -109,6 +109,8 @@ def _pieces(site: Site, slices: Sequence[Stretch]) -> Iterator[tuple[bool, float
     unmarked = next((n for n, part in enumerate(slices) if part.cuts), len(slices))
     last_mm, fell = math.nan, False
     for number, part in enumerate(slices):
+        if number == len(slices) - 1:  # the face stands inside it
+            part = replace(part, to_m=part.from_m + site.machine.forward * part.covered_m)
         begins, ring = False, math.nan
         if number < unmarked and column is not None and part.counts[column]:
             stroke_mm = part.means[column] * site.channels[column].standard_factor

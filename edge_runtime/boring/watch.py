@@ -37,7 +37,7 @@ _NO_VALUE_S = 30.0
 _LOW_TORQUE_M = 0.3  # a free push may show next to no torque for a shorter way
 _THRUST_LEAP = 5.0  # times the usual thrust
 _CLEAR_SPEED_MM_MIN = 3.0
-_LEAP = 2.5
+_LEAP, _GROUND_MOVES = 2.5, 6.0
 _HELD_AGREEMENT = 1.06  # asked of speed, penetration and rpm while one of them has stopped moving
 
 _LIVELY, _LIVELINESS_GLANCES = 0.9, 40  # the share of glances at which a reading has changed
@@ -258,6 +258,10 @@ class ChannelWatch(msgspec.Struct):
                 if not 1 / leap < getattr(core, role) / (getattr(before, role) or 1) < leap
             ]
             suspect = next((some[0] for some in (held, dead, leapt) if len(some) == 1), None)
+            if [suspect] == leapt and not (held or dead) and apart < _GROUND_MOVES:
+                # The ground may have moved that one, beside another that is stuck.
+                still = [role for role, hold in kinds if hold.is_held and role != suspect]
+                suspect = " ".join([*leapt, *still])
             self._settle("identity", speed_disagrees(site, core, suspect))
 
     def _check_speed(
