@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from python_calamine import CalamineWorkbook
+
+import trainer
+from edge_runtime.boring.strokes import strokes
+from tests.support.logs import write_site
+from tests.support.machine import COLUMN, ScriptedMachine, build
+from tests.support.mistakes import GOOD, WEAK, sized_site
+
+NGI_CHANNELS = """name,role,unit
+Stroke number [-],ring,
+tunnellength stroke start [m],from,m
+tunnellength stroke end [m],to,m
+Penetration [mm/rot] mean,penetration,mm/rev
+Total advance force [kN] mean,thrust,kN
+Torque cutterhead [MNm] mean,torque,MNm
+rotations [rpm] mean,rpm,rpm
+"""
+
+
+@pytest.mark.parametrize("forward", [1, -1])
+@pytest.mark.parametrize("cut_by", ["ring", "stroke", "stop"])
+def test_each_stroke_has_its_own_ends_and_means(cut_by, forward):
+    machine, rocks = ScriptedMachine(100.3, forward, 2.0, noise=0.02), [GOOD, WEAK, GOOD, WEAK]
+    ends_m = [machine.strokes(1, **rock).chainage_m for rock in rocks]
+    time_s, values = machine.log()
+    direction = "increasing" if forward == 1 else "decreasing"
+    site = sized_site(without=["stroke"] * (cut_by != "stroke"), chainage_direction=direction)
+    if cut_by == "ring":
+        site = replace(site, channels=(*site.channels[:-1], replace(site.channels[0], role="ring")))
+        values[:, -1] = 70 + np.cumsum(np.diff(values[:, COLUMN["speed"]] > 0, prepend=0) > 0)
+    output = build(site, time_s, values)
+    cut = strokes(site, output.metres, output.slices)
+    assert [stroke.number for stroke in cut] == [n + 70 * (cut_by == "ring") for n in (1, 2, 3, 4)]
+    assert [stroke.metre.stretch.to_m for stroke in cut] == pytest.approx(ends_m, abs=0.15)
+    thrusts = [stroke.metre.stretch.core[0] for stroke in cut]
+    assert thrusts == pytest.approx([rock["thrust"] for rock in rocks], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "cutters", "diameter_m", "idle_knm", "band", "regular"),
+    [
+        ("A", 50, 7, 180, [0.35, 0.57], 473),
+        ("B", 70, 10, 400, [0.45, 0.57], 546),
+        ("C", 60, 9, 220, [0.53, 0.63], 491),
+    ],
+)
+def test_the_published_strokes(
+    field_data, tmp_path, name, cutters, diameter_m, idle_knm, band, regular
+):
+    path = field_data / f"ngi-strokes/TBM_{name}.xlsx"
+    site = f"""cutters = {cutters}
+        diameter_m = {diameter_m}
+        cutter_diameter_mm = 482.6
+        idle_torque_knm = {idle_knm}
+        regular_torque_ratio = {band}
+        [log]
+        rows = "windows"
+    """
+    write_site(tmp_path, site, NGI_CHANNELS)
+    table = trainer.metres(path, site=tmp_path, by="stroke")
+    names, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    published = [row[names.index("torque ratio [-] mean")] for row in rows]
+    assert table["torque_ratio"].to_list() == pytest.approx(published, rel=1e-3)
+    assert (table["regular"].sum(), table["fault"].null_count()) == (regular, len(rows))
