@@ -18,6 +18,7 @@ from edge_runtime.service.servers import Servers
 from edge_runtime.store import damage
 from edge_runtime.store.inbox import Request, take_messages
 from edge_runtime.store.status_file import PULSE_EVERY_S, Pulse, write_pulse
+from edge_runtime.store.writer import Writer
 
 _TURN_S = 2.0  # waking alone costs a tenth of a poll
 _BUSY_TURN_S = 0.5  # after a change, since one message seldom comes alone
@@ -27,12 +28,13 @@ _FREEZE_TURN = 3
 _RELEASE_TURNS = 30
 
 
-def do_chores(
+def keep_house(
     state_dir: Path,
     loop: PollingLoop,
     estimator: Estimator,
     servers: Servers,
     take: Callable[[Event | Request], None],
+    writer: Writer | None = None,
 ) -> None:
     """For ever. At 1 Hz a full look costs as much as a poll, so most turns take only a glance."""
     folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
@@ -53,11 +55,11 @@ def do_chores(
             for message in take_messages(state_dir):
                 take(message)
             damaged = list(map(damage.damage_event, damage.unrecovered_folders(state_dir)[-1:]))
-        unserved = servers.faults
-        for fault in unserved:
+        lasting = (*servers.faults, *(writer.notices if writer else ()))
+        for fault in lasting:
             if fault not in loop.notices:
                 take(fault)
-        loop.notices = (*damaged, *unserved)
+        loop.notices = (*damaged, *lasting)
         if turn == 0:
             estimator.warm_up()
         elif turn == _FREEZE_TURN:
@@ -65,6 +67,9 @@ def do_chores(
         elif turn % _RELEASE_TURNS == 0:
             heap.release_free_pages()
         time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
+
+
+do_chores = keep_house
 
 
 def _write_pulses(state_dir: Path, loop: PollingLoop, servers: Servers) -> None:

@@ -26,7 +26,7 @@ class DatabaseTooNew(UserError):
 
 
 class DatabaseWoke(UserError):
-    """It was opened at rest, and changed while it was being read."""
+    """It was replaced while it was being read, or it was at rest and the service started."""
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def connect(state_dir: Path, alone: bool = False) -> Iterator[sqlite3.Connection
     full disk has no room for it.
     """
     path = schema.database_path(state_dir).absolute()
-    with _opened(path, alone) as db:
+    with as_stored(state_dir, alone) as db:
         try:
             if stored_format(db, path) == schema.FORMAT:
                 yield db
@@ -66,7 +66,7 @@ def read(state_dir: Path, query: Callable[[sqlite3.Connection], T]) -> T:
 def check_pages(state_dir: Path, tables: Sequence[str] | None = None) -> None:
     """Of these tables, or of the whole file. Raises DatabaseDamaged, or another UserError."""
     for scope in tables or ["1"]:  # one at a time, since a reader holds the log
-        with _opened(schema.database_path(state_dir).absolute(), alone=False) as db:
+        with as_stored(state_dir) as db:
             _check(db, [scope])
 
 
@@ -88,9 +88,11 @@ def stored_format(db: sqlite3.Connection, path: Path) -> int:
 
 
 @contextmanager
-def _opened(path: Path, alone: bool) -> Iterator[sqlite3.Connection]:
+def as_stored(state_dir: Path, alone: bool = False) -> Iterator[sqlite3.Connection]:
+    """As `connect`, but in the file's own format."""
+    path = schema.database_path(state_dir).absolute()
     try:
-        changed_ns = path.stat().st_mtime_ns
+        before = path.stat()
     except FileNotFoundError:
         raise NoDatabase(
             f"{path.parent}: nothing has been recorded here. Check --state, or start "
@@ -112,8 +114,12 @@ def _opened(path: Path, alone: bool) -> Iterator[sqlite3.Connection]:
             "Run this as root or as the service's user, and check the free space."
         ) from error
     finally:
-        if at_rest and path.exists() and path.stat().st_mtime_ns != changed_ns:
-            raise DatabaseWoke(f"{path}: the service started while this was being read. Try again.")
+        with suppress(FileNotFoundError):
+            after = path.stat()
+            if after.st_ino != before.st_ino or (
+                at_rest and after.st_mtime_ns != before.st_mtime_ns
+            ):
+                raise DatabaseWoke(f"{path}: it changed while it was being read. Try again.")
 
 
 @contextmanager

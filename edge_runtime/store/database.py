@@ -1,7 +1,8 @@
 """The one connection that writes. Only the holder of the state folder's lock may open it."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.store import damage, raw, reading, schema
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.connection import stored_format
+from edge_runtime.store.long_reader import LongReader
 from edge_runtime.store.migrations import create_tables, migrate
 from edge_runtime.store.notes import Note
 from edge_runtime.store.records import Checkpoint, DamagedRecord, Setup, encode, setup_id
@@ -36,6 +38,7 @@ class Database:
         self._inode = 0
         self._fresh_samples = 0
         self.untidy = True
+        self.long_reader = LongReader(self._path)
 
     def commit(self, batch: Batch) -> None:
         if batch.checkpoint:
@@ -87,10 +90,21 @@ class Database:
 
     def check_in_place(self) -> None:
         """SQLite would go on writing to a file that has been deleted or replaced."""
-        if self._db is not None and not (
-            self._path.exists() and self._path.stat().st_ino == self._inode
-        ):
-            raise DamagedRecord("the file was deleted or replaced")
+        with suppress(FileNotFoundError):
+            if self._db is None or self._path.stat().st_ino == self._inode:
+                return
+        raise DamagedRecord("the file was deleted or replaced")
+
+    def escape_long_reader(self, keep_writing: Callable[[], bool]) -> None:
+        """If there is one. `keep_writing` is called now and then, and says whether to go on."""
+
+        def between() -> None:
+            if not keep_writing() or self._db is not db:
+                raise InterruptedError
+
+        if (db := self._db) is not None and self.long_reader.must_be_left(db.conn):
+            self.long_reader.leave(db.conn, between, self.close)
+            self.open()
 
     def set_aside(self, number: int) -> Path:
         self.close()

@@ -140,7 +140,7 @@ def _diagnostics(db: sqlite3.Connection, state_dir: Path, site: Site) -> dict[st
         "disk_bytes": shutil.disk_usage(state_dir)._asdict(),
         "raw_bytes": raw.raw_bytes(db),
         "plc": site.plc,
-        "sources": getattr(site, "sources", {}),
+        "sources": site.sources,
         "service": read_pulse(state_dir),
     }
 

@@ -13,7 +13,7 @@ import msgspec
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import FormatOnly, UserError
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store import export_format as layout
 from edge_runtime.store.notes import Note, standing
 from edge_runtime.store.packing import Run, unpack

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store import connection, damage, raw, reading, schema
 from edge_runtime.store.notes import Note
 from edge_runtime.store.records import (

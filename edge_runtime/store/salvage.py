@@ -18,7 +18,7 @@ from edge_runtime.store.migrations import create_tables, migrate
 from edge_runtime.store.packing import Run, pack, unpack
 from edge_runtime.store.reading import Details
 from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
-from edge_runtime.store.table_map import TableMap, TablePlace, first_map, map_of, read_map
+from edge_runtime.store.table_map import TableMap, TablePlace, map_of, new_map, read_map
 
 COPY_NAME = "copy.sqlite"  # sound, and in this release's format
 _DAMAGED_NAME = f"{COPY_NAME}.damaged"
@@ -36,7 +36,7 @@ def make_copy(folder: Path) -> None:
     damaged = folder / _DAMAGED_NAME
     shutil.copyfile(schema.database_path(folder), damaged)
     found = _own_map(damaged, schema.log_path(schema.database_path(folder)))
-    found = found or read_map(folder) or first_map()
+    found = found or read_map(folder) or new_map(1)
     if found.format > schema.FORMAT:
         raise UserError(f"{folder}: a newer release of tbm-edge wrote this. Recover with that one.")
     with contextlib.closing(sqlite3.connect(folder / COPY_NAME)) as copy:
@@ -91,9 +91,9 @@ def _own_map(damaged: Path, log: Path) -> TableMap | None:
         contextlib.suppress(sqlite3.DatabaseError, UnicodeDecodeError),
         contextlib.closing(sqlite3.connect(damaged)) as db,
     ):
-        if (found := map_of(db)).tables.keys() >= first_map().tables.keys():
+        if (found := map_of(db)).tables.keys() >= new_map(1).tables.keys():
             return found
-    _graft(damaged, "drives", first_map().tables["drives"])  # without a header, SQLite reads no log
+    _graft(damaged, "drives", new_map(1).tables["drives"])  # without a header, SQLite reads no log
     _take_in(log, damaged)
     return None
 

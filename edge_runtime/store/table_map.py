@@ -32,10 +32,10 @@ def map_of(db: sqlite3.Connection) -> TableMap:
 
 
 @functools.cache
-def first_map() -> TableMap:
-    """Format 1 kept no map. Every database began as one, with its tables on these pages."""
+def new_map(of_format: int = schema.FORMAT) -> TableMap:
+    """Of a new database. Format 1 kept no map, and always had its tables on these pages."""
     with contextlib.closing(sqlite3.connect(":memory:")) as db:
-        create_tables(db, 1)
+        create_tables(db, of_format)
         return map_of(db)
 
 

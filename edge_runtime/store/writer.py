@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.store import damage
+from edge_runtime.store import damage, long_reader
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.connection import is_damage
 from edge_runtime.store.database import Database
@@ -73,6 +73,10 @@ class Writer:
             return _failed("the disk does not answer")
         return self._fault
 
+    @property
+    def notices(self) -> tuple[Event, ...]:
+        return (long_reader.NOTICE,) if self._database.long_reader.is_there else ()
+
     def start(self) -> None:
         self._thread.start()
 
@@ -117,36 +121,41 @@ class Writer:
                 self._work.notify()
 
     def _run(self) -> None:
-        database, checked_at_s = self._database, 0.0
-        while True:
-            with self._lock:
-                due = database.untidy or self._aside_number or not self._waiting.is_empty()
-                if not (self._stopping or self._jobs or (due and self._fault is None)):
-                    self._work.wait(_RETRY_S if self._fault else _IDLE_S)
-                batch, self._waiting = self._waiting, Batch()
-                stopping, job_due = self._stopping, bool(self._jobs)
-            self._busy_since_s = now_s = time.monotonic()
-            try:
-                if now_s - checked_at_s >= _RETRY_S:
-                    checked_at_s = now_s
-                    database.check_in_place()
-                self._commit(batch)
-            except _FAULTS as error:
-                with self._lock:
-                    batch.extend(self._waiting)
-                    self._waiting = batch
-                if self._meet(error) and stopping:
-                    continue
-            else:
-                if database.untidy and not stopping:
-                    self._tidy()
-            if stopping:
-                break
-            if job_due:
-                self._step_job()
-            self._busy_since_s = None
+        looked_at_s = 0.0
+        while self._turn(may_wait=True):
+            if (now_s := time.monotonic()) - looked_at_s >= _RETRY_S:
+                looked_at_s = now_s
+                with contextlib.suppress(*_FAULTS):  # the notice stays, and it is tried again
+                    self._database.escape_long_reader(lambda: self._turn(may_wait=False))
         with contextlib.suppress(sqlite3.Error):
-            database.close()
+            self._database.close()
+
+    def _turn(self, may_wait: bool) -> bool:
+        """Commit what waits, and take one step of a job. False once it has stopped."""
+        database = self._database
+        with self._lock:
+            due = database.untidy or self._aside_number or not self._waiting.is_empty()
+            if may_wait and not (self._stopping or self._jobs or (due and self._fault is None)):
+                self._work.wait(_RETRY_S if self._fault else _IDLE_S)
+            batch, self._waiting = self._waiting, Batch()
+            stopping, job_due = self._stopping, bool(self._jobs)
+        self._busy_since_s = time.monotonic()
+        try:
+            database.check_in_place()
+            self._commit(batch)
+        except _FAULTS as error:
+            with self._lock:
+                batch.extend(self._waiting)
+                self._waiting = batch
+            if self._meet(error) and stopping:
+                return True
+        else:
+            if database.untidy and not stopping:
+                self._tidy()
+        if job_due and not stopping:
+            self._step_job()
+        self._busy_since_s = None
+        return not stopping
 
     def _commit(self, batch: Batch) -> None:
         if self._aside_number is not None:

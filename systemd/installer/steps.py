@@ -2,12 +2,14 @@
 
 A new release is built beside the old one, and then runs on trial through an override in /run.
 Only when it has stayed up does `current` point to it. Until then, a failure brings the old
-release back, and so does a power cut, which empties /run.
+release back, and so does a power cut, which empties /run. The database is migrated after that:
+see edge_runtime/store/upgrade.py.
 """
 
 import argparse
 import contextlib
 import fcntl
+import json
 import os
 import shutil
 import signal
@@ -40,6 +42,8 @@ from release import build_release
 TRIAL_OVERRIDE = Path("/run/systemd/system") / f"{SERVICE}.d" / "trial.conf"
 # Longer than WatchdogSec, so that a release whose polling hangs fails its trial.
 TRIAL_S = 35
+# Should the installer be killed, this timer ends the trial for it.
+_TRIAL_TIMER, _LONGEST_TRIAL_S = "tbm-edge-trial-end", 900
 _MODEL_TEST = """
 from edge_runtime.common.command_line import INSTALLED_SITE, INSTALLED_STATE
 from edge_runtime.models.installed import InstalledModels
@@ -87,13 +91,14 @@ def install(folder: Path, kiosk: bool) -> None:
         build_release(kit, release)
         _prepare_state_and_site(kit)
         proven = previous is not None and _is_commissioned(previous)
-        if previous is not None and proven:
-            _try_out(release, previous)
+        trial_state = _try_out(release, previous) if previous and proven else STATE
     except BaseException:
         shutil.rmtree(release)
         if previous:
             _say("The upgrade failed. The release that was installed stays in use.")
         raise
+    if trial_state != STATE:
+        _leave_trial_state(release)
     _adopt(release, kiosk)
     _say(f"tbm-edge {kit.version} is installed.")
     if not SITE.exists():
@@ -144,15 +149,22 @@ def _is_commissioned(release: Path) -> bool:
     )
 
 
-def _try_out(release: Path, previous: Path) -> None:
+def _try_out(release: Path, previous: Path) -> Path:
+    """Returns the state folder that the new release is running on."""
     _say("Trying the new release on the site files and the model")
     run(release / "bin/tbm-edge", "check")
     if succeeds(previous / "bin/python", "-I", "-c", _MODEL_TEST):
         run(release / "bin/python", "-I", "-c", _MODEL_TEST)
     _say(f"Running the new release on trial for {TRIAL_S} s")
     try:
-        override = f"[Service]\nExecStart=\nExecStart={release}/bin/tbm-edge run\n"
-        place_file(TRIAL_OVERRIDE, override.encode())
+        _end_trial()
+        undo = f"rm -f {TRIAL_OVERRIDE}; systemctl daemon-reload; systemctl restart {SERVICE}"
+        timer = f"--unit={_TRIAL_TIMER}", f"--on-active={_LONGEST_TRIAL_S}", "--collect"
+        run("systemd-run", *timer, "/bin/sh", "-c", undo)
+        run("systemctl", "stop", SERVICE)
+        state = Path(_upgrade_database(release, "begin").splitlines()[-1])
+        command = f"{release}/bin/tbm-edge run --state {state}"
+        place_file(TRIAL_OVERRIDE, f"[Service]\nExecStart=\nExecStart={command}\n".encode())
         _place_units(release)
         _start_service()
         invocation = _invocation()
@@ -160,14 +172,38 @@ def _try_out(release: Path, previous: Path) -> None:
             time.sleep(1)
             if _invocation() != invocation:
                 raise InstallError(f"the new release did not stay up:\n{_journal()}")
+        status = run(release / "bin/tbm-edge", "status", "--json", "--state", state)
+        if fault := json.loads(status.splitlines()[-1])["screen_fault"]:
+            raise InstallError(f"{fault}\n{_journal()}")
     except BaseException:
         _end_trial()
         _place_units(previous)
         succeeds("systemctl", "restart", SERVICE)  # the first failure is the one to report
+        shutil.rmtree(STATE / "trial", ignore_errors=True)
         raise
+    return state
+
+
+def _leave_trial_state(release: Path) -> None:
+    try:
+        place_link(CURRENT, release)  # first, since only this release opens a migrated database
+        _say("Bringing the database up to date")
+        run("systemctl", "stop", SERVICE)
+        _upgrade_database(release, "keep")
+    except InstallError as error:  # the service itself migrates, as soon as the disk allows
+        _say(f"What was recorded during the trial was not kept. {error}")
+    finally:
+        _end_trial()
+        _reload()
+        _start_service()
+
+
+def _upgrade_database(release: Path, action: str) -> str:
+    return run(release / "bin/python", "-I", "-m", "edge_runtime.store.upgrade", action, STATE)
 
 
 def _end_trial() -> None:
+    succeeds("systemctl", "stop", f"{_TRIAL_TIMER}.timer")  # fails if there is none
     TRIAL_OVERRIDE.unlink(missing_ok=True)
     with contextlib.suppress(OSError):  # it is absent, or holds someone else's override
         TRIAL_OVERRIDE.parent.rmdir()

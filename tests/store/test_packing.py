@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store import schema
 from edge_runtime.store.packing import Run, joined, pack, unpack
 from edge_runtime.store.records import DamagedRecord

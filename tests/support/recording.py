@@ -11,7 +11,7 @@ import numpy as np
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.recorder import Recorder
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store.database import Database
 from edge_runtime.store.resume import find_start
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_runtime.models.keys import load_signing_key
 from edge_runtime.site.config import load_site
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store import connection, raw, reading
 from tests.support.bundles import write_small_bundle
 from tests.support.plc import free_port

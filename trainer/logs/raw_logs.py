@@ -59,7 +59,7 @@ def _frame(samples: RawSamples) -> pl.DataFrame:
     time_name = next((channel.name for channel in channels if channel.role == "time"), "time")
     columns = {time_name: moments.dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")}
     for channel, values in zip(channels, samples.values.T, strict=True):
-        if channel.address is not None and channel.role != "time":
+        if channel.is_polled and channel.role != "time":
             name = f"{channel.name}.1" if channel.name in columns else channel.name
             columns[name] = pl.Series(values.astype(_width(channel)), nan_to_null=True)
     return pl.DataFrame({str(as_text(name)): column for name, column in columns.items()})

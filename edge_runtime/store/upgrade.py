@@ -1,0 +1,108 @@
+"""Where a new release records while the installer has it on trial.
+
+The release before cannot open a migrated database, and must come back after a failure or a power
+cut. So a release with a later format is tried on a small copy, and the database is migrated only
+once that release is the installed one. The installer runs this as `begin`, then `keep`.
+"""
+
+import shutil
+import sqlite3
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+from edge_runtime.common.durable import as_owner_of
+from edge_runtime.common.errors import UserError
+from edge_runtime.store import connection, lock, schema
+from edge_runtime.store.metre_rows import insert_metre
+from edge_runtime.store.migrations import migrate
+from edge_runtime.store.records import ShownMetre, decode
+from edge_runtime.store.resume import caught_up
+from edge_runtime.store.table_map import map_of, new_map
+
+TRIAL_NAME = "trial"
+# Of the bulk tables, enough for the page to show and for a start to replay.
+_LAST_ROWS = {"metre_records": 200, "slices": 800, "packs": 16}
+_NOT_BROUGHT_BACK = {"store", "metres", "metre_records", "_sqlite_migrations"}
+
+
+def begin(state_dir: Path) -> Path:
+    """The state folder for the trial. The service must be stopped. The database is only read."""
+    trial = state_dir / TRIAL_NAME
+    shutil.rmtree(trial, ignore_errors=True)
+    with lock.holding(state_dir):
+        try:
+            with connection.connect(state_dir, alone=True) as db:
+                caught_up(db)  # after every migration, in memory, on the real records
+            with connection.as_stored(state_dir, alone=True) as db:
+                if map_of(db).format == schema.FORMAT:
+                    return state_dir
+                trial.mkdir()
+                _copy(db, schema.database_path(trial))
+        except (connection.NoDatabase, connection.DatabaseDamaged):
+            shutil.rmtree(trial, ignore_errors=True)
+            trial.mkdir()
+    (trial / "models").symlink_to("../models")
+    return trial
+
+
+def keep(state_dir: Path) -> None:
+    """Migrate the database, and add what the trial recorded. The service must be stopped."""
+    trial = state_dir / TRIAL_NAME
+    with lock.holding(state_dir):
+        if (identity := _identity(trial)) and identity == _identity(state_dir):
+            with closing(sqlite3.connect(schema.database_path(state_dir))) as db:
+                migrate(db)
+                db.execute("ATTACH ? AS trial", (str(schema.database_path(trial)),))
+                with db:
+                    _bring_back(db)
+    shutil.rmtree(trial)
+
+
+def _identity(state_dir: Path) -> object:
+    with (
+        suppress(connection.NoDatabase, connection.DatabaseDamaged),
+        connection.as_stored(state_dir) as db,
+    ):
+        return db.execute("SELECT uid, generation FROM store").fetchone()
+    return None
+
+
+def _copy(db: sqlite3.Connection, path: Path) -> None:
+    with closing(sqlite3.connect(path)) as copy, copy:
+        for pragma in ("page_size", "user_version", "application_id"):
+            copy.execute(f"PRAGMA {pragma} = {db.execute(f'PRAGMA {pragma}').fetchone()[0]}")
+        copy.execute("BEGIN")
+        own = "SELECT sql FROM sqlite_schema WHERE name NOT GLOB 'sqlite_*' ORDER BY rowid"
+        for (sql,) in db.execute(own):
+            copy.execute(sql)
+        for table in (*map_of(db).tables, "sqlite_sequence"):
+            name = schema.sql_name(table)
+            last = f"ORDER BY rowid DESC LIMIT {_LAST_ROWS[table]}" if table in _LAST_ROWS else ""
+            rows = db.execute(f"SELECT * FROM {name} {last}")
+            copy.execute(f"DELETE FROM {name}")
+            places = ", ".join("?" * len(rows.description))
+            copy.executemany(f"INSERT INTO {name} VALUES ({places})", rows)
+        copy.execute("UPDATE store SET raw_bytes = (SELECT total(length(data)) FROM packs)")
+
+
+def _bring_back(db: sqlite3.Connection) -> None:
+    for table in ("fresh", "checkpoint"):  # the trial began with all that these hold
+        db.execute(f"DELETE FROM main.{table}")
+    for table in new_map().tables.keys() - _NOT_BROUGHT_BACK:
+        db.execute(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM trial.{table}")
+    new = (
+        "SELECT drive, setup, data FROM trial.metre_records "
+        "WHERE (drive, number) NOT IN (SELECT drive, number FROM main.metre_records)"
+    )
+    for drive, setup, data in db.execute(new).fetchall():
+        insert_metre(db, drive, setup, decode(data, ShownMetre))
+
+
+if __name__ == "__main__":
+    action, folder = sys.argv[1], Path(sys.argv[2])
+    try:
+        with as_owner_of(folder):
+            print({"begin": begin, "keep": keep}[action](folder) or "")
+    except (UserError, OSError, sqlite3.Error) as error:
+        sys.exit(str(error))
