@@ -141,7 +141,6 @@ class Writer:
             stopping, job_due = self._stopping, bool(self._jobs)
         self._busy_since_s = time.monotonic()
         try:
-            database.check_in_place()
             self._commit(batch)
         except _FAULTS as error:
             with self._lock:
@@ -162,6 +161,7 @@ class Writer:
             self._tell(damage.damage_event(self._database.set_aside(self._aside_number)))
             self._aside_number, self.wants_checkpoint = None, True
             self.revision += 1
+        self._database.check_in_place()
         if batch.is_empty():
             return
         self._database.commit(batch)
