@@ -21,7 +21,7 @@ from edge_runtime.service.recorder import Recorder
 from edge_runtime.service.watchdog import Watchdog
 from edge_runtime.store.writer import Writer
 
-Tasks = queue.SimpleQueue[Callable[[], None]]  # what other threads ask the loop to do
+Tasks = queue.SimpleQueue[Callable[[], object]]  # what other threads ask the loop to do
 
 _SOONEST_PUBLISH_S = 0.45
 _LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it

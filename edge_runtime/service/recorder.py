@@ -21,10 +21,12 @@ from edge_runtime.service.phase_log import PhaseLog
 from edge_runtime.site.config import Site
 from edge_runtime.sources.rows import Codec
 from edge_runtime.store.batch import Batch
+from edge_runtime.store.inbox import Request
 from edge_runtime.store.packing import TIME, Run
 from edge_runtime.store.records import Checkpoint, Drive, Setup, ShownMetre, setup_id
 
 CHECKPOINT_SAMPLES = 2000  # the most that a start has to replay
+_FARTHEST_M = 1e7
 
 _SETUP_CHANGED = Event(
     "setup_changed",
@@ -33,6 +35,20 @@ _SETUP_CHANGED = Event(
 )
 
 _WARNINGS = {"weak_ground": "weak ground", "high_friction": "high friction"}
+
+
+def chainage_refusal(site: Site, chainage_m: float) -> Event | None:
+    """Why it cannot be entered. `site` is as polled."""
+    if (column := site.column_of("chainage")) is not None:
+        text = (
+            f"The chainage comes from the channel {site.channels[column].name}, so none can be "
+            "entered. Correct it in the guidance system, or take the role from that channel."
+        )
+    elif not abs(chainage_m) < _FARTHEST_M:
+        text = f"{chainage_m:g} m is no chainage. Write it in metres, as 53207.4."
+    else:
+        return None
+    return Event("chainage_refused", "warning", text)
 
 
 class Recorder:
@@ -110,16 +126,37 @@ class Recorder:
         self._batch.phases |= self._phase_log.follow(first, times_s, output.phase_changes)
         self._keep(output)
 
-    def new_drive(self, request: str) -> None:
-        """End the drive with its metre in progress, and begin the next with nothing behind it."""
+    def carry_out(self, request: Request) -> Event:
+        """A new drive or a chainage. The answer goes on record with the request's token."""
         self.feed()
+        if request.chainage_m is None:
+            answer = self._new_drive()
+        else:
+            answer = self._enter_chainage(request.chainage_m)
+        self.tell(replace(answer, details=answer.details | {"request": request.token}))
+        return answer
+
+    def _enter_chainage(self, chainage_m: float) -> Event:
+        if refusal := chainage_refusal(self._site, chainage_m):
+            return refusal
+        self._keep(self.builder.enter_chainage(chainage_m))
+        self.checkpoint_due = True  # replaying the samples would not bring it back
+        text = f"The chainage of the face was entered as {chainage_m:.12g} m."
+        details: dict[str, str | float] = {
+            "chainage_m": chainage_m,
+            "bored_m": self.builder.bored_m,
+        }
+        return Event("chainage_entered", "info", text, details)
+
+    def _new_drive(self) -> Event:
+        """End the drive with its metre in progress, and begin the next with nothing behind it."""
         self._keep(self.builder.finish())
         self._seal()
         self._checkpoint = replace(self._checkpoint, drive=Drive(self.drive + 1))
         self._begin(MetreBuilder(self._site))
         self._estimator.use_notes([])
         text = f"Drive {self.drive} has begun. The drive before it is kept."
-        self.tell(Event("new_drive", "info", text, {"drive": self.drive, "request": request}))
+        return Event("new_drive", "info", text, {"drive": self.drive})
 
     def take_batch(self) -> Batch:
         self.feed()

@@ -12,36 +12,49 @@ from edge_runtime.common.events import Event
 from edge_runtime.service import recovery
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
-from edge_runtime.service.recorder import Recorder
+from edge_runtime.service.recorder import Recorder, chainage_refusal
 from edge_runtime.site.config import Site
-from edge_runtime.store import damage, lock, reading, salvage, schema
+from edge_runtime.store import connection, damage, lock, reading, salvage, schema
 from edge_runtime.store.database import Database
 from edge_runtime.store.inbox import Request, post_request
 from edge_runtime.store.resume import Start, find_start
 
 _TAKEN_WITHIN_S = 15.0
-_NEW_DRIVE_S = 30.0
+_RECORDED_S = 30.0
 _RECOVERY_S = 4 * 3600.0
 
 
 def start_new_drive(site: Site, state_dir: Path) -> Event:
     _check_writable(state_dir)
-    request = Request("new_drive")
+    return _have_recorded(site, state_dir, Request("new_drive"))
+
+
+def enter_chainage(site: Site, state_dir: Path, chainage_m: float) -> Event:
+    """Also before the service has ever run, since the start of a drive is the first to be known."""
+    if refusal := chainage_refusal(site.as_polled(), chainage_m):
+        raise UserError(refusal.text)
+    with contextlib.suppress(connection.NoDatabase):
+        _check_writable(state_dir)
+    state_dir.mkdir(parents=True, exist_ok=True)
+    return _have_recorded(site, state_dir, Request("chainage", chainage_m=chainage_m))
+
+
+def _have_recorded(site: Site, state_dir: Path, request: Request) -> Event:
     if lock.is_held(state_dir):
-        return _ask_service(state_dir, request, _NEW_DRIVE_S)
+        return _ask_service(state_dir, request, _RECORDED_S)
     estimator, journal = Estimator(site, state_dir, lambda _: None), Journal()
     estimator.look_for_model()
     with _writing(site, state_dir) as (start, database):
         estimator.use_notes(start.notes)
         recorder = Recorder(site, start.checkpoint, estimator, journal)
-        recorder.new_drive(request.token)
+        answer = recorder.carry_out(request)
         database.commit(recorder.take_batch())
-    return journal.recent[-1][1]
+    return answer
 
 
 def recover(site: Site, state_dir: Path) -> Event:
     running, request = lock.is_held(state_dir), Request("recover")
-    with contextlib.suppress(reading.DatabaseDamaged, reading.NoDatabase):
+    with contextlib.suppress(connection.DatabaseDamaged, connection.NoDatabase):
         _check_writable(state_dir)
     if damage.is_damaged(state_dir, thoroughly=True):
         _have_set_aside(site, state_dir, running)
@@ -70,7 +83,7 @@ def recover(site: Site, state_dir: Path) -> Event:
 
 def _check_writable(state_dir: Path) -> None:
     """Raises UserError unless there is a database that this release may change."""
-    with reading.connect(state_dir):
+    with connection.connect(state_dir):
         pass
 
 
@@ -128,7 +141,7 @@ def _ask_service(state_dir: Path, request: Request, patience_s: float) -> Event:
 
 
 def _answer_to(request: Request, state_dir: Path) -> Event | None:
-    with contextlib.suppress(UserError), reading.connect(state_dir) as db:
+    with contextlib.suppress(UserError), connection.connect(state_dir) as db:
         for _, event in reading.events(db, 100):
             if event.details.get("request") == request.token:
                 return event

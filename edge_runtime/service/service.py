@@ -127,8 +127,8 @@ class Service:
     def _take(self, message: Event | Request) -> None:
         if isinstance(message, Event):
             self._tell(message, limited=False)
-        elif message.action == "new_drive":
-            self._tasks.put(lambda: self._recorder.new_drive(message.token))
+        elif message.action in ("new_drive", "chainage"):
+            self._tasks.put(lambda: self._recorder.carry_out(message))
         elif message.action == "check":
             self._check_requests.put(message)
         else:
@@ -145,6 +145,29 @@ class Service:
             self._tell(recovery.failure(error, request) if error else done.result(), limited=False)
 
         self._writer.run_job(job).add_done_callback(report)
+
+    def _enter_chainage(self, chainage_m: float) -> None:
+        """Returns once it is on the device."""
+        taken: Future[tuple[Event, Future[None]]] = Future()
+
+        def job(_: Database) -> Steps[None]:
+            yield from ()
+
+        def task() -> None:
+            if taken.set_running_or_notify_cancel():
+                answer = self._recorder.carry_out(Request("chainage", chainage_m=chainage_m))
+                self._writer.submit(self._recorder.take_batch())
+                taken.set_result((answer, self._writer.run_job(job)))  # it runs after the commit
+
+        self._tasks.put(task)
+        try:
+            answer, stored = taken.result(_NOTE_WAIT_S)
+            stored.result(_NOTE_WAIT_S)
+        except TimeoutError:
+            what = "was not entered" if taken.cancel() else "is in use, but not yet stored"
+            raise UserError(f"The service is slow to answer. The chainage {what}.") from None
+        if answer.level != "info":
+            raise UserError(answer.text)
 
     def _submit_note(self, note: Note) -> int:
         """Returns once the note is on the device. One that is refused is never stored later."""

@@ -5,6 +5,7 @@ Each parser raises ValueError with the cause and the remedy.
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
@@ -16,15 +17,22 @@ class Scheme(NamedTuple):
     # What a channel's address is: a Modbus number, text with a type, text alone, or its own name.
     addresses: Literal["registers", "memory", "nodes", "columns"]
     extra: str = ""  # that installs its library
+    options: dict[str, Sequence[object]] = {}  # each key of its query, with the values allowed
 
 
+_S7_OPTIONS: dict[str, Sequence[object]] = {"rack": range(8), "slot": range(32)}
+_SLMP_OPTIONS: dict[str, Sequence[object]] = {
+    "series": ("q", "l", "iq-f", "iq-r"),
+    "network": range(240),
+    "station": range(256),
+}
 SCHEMES = {
     "tcp": Scheme("modbus.device", "tcp://HOST:502", 502, "registers"),
     "rtu-over-tcp": Scheme("modbus.device", "rtu-over-tcp://HOST:PORT?baud=9600", 502, "registers"),
     "rtu": Scheme("modbus.device", "rtu:///dev/ttyUSB0?baud=19200&parity=E", 0, "registers"),
-    "s7": Scheme("s7", "s7://HOST:102?rack=0&slot=1", 102, "memory", "s7"),
+    "s7": Scheme("s7", "s7://HOST:102?rack=0&slot=1", 102, "memory", "s7", _S7_OPTIONS),
     "opc.tcp": Scheme("opcua", "opc.tcp://HOST:4840", 4840, "nodes", "opcua"),
-    "slmp": Scheme("slmp", "slmp://HOST:PORT", 0, "memory", "slmp"),
+    "slmp": Scheme("slmp", "slmp://HOST:PORT", 0, "memory", "slmp", _SLMP_OPTIONS),
     "file": Scheme("follow", "file:///FOLDER", 0, "columns"),
 }
 _OPTION_SPELLINGS = {"baudrate": "baud", "stopbits": "stop_bits"}
@@ -51,7 +59,7 @@ class PlcUrl(NamedTuple):
     port: int
     line: SerialLine | None  # for rtu-over-tcp, the line behind the gateway, if it is given
     path: str = ""  # a followed folder, or an OPC UA endpoint's
-    options: dict[str, str] = {}  # the query, for the source to judge
+    options: dict[str, str] = {}  # the query
 
 
 def parse_plc_url(url: str) -> PlcUrl:
@@ -78,7 +86,14 @@ def parse_plc_url(url: str) -> PlcUrl:
     host = _checked_host(parts.hostname or "")
     if scheme.addresses == "registers":
         return PlcUrl(name, host, port, _serial_line(parts) if parts.query else None)
-    options = {key.lower(): value for key, value in parse_qsl(parts.query, keep_blank_values=True)}
+    options = dict(parse_qsl(parts.query.lower(), keep_blank_values=True))
+    for key, value in options.items():
+        if value not in map(str, scheme.options.get(key, ())):
+            known = ", ".join(
+                f"{k} ({f'{v[0]} to {v[-1]}' if isinstance(v, range) else ', '.join(map(str, v))})"
+                for k, v in scheme.options.items()
+            )
+            raise ValueError(f"{key}={value} is not one of its settings. It has {known or 'none'}")
     return PlcUrl(name, host, port, None, parts.path, options)
 
 

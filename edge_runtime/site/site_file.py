@@ -209,7 +209,8 @@ def _key_of(source: str) -> Key:
 
 def _check_sources(file: SiteFile, document: dict[str, Any]) -> None:
     if file.sources and not file.plc:
-        raise _KeyFault(("sources",), "there is no [plc]. Make that of the source with the loads")
+        text = "there is no [plc]. Give that name to the section of the source with the loads"
+        raise _KeyFault(_key_of(next(iter(file.sources))), text)
     taken = {"", "plc"}
     for name in file.sources:
         if name_key(name) in taken:

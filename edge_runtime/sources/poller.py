@@ -14,7 +14,6 @@ from typing import get_args
 from msgspec.structs import replace
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.site.channels import ByteOrder, Channel
 from edge_runtime.site.config import Site
@@ -30,7 +29,7 @@ from edge_runtime.sources.blocks import (
     spots_of,
 )
 from edge_runtime.sources.rows import Codec, number_text
-from edge_runtime.sources.source import LONGEST_POLL_S, LinkError, Reading, Source
+from edge_runtime.sources.source import LONGEST_POLL_S, LinkError, Reading, Source, refuses_all
 
 RETRY_REFUSED_S = 2.0
 RETRY_IGNORED_S = 15.0  # longer, since a gateway may be deaf while it waits for its device
@@ -74,7 +73,8 @@ class Poller(Source):
             self._review()
         if answered:
             return Reading(self._layout.row(b"".join(replies)))
-        return Reading(fault=None if self.searching else self._all_refused())
+        remedy = self._device.refusal_remedy or self._device.address_remedy
+        return Reading(fault=None if self.searching else refuses_all(self.plc.url, remedy).event)
 
     def close(self) -> None:
         self._device.close()
@@ -164,11 +164,6 @@ class Poller(Source):
 
     def _start_over(self) -> None:
         self._blocks, self._refused, self._merged_around, self._settled = self.plan, [], 0, False
-
-    def _all_refused(self) -> Event:
-        remedy = self._device.refusal_remedy or self._device.address_remedy
-        text = f"The PLC at {self.plc.url} answers, but refuses every address. {remedy}"
-        return Event("plc_refuses_all", "fault", text, {"url": self.plc.url})
 
     def _too_slow(self) -> LinkError:
         text = (

@@ -75,7 +75,9 @@ def value_lines(site: Site, state_dir: Path, only: Channel | None = None) -> lis
         raise UserError("\n".join(failures))
     formulas = Formulas(site.channels)
     formulas.fill(values)
-    faults = row_faults(site, values)
+    faults = []
+    with contextlib.suppress(UserError):  # the roles may not have been given out yet
+        faults = row_faults(site, values)
     shown = only and {columns[only.name], *formulas.rests_on.get(columns[only.name], ())}
     width = max(24, *map(len, places.values())) + 2
     lines = [f"{'address':<{width}}{'type':<9}{'value':>20}  {'unit':<8}{'state':<14}channel"]

@@ -39,7 +39,8 @@ class LinkError(Exception):
         self.event = Event(code, "fault", text, details)
 
 
-def unreachable(url: str, cause: str) -> LinkError:
+def unreachable(url: str, error: Exception | str) -> LinkError:
+    cause = getattr(error, "strerror", None) or str(error) or "timed out"
     text = f"Cannot connect to the PLC at {url} ({cause}). Check its power, the cable and plc.url."
     return LinkError("plc_unreachable", text, url=url, cause=cause)
 
@@ -55,6 +56,11 @@ def disconnected(url: str) -> LinkError:
 def no_reply(url: str, request: str, remedy: str) -> LinkError:
     text = f"The PLC at {url} gave no readable reply when asked for {request}. {remedy}"
     return LinkError("plc_no_reply", text, url=url, request=request)
+
+
+def refuses_all(url: str, remedy: str) -> LinkError:
+    text = f"The PLC at {url} answers, but refuses every address. {remedy}"
+    return LinkError("plc_refuses_all", text, url=url)
 
 
 class Source(ABC):
@@ -121,8 +127,7 @@ def open_source(site: Site) -> Source:
             raise
         raise UserError(
             f"{site.path}: {plc.url} needs the library {error.name}, which is not installed. "
-            f'Install it with: pip install "tbm-edge[{plc.scheme.extra}]". For a machine with no '
-            "network, build the kit again with this site: tbm-trainer kit --site SITE."
+            f'Install it with: pip install "tbm-edge[{plc.scheme.extra}]"'
         ) from error
     return source
 

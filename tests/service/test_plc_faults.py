@@ -132,3 +132,13 @@ def test_shifted_addresses_raise_a_fault_that_outlasts_a_restart_and_withholds_e
     assert first.estimate.numbers and not first.channel_fault
     assert last.channel_fault and not last.estimate.numbers and last.estimate.rock_class is None
     assert last.estimate.withheld["ucs_mpa"].code == "channel_fault"
+
+
+def test_time_mapped_to_a_constant_register_is_told_apart_from_a_frozen_plc(tmp_path):
+    site = drive_site(tmp_path / "site", poll_interval_s=0.05, frozen_after_s=1.5)
+    time_s, values = (part[60:] for part in short_drive())
+    with (
+        MockPlc(site, values, np.full(len(values), time_s[0])),
+        RunningService(site.path, tmp_path / "state") as service,
+    ):
+        assert service.wait_for_event("plc_clock_constant").details == {"channel": "time"}

@@ -1,12 +1,14 @@
 import math
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
 
 from edge_runtime.cli import main
 from edge_runtime.site.config import load_site
+from tests.support.frames import FrameServer, registers_reply
 from tests.support.plc import CHANNELS, MockPlc, write_site
 
 SHIPPED = Path(__file__).parents[2] / "firmware_config"
@@ -39,6 +41,7 @@ def test_check_prints_the_plan_in_the_sites_own_addressing():
         ({"channels": CHANNELS.replace("rpm,rpm,rpm", "rpm,,rpm")}, "role rpm"),
         ({"more": '[models]\ntrusted_keys = ["gone.pub"]'}, "gone.pub"),
         ({"pause_s": 2}, "poll_interval_s"),
+        ({"timeout_s": 5, "max_registers": 4, "connect_pause_s": 1}, "watchdog"),
     ],
 )
 def test_check_refuses_what_the_service_could_not_run(tmp_path, files, cause):
@@ -85,3 +88,33 @@ def test_probe_fails_with_the_cause(tmp_path, channel, cause):
     result = run("probe", *channel, "--site", write_site(tmp_path))
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_probe_marks_the_channel_that_cannot_be_right(tmp_path):
+    path = write_site(tmp_path)
+    with MockPlc(load_site(path), [[0, 53207.421, 1200, 16400.5, 2895.25, 1450, 53.1]]):
+        output = run("probe", "--site", path).stdout
+    assert re.findall(r"AT FAULT +(\w+)", output) == ["rpm"]
+    assert re.search(r"FAULT: .*rpm.*channels.csv", output)
+
+
+def test_probe_finds_the_address_that_a_device_ignores(tmp_path):
+    with FrameServer() as server:
+        server.answer = lambda *asked: None if asked[1] == 0 else registers_reply(*asked)
+        channels = "name,address,type\na,0,uint16\nb,1,uint16\nc,2,uint16\n"
+        path = write_site(tmp_path, channels, url=server.url, timeout_s=0.3)
+        output = run("probe", "--site", path).stdout
+    assert re.findall(r"(REFUSED|ok) +(\w)$", output, re.M) == [
+        ("REFUSED", "a"),
+        ("ok", "b"),
+        ("ok", "c"),
+    ]
+
+
+def test_a_missing_library_is_a_message_with_the_install_command(tmp_path, monkeypatch):
+    def lacking(name):
+        raise ModuleNotFoundError(name="snap7")
+
+    path = write_site(tmp_path, url="s7://127.0.0.1")
+    monkeypatch.setattr("edge_runtime.sources.source.importlib", Mock(import_module=lacking))
+    assert 'pip install "tbm-edge[s7]"' in run("check", "--site", path).stderr

@@ -72,15 +72,16 @@ def test_a_wrong_reply_loses_the_whole_poll(open_poller, server, pdu, code):
 
 
 @pytest.mark.parametrize("requests_lost_meanwhile", [True, False])
-@pytest.mark.parametrize("late_by_requests", [1, 2, 3])
+@pytest.mark.parametrize("late_by_requests", [1, 2, 3, 5])
+@pytest.mark.parametrize("slow_request", [2, 3])
 def test_a_late_reply_never_lands_in_another_channel(
-    open_poller, server, late_by_requests, requests_lost_meanwhile
+    open_poller, server, slow_request, late_by_requests, requests_lost_meanwhile
 ):
     """As from a gateway, which passes a slow device's reply to whoever is connected by then."""
     queue = []
 
     def deliver(frame):
-        since_slow_request = len(server.frames) - 2
+        since_slow_request = len(server.frames) - slow_request
         if not (requests_lost_meanwhile and 0 < since_slow_request <= late_by_requests):
             queue.append(frame)
         is_busy = 0 <= since_slow_request < late_by_requests
@@ -89,7 +90,7 @@ def test_a_late_reply_never_lands_in_another_channel(
             time.sleep(0.02)
 
     server.deliver = deliver
-    poller = open_poller(CHANNELS, url=server.url, timeout_s=0.2)
+    poller = open_poller(CHANNELS, url=server.url, timeout_s=0.15)
     assert [next_row(poller) for _ in range(3)] == [VALUES] * 3
 
 

@@ -21,7 +21,10 @@ def registers_reply(code, start, count):
 
 
 class FrameServer:
-    """`answer(code, start, count)` gives the reply's PDU, and `deliver(frame)` the bytes sent."""
+    """`answer(code, start, count)` gives the reply's PDU, or None to ignore the request.
+
+    `deliver(frame)` gives the bytes sent.
+    """
 
     def __init__(self, scheme="tcp"):
         self._scheme = scheme
@@ -29,6 +32,7 @@ class FrameServer:
         self.url = f"{scheme}://127.0.0.1:{self._listener.getsockname()[1]}"
         self.answer = registers_reply
         self.deliver = lambda frame: [frame]
+        self.closes_after_reply = False
         self.frames = []
         self.requests = []
         self._connection = None
@@ -52,12 +56,17 @@ class FrameServer:
                     self._converse(self._connection)
 
     def _converse(self, connection):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         is_tcp = self._scheme == "tcp"
         while frame := connection.recv(12 if is_tcp else 8, socket.MSG_WAITALL):
             unit, *request = struct.unpack_from(">BBHH", frame, 6 if is_tcp else 0)
             self.frames.append(frame)
             self.requests.append(tuple(request))
-            body = bytes([unit]) + self.answer(*request)
+            if (pdu := self.answer(*request)) is None:
+                continue
+            body = bytes([unit]) + pdu
             reply = frame[:4] + struct.pack(">H", len(body)) + body if is_tcp else body + crc(body)
             for piece in self.deliver(reply):
                 connection.sendall(piece)
+            if self.closes_after_reply:
+                return

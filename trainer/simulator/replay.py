@@ -29,13 +29,6 @@ def _address_bits(place: Place) -> int:
     return ((1 << place.size) - 1) << place.start
 
 
-def _is_spacer(place: Place, before: Place) -> bool:
-    """Over RTU the service asks again for the end of a block, to keep its replies apart."""
-    is_short = place.size <= (64 if place.table in BIT_TABLES else 4)
-    at_the_end = place.start == max(before.end - place.size, before.start)
-    return is_short and at_the_end and place.table == before.table and place != before
-
-
 class Replay:
     """Serves `samples` at the site's `plc.url`, between `start` and `stop` or in a `with` block.
 
@@ -104,14 +97,12 @@ class Replay:
     def open_session(self) -> Session:
         """What answers the requests of one connection."""
         poll: _Poll | None = None
-        opening = self.memories[0].first_request
 
         def answer(place: Place) -> bytes:
             nonlocal poll
             asked = _address_bits(place)
             with self._lock:
-                before = self._last_request
-                if self._is_rtu and before and place != opening and _is_spacer(place, before):
+                if self._is_spacer(place):
                     return self.memories[0].read(self._row[0], place)
                 self._last_request = place
                 if poll is None or poll.addresses.get(place.table, 0) & asked:
@@ -125,13 +116,21 @@ class Replay:
 
         return answer
 
+    def _is_spacer(self, place: Place) -> bool:
+        """Over RTU the service puts short requests between its own, to keep the replies apart."""
+        plan, is_short = (
+            self.memories[0].plan,
+            place.size <= (64 if place.table in BIT_TABLES else 4),
+        )
+        return self._is_rtu and is_short and self._last_request in plan and place not in plan
+
     def _begin_poll(self, opening: Place, reconnected: bool) -> _Poll:
         if self._speed is not None:
             self._catch_up(self._speed)
         else:
             # A client that reads only part of each row shows the end of a poll by starting over.
             # The service reads it all, so when it reconnects part-way it gets that row again.
-            interrupted = reconnected and opening == self.memories[0].first_request
+            interrupted = reconnected and opening == self.memories[0].plan[0]
             if self._row_delivered or (opening == self._last_opening and not interrupted):
                 self._advance()
         self._last_opening = opening

@@ -34,7 +34,7 @@ class Memory:
         self._device = device = modbus_device(site.required_plc())
         spots = spots_of(site, device)
         self.items = items_of(spots)
-        self.first_request = merge(self.items, device)[0].place
+        self.plan = [block.place for block in merge(self.items, device)]
         self._codec = Codec(site.channels)
         tables: dict[str, list[Item]] = {}
         for item in self.items:

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from edge_runtime.site.channels import Channel
@@ -27,6 +28,7 @@ _BUSY = {5: "it is still working on an earlier request", 6: "it is busy"}
 _GATEWAY_FAULTS = {10: "the gateway has no path to it", 11: "it does not answer the gateway"}
 _BUSY_RESTS_S = (0.0, 0.005, 0.01, 0.02, 0.04, 0.08)
 _QUICK_S, _QUICK_FACTOR = 0.05, 4  # a quick wait is so many times the slowest reply of late
+_SECOND_MASTER = "Check for a second master on the line, or a second device with this number."
 _SPACER_WORDS = (2, 1, 4)  # the widths of values, since some devices give no part of one
 _SPACERS_IGNORED = 3
 _RTU_FRAMING_BYTES = 8 + 5  # a whole request, and a reply less its data
@@ -124,8 +126,8 @@ class ModbusDevice(Device):
             event = no_reply(self.plc.url, self.describe(place), silence.remedy).event
             raise Unanswered(event.code, event.text, **event.details) from None
         except Contradicted:
-            remedy = "Check for a second master on the line, or a second device with this number."
-            raise self._bad_reply(place, "a second reply to the request before", remedy) from None
+            what = "a second reply to the request before"
+            raise self._bad_reply(place, what, _SECOND_MASTER) from None
         if reply[:2] == head and len(reply) == 2 + head[1]:
             self._slowest_s = max(self._link.waited_s, 0.99 * self._slowest_s)
         elif len(reply) < 2 or reply[0] != head[0] | 0x80:
@@ -151,9 +153,11 @@ class RtuDevice(ModbusDevice):
         super().__init__(plc, link)
         self._rtu = link
         self._heads: set[bytes] = set()  # of the replies that might yet come, or come again
+        self._in_doubt = False  # a request has gone unanswered
         self._answered: Place | None = None  # the last request that brought data
         self._last: Place | None = None  # the last request, if it did
-        self._silent_spacers = 0
+        self._proven: dict[bytes, Place] = {}  # spacers that were answered, by their replies' heads
+        self._misses: Counter[Place] = Counter()  # how often in a row each was not
         self._ignored_spacers = 0  # in a row, each straight after an answer
 
     def least_poll_s(self, places: Sequence[Place]) -> float:
@@ -178,30 +182,44 @@ class RtuDevice(ModbusDevice):
         self._rtu.forget()
 
     def _ask(self, place: Place, quick: bool) -> bytes:
-        self._heads.add(reply_head(place))
-        self._last = None
+        head, was_in_doubt = reply_head(place), self._in_doubt
+        is_ambiguous = head in self._heads
+        self._heads.add(head)
+        self._last, self._in_doubt = None, True
         reply = super()._ask(place, quick)
+        if was_in_doubt and (is_ambiguous or reply[0] >= 0x80):
+            # It may be the first of several late replies. The device is there, so they come now.
+            if not self._rtu.falls_quiet():
+                raise self._bad_reply(place, "replies without end", _SECOND_MASTER)
+            self._heads = {head}
         if reply[0] < 0x80:
-            self._heads, self._last, self._answered = {reply[:2]}, place, place
+            self._heads, self._last, self._answered = {head}, place, place
+        self._in_doubt = False
         return reply
 
     def _space(self, near: Place, unlike: bytes) -> None:
         answered, follows_answer = self._answered, self._last is not None
-        spacers = []
-        for words in _SPACER_WORDS:
-            size = words * 16 // self.unit_bits(near.table)
-            start = min(max(near.end - size, near.start), TABLE_SIZE - size)
-            spacer = Place(near.table, start, size)
-            if reply_head(spacer) not in (unlike, self._last and reply_head(self._last)):
-                spacers.append(spacer)
+        spacer = self._spacer(near, {unlike, reply_head(near) if follows_answer else unlike})
         ignores = self._ignored_spacers >= _SPACERS_IGNORED
+        self._misses[spacer] += 1
         try:
-            self._ask(spacers[self._silent_spacers % len(spacers)], ignores)
-            self._ignored_spacers = 0
+            reply = self._ask(spacer, ignores)
+            if reply[0] < 0x80 or reply[1] not in _GATEWAY_FAULTS:
+                self._proven[reply_head(spacer)] = spacer
+                self._ignored_spacers = self._misses[spacer] = 0
         except Unanswered:
-            self._silent_spacers += 1
-            self._ignored_spacers += follows_answer
-            # After an answer, a silent line shows as well that no other was on its way.
             if not (follows_answer or ignores):
                 raise
+            # A silent line shows as well that no other reply was on its way.
+            self._ignored_spacers += 1
+            self._heads = {reply_head(spacer)}
         self._answered, self._last = answered, None
+
+    def _spacer(self, near: Place, unlike: set[bytes]) -> Place:
+        """By its chance of an answer: the end of `near`, one that had one, or any beside it."""
+        sizes = [words * 16 // self.unit_bits(near.table) for words in _SPACER_WORDS]
+        inside = [Place(near.table, near.end - size, size) for size in sizes if size < near.size]
+        over = [Place(near.table, min(near.start, TABLE_SIZE - size), size) for size in sizes]
+        choices = (*inside, *self._proven.values(), *(place for place in over if place != near))
+        fit = [place for place in choices if reply_head(place) not in unlike]
+        return min(fit, key=self._misses.__getitem__)

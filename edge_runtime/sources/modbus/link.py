@@ -72,8 +72,7 @@ class Link(ABC):
         try:
             self._port = open_port(self._url, self._plc.timeout_s)
         except Exception as error:  # pyserial also lets termios errors through
-            cause = getattr(error, "strerror", None) or str(error)
-            raise unreachable(self._plc.url, cause) from error
+            raise unreachable(self._plc.url, error) from error
         self._free_at_s = max(self._free_at_s, time.monotonic() + self._plc.connect_pause_s)
         return self._port
 
@@ -160,6 +159,19 @@ class RtuLink(Link):
     def forget(self) -> None:
         """Nothing rests on the last reply any more."""
         self._taken = b""
+
+    def falls_quiet(self) -> bool:
+        """Discards all that comes until nothing has for a whole timeout."""
+        self._received, self._taken = b"", b""
+        wait_s = self._plc.timeout_s
+        give_up_s = time.monotonic() + wait_s
+        try:
+            while self._port and self._port.receive(wait_s):
+                if time.monotonic() > give_up_s:
+                    return False
+        except OSError:
+            self.close()
+        return True
 
     def _send(self, port: Port, request: bytes, head: bytes) -> None:
         self._received += port.receive(0)
