@@ -17,7 +17,7 @@ from edge_runtime.live.state import LiveState
 from edge_runtime.service import heap, recovery
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.gathering import Gatherer
-from edge_runtime.service.housekeeping import do_chores
+from edge_runtime.service.housekeeping import keep_house
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.loop import PollingLoop, Tasks
 from edge_runtime.service.recorder import Recorder
@@ -101,7 +101,7 @@ class Service:
         self._tasks.put(lambda: self._recorder.tell(event, limited))
 
     def _start_helpers(self) -> None:
-        for target in (self._do_chores, self._check_database):
+        for target in (self._keep_house, self._check_database):
             self._helpers.append(threading.Thread(target=target, daemon=True))
             self._helpers[-1].start()
 
@@ -109,8 +109,9 @@ class Service:
         if not (self._writer.is_alive() and all(thread.is_alive() for thread in self._helpers)):
             raise UserError("A part of the service has failed, as told above. Start it again.")
 
-    def _do_chores(self) -> None:
-        do_chores(self._state_dir, self._loop, self._estimator, self._servers, self._take)
+    def _keep_house(self) -> None:
+        parts = self._loop, self._estimator, self._servers
+        keep_house(self._state_dir, *parts, self._take, self._writer)
 
     def _check_database(self) -> None:
         wait_s = _FIRST_CHECK_S

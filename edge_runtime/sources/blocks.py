@@ -111,7 +111,11 @@ def spots_of(site: Site, device: Device) -> dict[int, Spot]:
     for column, channel in enumerate(site.channels):
         if channel.address is not None:
             try:
-                spots[column] = device.locate(channel)
+                spots[column] = spot = device.locate(channel)
+                bits = 0 if "float" in str(channel.type) else 8 * device.reply_bytes(spot.place)
+                if spot.bit is not None and spot.bit >= bits:
+                    remedy = "Correct the bit, or give a whole-number type that is wide enough"
+                    raise ValueError(f"its type has no bit {spot.bit}. {remedy}")
             except ValueError as error:
                 path = site.resolve(site.machine.channels)
                 raise UserError(f"{path}, channel {channel.name}: {error}.") from None
