@@ -43,6 +43,8 @@ def readings(text: str) -> dict[str, int]:
             parts[ANY_ORDER] = first, second, third
         elif text.count(".") >= 2 and int(second) <= 12:  # with points, the day comes first
             parts[ANY_ORDER] = third, second, first
+            if len(third) == 2:  # unless the site says otherwise
+                parts["year-first"] = first, second, third
         else:
             parts = {"day-first": (third, second, first), "month-first": (third, first, second)}
             if len(third) <= 2:
@@ -69,6 +71,13 @@ def possible_orders(texts: Iterable[str], file_name: str = "") -> set[str]:
     named_day = day_in_name(file_name)
     as_named = {order for order in orders if any(found[order] == named_day for found in doubtful)}
     return as_named or orders
+
+
+def order_doubt(orders: set[str]) -> str:
+    """What to tell the user where all of these fit."""
+    parts = "which number is the year" if "year-first" in orders else "the day from the month"
+    choices = " or ".join(f'"{order}"' for order in sorted(orders))
+    return f"nothing in the logs tells {parts}. Set date_order = {choices} under [log]"
 
 
 def likeliest_order(texts: Iterable[str], orders: set[str]) -> str | None:

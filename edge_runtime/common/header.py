@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, zip_longest
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.numbers import decimal_mark, is_missing
-from edge_runtime.common.text import name_key, plain_text, quoted, unit_key
+from edge_runtime.common.text import is_unit, name_key, plain_text, quoted, unit_key
 
 MAX_COLUMNS = 10_000
 MAX_ROWS_ABOVE_HEADER = 100
@@ -19,7 +20,10 @@ _SEPARATORS = "\t;,|"
 _MOST_LINES_IN_A_CELL = 50
 _SAMPLE_ROWS = 200
 _DATA = re.compile(r"[-+(<>~≥≤]* ?[.,]?\d(?![/-][^\d])|[A-Za-z]{1,4} ?\d+ ?\+ ?\d")
-_UNIT_IN_NAME = re.compile(r"[(\[]([^()\[\]]{1,20})[)\]]")
+_NUMBERED_NAME = re.compile(r"\(?\d{1,4}(?:\.\d+)?[\s._:#)、-]*+([^\W\d][^\d].*)")
+_REST_OF_A_DATE = re.compile(r"[^\W\d]+\W{0,2}\d\d.*")
+_BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]{1,20})[)\]】]")
+_MOST_HEADER_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Header:
     separator: str
     written: tuple[str, ...]
     names: tuple[str, ...]  # a repeated name is NAME.1 the second time
+    titles: tuple[str, ...]  # each name, with what the header's other rows add to it
     units: tuple[str, ...]  # from a units row, else from brackets in the name
     line: int  # from 1
     lines_used: int  # up to the first row of data
@@ -82,7 +87,11 @@ def split_lines(block: bytes) -> list[str]:
 
 
 def looks_like_data(cell: str) -> bool:
-    return _DATA.match(plain_text(cell[:40])) is not None
+    """A number, a time or a chainage. Not a name that is numbered, such as "02 Thrust"."""
+    if not _DATA.match(text := plain_text(cell[:40])):
+        return False
+    rest = _NUMBERED_NAME.fullmatch(" ".join(text.split()))
+    return not rest or is_unit(rest[1]) or _REST_OF_A_DATE.fullmatch(rest[1]) is not None
 
 
 def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> Header | None:
@@ -91,6 +100,8 @@ def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> H
     enough = max(sum(column.needed for column in wanted), 3)
     best, found = (0, 1.0), None
     for index, line in enumerate(lines[: MAX_ROWS_ABOVE_HEADER + 1]):
+        if line.count('"') % 2:  # a cell may go on below
+            line = "".join(lines[index : index + _MOST_HEADER_ROWS])
         for separator in [mark for mark in _SEPARATORS if mark in line] or [SPACES]:
             cells, taken = record_at(lines, index, separator)
             if len(cells) > MAX_COLUMNS:
@@ -98,14 +109,37 @@ def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> H
                     f"{place}, line {index + 1}: there are more than {MAX_COLUMNS:,} columns. "
                     "Export only the channels that you need, one to a column."
                 )
+            if index and not all(cells) and separator in lines[index - 1]:
+                cells = _merged_down(record_at(lines, index - 1, separator)[0], cells)
             if (score := _score(tuple(cells), keys, separator)) > best:
                 best, found = score, (index, taken, separator, cells)
-        if best[0] >= enough and best[0] > len(wanted) / 2:
+        if found and index > found[0] and best[0] >= enough and best[0] > len(wanted) / 2:
             break
     if found is None:
         return None
     index, taken, separator, cells = found
     return _header(lines, index, index + taken, separator, [cell.strip() for cell in cells])
+
+
+def _merged_down(above: list[str], cells: list[str]) -> list[str]:
+    """Saved as text, a name that spans two rows stands in the upper one alone."""
+    if not _is_heading(above) or not _is_heading(cells) or sum(map(bool, above)) < 3:
+        return cells
+    if all(is_unit(cell) or is_missing(cell) for cell in cells):
+        return cells
+    return [cell or upper for upper, cell in zip(above + [""] * len(cells), cells, strict=False)]
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """A row of names, of units, or of the columns' numbers."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if len(filled) > 3 and all(cell.strip("()") == str(n) for n, cell in enumerate(filled, 1)):
+        return True
+    if not any(map(looks_like_data, filled)):  # a dash in a units row means that there is none
+        return not all(is_missing(cell) and cell != "-" for cell in filled)
+    units = [cell for cell in filled if is_unit(cell)]
+    values = [cell for cell in filled if looks_like_data(cell) and not is_unit(cell)]
+    return len(units) > 2 * len(values) and sum(not looks_like_data(u) for u in units) > 1
 
 
 @lru_cache(maxsize=16)
@@ -116,45 +150,59 @@ def _score(cells: tuple[str, ...], keys: frozenset[str], separator: str) -> tupl
     matches = len(
         {key for cell in filled for key in (_loose_key(cell), _bare_key(cell)) if key in keys}
     )
-    words = sum(not looks_like_data(cell) and not is_missing(cell) for cell in filled)
-    if len(filled) < 2 or (not matches and 2 * words <= len(filled)):
+    words = [cell for cell in filled if not looks_like_data(cell) and not is_missing(cell)]
+    if len(filled) < 2 or (not matches and 2 * len(words) <= len(filled)):
         return 0, 0.0
+    names = sum(0.7 if is_unit(word) else 1 for word in words)
     # A title splits at its spaces into many words, which must not outvote a real header.
-    return matches, 2 - 1 / len(filled) if separator == SPACES else words
-
-
-def _says_no_value(cell: str) -> bool:
-    """A dash does not: in a units row it means that there is no unit."""
-    return is_missing(cell) and cell.strip() != "-"
+    return matches, 2 - 1 / len(filled) if separator == SPACES else names
 
 
 def _header(
     lines: Sequence[str], index: int, below: int, separator: str, written: list[str]
 ) -> Header:
-    while not written[-1]:
-        written.pop()
-    units = [match[1] if (match := _unit_in(name)) else "" for name in written]
+    above = record_at(lines, index - 1, separator)[0] if index else []
+    stack = [written]
     sample: list[list[str]] = []
     lines_used = below
     for at, cells in records(lines, below, separator):
-        at_top = not sample and at < below + 3
-        if at_top and not (any(map(looks_like_data, cells)) or all(map(_says_no_value, cells))):
-            if lines_used == below:
-                stated = [cell.strip().strip("[]()") for cell in cells] + [""] * len(units)
-                units = [new or old for old, new in zip(units, stated, strict=False)]
+        if not sample and len(stack) < _MOST_HEADER_ROWS and _is_heading(cells):
+            stack.append([cell.strip() for cell in cells])
             lines_used = at + record_at(lines, at, separator)[1]
         elif len(sample) < _SAMPLE_ROWS:
             sample.append(cells)
         else:
             break
+    while not written[-1]:
+        written.pop()
+    columns = list(zip_longest(*stack, fillvalue=""))[: len(written)]
+    units = tuple(map(_unit_of, columns))
+    groups = [""] * len(written)
+    if sum(map(bool, above)) > 2 and _is_heading(above):  # a name over several spreads rightwards
+        groups = [*accumulate((c.strip() for c in above), lambda a, b: b or a), *groups]
+    titles = tuple(
+        " ".join(dict.fromkeys(c for c in (group, *column) if c and not looks_like_data(c)))
+        for group, column in zip(groups, columns, strict=False)
+    )
     widths = Counter(len(row) for row in sample if len(row) >= len(written))
     width, rows = widths.most_common(1)[0] if widths else (len(written), 0)
     if width > len(written) and rows < 0.9 * widths.total() - 1:
         width = len(written)
     names = _told_apart(tuple(written))
     return Header(
-        separator, tuple(written), names, tuple(units), index + 1, lines_used, width, tuple(sample)
+        separator, tuple(written), names, titles, units, index + 1, lines_used, width, tuple(sample)
     )
+
+
+@lru_cache(maxsize=2 * MAX_COLUMNS)
+def _unit_of(column: tuple[str, ...]) -> str:
+    """From a column's name and the cells under it. A known unit goes before any other text."""
+    name, *below = column
+    below = [cell for cell in below if name_key(cell) != name_key(name)]
+    texts = [cell.strip("[]()") for cell in below]
+    texts += [text for cell in (name, *below) for text in _bracketed(cell)]
+    known = [text for text in texts if is_unit(text)]
+    return next((text for text in known + texts if text.strip("0123456789")), "")
 
 
 @lru_cache(maxsize=16)
@@ -173,13 +221,22 @@ def _loose_key(name: str) -> str:
     return re.sub(r"[_()\[\]#']", "", name_key(name[:300]))
 
 
+def _bracketed(name: str) -> list[str]:
+    return _BRACKETS.findall(plain_text(name[:300]))
+
+
+def without_index(name: str) -> str:
+    """Of "[2]Thrust" or "02 Thrust". In "2# pump" the number is part of the name."""
+    return re.sub(r"^(?:[(\[【]\d+[)\]】]|\d+[\s._:)、-]+(?=[^\W\d]))\s*", "", plain_text(name))
+
+
 @lru_cache(maxsize=2 * MAX_COLUMNS)
-def _unit_in(name: str) -> re.Match[str] | None:
-    return _UNIT_IN_NAME.search(plain_text(name[:300]))
-
-
 def _bare_key(name: str) -> str:
-    return _loose_key(_UNIT_IN_NAME.sub("", plain_text(name[:300]), count=1))
+    """Without its index and the last thing in brackets."""
+    name = without_index(name[:300])
+    for found in list(_BRACKETS.finditer(name))[-1:]:
+        name = name[: found.start()] + name[found.end() :]
+    return _loose_key(name)
 
 
 def match_columns(header: Header, wanted: Sequence[Wanted]) -> list[int | None]:
@@ -208,9 +265,8 @@ def match_names(names: tuple[str, ...], wanted: tuple[Wanted, ...]) -> tuple[int
 
 def _has_unit(name: str, column: Wanted) -> bool:
     """Brackets may hold a unit, but "pressure (left)" is not the channel "pressure"."""
-    stated = _unit_in(name)
     known = {unit_key(unit) for unit in (column.unit, *column.other_units, "-")}
-    return stated is not None and unit_key(stated[1]) in known
+    return all(unit_key(text) in known for text in _bracketed(without_index(name))[-1:])
 
 
 def nearest_names(name: str, header: Header) -> str:

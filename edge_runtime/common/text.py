@@ -10,6 +10,16 @@ import charset_normalizer
 # Given more to choose from, the library reads short GBK as Korean, and short Latin as Cyrillic.
 CODE_PAGES = ("gbk", "cp1252", "cp1250", "cp1251")
 ENCODING_REMEDY = 'Save it as UTF-8, or set log.encoding in site.toml, such as "gbk" or "cp1251".'
+# What text turns into under the wrong code page, and nothing is called.
+_GARBLED = re.compile(
+    r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨˘ˇŸ]|[¤-ÿ]{4}|[£¥¯¿¹][^\W\d]|[a-z][³\u4e00-\u9fff][a-z]"
+)
+_UNIT_WORD = (
+    r"(?:[kmcdgμ]?(?:nm?|m|pa|wh?|va?|a|g|s|l|j|hz|bar)|t(?:on(?:ne)?s?)?f?m?|kgfm?|lbf?|kips?|ft|in"
+    r"|min|h|hr|sec|rev|rot|r|u|tr|rpm|rad|deg|psi|[°º][cf]?|%|‰|[千兆毫厘]?[牛米帕]米?|吨|转|分钟?|度)"
+    r"[123]?"
+)
+_UNIT = re.compile(rf"(?:[x×]?(?:0+1|10+))?(?:1?/)?{_UNIT_WORD}(?:/{_UNIT_WORD}){{0,2}}(?:ft|h)?")
 _SIGNS = str.maketrans({"−": "-", "’": "'"})
 
 
@@ -49,8 +59,17 @@ def name_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("\ufeff")
 
 
+def is_garbled(name: str) -> bool:
+    return _GARBLED.search(name) is not None
+
+
 def unit_key(unit: str) -> str:
-    return re.sub(r"[·⋅*.()\[\]-]", "", name_key(unit))
+    return re.sub(r"[·⋅•*^.()\[\]−-]", "", name_key(unit))
+
+
+def is_unit(text: str) -> bool:
+    """Of any quantity, such as kN·m, 1/min or 0.1 mm."""
+    return len(text) < 24 and _UNIT.fullmatch(unit_key(text)) is not None
 
 
 def quoted(cell: str) -> str:

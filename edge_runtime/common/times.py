@@ -122,7 +122,7 @@ class TimeReader:
 
     def _day_of(self, date: str) -> float:
         days = {} if ":" in date else readings(date)
-        return days.get(ANY_ORDER, days.get(self._order or "", math.nan)) if date else _UNDATED
+        return days.get(self._order or "", days.get(ANY_ORDER, math.nan)) if date else _UNDATED
 
     def from_parts(self, parts: Floats, other_half: Floats | None = None) -> Floats:
         day, second, offset_s = parts.T.copy()

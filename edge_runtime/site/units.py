@@ -1,8 +1,10 @@
 """Roles, and the factors that bring each role's unit to the standard one."""
 
 import math
+import re
+from functools import lru_cache
 
-from edge_runtime.common.text import unit_key
+from edge_runtime.common.text import is_unit, plain_text, unit_key
 
 _TONNE_FORCE_KN = 9.80665
 _LENGTHS_M = {"m": 1.0, "mm": 0.001, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
@@ -27,10 +29,31 @@ UNIT_FACTORS: dict[str, dict[str, float]] = {
 ROLES = (*UNIT_FACTORS, "ring", "heartbeat", "ignore")
 
 
+_SPELLINGS = {
+    r"(ton(ne)?s?|吨)f?(?=m?$)": "t", "千牛": "kn", "兆牛": "mn", "毫米": "mm", "米": "m",
+    "分钟?": "min", r"\b(tr|giri)\b|转": "rev", r"/(hr|hour)$": "/h", r"^met(re|er)s?$": "m",
+    "^/min$": "rpm", "^kips": "kip",
+}  # fmt: skip
+_MULTIPLE = re.compile(r"[x×*]? ?(0[.,]0*1|10+) ?(?=[^\W\d])")
+
+
+@lru_cache(maxsize=256)
 def standard_factor(role: str, unit: str) -> float | None:
     """What to multiply by to get the role's standard unit; None for a unit the role cannot have."""
-    if role not in UNIT_FACTORS:
+    if role not in UNIT_FACTORS or (role == "time" and not unit):
         return 1.0
-    if role == "time" and not unit:
-        return 1.0
-    return {unit_key(u): factor for u, factor in UNIT_FACTORS[role].items()}.get(unit_key(unit))
+    times = _MULTIPLE.match(unit := plain_text(unit))  # as in 0.1 mm
+    key = unit_key(unit[times.end() :] if times else unit)
+    for spelling, usual in _SPELLINGS.items():
+        key = re.sub(spelling, usual, key)
+    factor = {unit_key(u): factor for u, factor in UNIT_FACTORS[role].items()}.get(key)
+    return factor * float(times[1].replace(",", ".")) if factor and times else factor
+
+
+def stated_unit(name: str, unit: str) -> str:
+    """The header's `unit` for a column, or else the one that ends a name such as Thrust/kN."""
+    ends = (name[mark.end() :] for mark in re.finditer(r"[\s_/,]+", name[:300]))
+    spelt = (re.sub(r"(?i)_(per_)?(?=min|rev|h$|s$)", "/", end) for end in ends)
+    # A lone capital is likelier to be a symbol, as in Total T.
+    known = (end for end in spelt if is_unit(end) and (len(end) > 1 or end in "tm%"))
+    return unit if is_unit(unit) else next(known, unit)

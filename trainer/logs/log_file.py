@@ -17,7 +17,7 @@ from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.units import UNIT_FACTORS, standard_factor
+from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
 from trainer.files.columns import Part, Tally
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.text import NotATable
@@ -137,7 +137,7 @@ class LogFile:
             raise UserError("\n".join([*lacking, remedy]))
         for channel, place in zip(site.channels, places, strict=False):
             if place is not None and channel.role in UNIT_FACTORS and channel.role != "time":
-                _check_unit(where, channel, header.units[place])
+                _check_unit(where, channel, stated_unit(header.names[place], header.units[place]))
 
     def _check_times(self) -> None:
         if not self.time_columns or not self.header.sample:
