@@ -83,6 +83,8 @@ def order_doubt(orders: set[str]) -> str:
 def likeliest_order(texts: Iterable[str], orders: set[str]) -> str | None:
     """The order that makes the dates follow one another day by day, if just one does."""
     doubtful = [found for found in map(readings, texts) if found and ANY_ORDER not in found]
+    if not all(orders <= found.keys() for found in doubtful):
+        return None
     days = {order: tuple(found[order] for found in doubtful) for order in sorted(orders)}
     if len(set(days.values())) == 1:
         return min(orders)

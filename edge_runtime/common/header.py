@@ -179,7 +179,7 @@ def _header(
     units = tuple(map(_unit_of, columns))
     groups = [""] * len(written)
     if sum(map(bool, above)) > 2 and _is_heading(above):  # a name over several spreads rightwards
-        groups = [*accumulate((c.strip() for c in above), lambda a, b: b or a), *groups]
+        groups = list(accumulate(above, lambda left, cell: cell.strip() or left)) + groups
     titles = tuple(
         " ".join(dict.fromkeys(c for c in (group, *column) if c and not looks_like_data(c)))
         for group, column in zip(groups, columns, strict=False)

@@ -32,7 +32,7 @@ ROLES = (*UNIT_FACTORS, "ring", "heartbeat", "ignore")
 _SPELLINGS = {
     r"(ton(ne)?s?|吨)f?(?=m?$)": "t", "千牛": "kn", "兆牛": "mn", "毫米": "mm", "米": "m",
     "分钟?": "min", r"\b(tr|giri)\b|转": "rev", r"/(hr|hour)$": "/h", r"^met(re|er)s?$": "m",
-    "^/min$": "rpm", "^kips": "kip",
+    "^(/min|r/m|rpm/min)$": "rpm", "/rpm$": "/rev", "n/m$": "nm", "^kips": "kip",
 }  # fmt: skip
 _MULTIPLE = re.compile(r"[x×*]? ?(0[.,]0*1|10+) ?(?=[^\W\d])")
 

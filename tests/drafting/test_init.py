@@ -2,6 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from edge_runtime.site.config import load_site
+from edge_runtime.site.units import UNIT_FACTORS
 from tests.support.logs import as_text, log_rows, write
 from trainer.cli import commands
 
@@ -69,11 +70,12 @@ def test_a_site_is_never_overwritten(tmp_path, rows):
         "yinsong-cycles/cycles.csv",
         "yinsong-all-channels/cycles.csv",
         "epb-rings/rings.csv",
+        "yinchuo-cycles/cycles.csv",
     ],
 )
 def test_field_logs_get_the_roles_of_their_own_site_files(tmp_path, field_data, log):
     def facts(site):
-        roles = {c.role: (c.name, c.unit) for c in site.channels if c.role not in ("", "ignore")}
+        roles = {c.role: (c.name, c.unit) for c in site.channels if c.role in UNIT_FACTORS}
         return roles, site.machine.chainage_direction, site.log.rows
 
     assert facts(init(tmp_path, field_data / log)[0]) == facts(load_site((field_data / log).parent))

@@ -19,12 +19,11 @@ import click
 def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) -> None:
     """Draft site.toml and channels.csv from a log, with roles checked against physics."""
     from edge_runtime.common.errors import UserError
-    from edge_runtime.common.text import quoted
-    from edge_runtime.site.config import load_site
+    from edge_runtime.common.text import counted, quoted
     from trainer.drafting.excerpt import read_excerpt
     from trainer.drafting.roles import propose
     from trainer.drafting.writing import refuse_to_overwrite, write_draft
-    from trainer.logs.drive import read_drive
+    from trainer.logs.findings import echo
 
     try:
         codecs.lookup(encoding or "utf-8")
@@ -33,7 +32,7 @@ def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) 
     refuse_to_overwrite(out)
     excerpt = read_excerpt(logs, encoding)
     proposal = propose(excerpt)
-    write_draft(out, name, excerpt, proposal, encoding)
+    drive = write_draft(out, name, excerpt, proposal, encoding)
 
     names = excerpt.header.names
     click.echo(f"Drafted {out / 'site.toml'} and channels.csv from {excerpt.table.place}.")
@@ -45,16 +44,11 @@ def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) 
         click.echo(f"Confirmed: {check}")
     for doubt in proposal.doubts:
         click.echo(f"To check: {doubt}")
-    try:
-        drive = read_drive(
-            [excerpt.table.source.path], load_site(out), progress=True, core_only=True
-        )
-    except UserError as error:
-        click.echo(f"The draft does not work yet:\n{error}")
+    if isinstance(drive, UserError):
+        click.echo(f"The draft does not work yet:\n{drive}")
     else:
-        what = "rows" if proposal.windows else "metres"
-        click.echo(f"With the draft, that log gives {len(drive.metres):,} {what}.")
-    click.echo(
-        "Next: check the units of thrust and torque, which physics cannot confirm. Fill in the "
-        "machine's name, time zone and sizes, then run tbm-trainer metres."
-    )
+        echo(finding for finding in drive.findings if finding.level != "info")
+        count = counted(len(drive.metres), "row" if proposal.windows else "metre")
+        length_m = drive.metres[-1].stretch.bored_m if drive.metres else 0
+        click.echo(f"With the draft, that log gives {count}, over {length_m:,.1f} m of tunnel.")
+    click.echo("Next: fill in the machine's time zone and sizes, then run tbm-trainer metres.")

@@ -11,7 +11,7 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns
-from edge_runtime.common.numbers import is_missing
+from edge_runtime.common.numbers import KILOMETRES, is_missing
 from edge_runtime.common.text import CODE_PAGES
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
 from trainer.drafting.names import role_weight
@@ -34,14 +34,23 @@ class Excerpt:
     numeric: list[int]
     time_column: int | None
     time_s: Floats  # read as UTC; NaN where there is none
-    date_order: str | None  # where the dates need one
+    date_orders: set[str]  # those that fit, where the dates need one
+    dated_by_day: bool
+
+    def check_times(self) -> None:
+        """Raises UserError where the times are too coarse for samples."""
+        if (column := self.time_column) is not None:
+            halves = (c for c in (column, other_half(self.header, column)) if c is not None)
+            cells = [cell for half in halves for cell in self.header.cells(half)[:1]]
+            clock = max(cells, key=lambda cell: cell.count(":"), default="")
+            check_resolution(self.table.place, self.header.names[column], clock, self.time_s)
 
 
 def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
     """From the largest log, which is the likeliest to hold some boring."""
     sources = [source for source in find_sources(paths)[0] if source.kind != "export"]
     refusal = UserError(f"{paths[0]}: there is no log in it. Give a log file, or a folder of them.")
-    best: tuple[int, Table, Header] | None = None
+    best: tuple[tuple[int, int, int], Table, Header] | None = None
     for source in sorted(sources, key=lambda source: -source.size)[:_MOST_FILES]:
         for table in tables_of(source, encoding or CODE_PAGES):
             try:
@@ -49,11 +58,12 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
             except NotATable as error:
                 refusal = error
                 continue
-            roles = ("thrust", "torque", "rpm")
-            found = sum(any(role_weight(role, name) for name in header.names) for role in roles)
-            if header.sample and (best is None or found > best[0]):
-                best = found, table, header
-        if best and best[0] == 3:
+            roles = ("thrust", "torque", "rpm", "speed")
+            found = sum(any(role_weight(role, name) for name in header.titles) for role in roles)
+            merit = found, len(header.sample), len(header.names)
+            if header.sample and (best is None or merit > best[0]):
+                best = merit, table, header
+        if best and best[0][0] >= 3:
             break
     if best is None:
         raise refusal
@@ -68,7 +78,10 @@ def _read(table: Table, header: Header) -> Excerpt:
     halves = [] if time_column is None else [time_column, other_half(header, time_column)]
     texts = [column for column in halves if column is not None]
     numeric = [column for column in numeric if column not in texts and header.names[column]]
-    wanted = [Wanted(name, as_text=c not in numeric) for c, name in enumerate(header.names)]
+    wanted = [
+        Wanted(name, "m" * any(map(KILOMETRES.fullmatch, header.cells(c)[:5])), c not in numeric)
+        for c, name in enumerate(header.names)
+    ]
     advancing = [
         column
         for column in numeric
@@ -84,17 +97,17 @@ def _read(table: Table, header: Header) -> Excerpt:
     if not parts:
         raise UserError(f"{table.place}: no row has the header's fields. Export it again.")
     values = np.concatenate([part.numbers for part in parts])
-    time_s, order = np.full(len(values), np.nan), None
+    time_s, orders = np.full(len(values), np.nan), set[str]()
+    by_day = False
     if texts and all(column in part.texts for part in parts for column in texts):
         cells = [pl.concat([part.texts[column] for part in parts]) for column in texts]
         dates = {text for half in cells for text in written_dates(half)}
-        orders = possible_orders(dates, table.source.place)
         if any(ANY_ORDER not in found for found in map(readings, dates) if found):
-            order = (likeliest_order(dates, orders) if orders else None) or "unknown"
-        reader = TimeReader("UTC", order if order in ORDERS else min(orders or ORDERS))
-        time_s = read_times(reader, *cells)
-        check_resolution(table.place, header.names[texts[0]], cells[-1][0] or "", time_s)
-    return Excerpt(table, header, values, numeric, time_column, time_s, order)
+            orders = possible_orders(dates, table.source.place) or set(ORDERS)
+            orders = {order} if (order := likeliest_order(dates, orders)) else orders
+        by_day = len(texts) == 1 and kinds.get(texts[0]) == "date"
+        time_s = read_times(TimeReader("UTC", min(orders, default=None)), *cells)
+    return Excerpt(table, header, values, numeric, time_column, time_s, orders, by_day)
 
 
 def _holds_numbers(cells: list[str]) -> bool:

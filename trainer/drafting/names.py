@@ -1,78 +1,122 @@
-"""What a column's name says of its role, in English, Chinese and German."""
+"""What a column's name says of its role. It knows English, Chinese and German best."""
 
 import re
+from functools import lru_cache
 
+from edge_runtime.common.header import without_index
 from edge_runtime.common.text import name_key
+from edge_runtime.site.units import stated_unit
 
+CLEAR = 2.3  # a name of this weight says what the column is; a lighter one only allows it
+
+_HEAD = "cutter|cutting|head|wheel|^c[hw]d?|刀盘|カッタ|bohrkopf|schneidrad"
+_PLACE = "chainage|station|tunnellength|tunnelmet|mileage|meterage|桩号|里程|kilometrierung"
+_START, _END = "from|start|begin(ning)?|von|起[始点]?|开始", "to|end|bis|[终截]?止|终点|结束"
+_OF_A_PLACE = f"({_PLACE}|ch|distance|position|tunnel|ring|of)*"
 # By role: patterns with their weight, best first. They match names without spaces or case.
 _HINTS = {
     "thrust": {
-        r"(total|main|gesamt).*(thrust|force|kraft)|[总総]推进?力": 4,
-        r"thrust|(advance|propel|jacking)force|vorschubkraft|vortriebskraft|推进?力|^totalf$": 3,
+        r"(total|main|gesamt).*(thrust|force|kraft)|thrust.*total|[总総]推进?力": 4,
+        r"thrust|(advance|propel|jack(ing)?)force|vor(schub|triebs)kraft|推进?力|^totalf$": 3,
+        r"empuje|spinta|poussée|추력": 3,
+        r"^(tf|th|tt|ft|fth?)$": 2,
         r"force|kraft|^f$": 1,
     },
     "torque": {
-        r"(cutter|cutting|head|wheel|刀盘|bohrkopf|schneidrad).*(torque|[扭转][矩距]|moment)": 4,
-        r"(torque|moment).*(cutter|head|wheel|bohrkopf|schneidrad)": 4,
-        r"torque|[扭转][矩距]|moment|^totalt$": 3,
+        rf"({_HEAD}).*(torque|[扭转][矩距]|moment|トルク)|(torque|moment).*({_HEAD})": 4,
+        r"torque|[扭转][矩距]|moment|^totalt$|トルク|토크|coppia|couple": 3,
+        r"^(ct|cht|cwt|tq|to|tc|md)$": 2,
         r"^[tm]$": 1,
     },
     "rpm": {
-        r"(cutter|cutting|head|wheel|bohrkopf|schneidrad).*(rpm|speed|rotation|drehzahl)": 4,
-        r"刀盘.*(转速|速度)|(rpm|drehzahl).*(cutter|head|bohrkopf|schneidrad)": 4,
-        r"rpm|rotation|revolution|drehzahl|转速": 3,
+        rf"({_HEAD}).*(rpm|speed|rotation|drehzahl|转速|速度)|(rpm|drehzahl).*({_HEAD})": 4,
+        r"rpm|rotation|revolution|drehzahl|转速|回転|회전": 3,
+        r"^(crs|chs|cws|cs|rs)$": 2,
         r"^n$": 1,
     },
     "speed": {
         r"(advance|propel|boring|thrust|excavation|jack|penetration).*(speed|rate|velocity)": 4,
-        r"[推掘]进速[度率]|(vortrieb|vorschub|bohr)s?geschw|rateofpenetration": 4,
+        r"[推掘][进進]速[度率]|ジャッキ速度|(vortrieb|vorschub|bohr)s?geschw|rateof(pen|adv)": 4,
         r"^(speed|velocity|geschwindigkeit|速度|pr|ar|rop)$": 3,
-        r"speed|geschw|^v$": 1,
+        r"^(as|av|va)$": 2,
+        r"speed|geschw|veloci|vitesse|^v$|^advance$": 1,
     },
-    "penetration": {r"penetration(?!rate)|贯入[度量]|切深|eindring": 4, r"^(p|pen|prev)$": 2},
+    "penetration": {
+        r"penetra(tion(?!rate)|ción|zione)|贯入[度量]|切深|eindring": 4,
+        r"^(p|pe|pr|prev|prevolution)$": 2,
+    },
     "chainage": {
-        r"(chainage|station|tunnellength|tunnelmeter).*(mid|cent)": 5,
-        r"chainage|station|桩号|里程|tunnelmeter|kilometrierung": 4,
-        r"tunnellength|distance|position|vortriebsl": 2,
+        rf"({_PLACE}).*(mid|cent)": 5,
+        rf"{_PLACE}|progressiva": 4,
+        r"distance|position|vortriebsl|[掘推]进距离|累计进尺|^(ch|pk|kp|km|tm)$": 2,
     },
+    "from": {rf"^{_OF_A_PLACE}({_START}){_OF_A_PLACE}$": 4},
+    "to": {rf"^{_OF_A_PLACE}({_END}){_OF_A_PLACE}$": 4},
     "stroke": {
         r"^(stroke|hub|行程)$|推进(位移|行程)$": 4,
         r"(thrust|propel).*stroke|(vorschub|vortrieb).*(hub|weg)": 4,
-        r"stroke|hub|(推进|千斤顶).*(行程|位移)": 2,
+        r"stroke|hub|(推进|千斤顶).*(行程|位移)|position|extension|ストローク": 2,
     },
 }
 _ANOTHER_THING = re.compile(
     r"set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
     r"|screw|schnecke|belt|conveyor|band|pump|fan|gripper|erector|number|nr$|no$|count|current"
+    r"|oil|water|foam|grout|articul|friction|contact|^(from|to|start|end)ring$"
     r"|设定|设置|给定|报警|最大|最小|最低|方差|指数|压力|温度|螺旋|皮带|泵|风机|撑靴|油缸位移|电流"
 )
 _SECOND_BEST = re.compile(r"motor|电机|马达|median|left|right|links|rechts|左|右|\d$")
 _COUNTER = re.compile(
-    r"(ring|stroke|cycle|环片?|管片).*(number|no|nr|id|号码?)$|^(ring|id|no|index)$|环号"
+    r"(ring|stroke|cycle|环片?|管片).*(number|no|nr|id|号码?)$|^(ring|id|no|index|序号)$|环号"
 )
-_BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
-_UNIT_AT_END = re.compile(r"[_\s/](knm|kn|mnm|mn|mm_?min|mm_?rev|mm|m)$", re.IGNORECASE)
-_MEAN = re.compile(r"(mean|avg|average|均值|平均值?)$")
+_BRACKETS = re.compile(r"[(\[【][^()\[\]【】]*[)\]】]")
+_MEAN = re.compile(r"(mean|avg|average|均值|平均值?)$|^(mean|avg|average|平均)")
+_SHORTENED = (
+    *("thrust", "torque", "speed", "advance", "total", "penetration", "rotation", "revolution"),
+    *("cutterhead", "chainage", "station", "stroke", "force", "pressure", "position", "velocity"),
+    *("cylinder", "gripper", "conveyor", "current", "screw", "distance"),
+)
 
 
+def _in_full(token: str) -> str:
+    """A word is shortened by cutting off its end, as in Thr, or by dropping vowels, as in Trq."""
+    consonants = not re.search("[aeiou]", token[1:])
+    meant = [
+        word
+        for word in (_SHORTENED if len(token) > 2 and token.isalpha() else ())
+        if word.startswith(token) or (consonants and re.match(".*".join(token[:12]), word))
+    ]
+    return meant[0] if len(meant) == 1 else token
+
+
+def _bare(name: str) -> str:
+    bare = _BRACKETS.sub("", without_index(name[:300])).strip()
+    unit = stated_unit(bare, "")
+    return bare[: -len(unit) - 1] if unit and name_key(unit) != "rpm" else bare
+
+
+@lru_cache(maxsize=4096)
 def _words(name: str) -> str:
-    bare = _UNIT_AT_END.sub("", _BRACKETS.sub("", name).strip())
-    return _MEAN.sub("", re.sub(r"[_\-.]", "", name_key(bare)))
+    tokens = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]", _bare(name))
+    return _MEAN.sub("", "".join(_in_full(token.casefold()) for token in tokens))
 
 
 def role_weight(role: str, name: str) -> float:
     """Above 0 where the name suggests the role."""
     words = _words(name)
     weight = next((w for pattern, w in _HINTS[role].items() if re.search(pattern, words)), 0)
-    if not weight or _ANOTHER_THING.search(words):
+    if not weight or is_another_thing(name):
         return 0.0
-    return weight - 0.6 * bool(_SECOND_BEST.search(words)) - min(len(words), 40) / 200
+    return weight - 0.6 * bool(_SECOND_BEST.search(words)) - min(len(words), 40) / 500
 
 
-def unit_in_name(name: str) -> str:
-    """The unit that a name such as thrust_kn ends in."""
-    found = _UNIT_AT_END.search(name.strip())
-    return re.sub(r"mm_?(?=min|rev)", "mm/", found[1].lower()) if found else ""
+def is_another_thing(name: str) -> bool:
+    return _ANOTHER_THING.search(_words(name)) is not None
+
+
+def says_nothing(name: str) -> bool:
+    """Such as initials, or a tag's number."""
+    is_tag = re.fullmatch(r"[A-Z]{1,4}|[A-Za-z]{1,2}|[A-Za-z]{1,7}[\W_]?\d[\w.]*", _bare(name))
+    return bool(is_tag) and not is_another_thing(name) and not is_counter(name)
 
 
 def is_counter(name: str) -> bool:

@@ -1,227 +1,203 @@
 """Proposes roles and units: names say what a column may be, and physics chooses among them."""
 
 import math
-from dataclasses import dataclass, field
-from functools import cache
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.boring.cleaning import USUAL_MARKERS
-from edge_runtime.common.arrays import Flags, Floats
-from edge_runtime.common.text import quoted
-from edge_runtime.site.units import UNIT_FACTORS, standard_factor
+from edge_runtime.boring.levels import Core, odd_role
+from edge_runtime.boring.records import CORE_ROLES
+from edge_runtime.site.sections import Machine
+from edge_runtime.site.units import UNIT_FACTORS
+from trainer.drafting import places
+from trainer.drafting.evidence import USUAL, Evidence, Option, Proposal, agreement
 from trainer.drafting.excerpt import Excerpt
-from trainer.drafting.names import role_weight, unit_in_name
+from trainer.drafting.names import CLEAR, says_nothing
+from trainer.logs.findings import listed
 
-# The units to try, likeliest first, and the usual range while boring, in the first of them.
-_USUAL = {
-    "thrust": (("kN", "MN", "N"), 300, 300_000),
-    "torque": (("kNm", "MNm", "Nm"), 40, 40_000),
-    "rpm": (("rpm",), 0.2, 30),
-    "speed": (("mm/min", "m/h", "cm/min", "m/min", "mm/s"), 2, 250),
-    "penetration": (("mm/rev",), 0.3, 120),
-    "chainage": (("m", "mm", "km", "ft"), 0, math.inf),
-    "stroke": (("mm", "m", "cm"), 30, 4000),
-}
-_LONGEST_SAMPLE_S = 90.0
 _AGREES = 6.0  # what agreeing with physics is worth, against the weight of a name
-
-
-class Option(NamedTuple):
-    column: int
-    unit: str
-    factor: float
-    weight: float
-
-
-@dataclass
-class Proposal:
-    roles: dict[str, Option] = field(default_factory=dict)
-    windows: bool = False
-    decreasing: bool = False
-    checks: list[str] = field(default_factory=list)  # what physics confirmed
-    doubts: list[str] = field(default_factory=list)  # what the user must look at
-
-
-class _Judge:
-    def __init__(self, excerpt: Excerpt) -> None:
-        self.excerpt, self.names = excerpt, excerpt.header.names
-        self.values = np.where(np.isin(excerpt.values, USUAL_MARKERS), np.nan, excerpt.values)
-        self.steps_s = np.diff(excerpt.time_s, prepend=np.nan)
-        self.boring = self._boring_rows()
-        self.identity = cache(self._identity)
-        self.travel = cache(self._travel)
-
-    def named(self, role: str) -> list[tuple[float, int]]:
-        weights = [(role_weight(role, self.names[c]), c) for c in self.excerpt.numeric]
-        return sorted((pair for pair in weights if pair[0] > 0), key=lambda pair: -pair[0])[:6]
-
-    def _boring_rows(self) -> Flags:
-        rows = np.ones(len(self.values), bool)
-        for role in ("speed", "penetration", "torque"):
-            for _, column in self.named(role)[:1]:
-                size = np.nan_to_num(np.abs(self.values[:, column]))
-                least = 0.3 * np.quantile(size[rows], 0.9) if role == "torque" and rows.any() else 0
-                rows &= size > least
-        return rows if rows.sum() >= 3 else np.zeros(len(rows), bool)
-
-    def level(self, column: int) -> float:
-        return _median(np.abs(self.values[self.boring, column]))
-
-    def options(self, role: str) -> list[Option]:
-        units, low, high = _USUAL[role]
-        found = []
-        for weight, column in self.named(role):
-            written = self.excerpt.header.units[column] or unit_in_name(self.names[column])
-            stated = standard_factor(role, written) if written else None
-            if stated is None and any(standard_factor(r, written) for r in _USUAL if written):
-                continue  # it is in the unit of some other role
-            spelt = [unit for unit, factor in UNIT_FACTORS[role].items() if factor == stated]
-            for place, unit in enumerate(spelt[:1] or units):
-                factor = UNIT_FACTORS[role][unit]
-                level = self.level(column) * factor
-                if not (level < low or level > high) or (spelt and low / 10 < level < 2 * high):
-                    found.append(Option(column, unit, factor, weight + bool(spelt) - 0.4 * place))
-        return sorted(found, key=lambda option: -option.weight)
-
-    def _identity(self, rpm: int, speed: int, penetration: int) -> tuple[float, float]:
-        """Speed over penetration times rpm, as logged: its median, and how much it varies."""
-        rows = np.abs(self.values[:, [rpm, speed, penetration]][self.boring])
-        with np.errstate(all="ignore"):
-            logs = np.log(rows[:, 1] / (rows[:, 0] * rows[:, 2]))
-        middle = _median(logs)
-        return math.exp(middle), _median(np.abs(logs - middle))
-
-    def _travel(self, column: int, speed: int) -> float:
-        """How far the column moves for each unit of speed and minute. NaN if too little is seen."""
-        near = (self.steps_s > 0) & (self.steps_s <= _LONGEST_SAMPLE_S) & self.boring
-        by_speed = np.nansum(self.values[near, speed] * self.steps_s[near]) / 60
-        moves = np.nan_to_num(np.diff(self.values[:, column], prepend=np.nan))[near]
-        if near.sum() < 10 or self.steps_s[near].sum() < 300 or by_speed <= 0:
-            return math.nan
-        if np.count_nonzero(moves) > 20:  # the largest steps may be survey corrections
-            moves = moves[np.argsort(np.abs(moves))[:-2]]
-        return float(moves.sum() / by_speed)
-
-
-def _median(values: Floats) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.median(known)) if len(known) else math.nan
-
-
-def _agreement(ratio: float, within: float) -> float:
-    """From 1 for a ratio of one down to -1; 0 where there is nothing to judge by."""
-    if math.isnan(ratio):
-        return 0.0
-    off = abs(math.log(ratio)) / math.log(within) if ratio > 0 else math.inf
-    return 1 - 0.3 * off if off < 1 else -1.0
+_LINKED = ("rpm", "speed", "penetration")
+# A column with nothing but its level to speak for it must lie well inside the usual range.
+_TYPICAL = {
+    "thrust": (2000, 150_000),
+    "torque": (200, 30_000),
+    "rpm": (0.5, 12),
+    "speed": (12, 150),
+}
+_TYPICAL_LEVER_M = 0.03, 0.6  # torque over thrust
+_MOST_UNNAMED = 40
 
 
 def propose(excerpt: Excerpt) -> Proposal:
-    judge, proposal = _Judge(excerpt), Proposal()
+    seen, proposal = Evidence(excerpt), Proposal()
     roles = proposal.roles
     for role in ("thrust", "torque"):
-        if found := judge.options(role):
-            roles[role] = found[0]
-    proposal.windows = _rows_are_windows(judge)
+        for option in [option for option in seen.options(role) if proposal.is_free(option[0])][:1]:
+            roles[role] = option
+    proposal.windows = places.rows_are_windows(seen)
+    roles |= _by_name_and_physics(seen, proposal)
+    if not roles.keys() >= {"rpm", "speed"}:
+        roles |= _by_identity_alone(seen, proposal)
+    if proposal.windows:
+        places.place_windows(seen, proposal)
+    for option in [] if proposal.windows else seen.options("stroke"):
+        if proposal.is_free(option.column) and (
+            seen.follows(option, roles.get("speed"), 1) > 0 or np.isnan(excerpt.time_s).all()
+        ):
+            roles.setdefault("stroke", option)
+    places.find_ring(seen, proposal)
+    _by_level_alone(seen, proposal)
+    _thrust_in_tonnes(seen, proposal)
+    places.find_direction(seen, proposal)
+    _tell(seen, proposal)
+    return proposal
 
-    def identity(rpm: Option | None, speed: Option | None, per_rev: Option | None) -> float:
-        if not (rpm and speed and per_rev):
-            return 0.0
-        ratio, scatter = judge.identity(rpm.column, speed.column, per_rev.column)
-        ratio *= speed.factor / (rpm.factor * per_rev.factor)
-        return _agreement(ratio, 1.2) - min(np.nan_to_num(scatter), 1.0)
 
-    def follows(option: Option | None, speed: Option | None, per_mm: float) -> float:
-        if proposal.windows or not (option and speed):
-            return 0.0
-        travel = judge.travel(option.column, speed.column)
-        return _agreement(abs(travel) * option.factor * per_mm / speed.factor, 1.5)
+def _identity(seen: Evidence, *options: Option | None) -> float:
+    rpm, speed, per_rev = options
+    if not (rpm and speed and per_rev):
+        return 0.0
+    ratio, scatter = seen.identity(rpm.column, speed.column, per_rev.column)
+    ratio *= speed.factor / (rpm.factor * per_rev.factor)
+    return agreement(ratio, 1.2) - min(np.nan_to_num(scatter), 1.0)
 
+
+def _by_name_and_physics(seen: Evidence, proposal: Proposal) -> dict[str, Option]:
     def merit(chosen: tuple[Option | None, ...]) -> float:
-        rpm, speed, per_rev, chainage = chosen
+        rpm, speed, _, chainage = chosen
         taken = [option for option in chosen if option]
         if len({option.column for option in taken}) < len(taken):
             return -math.inf
         # A chainage that fails the check is still proposed, with a doubt, when its name is clear.
-        physics = identity(rpm, speed, per_rev) + max(follows(chainage, speed, 1000), -0.5)
-        return (
-            sum(option.weight for option in taken)
-            + 10 * bool(rpm)
-            + 10 * bool(speed)
-            + _AGREES * physics
-        )
+        physics = _identity(seen, *chosen[:3]) + max(seen.follows(chainage, speed, 1000), -0.55)
+        needed = bool(rpm) + bool(speed)
+        return sum(option.weight for option in taken) + 10 * needed + _AGREES * physics
 
-    linked = ("rpm", "speed", "penetration", "chainage")
-    options = {role: judge.options(role)[:12] for role in linked}
-    options["rpm"] += _unnamed_rpm(judge, options)
-    best = max(product(*([*options[role], None] for role in linked)), key=merit)
-    roles |= {role: option for role, option in zip(linked, best, strict=True) if option}
-    speed = roles.get("speed")
-    strokes = [] if proposal.windows else judge.options("stroke")
-    for option in strokes:
-        if follows(option, speed, 1) > 0 and all(o.column != option.column for o in roles.values()):
-            roles.setdefault("stroke", option)
-
-    if identity(*best[:3]) > 0:
-        proposal.checks.append("Speed is penetration times rpm.")
-    elif "penetration" not in roles and speed and judge.named("penetration"):
-        name = quoted(judge.names[judge.named("penetration")[0][1]])
-        proposal.doubts.append(f"{name} is not speed over rpm in mm/rev, so it has no role.")
-    if follows(roles.get("chainage"), speed, 1000) > 0:
-        proposal.checks.append("Chainage follows speed.")
-    elif follows(roles.get("chainage"), speed, 1000) < 0:
-        proposal.doubts.append("Chainage does not follow speed. Check both roles and units.")
-    _direction(judge, proposal)
-    _other_doubts(judge, proposal)
-    return proposal
+    options = [seen.options(role) for role in _LINKED]
+    options.append([] if proposal.windows else places.chainage_options(seen))
+    free = ([*(o for o in some[:12] if proposal.is_free(o.column)), None] for some in options)
+    best = max(product(*free), key=merit)
+    return {role: one for role, one in zip((*_LINKED, "chainage"), best, strict=True) if one}
 
 
-def _unnamed_rpm(judge: _Judge, options: dict[str, list[Option]]) -> list[Option]:
-    """Any column at all that is speed over penetration, for when the named one is the motor's."""
-    if not (options["speed"] and options["penetration"]):
-        return []
-    speed, per_rev = options["speed"][0], options["penetration"][0]
+def _by_identity_alone(seen: Evidence, proposal: Proposal) -> dict[str, Option]:
+    """Whatever their names: columns of which one is the product of the other two, row by row."""
+
+    def candidates(role: str) -> list[Option]:
+        if role in proposal.roles:
+            return [proposal.roles[role]]
+        units, low, high = USUAL[role]
+        free = filter(proposal.is_free, seen.excerpt.numeric)
+        return [Option(c, units[0]) for c in free if low < seen.level(c) < high][:_MOST_UNNAMED]
+
     found = []
-    for column in judge.excerpt.numeric:
-        ratio, scatter = judge.identity(column, speed.column, per_rev.column)
-        if _agreement(ratio * speed.factor / per_rev.factor, 1.05) > 0 and scatter < 0.02:
-            found.append(Option(column, "rpm", 1.0, 0.0))
-    return found[:3]
+    for three in product(*map(candidates, _LINKED)):
+        rpm, speed, per_rev = (seen.level(option.column) * option.factor for option in three)
+        if (
+            len({option.column for option in three}) == 3
+            and abs(rpm * per_rev - speed) < speed / 10
+        ):
+            scatter = seen.identity(*(option.column for option in three))[1]
+            if _identity(seen, *three) > 0.8 and scatter < min(0.02, seen.spread(three[1][0]) / 3):
+                # The head's speed is set by the driver, so of the two factors it is the steadier.
+                found.append((seen.spread(three[0].column), three))
+    return dict(zip(_LINKED, min(found)[1], strict=True)) if found else {}
 
 
-def _rows_are_windows(judge: _Judge) -> bool:
-    steps_s = np.abs(judge.steps_s)
-    if np.isfinite(steps_s).any():
-        return _median(steps_s[steps_s > 0]) > _LONGEST_SAMPLE_S
-    chainages = judge.options("chainage")
-    return not chainages or _median(np.abs(np.diff(judge.values[:, chainages[0].column]))) > 0.15
+def _lacking(proposal: Proposal) -> list[str]:
+    given = {"speed" if role == "penetration" else role for role in proposal.roles}
+    return [role for role in _TYPICAL if role not in given]
 
 
-def _direction(judge: _Judge, proposal: Proposal) -> None:
-    if chainage := proposal.roles.get("chainage"):
-        order = np.argsort(judge.excerpt.time_s, kind="stable")
-        steps = np.nan_to_num(np.diff(judge.values[order, chainage.column]))
-        moves = steps[steps != 0]
-        trend = np.clip(moves, *np.quantile(moves, [0.01, 0.99])).sum() if len(moves) else 0.0
-        proposal.decreasing = bool(trend < 0)
-        if not trend:
-            proposal.doubts.append("The chainage never moves here. Check chainage_direction.")
+def _by_level_alone(seen: Evidence, proposal: Proposal) -> None:
+    """Where names say nothing, roles are given only if there is just one way to give them."""
+    lacking = _lacking(proposal)
+    blind = [
+        column
+        for column in filter(proposal.is_free, seen.excerpt.numeric)
+        if says_nothing(seen.names[column]) and not seen.units[column] and seen.spread(column) > 0
+        if abs(np.sign(seen.moves(Option(column, ""))).mean()) < 0.8  # else it is a counter
+    ]
+    fitting = {
+        role: [c for c in blind if _TYPICAL[role][0] < seen.level(c) < _TYPICAL[role][1]][:8]
+        for role in lacking
+    }
+    ways = []
+    for columns in product(*fitting.values()):
+        way = {role: Option(c, USUAL[role][0][0]) for role, c in zip(lacking, columns, strict=True)}
+        thrust, torque = _levels(seen, proposal.roles | way)[:2]
+        if len(set(columns)) == len(columns):
+            ways += [way] * (_TYPICAL_LEVER_M[0] < torque / thrust < _TYPICAL_LEVER_M[1])
+    if len(ways) == 1:
+        proposal.roles |= ways[0]
+    for role in _lacking(proposal):
+        text = f"No column was found for the role {role}. Give it to one."
+        if fitting[role]:
+            text += f" By its level it could be {listed(list(map(seen.name, fitting[role])))}."
+        for column in (c for c in seen.excerpt.numeric if seen.name_weight(role, c) > CLEAR):
+            unit, level = seen.units[column], seen.level(column)
+            text += f" {seen.name(column)} is not it, at {f'{level:,.4g} {unit}'.strip()}."
+            break
+        proposal.doubts.append(text)
 
 
-def _other_doubts(judge: _Judge, proposal: Proposal) -> None:
-    roles = proposal.roles
-    if not judge.boring.any():
-        proposal.doubts.append("The machine hardly bores in this log, so no role could be checked.")
-    for _, column in judge.named("rpm")[:1]:
-        if judge.level(column) > _USUAL["rpm"][2]:
-            proposal.doubts.append(
-                f"{quoted(judge.names[column])} runs at {judge.level(column):,.0f}, which is a "
+def _levels(seen: Evidence, roles: dict[str, Option]) -> Core:
+    found = map(roles.get, CORE_ROLES)
+    return Core(*(seen.level(o.column) * o.factor or math.nan if o else math.nan for o in found))
+
+
+def _thrust_in_tonnes(seen: Evidence, proposal: Proposal) -> None:
+    """Its own level cannot tell tonnes from kN, but the torque beside it may."""
+    thrust, machine = proposal.roles.get("thrust"), Machine("-")
+    if thrust and thrust.unit == "kN" and not seen.units[thrust.column]:
+        tonnes = {"thrust": thrust._replace(unit="t", factor=UNIT_FACTORS["thrust"]["t"])}
+        as_given, in_tonnes = (_levels(seen, proposal.roles | way) for way in ({}, tonnes))
+        if odd_role(machine, as_given) == "thrust" and not odd_role(machine, in_tonnes):
+            proposal.roles |= tonnes
+            text = "is too small for the torque if it is in kN, so it was taken to be in t."
+            proposal.doubts.append(f"{seen.name(thrust.column)} {text}")
+
+
+def _tell(seen: Evidence, proposal: Proposal) -> None:
+    roles, doubts = proposal.roles, proposal.doubts
+    confirmed: tuple[str, ...] = ()
+    if _identity(seen, *map(roles.get, _LINKED)) > 0:
+        proposal.checks.append("Speed is penetration times rpm.")
+        confirmed = _LINKED if roles["rpm"].weight or roles["penetration"].weight else ("speed",)
+    elif "speed" in roles:
+        odd = filter(proposal.is_free, [column for _, column in seen.named("penetration")[:1]])
+        doubts += [f"{seen.name(c)} is not speed over rpm, so it has no role." for c in odd]
+    follows = (
+        0 if proposal.windows else seen.follows(roles.get("chainage"), roles.get("speed"), 1e3)
+    )
+    if follows > 0:
+        proposal.checks.append("Chainage follows speed.")
+        confirmed += ("chainage", "speed")
+    elif follows < 0:
+        doubts.append("Chainage does not follow speed. Check both roles and units.")
+    if not seen.boring.any():
+        doubts.append("The machine hardly bores in this log, so no role could be checked.")
+    for _, column in seen.named("rpm")[:1]:
+        if seen.level(column) > USUAL["rpm"][2]:
+            doubts.append(
+                f"{seen.name(column)} runs at {seen.level(column):,.0f}, which is a "
                 "motor's speed and not the cutterhead's, so it has no role."
             )
-    lacking = [role for role in ("thrust", "torque", "rpm") if role not in roles]
-    lacking += ["speed"] * ("speed" not in roles and "penetration" not in roles)
-    for role in lacking:
-        proposal.doubts.append(f"No column was found for the role {role}. Give it to one.")
+    unconfirmed = {r: o for r, o in roles.items() if r in USUAL and r not in (*confirmed, "stroke")}
+    guessed = [
+        f"{seen.name(option.column)} as {role}"
+        for role, option in unconfirmed.items()
+        if seen.name_weight(role, option.column) < CLEAR
+    ]
+    if guessed:
+        doubts.append(f"The names do not settle these, which are guesses: {', '.join(guessed)}.")
+    for role, option in unconfirmed.items():
+        near = (c for weight, c in seen.named(role) if weight > option.weight - 0.3)
+        if rivals := list(map(seen.name, filter(proposal.is_free, near))):
+            doubts.append(f"The {role} could also be {listed(rivals, 3)}.")
+    if assumed := [
+        f"{role} in {option.unit}"
+        for role, option in unconfirmed.items()
+        if not seen.units[option.column] and role != "rpm"
+    ]:
+        doubts.append(f"The log does not state these units: {', '.join(assumed)}.")

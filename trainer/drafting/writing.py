@@ -1,4 +1,4 @@
-"""Writes the proposal as a site folder."""
+"""Writes the proposal as a site folder, and tries it on the log."""
 
 import json
 from pathlib import Path
@@ -7,15 +7,19 @@ import numpy as np
 
 from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.csv_file import Cell, write_csv
-from edge_runtime.common.dates import ORDERS
+from edge_runtime.common.dates import order_doubt
+from edge_runtime.common.durable import write_durably
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import match_columns
+from edge_runtime.common.text import quoted
 from edge_runtime.site.channel_rules import MAX_NAME_CHARACTERS
-from edge_runtime.site.config import Site
+from edge_runtime.site.config import Site, load_site
 from edge_runtime.site.sections import Machine
+from trainer.drafting.evidence import Proposal
 from trainer.drafting.excerpt import Excerpt
 from trainer.drafting.names import is_counter
-from trainer.drafting.roles import Proposal
+from trainer.drafting.places import has_place
+from trainer.logs.drive import Drive, read_drive
 from trainer.rock.columns import target_columns
 
 _GUESSED_ROW_LENGTH_M = 1.5
@@ -29,13 +33,40 @@ def refuse_to_overwrite(folder: Path) -> None:
 
 def write_draft(
     folder: Path, name: str, excerpt: Excerpt, proposal: Proposal, encoding: str | None
-) -> None:
-    """Adds to the proposal's doubts what the site file had to guess."""
-    text = _site_text(name, excerpt, proposal, encoding)
-    write_csv(
-        folder / "channels.csv", ["name", "role", "unit", "missing"], _channels(excerpt, proposal)
-    )
-    (folder / "site.toml").write_text(text, "utf-8")
+) -> Drive | UserError:
+    """Gives what the log comes to. The proposal loses each role that it can do without and that
+    the log is refused for, and its doubts gain what the site file had to guess."""
+    if not proposal.windows:
+        excerpt.check_times()
+    while True:
+        log, guesses = _log_section(excerpt, proposal, encoding)
+        text = _site_text(name, excerpt, proposal, log, proposal.doubts + guesses)
+        columns = ["name", "role", "unit", "missing"]
+        write_csv(folder / "channels.csv", columns, _channels(excerpt, proposal))
+        write_durably(folder / "site.toml", text.encode())
+        result: Drive | UserError
+        try:
+            site, path = load_site(folder), excerpt.table.source.path
+            result = read_drive([path], site, progress=True, use_cache=False, core_only=True)
+        except UserError as error:
+            if _give_way(str(result := error), excerpt, proposal):
+                continue
+        proposal.doubts += guesses
+        return result
+
+
+def _give_way(refusal: str, excerpt: Excerpt, proposal: Proposal) -> bool:
+    spare = ["stroke", "ring", "chainage"] + ["penetration"] * ("speed" in proposal.roles)
+    for role in (role for role in spare if role in proposal.roles and f'" ({role})' in refusal):
+        if role == "chainage" and not proposal.windows and excerpt.time_column is None:
+            proposal.windows = True  # with no time, the chainage is all that places the rows
+            proposal.roles.pop("stroke", None)
+            return True
+        name = quoted(excerpt.header.names[proposal.roles.pop(role).column])
+        cause = refusal.partition(f'" ({role}) ')[2].split(". ")[0]
+        proposal.doubts.append(f"{name} has no role, since as the {role} it {cause}.")
+        return True
+    return False
 
 
 def _channels(excerpt: Excerpt, proposal: Proposal) -> list[list[Cell]]:
@@ -52,7 +83,7 @@ def _channels(excerpt: Excerpt, proposal: Proposal) -> list[list[Cell]]:
     )
     rows: list[list[Cell]] = []
     for column in sorted({*excerpt.numeric, *roles} - set(rock)):
-        name = " ".join(header.names[column].split())
+        name = " ".join(header.names[column].split()).replace("# ", "#")  # or it is a comment
         if len(name) <= MAX_NAME_CHARACTERS and any(map(str.isalnum, name)):
             values = excerpt.values[:, column]
             is_clock = np.nan_to_num(values).min() > 1e9
@@ -64,25 +95,36 @@ def _channels(excerpt: Excerpt, proposal: Proposal) -> list[list[Cell]]:
     return rows
 
 
-def _site_text(name: str, excerpt: Excerpt, proposal: Proposal, encoding: str | None) -> str:
-    direction = "decreasing" if proposal.decreasing else "increasing"
-    log = [f'rows = "{"windows" if proposal.windows else "samples"}"']
-    if proposal.windows and "chainage" not in proposal.roles:
-        log.append(
-            f"row_length_m = {_GUESSED_ROW_LENGTH_M}  # a guess: the length of a ring or stroke"
-        )
-        proposal.doubts.append("There is no chainage. Set row_length_m to the length of one row.")
-    if excerpt.date_order in ORDERS:
-        log.append(f'date_order = "{excerpt.date_order}"')
-    elif excerpt.date_order:
-        log.append('# date_order = "day-first"  # or "month-first"')
-        proposal.doubts.append("The dates do not tell the day from the month. Set date_order.")
+def _log_section(
+    excerpt: Excerpt, proposal: Proposal, encoding: str | None
+) -> tuple[list[str], list[str]]:
+    """Its lines, and the doubts about them."""
+    log, doubts = [f'rows = "{"windows" if proposal.windows else "samples"}"'], []
+    if proposal.row_length_m:
+        log.append(f"row_length_m = {proposal.row_length_m}")
+    elif proposal.windows and not has_place(proposal):
+        log.append(f"row_length_m = {_GUESSED_ROW_LENGTH_M}  # a guess")
+        what = "ring." if "ring" in proposal.roles else "row. Each is taken for a ring or a stroke."
+        doubts.append(f"There is no chainage. Set row_length_m to the length of one {what}")
+    if len(orders := excerpt.date_orders) == 1:
+        log.append(f'date_order = "{min(orders)}"')
+    elif orders:
+        log += [f'# date_order = "{order}"' for order in sorted(orders)]
+        doubts.append(f"The dates are ambiguous: {order_doubt(orders)}.")
     if encoding:
         log.append(f"encoding = {json.dumps(encoding)}")
+    return log, doubts
+
+
+def _site_text(
+    name: str, excerpt: Excerpt, proposal: Proposal, log: list[str], doubts: list[str]
+) -> str:
+    direction = "decreasing" if proposal.decreasing else "increasing"
     log_lines = "\n".join(log)
+    to_check = "".join(f"# To check: {doubt}\n" for doubt in doubts)
     return f"""\
 # A draft from a log. Check it, and the roles and units in channels.csv.
-
+{to_check}
 [machine]
 name = {json.dumps(name, ensure_ascii=False)}  # a model is tied to this name
 channels = "channels.csv"

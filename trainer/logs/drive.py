@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.consistency import recalibrations, scale_change
 from edge_runtime.boring.records import Metre, Phase, Stretch
+from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
@@ -18,7 +19,7 @@ from trainer.logs.cache import Cache
 from trainer.logs.findings import listed, tally_findings
 from trainer.logs.log_file import wanted_channels
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
-from trainer.logs.logs import assumed_interval_s, sample_logs
+from trainer.logs.logs import SampleLog, assumed_interval_s, sample_logs
 from trainer.logs.progress import reading_progress
 from trainer.logs.sample_drive import build_metres
 from trainer.logs.window_drive import window_drive
@@ -63,7 +64,7 @@ def read_drive(
             site, channels=tuple(c for c in site.channels if c.role in (*UNIT_FACTORS, "ring"))
         )
         cache, wanted = Cache(site, use_cache), wanted_channels(site)
-        for log in found.logs:
+        for log in found.logs + found.sides:
             log.read_as(site, wanted)
     export_files = [source.path for source in sources if source.kind == "export"]
     if not found.logs:
@@ -80,8 +81,9 @@ def read_drive(
         _add_exports(place, drive, export_files, site)
     if labels:
         drive.labels += data_labels.beside_the_logs(found, site)
-    drive.findings += found.findings + _passed_over(found, unread)
-    used = [log.table for log in found.logs] + [t for t, s in found.others if s.has_labels]
+    drive.findings += found.findings + _joined_or_passed_over(found, unread)
+    used = [log.table for log in found.logs + found.sides]
+    used += [table for table, survey in found.others if survey.has_labels]
     drive.files = list(dict.fromkeys(table.source.path for table in used)) + export_files
     cache.prune()
     return drive
@@ -89,24 +91,27 @@ def read_drive(
 
 def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress: bool) -> Drive:
     with reading_progress(sum(log.table.source.size for log in found.logs), progress) as advance:
-        metres, findings, rock, rows = window_drive(found.logs, site, labels, advance)
+        metres, findings, rock, rows = window_drive(found, site, labels, advance)
     physics.refuse(place, findings)
     findings += physics.judge(place, site, metres, rows=rows)
-    tallies = {log.place: log.tally for log in found.logs}
+    tallies = {log.place: log.tally for log in found.logs + found.sides}
     return Drive(metres, [], tally_findings(tallies) + findings, rock)
 
 
 def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
-    logs = sample_logs(found, site, cache)
-    built = build_metres(logs, site, cache, progress)
+    logs, sides = sample_logs(found, site, cache)
+    built = build_metres(logs, sides, site, cache, progress)
+    _check_shared_times(logs, sides)
+    logs += sides
+    parsed = sum(log.parsed for log in logs)
     events = [event for _, event in built.events]
     findings = physics.judge(place, site, built.metres, built.slices, events)
 
     tallies = {log.file.place: log.extent.tally for log in logs}
     rows = sum(tally.rows for tally in tallies.values())
     text = f"Read {rows:,} rows from {len(logs):,} log{'s' * (len(logs) > 1)}"
-    if built.files_parsed < len(logs):
-        text += f", {len(logs) - built.files_parsed:,} of them known from an earlier run"
+    if parsed < len(logs):
+        text += f", {len(logs) - parsed:,} of them known from an earlier run"
     if built.repeats:
         text += f". {built.repeats:,} rows overlap or repeat, and count once"
     if not built.metres:
@@ -119,9 +124,19 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
             f"The log has no time, so its rows were taken as {assumed_interval_s(site):g} s apart."
         )
         findings.append(Event("no_time", "warning", assumed))
-    read = Event("logs_read", "info", f"{text}.", {"rows": rows, "parsed": built.files_parsed})
+    read = Event("logs_read", "info", f"{text}.", {"rows": rows, "parsed": parsed})
     findings = [read, *tally_findings(tallies), *findings]
     return Drive(built.metres, built.slices, findings, phases=built.phases, events=built.events)
+
+
+def _check_shared_times(logs: list[SampleLog], sides: list[SampleLog]) -> None:
+    start_s, end_s = min(g.extent.start_s for g in logs), max(g.extent.end_s for g in logs)
+    if sides and not any(s.extent.start_s <= end_s and start_s <= s.extent.end_s for s in sides):
+        raise UserError(
+            f"{listed([side.file.place for side in sides], 3)}: it shares no time with "
+            f"{logs[0].file.place} or the other logs, so its columns cannot be joined to them. "
+            "Check that both clocks are in one time zone, or leave it out."
+        )
 
 
 def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> None:
@@ -137,13 +152,24 @@ def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> Non
     drive.labels += exports.mapping_of(recordings)
 
 
-def _passed_over(found: LogSet, unread: list[str]) -> list[Event]:
-    reasons = [
-        (survey.refusal or "").split("\n")[0] for _, survey in found.others if not survey.has_labels
-    ]
-    reasons += [f"{place}: only zip and gzip archives are read. Unpack it." for place in unread]
-    findings = [Event("file_passed_over", "warning", f"Passed over {text}") for text in reasons[:8]]
-    if len(reasons) > 8:
-        text = f"Passed over {len(reasons) - 8:,} more files that are not logs."
-        findings.append(Event("file_passed_over", "warning", text))
+def _joined_or_passed_over(found: LogSet, unread: list[str]) -> list[Event]:
+    """Each cause is told once, with its count and first place."""
+    causes: dict[str, list[str]] = {}
+    for table, survey in found.others:
+        if survey.looks_like_log or not survey.has_labels:
+            text = survey.refusal.split("\n")[0]
+            causes.setdefault(text.removeprefix(table.place).partition(": ")[2][:18], []).append(
+                text
+            )
+    for place in unread:
+        causes.setdefault("", []).append(
+            f"{place}: only zip and gzip archives are read. Unpack it."
+        )
+    findings = []
+    for texts in causes.values():
+        many = f"{len(texts):,} files or sheets, first " * (len(texts) > 1)
+        findings.append(Event("file_passed_over", "warning", f"Passed over {many}{texts[0]}"))
+    if found.sides:
+        text = f"Further columns were joined from {listed([log.place for log in found.sides], 3)}."
+        findings.append(Event("logs_joined", "info", text))
     return findings

@@ -48,17 +48,18 @@ def tally_findings(tallies: Mapping[str, Tally]) -> list[Event]:
             f"are in no mean: {counts}."
         )
         findings.append(Event("missing_values", "info", text, {"count": missing.total()}))
-    for name, found in list(unreadable.items())[:12]:
-        text = f"Cells in {quoted(name)} that are not numbers, and count as missing: {_told(found)}"
-        findings.append(Event("unreadable_values", "warning", text, {"channel": name}))
-    for name, places in list(absent.items())[:5]:
+    if unreadable:
+        names = listed(list(map(quoted, unreadable)))
+        found = [oddity for oddities in unreadable.values() for oddity in oddities]
+        text = f"Cells in {names} that are not numbers, and count as missing: {_told(found)}"
+        findings.append(Event("unreadable_values", "warning", text))
+    for name, places in list(absent.items())[:1]:
         text = (
             f"The column {quoted(name)} is missing from {len(places):,} of {len(tallies):,} files "
             f"and is blank there, first in {places[0]}."
         )
-        findings.append(Event("column_absent", "warning", text, {"channel": name}))
-    if len(absent) > 5:
-        text = f"Also missing from some files: {listed(list(map(quoted, absent))[5:], 20)}."
+        if len(absent) > 1:
+            text += f" Also missing from some: {listed(list(map(quoted, absent))[1:], 12)}."
         findings.append(Event("column_absent", "warning", text))
     for kind, found in odd_rows.items():
         findings.append(Event(f"rows_{kind}", "warning", f"{_ODD_ROWS[kind]}: {_told(found)}"))

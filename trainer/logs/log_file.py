@@ -1,6 +1,6 @@
 """One log, read as the site's channels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -20,7 +20,6 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
 from trainer.files.columns import Part, Tally
 from trainer.files.table import BLOCK_BYTES, Table
-from trainer.files.text import NotATable
 from trainer.files.times import read_times, written_dates
 from trainer.rock.columns import target_columns
 
@@ -37,10 +36,14 @@ class LogRows:
     part: Part
 
 
+def needed_roles(site: Site) -> set[str]:
+    advance = "penetration" if site.column_of("speed") is None else "speed"
+    return {"thrust", "torque", "rpm", advance, "chainage", "from", "to"}
+
+
 def wanted_channels(site: Site) -> list[Wanted]:
     """One for each channel, then the time if the site lists none."""
-    has_speed = site.column_of("speed") is not None
-    needed = {"thrust", "torque", "rpm", "chainage", "speed" if has_speed else "penetration"}
+    needed = needed_roles(site)
     wanted = [
         Wanted(
             channel.name,
@@ -62,6 +65,12 @@ def wanted_channels(site: Site) -> list[Wanted]:
     return wanted
 
 
+def lacking(site: Site, held: Collection[str]) -> list[Channel]:
+    """The channels that metres need and that are not among these."""
+    needed = needed_roles(site)
+    return [c for c in site.channels if c.role in needed and c.name not in held]
+
+
 class LogFile:
     def __init__(self, table: Table, site: Site, wanted: Sequence[Wanted]) -> None:
         self.table, self.place = table, table.place
@@ -70,12 +79,22 @@ class LogFile:
         self.identity = f"{table.source.identity} {table.sheet}"
         self._windows = site.log.rows == "windows"
         self.date_order: str | None = site.log.date_order
+        self.elsewhere: frozenset[str] = frozenset()  # channels that other devices' logs hold
         self.tally = Tally()
 
     def read_as(self, site: Site, wanted: Sequence[Wanted]) -> None:
-        """The channels may be narrowed after `check`, so that the verdict is the same for all."""
+        """Channels are narrowed only once the log is accepted, so that the verdict is the same."""
         self._site, self._wanted = site, wanted
-        self._time = next((n for n, column in enumerate(wanted) if column.as_text), None)
+
+    def own_columns(self) -> list[int]:
+        channels = enumerate(self._site.channels)
+        return [n for n, c in channels if c.name not in self.elsewhere and c.role != "time"]
+
+    @property
+    def _time(self) -> int | None:
+        """Each device's log may name its time in its own way."""
+        places = zip(self._wanted, match_columns(self.header, self._wanted), strict=True)
+        return next((n for n, (c, at) in enumerate(places) if c.as_text and at is not None), None)
 
     @cached_property
     def header(self) -> Header:
@@ -85,7 +104,7 @@ class LogFile:
     def time_columns(self) -> list[int]:
         """None, one, or two where the date and the time of day are apart."""
         places = match_columns(self.header, self._wanted)
-        if self._time is None or (column := places[self._time]) is None:
+        if (time := self._time) is None or (column := places[time]) is None:
             return []
         other = other_half(self.header, column)
         return [column] if other is None else [column, other]
@@ -103,41 +122,50 @@ class LogFile:
         )
         self.header = replace(self.header, sample=tuple(rows))
 
-    def check(self) -> None:
-        """Raises NotATable if this is no log at all, and UserError if it is one that is unfit."""
-        header, wanted = self.header, self._wanted
-        places = match_columns(header, wanted)
-        if self.is_table_of_metres:
-            raise NotATable(f"{self.place}: it is a table of metres, not a log. Give the log.")
-        found = [column for column, p in zip(wanted, places, strict=True) if p is not None]
-        is_log = sum(column.needed for column in found) > 1 or (
-            len(found) > 2 and 2 * len(found) > len(header.names)
-        )
+    def channels_held(self) -> list[str]:
+        """By name, and but for the time."""
+        places = zip(self._site.channels, match_columns(self.header, self._wanted), strict=False)
+        return [c.name for c, place in places if place is not None and c.role != "time"]
+
+    def faults(self) -> list[str]:
+        """What makes it unfit, whichever columns it has."""
         faults = []
-        for check in (self._check_times, lambda: self._check_columns(header, places)):
+        for check in (self._check_times, lambda: self._check_units(self.header)):
             try:
                 check()
             except UserError as error:
                 faults.append(str(error))
-        if faults:
-            raise (UserError if is_log else NotATable)("\n".join(faults))
-        if not header.sample:
-            raise NotATable(f"{self.place}: it has a header but no rows. Export it again.")
+        return faults
 
-    def _check_columns(self, header: Header, places: list[int | None]) -> None:
-        where, site = f"{self.place}, line {header.line}", self._site
-        lacking = [
-            f"{where}: there is no column {quoted(channel.name)}, which channels.csv names as the "
-            f"{channel.role}. {nearest_names(channel.name, header)}."
-            for channel, column, place in zip(site.channels, self._wanted, places, strict=False)
-            if place is None and (column.needed or (channel.role == "time" and not self._windows))
+    def lacks(self, header: Header) -> str:
+        """Blank, or the message that names each needed column that is not under this header."""
+        where, places = f"{self.place}, line {header.line}", match_columns(header, self._wanted)
+        found = zip(self._site.channels, places, strict=False)
+        held = self.elsewhere | {channel.name for channel, place in found if place is not None}
+        absent = lacking(self._site, held)
+        if not self._windows and (time := self._site.column_of("time")) is not None:
+            clocks = (at for column, at in zip(self._wanted, places, strict=True) if column.as_text)
+            absent += [self._site.channels[time]] * all(at is None for at in clocks)
+        lines = [
+            f"{where}: there is no column {quoted(channel.name)}, which channels.csv names"
+            f"{f' as the {channel.role}' * bool(channel.role)}. "
+            f"{nearest_names(channel.name, header)}."
+            for channel in absent
         ]
-        if lacking:
-            remedy = "Correct the name in channels.csv, or leave this file out."
-            raise UserError("\n".join([*lacking, remedy]))
-        for channel, place in zip(site.channels, places, strict=False):
+        remedy = "Correct the name in channels.csv, or leave this file out."
+        return "\n".join([*lines, remedy]) if lines else ""
+
+    def _check_units(self, header: Header) -> None:
+        places = match_columns(header, self._wanted)
+        for channel, place in zip(self._site.channels, places, strict=False):
             if place is not None and channel.role in UNIT_FACTORS and channel.role != "time":
-                _check_unit(where, channel, stated_unit(header.names[place], header.units[place]))
+                stated = stated_unit(header.names[place], header.units[place])
+                factor = standard_factor(channel.role, stated)
+                if factor is not None and abs(factor / channel.standard_factor - 1) > 0.01:
+                    raise UserError(
+                        f"{self.place}, line {header.line}: the file gives {quoted(channel.name)} "
+                        f"in {stated}, but channels.csv says {channel.unit}. Correct it there."
+                    )
 
     def _check_times(self) -> None:
         if not self.time_columns or not self.header.sample:
@@ -179,8 +207,8 @@ class LogFile:
         return {text for series in cells for text in written_dates(series)}
 
     def _time_reader(self, date_order: str | None) -> TimeReader:
-        column = self._site.column_of("time")
-        unit_s = 1.0 if column is None else self._site.channels[column].standard_factor
+        listed = () if self._time is None else self._site.channels[self._time :]
+        unit_s = listed[0].standard_factor if listed else 1.0
         first_day = day_in_name(self.name) or 0
         return TimeReader(
             self._site.machine.time_zone, date_order, unit_s, first_day, self._windows
@@ -197,16 +225,18 @@ class LogFile:
         if len(self.time_columns) == 2:
             wanted.append(Wanted(self.header.names[self.time_columns[1]], as_text=True))
         tally = self.tally = Tally()
-        reader, checked = self._time_reader(self.date_order), None
+        reader, checked, time = self._time_reader(self.date_order), None, self._time
         for part in self.table.parts(wanted, tally, size, self._windows, on_bytes):
             if part.header is not checked:
-                self._check_columns(checked := part.header, part.places)
+                if message := self.lacks(checked := part.header):
+                    raise UserError(message)
+                self._check_units(part.header)
                 self._note_header(part)
             values = part.numbers[:, : len(self._site.channels)]
             self._blank_markers(values, part)
             time_s = np.full(len(values), np.nan)
-            if self._time in part.texts:
-                cells = part.texts[self._time]
+            if time in part.texts:
+                cells = part.texts[time]
                 other = part.texts.get(len(wanted) - 1) if len(self.time_columns) == 2 else None
                 time_s = read_times(reader, cells, other)
                 lost = np.flatnonzero(np.isnan(time_s))
@@ -220,9 +250,10 @@ class LogFile:
         header = part.header
         if any("".join(row[len(header.names) :]).strip() for row in header.sample[:1]):
             self.tally.note("extra_fields", 1, header.line)
-        if self._time is not None and (place := part.places[self._time]) is not None:
-            listed = self._site.channels[self._time : self._time + 1]
-            if not listed or name_key(listed[0].name) not in name_key(header.names[place]):
+        if (time := self._time) is not None and (place := part.places[time]) is not None:
+            listed = self._site.channels[time : time + 1]
+            named = listed and name_key(listed[0].name) in name_key(header.names[place])
+            if not named and not self.elsewhere:
                 self.tally.note("other_name", 1, header.line, header.names[place])
 
     def _blank_markers(self, values: Floats, part: Part) -> None:
@@ -233,9 +264,10 @@ class LogFile:
                 continue
             if part.places[number] is None:
                 expected = channel.role != "heartbeat" and self._wanted[number] != _NO_COLUMN
-                if expected and channel.name not in tally.absent:
-                    first_few = len(tally.absent) < 5
-                    hint = nearest_names(channel.name, part.header) if first_few else ""
+                if expected and not (
+                    channel.name in tally.absent or channel.name in self.elsewhere
+                ):
+                    hint = "" if tally.absent else nearest_names(channel.name, part.header)
                     tally.absent[channel.name] = hint
                 continue
             column = values[:, number]
@@ -269,15 +301,6 @@ class LogFile:
                     f"{quoted(channel.name)} is not a number in {channel.unit}, nor are most of "
                     "that column. Check its name and unit in channels.csv."
                 )
-
-
-def _check_unit(where: str, channel: Channel, stated: str) -> None:
-    factor = standard_factor(channel.role, stated)
-    if factor is not None and abs(factor / channel.standard_factor - 1) > 0.01:
-        raise UserError(
-            f"{where}: the file gives {quoted(channel.name)} in {stated}, but channels.csv says "
-            f"{channel.unit}. Correct the unit there."
-        )
 
 
 def check_resolution(place: str, name: str, example: str, time_s: Floats) -> None:

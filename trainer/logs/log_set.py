@@ -5,10 +5,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
+from edge_runtime.boring.records import CORE_ROLES
+from edge_runtime.common.dates import (
+    ANY_ORDER,
+    ORDERS,
+    likeliest_order,
+    order_doubt,
+    possible_orders,
+    readings,
+)
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.header import match_columns
+from edge_runtime.common.header import Wanted, match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
 from trainer.files.sources import Source
@@ -16,7 +24,7 @@ from trainer.files.table import Table, tables_of
 from trainer.files.text import NotATable
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed
-from trainer.logs.log_file import LogFile, wanted_channels
+from trainer.logs.log_file import LogFile, lacking, wanted_channels
 from trainer.rock.columns import target_columns
 
 
@@ -24,7 +32,10 @@ class Survey(msgspec.Struct):
     """What a look at the top of a table showed."""
 
     sheet: str | None
-    refusal: str | None = None  # why it is no log
+    refusal: str = ""  # why it is no log by itself
+    is_sound: bool = False  # at most it lacks columns
+    looks_like_log: bool = False
+    channels: list[str] = []
     has_time: bool = False
     has_labels: bool = False
     is_own_output: bool = False
@@ -35,6 +46,7 @@ class Survey(msgspec.Struct):
 class LogSet:
     logs: list[LogFile] = field(default_factory=list)
     surveys: list[Survey] = field(default_factory=list)  # one for each log
+    sides: list[LogFile] = field(default_factory=list)  # of other devices, with further columns
     others: list[tuple[Table, Survey]] = field(default_factory=list)
     findings: list[Event] = field(default_factory=list)
 
@@ -44,51 +56,111 @@ def gather_logs(sources: Sequence[Source], site: Site, cache: Cache) -> LogSet:
     names = [channel.name for channel in site.channels]
     names += [column.name for column in target_columns(site).values()]
     encoding = site.log.encoding or code_pages(names)
+    files: list[list[tuple[LogFile, Survey]]] = []
     for source in sources:
         surveys = cache.get(f"survey {source.identity}", list[Survey])
         if surveys is None:
             logs = [LogFile(table, site, wanted) for table in tables_of(source, encoding)]
-            surveys = [_survey(log, site) for log in logs]
+            surveys = [_survey(log, site, wanted) for log in logs]
             cache.put(f"survey {source.identity}", surveys)
         else:
             logs = [LogFile(Table(source, s.sheet, encoding), site, wanted) for s in surveys]
-        is_log = any(survey.refusal is None for survey in surveys)
-        if source.named and not is_log and not any(survey.has_labels for survey in surveys):
-            refusals = [survey.refusal or "" for survey in surveys]
-            raise UserError(max(refusals, key=len, default=f"{source.place}: it has no sheet."))
-        for log, survey in zip(logs, surveys, strict=True):
-            if survey.refusal is None:
-                found.logs.append(log)
-                found.surveys.append(survey)
-            elif survey.has_labels or not (is_log or survey.is_own_output):
-                found.others.append((log.table, survey))
-    _settle_dates(found, site, cache)
+        files.append(list(zip(logs, surveys, strict=True)))
+    surveyed = dict(table for tables in files for table in tables)
+    found.sides = _sides(surveyed, site)
+    for source, tables in zip(sources, files, strict=True):
+        _sort_out(source, tables, found, site)
+    used = [*found.logs, *found.sides]
+    _settle_dates(found, {log: surveyed[log].dates for log in used}, site, cache)
     return found
 
 
-def _survey(log: LogFile, site: Site) -> Survey:
+def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
     survey = Survey(log.table.sheet)
     try:
-        targets = list(target_columns(site).values())
-        labelled = any(place is not None for place in match_columns(log.header, targets))
-        survey.is_own_output = log.is_table_of_metres
-        survey.has_labels = labelled and not survey.is_own_output
-        log.check()
+        header = log.header
     except NotATable as error:
         survey.refusal = str(error)
         return survey
-    survey.has_time = bool(log.time_columns)
-    survey.dates = _doubtful(log.dates(whole_file=False))
+    if log.is_table_of_metres:
+        survey.is_own_output = True
+        survey.refusal = f"{log.place}: it is a table of metres, not a log. Give the log."
+        return survey
+    targets = list(target_columns(site).values())
+    survey.has_labels = any(place is not None for place in match_columns(header, targets))
+    survey.has_time, survey.channels = bool(log.time_columns), log.channels_held()
+    places = match_columns(header, wanted)
+    found = [column for column, place in zip(wanted, places, strict=True) if place is not None]
+    roles = {channel.role for channel in site.channels if channel.name in survey.channels}
+    has_place = bool(roles & {"chainage", "from", "to"})
+    survey.looks_like_log = len(roles.intersection(CORE_ROLES)) + has_place > 1 or (
+        len(found) > 2 and 2 * len(found) > len(header.names) and not survey.has_labels
+    )
+    faults = log.faults()
+    survey.is_sound = bool(header.sample) and not faults
+    survey.refusal = "\n".join(filter(None, [*faults, log.lacks(header)]))
+    if not survey.refusal and not header.sample:
+        survey.looks_like_log = False
+        survey.refusal = f"{log.place}: it has a header but no rows. Export it again."
+    if survey.is_sound:
+        survey.dates = _doubtful(log.dates(whole_file=False))
     log.forget_sample()
     return survey
+
+
+def _sides(surveyed: dict[LogFile, Survey], site: Site) -> list[LogFile]:
+    """The logs of other devices: with columns that the fullest log lacks, and none of its loads."""
+    loads = {channel.name for channel in site.channels if channel.role in CORE_ROLES}
+    rings = {c.name for c in site.channels if c.role == "ring" and site.log.rows == "windows"}
+    held = {log: set(survey.channels) for log, survey in surveyed.items() if survey.is_sound}
+    lead = max(held.values(), key=lambda names: (len(names & loads), len(names)), default=set())
+    sides = [
+        log
+        for log, names in held.items()
+        if names - lead and not (names & lead & loads or surveyed[log].has_labels)
+        if surveyed[log].has_time or names & lead & rings
+    ]
+    supplied = frozenset(name for log in sides for name in held[log] - lead)
+    for log in surveyed:
+        log.elsewhere = supplied
+    for log in sides:
+        log.elsewhere = frozenset(channel.name for channel in site.channels) - (held[log] - lead)
+    return sides
+
+
+def _sort_out(
+    source: Source, tables: list[tuple[LogFile, Survey]], found: LogSet, site: Site
+) -> None:
+    """A table that looks like a log must be fit, unless it is a side sheet beside one that is."""
+    others, count = [], len(found.logs)
+    for log, survey in tables:
+        lacks = lacking(site, {*survey.channels, *log.elsewhere})
+        if log in found.sides:
+            continue
+        if not survey.refusal or (
+            survey.is_sound and survey.looks_like_log and not (lacks or log.lacks(log.header))
+        ):
+            found.logs.append(log)
+            found.surveys.append(survey)
+        else:
+            others.append((log.table, survey, bool(lacks)))
+    has_log = len(found.logs) > count or any(log in found.sides for log, _ in tables)
+    for table, survey, has_lack in others:
+        if survey.looks_like_log and not (has_log and has_lack):
+            raise UserError(survey.refusal)
+        if survey.has_labels or survey.looks_like_log or not (has_log or survey.is_own_output):
+            found.others.append((table, survey))
+    if source.named and not has_log and not any(survey.has_labels for _, survey in tables):
+        refusals = [survey.refusal for _, survey in tables]
+        raise UserError(max(refusals, key=len, default=f"{source.place}: it has no sheet."))
 
 
 def _doubtful(dates: set[str]) -> list[str]:
     return sorted(text for text in dates if (found := readings(text)) and ANY_ORDER not in found)
 
 
-def _settle_dates(found: LogSet, site: Site, cache: Cache) -> None:
-    doubtful = {log: s.dates for log, s in zip(found.logs, found.surveys, strict=True) if s.dates}
+def _settle_dates(found: LogSet, dated: dict[LogFile, list[str]], site: Site, cache: Cache) -> None:
+    doubtful = {log: dates for log, dates in dated.items() if dates}
     if site.log.date_order or not doubtful:
         return
     orders = _orders_that_fit(doubtful)
@@ -107,13 +179,11 @@ def _settle_dates(found: LogSet, site: Site, cache: Cache) -> None:
     order = likeliest_order([date for dates in doubtful.values() for date in dates], orders)
     log, dates = next(iter(doubtful.items()))
     if order is None:
-        choices = " or ".join(f'date_order = "{choice}"' for choice in sorted(orders))
         raise UserError(
             f"{log.place}, line {log.header.lines_used + 1}: the date {quoted(dates[0])} is "
-            "ambiguous: nothing in the logs tells the day from the month. "
-            f"Set {choices} under [log] in {site.path}."
+            f"ambiguous: {order_doubt(orders)} in {site.path}."
         )
-    for each in found.logs:
+    for each in dated:
         each.date_order = order
     text = f"Dates such as {quoted(dates[0])} were read {order}. date_order under [log] sets this."
     found.findings.append(Event("date_order", "info", text))
@@ -124,7 +194,7 @@ def _orders_that_fit(dates: dict[LogFile, list[str]]) -> set[str]:
 
 
 def no_logs(paths: str, found: LogSet) -> UserError:
-    refusals = [survey.refusal or "" for _, survey in found.others]
+    refusals = [survey.refusal for _, survey in found.others]
     largest = max(range(len(refusals)), key=lambda n: found.others[n][0].source.size, default=None)
     cause = (
         "Give log files, a folder of them or an export." if largest is None else refusals[largest]

@@ -14,9 +14,10 @@ from edge_runtime.site.config import Site
 from trainer.files.columns import Tally
 from trainer.files.sources import find_sources
 from trainer.logs.cache import Cache
+from trainer.logs.join import LONGEST_HELD_S, Join
 from trainer.logs.log_file import LogFile, LogRows
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
-from trainer.logs.merge import Feed, Merger, Samples
+from trainer.logs.merge import Boundary, Feed, Merger, Samples
 from trainer.logs.order import Batch, Disorder, sorted_on_disk, streamed, timed
 
 
@@ -32,7 +33,8 @@ class Extent(msgspec.Struct):
 class SampleLog:
     def __init__(self, file: LogFile, has_time: bool, site: Site, cache: Cache) -> None:
         self.file, self._has_time, self._site, self._cache = file, has_time, site, cache
-        self.key = f"extent {file.identity} {file.date_order}"
+        self.parsed = False  # in this run
+        self.key = f"extent {file.identity} {file.date_order} {sorted(file.elsewhere)}"
         self.extent = cache.get(self.key, Extent) or Extent(self._first_time_s())
 
     def _first_time_s(self) -> float:
@@ -43,6 +45,7 @@ class SampleLog:
         return float(np.nanmin(time_s, initial=math.inf))
 
     def feed(self, on_bytes: Callable[[int], object] = lambda count: None) -> Feed:
+        self.parsed = True
         return Feed(self.file.place, self.extent.start_s, partial(self._in_order, on_bytes))
 
     def look_through(self) -> None:
@@ -93,20 +96,51 @@ def assumed_interval_s(site: Site) -> float:
     return site.plc.poll_interval_s if site.plc and site.plc.poll_interval_s >= 0.1 else 1.0
 
 
-def sample_logs(found: LogSet, site: Site, cache: Cache) -> list[SampleLog]:
+def sample_logs(found: LogSet, site: Site, cache: Cache) -> tuple[list[SampleLog], list[SampleLog]]:
+    """Those with the loads, and those of other devices."""
     untimed = [log for log, s in zip(found.logs, found.surveys, strict=True) if not s.has_time]
     measured = site.column_of("chainage") is not None or site.column_of("stroke") is not None
-    if untimed and (len(found.logs) > 1 or not measured):
+    if untimed and (len(found.logs) + len(found.sides) > 1 or not measured):
         raise UserError(
             f"{untimed[0].place}: it has no time column, so its samples cannot be placed. Give "
             "the role time to one in channels.csv. If each row is the mean of a stroke or a ring, "
             'set rows = "windows" under [log] in site.toml.'
         )
-    return [SampleLog(log, not untimed, site, cache) for log in found.logs]
+    logs = [SampleLog(log, not untimed, site, cache) for log in found.logs]
+    return logs, [SampleLog(log, True, site, cache) for log in found.sides if log.own_columns()]
 
 
 def by_start(logs: Sequence[SampleLog]) -> list[SampleLog]:
     return sorted(logs, key=lambda log: log.extent.start_s)
+
+
+def merged_samples(
+    logs: Sequence[SampleLog],
+    sides: Sequence[SampleLog],
+    site: Site,
+    from_s: float = -math.inf,
+    on_bytes: Callable[[int], object] = lambda count: None,
+) -> Iterator[Samples | Boundary]:
+    """`logs` are in order of their start, and their rows set the times."""
+    devices: dict[tuple[int, ...], list[Feed]] = {}
+    for side in by_start(sides):
+        if side.extent.end_s > from_s - LONGEST_HELD_S:
+            devices.setdefault(tuple(side.file.own_columns()), []).append(side.feed())
+    joins = [
+        Join(_samples(Merger(site).merged(feeds, -math.inf)), list(columns))
+        for columns, feeds in devices.items()
+    ]
+    for item in Merger(site).merged([log.feed(on_bytes) for log in logs], from_s):
+        if isinstance(item, Samples):
+            for join in joins:
+                join.fill(item)
+        yield item
+    for join in joins:
+        join.finish()
+
+
+def _samples(merged: Iterator[Samples | Boundary]) -> Iterator[Samples]:
+    return (item for item in merged if isinstance(item, Samples))
 
 
 def read_samples(paths: Sequence[Path], site: Site) -> Iterator[tuple[Floats, Floats]]:
@@ -121,11 +155,11 @@ def read_samples(paths: Sequence[Path], site: Site) -> Iterator[tuple[Floats, Fl
         raise no_logs(", ".join(map(str, paths)), found)
     if site.log.rows == "windows":
         return _as_samples(found.logs, site)
-    logs = sample_logs(found, site, cache)
-    for log in logs:
+    logs, sides = sample_logs(found, site, cache)
+    for log in logs + sides:
         log.look_through()
-    merged = Merger(site).merged([log.feed() for log in by_start(logs)], -math.inf)
-    return (_with_clock(item, site) for item in merged if isinstance(item, Samples))
+    merged = _samples(merged_samples(by_start(logs), sides, site))
+    return (_with_clock(samples, site) for samples in merged)
 
 
 def _as_samples(logs: Sequence[LogFile], site: Site) -> Iterator[Samples]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,8 +12,8 @@ from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from trainer.files.ahead import ahead
 from trainer.logs.cache import Cache
-from trainer.logs.logs import SampleLog, by_start
-from trainer.logs.merge import Merger, Samples
+from trainer.logs.logs import SampleLog, by_start, merged_samples
+from trainer.logs.merge import Samples
 from trainer.logs.order import Disorder
 from trainer.logs.progress import reading_progress
 
@@ -48,7 +47,6 @@ class Built:
     events: list[tuple[float, Event]] = field(default_factory=list)
     phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end, phase
     repeats: int = 0
-    files_parsed: int = 0
     last_chainage_m: float = math.nan
 
     def take(self, checkpoint: Checkpoint) -> None:
@@ -59,34 +57,41 @@ class Built:
         self.repeats += checkpoint.repeats
 
 
-def build_metres(logs: Sequence[SampleLog], site: Site, cache: Cache, progress: bool) -> Built:
+def build_metres(
+    logs: list[SampleLog], sides: list[SampleLog], site: Site, cache: Cache, progress: bool
+) -> Built:
     try:
-        return _build(by_start(logs), site, cache, progress)
+        return _build(by_start(logs), sides, site, cache, progress)
     except Disorder:
         # Rare, so it is cheaper to start again than to look through every file beforehand.
-        for log in logs:
+        for log in logs + sides:
             log.look_through()
-        return _build(by_start(logs), site, cache, progress)
+        return _build(by_start(logs), sides, site, cache, progress)
 
 
-def _build(logs: list[SampleLog], site: Site, cache: Cache, progress: bool) -> Built:
-    keys, digest = [""], hashlib.sha256()
-    for log in logs:
-        facts = f"{log.key} {log.extent.start_s} {log.extent.rough}\n"
-        digest.update(facts.encode(errors="surrogatepass"))
+def _build(
+    logs: list[SampleLog], sides: list[SampleLog], site: Site, cache: Cache, progress: bool
+) -> Built:
+    keys, digest, waiting = [""], hashlib.sha256(), by_start(sides)
+    starts_s = [log.extent.start_s for log in logs[1:]]
+    for log, next_s in zip(logs, [*starts_s, math.inf], strict=True):
+        # What a checkpoint holds also rests on each other device's log that had begun by then.
+        begun = [side for side in waiting if side.extent.start_s <= next_s]
+        del waiting[: len(begun)]
+        for one in (log, *begun):
+            facts = f"{one.key} {one.extent.start_s} {one.extent.rough}\n"
+            digest.update(facts.encode(errors="surrogatepass"))
         keys.append(f"checkpoint {digest.hexdigest()}")
     built = Built()
     last = _resume(logs, keys, cache, built)
     unfinished = [log for log in logs[: last.files] if log.extent.end_s >= last.until_s]
     to_parse = unfinished + logs[last.files :]
-    built.files_parsed = len(to_parse)
     skipped = len(logs) - len(to_parse)
 
     builder = MetreBuilder(site, last.snapshot)
     current = Checkpoint(before=(last.files, last.until_s))
     with reading_progress(sum(log.file.table.source.size for log in to_parse), progress) as advance:
-        merged = Merger(site).merged([log.feed(advance) for log in to_parse], last.until_s)
-        for item in ahead(merged):
+        for item in ahead(merged_samples(to_parse, sides, site, last.until_s, advance)):
             if isinstance(item, Samples):
                 current.take(builder.feed(*item))
                 continue

@@ -1,134 +1,202 @@
-"""Logs whose rows are already means: one metre record for each row."""
+"""Logs whose rows are already means: one metre record for each row, or for each ring."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from edge_runtime.boring.records import Metre
 from edge_runtime.boring.windows import by_ring, has_places, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.common.header import Wanted, match_names, without_index
 from edge_runtime.common.text import quoted
+from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from trainer.logs.log_file import LogFile
+from trainer.logs.log_file import LogFile, wanted_channels
+from trainer.logs.log_set import LogSet
 from trainer.logs.order import fingerprints, role_columns
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import target_columns
 from trainer.rock.labels import RockLog
 
 MAX_WINDOW_ROWS = 200_000
-RING_NAME = re.compile(
-    r"(?i)[\W\d]*(ring|cycle|stroke(?=[\W_]*(no|nr|num|id))|hub(?=[\W_]*n))"
-    r"[\W_]*(no|nr|num|number|nummer|id)?[\W_]*|.*(环号|环数|管片号码?|循环号)\W*"
+MAX_WINDOW_CELLS = 60_000_000  # before the rows that share a ring become one
+_RING_NAME = re.compile(
+    r"(?i)(\W*((current|no|nr|n°)\W*)?(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
+    r"|(stroke|r)(?=[\W_]*(no|nr|num|id|#))|hub(?=[\W_]*n))[\W_]*(no?|nr|num|number|nummer|id)?"
+    r"|.*(环号|环数|管片号码?|循环号|リング番号)|环)[\W_]*"
 )
 
 
 @dataclass
-class _FileRows:
+class _Rows:
     time_s: Floats
     values: Floats
-    labels: list[tuple[str, dict[str, str]]]  # each row's place, and its cells by target
+    origins: Ints  # two columns: each row's file and line
+    labels: np.ndarray  # a column of cells for each target
+
+    def __getitem__(self, rows: Ints | Flags | slice) -> "_Rows":
+        return _Rows(*(column[rows] for column in vars(self).values()))
+
+
+def _joined(parts: Sequence[_Rows]) -> _Rows:
+    return _Rows(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def is_ring_name(name: str) -> bool:
+    return _RING_NAME.fullmatch(without_index(name[:100])) is not None
+
+
+def counts_rings(values: Floats) -> bool:
+    """Whole numbers that do not come round again, as a count that restarts each day does."""
+    known = values[np.isfinite(values) & (values != 0)]
+    rings = known[np.diff(known, prepend=np.nan) != 0]
+    return bool(len(rings) > 1 and not (rings % 1).any() and len(set(rings)) >= 0.9 * len(rings))
 
 
 def window_drive(
-    logs: Sequence[LogFile], site: Site, labels: bool, on_bytes: Callable[[int], object]
+    found: LogSet, site: Site, labels: bool, on_bytes: Callable[[int], object]
 ) -> tuple[list[Metre], list[Event], RockLog, list[str]]:
     """The last of these names each metre's file and row."""
-    files: list[_FileRows] = []
-    for log in logs:
-        room = MAX_WINDOW_ROWS - sum(len(file.values) for file in files)
-        files += _read(log, site, labels, on_bytes, room)
-    if not files:
-        return [], [], RockLog(), []
-    files = _in_boring_order(files, site)
-    time_s = np.concatenate([file.time_s for file in files])
-    values = np.concatenate([file.values for file in files])
-    origins = np.repeat(np.arange(len(files)), [len(file.values) for file in files])
-    rows = np.flatnonzero(~_in_an_earlier_file(time_s, values, origins, site))
-    repeats = len(values) - len(rows)
-    # A row with no time stays behind the row above it.
-    known = np.maximum.accumulate(np.where(np.isnan(time_s[rows]), 0, np.arange(len(rows))))
-    if all(np.isfinite(file.time_s).any() for file in files):
-        rows = rows[np.argsort(np.nan_to_num(time_s[rows][known]), kind="stable")]
-    means, firsts = by_ring(site, values[rows])
+    logs, given = [*found.logs, *found.sides], site
+    targets = target_columns(site) if labels else {}
+    site = _with_ring(site, logs[0])
+    wanted = wanted_channels(site)
+    files: list[_Rows] = []
+    for number, log in enumerate(logs):
+        log.read_as(site, wanted)
+        room = MAX_WINDOW_CELLS - sum(file.values.size for file in files)
+        files.append(_read(log, number, site, list(targets.values()), on_bytes, room))
+    files, sides = files[: len(found.logs)], files[len(found.logs) :]
+    rows, findings = _in_boring_order([file for file in files if len(file.values)] or files, site)
+    for log, side in zip(found.sides, sides, strict=True):
+        _join(rows, side, log, site)
+    if site is not given and (column := site.column_of("ring")) is not None:
+        if not counts_rings(rings := rows.values[:, column]):
+            site, rows.values = given, rows.values[:, : len(given.channels)]
+        elif (np.diff(rings) != 1).any():
+            text = f"Rows were placed by the ring numbers in {quoted(site.channels[column].name)}."
+            findings.append(Event("rings_used", "info", text))
+    means, firsts = by_ring(site, rows.values)
+    if len(means) > MAX_WINDOW_ROWS:
+        raise _too_many(logs[-1], f"{MAX_WINDOW_ROWS:,} rows")
     rows = rows[firsts]
-    metres, findings = window_metres(site, means, time_s[rows])
-    findings += _unheeded_rings(site, means)
-    if repeats:
-        text = f"{repeats:,} rows are in more than one file, and count once."
-        findings.append(Event("rows_repeated", "info", text, {"rows": repeats}))
+    metres, told = window_metres(site, means, rows.time_s)
+    if len(site.channels) > (width := len(given.channels)):
+        narrow = (
+            replace(s, means=s.means[:width], counts=s.counts[:width])
+            for s in (metre.stretch for metre in metres)
+        )
+        metres = [replace(metre, stretch=s) for metre, s in zip(metres, narrow, strict=True)]
 
-    cells = [row for file in files for row in file.labels]
-    reader = LabelReader(site, [cell for _, row in cells for cell in row.values()])
-    for number, row in enumerate(rows.tolist() if labels else ()):
+    places = [f"{logs[file].place}, row {line}" for file, line in rows.origins.tolist()]
+    reader = LabelReader(given, [cell for cell in rows.labels.ravel() if cell])
+    for number, cells in enumerate(rows.labels.tolist() if labels else ()):
         stretch = metres[number].stretch
-        reader.add(*cells[row], stretch.from_m, stretch.to_m, number)
-    return metres, findings, reader.rock_log(), [cells[row][0] for row in rows.tolist()]
+        row = {key: cell for key, cell in zip(targets, cells, strict=True) if cell is not None}
+        reader.add(places[number], row, stretch.from_m, stretch.to_m, number)
+    return metres, told + findings, reader.rock_log(), places
 
 
-def _unheeded_rings(site: Site, values: Floats) -> list[Event]:
-    """Rows that are laid end to end lie wrongly if a column of ring numbers skips or repeats."""
-    if has_places(site) or site.column_of("ring") is not None:
-        return []
-    for column, channel in enumerate(site.channels):
-        steps = np.diff(values[:, column])
-        if RING_NAME.fullmatch(channel.name) and len(odd := np.flatnonzero(np.abs(steps - 1) > 0)):
-            text = (
-                f"{quoted(channel.name)} goes from {values[odd[0], column]:g} to "
-                f"{values[odd[0] + 1, column]:g}, so rings are missing or repeated, yet the rows "
-                "were laid end to end. Give it the role ring in channels.csv."
-            )
-            return [Event("rings_missing", "warning", text)]
-    return []
+def _with_ring(site: Site, log: LogFile) -> Site:
+    """Laid end to end, rows lie wrongly once a ring is missing or repeated. So where nothing else
+    places them, a column of ring numbers does, with a role or without."""
+    name = next(filter(is_ring_name, log.header.names), None)
+    if name is None or has_places(site) or site.column_of("ring") is not None:
+        return site
+    channels = list(site.channels)
+    listed = match_names((name,), tuple(Wanted(channel.name) for channel in channels))
+    if 0 not in listed:
+        channels.append(Channel(name, "ring"))
+    elif (channel := channels[listed.index(0)]).role in ("", "ignore"):
+        channels[listed.index(0)] = replace(channel, role="ring")
+    return replace(site, channels=tuple(channels))
+
+
+def _too_many(log: LogFile, what: str) -> UserError:
+    return UserError(
+        f"{log.place}: there are over {what}, too many for strokes or rings. "
+        'If they are samples, delete rows = "windows" from site.toml.'
+    )
 
 
 def _read(
-    log: LogFile, site: Site, labels: bool, on_bytes: Callable[[int], object], room: int
-) -> list[_FileRows]:
-    targets = target_columns(site) if labels else {}
-    parts: list[_FileRows] = []
-    for rows in log.rows(on_bytes=on_bytes, labels=list(targets.values())):
-        if (room := room - len(rows.values)) < 0:
-            raise UserError(
-                f"{log.place}: there are over {MAX_WINDOW_ROWS:,} rows, too many for strokes or "
-                'rings. If they are samples, delete rows = "windows" from site.toml.'
-            )
-        texts = {
-            target: series.fill_null("").to_list()
-            for number, target in enumerate(targets, start=len(site.channels))
-            if (series := rows.part.texts.get(number)) is not None
-        }
-        cells = [
-            (f"{log.place}, row {line}", {target: column[row] for target, column in texts.items()})
-            for row, line in enumerate(rows.part.lines.tolist())
-        ]
-        parts.append(_FileRows(rows.time_s, rows.values, cells))
-    if not parts:
-        return []
-    time_s, values = (np.concatenate([getattr(p, n) for p in parts]) for n in ("time_s", "values"))
-    return [_FileRows(time_s, values, [row for part in parts for row in part.labels])]
+    log: LogFile,
+    number: int,
+    site: Site,
+    targets: list[Wanted],
+    on_bytes: Callable[[int], object],
+    room: int,
+) -> _Rows:
+    width, ring = len(site.channels), site.column_of("ring")
+    no_labels = np.empty((0, len(targets)), object)
+    parts = [_Rows(np.empty(0), np.empty((0, width)), np.empty((0, 2), np.int64), no_labels)]
+    for rows in log.rows(on_bytes=on_bytes, labels=targets):
+        if (room := room - rows.values.size) < 0:
+            raise _too_many(log, f"{MAX_WINDOW_CELLS:,} values")
+        cells = np.empty((len(rows.values), len(targets)), object)
+        for column in range(len(targets)):
+            if (series := rows.part.texts.get(width + column)) is not None:
+                cells[:, column] = series.fill_null("").to_list()
+        origins = np.column_stack([np.full(len(cells), number), rows.part.lines])
+        parts.append(_Rows(rows.time_s, rows.values, origins, cells))
+    whole = _joined(parts)
+    order = (
+        whole.time_s if ring is None or np.isfinite(whole.time_s).any() else whole.values[:, ring]
+    )
+    steps = np.diff(order[~np.isnan(order)])
+    return whole[::-1] if (steps < 0).sum() > 2 * (steps > 0).sum() else whole  # newest first
 
 
-def _in_boring_order(files: list[_FileRows], site: Site) -> list[_FileRows]:
-    """By time, else by chainage, else as their names sort."""
-    chainage = site.column_of("chainage")
+def _in_boring_order(files: list[_Rows], site: Site) -> tuple[_Rows, list[Event]]:
+    """Files go by time, else by place, else as their names sort. Rows go by time."""
     measures = [[file.time_s for file in files]]
-    if chainage is not None:
-        measures.append([site.machine.forward * file.values[:, chainage] for file in files])
+    for role in ("chainage", "from", "to", "ring"):
+        if (column := site.column_of(role)) is not None:
+            forward = 1 if role == "ring" else site.machine.forward
+            measures.append([forward * file.values[:, column] for file in files])
     for measure in measures:
         known = [values[~np.isnan(values)] for values in measure]
         if all(map(len, known)):
-            return [files[n] for n in np.argsort([values[0] for values in known], kind="stable")]
-    return files
+            files = [files[n] for n in np.argsort([np.median(v[:5]) for v in known], kind="stable")]
+            break
+    rows, findings = _joined(files), []
+    if len(files) > 1 and (repeats := int((again := _in_an_earlier_file(rows, site)).sum())):
+        text = f"{repeats:,} rows are in more than one file, and count once."
+        findings.append(Event("rows_repeated", "info", text, {"rows": repeats}))
+        rows = rows[~again]
+    if all(np.isfinite(file.time_s).any() for file in files):
+        # A row with no time stays behind the row above it.
+        timed = np.where(np.isnan(rows.time_s), 0, np.arange(len(rows.time_s)))
+        time_s = np.nan_to_num(rows.time_s[np.maximum.accumulate(timed)])
+        rows = rows[np.argsort(time_s, kind="stable")]
+    return rows, findings
 
 
-def _in_an_earlier_file(time_s: Floats, values: Floats, origins: Ints, site: Site) -> Flags:
+def _in_an_earlier_file(rows: _Rows, site: Site) -> Flags:
     """Within a file equal rows are all kept, as are rows of zeros that nothing else tells apart."""
-    prints = fingerprints(values, role_columns(site))
-    telling = (prints != 0) | ~np.isnan(time_s)
-    pairs = np.column_stack([prints, np.nan_to_num(time_s)])
-    _, firsts, which = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
-    return np.asarray((origins[firsts[which.ravel()]] != origins) & telling)
+    prints, files = fingerprints(rows.values, role_columns(site)), rows.origins[:, 0]
+    telling = (prints != 0) | ~np.isnan(rows.time_s)
+    pairs = prints + 1j * np.nan_to_num(rows.time_s)
+    _, firsts, which = np.unique(pairs, return_index=True, return_inverse=True)
+    return np.asarray((files[firsts[which]] != files) & telling)
+
+
+def _join(rows: _Rows, side: _Rows, log: LogFile, site: Site) -> None:
+    """Each row takes the other log's columns from the one row that has its ring, or its time."""
+    ring = site.column_of("ring")
+    by_number = ring is not None and np.isfinite(side.values[:, ring]).any()
+    ours, theirs = (one.values[:, ring] if by_number else one.time_s for one in (rows, side))
+    keys, firsts, counts = np.unique(theirs, return_index=True, return_counts=True)
+    if not len(shared := np.flatnonzero(np.isin(ours, keys[counts == 1]))):
+        raise UserError(
+            f"{log.place}: none of its rows can be told by its ring or time to belong to a row of "
+            "the other logs, so its columns cannot be joined to them. Leave it out."
+        )
+    matching = side.values[firsts[np.searchsorted(keys, ours[shared])]]
+    for column in log.own_columns():
+        rows.values[shared, column] = matching[:, column]

@@ -1,0 +1,358 @@
+"""Tables as other sites save them, taken through the commands as a newcomer would."""
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from click.testing import CliRunner
+
+from edge_runtime.site.config import load_site
+from tests.support.logs import as_text, log_rows, write, write_site
+from trainer.cli import commands
+
+NAMES = ["Thrust (kN)", "Torque (kNm)", "Cutterhead speed (rpm)", "Advance speed (mm/min)"]
+CHANNELS = (
+    "name,role,unit\nThrust,thrust,kN\nTorque,torque,kNm\nCutterhead speed,rpm,rpm\n"
+    "Advance speed,speed,mm/min\n"
+)
+WINDOWS = '[log]\nrows = "windows"\nrow_length_m = 1.5'
+MEANS = [12_000, 2400, 6, 48]
+CORE = ["thrust_kn", "torque_knm", "rpm", "speed_mm_min"]
+
+
+def loads(count=40, scales=1):
+    """Rows of the four channels, whose means are MEANS times `scales`."""
+    noise = np.random.default_rng(count).uniform(-0.06, 0.06, (count, 4))
+    return ((1 + noise - noise.mean(axis=0)) * MEANS * scales).round(4).tolist()
+
+
+def rings(count=40, scales=1):
+    return [[101 + n, *row] for n, row in enumerate(loads(count, scales))]
+
+
+class Newcomer:
+    def __init__(self, folder):
+        self.folder, self.site, self.log = folder, folder / "site", folder / "log.csv"
+
+    def run(self, *arguments, status=0):
+        result = CliRunner().invoke(commands, list(map(str, arguments)))
+        assert result.exit_code == status, result.output
+        self.said = result.output
+
+    def save(self, names, rows, **form):
+        write(self.log, as_text(rows, names, **form))
+        return self
+
+    def save_book(self, fill):
+        self.log = self.folder / "log.xlsx"
+        with xlsxwriter.Workbook(self.log) as book:
+            fill(book)
+        return self
+
+    def describe(self, channels=CHANNELS):
+        write_site(self.site, WINDOWS, channels)
+        return self
+
+    def init(self):
+        self.run("init", self.log, "--out", self.site)
+        self.told, self.draft = self.said, load_site(self.site)
+        self.roles = {c.role: c.name for c in self.draft.channels if c.role not in ("", "ignore")}
+        return self
+
+    def metres(self, status=0):
+        out = self.folder / "out.csv"
+        self.run("metres", self.log, "--site", self.site, "--out", out, status=status)
+        return None if status else pl.read_csv(out)
+
+
+@pytest.fixture
+def user(tmp_path):
+    return Newcomer(tmp_path)
+
+
+def assert_drive(table, rows=40, from_m=0, to_m=60, means=MEANS):
+    assert (len(table), table["from_m"][0], table["to_m"][-1]) == (rows, from_m, to_m)
+    assert table["bored_m"][-1] == pytest.approx(abs(to_m - from_m))
+    assert table[CORE].mean().row(0) == pytest.approx(means, rel=0.002)
+
+
+def fill_sheet(sheet, rows, top=0):
+    for number, row in enumerate(rows, start=top):
+        sheet.write_row(number, 0, row)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Ring,TF (kN),CT (kNm),CRS (rpm),AR (mm/min)",
+        "Ring.No,Tot.Thr,CH Trq,CH.Spd,Adv.Spd",
+        "RNG,TotThrust,ChdTorq,ChdRotSpd,AdvRate",
+        "No,X1 [kN],X2 [kN·m],X3 [1/min],X4 [mm/min]",
+        "No,AI01,AI02,AI03,AI04",
+        "01 Ring,02 Thrust (kN),03 Torque (kNm),04 Cutterhead speed (rpm),05 Advance speed (mm/min)",
+        "1.环号,2.总推力/kN,3.刀盘扭矩/kN·m,4.刀盘转速/rpm,5.推进速度/(mm/min)",
+        "(1) Ring,(2) Thrust,(3) Torque,(4) RPM,(5) Penetration (mm/min)",
+        "# Ring,Thrust,Torque,RPM,Speed",
+        ",Thrust,Torque,RPM,Speed",
+        "#REF!,Thrust,Torque,RPM,Speed",
+        '12" ring,Thrust,Torque,RPM,Speed',
+        '"Ring\nnumber","Thrust\n(kN)","Torque\n(kNm)","Rotation\n(rpm)","Speed\n(mm/min)"',
+        "Ring,Thrust,Torque,RPM,Speed\n1,2,3,4,5",
+        "Ring,Thrust (kN),Cutterhead,,Advance speed\n,,Torque (kNm),Speed (rpm),",
+    ],
+)
+def test_a_header_in_any_of_these_forms_is_drafted_and_read(user, header):
+    assert_drive(user.save([header], rings()).init().metres())
+
+
+@pytest.mark.parametrize(
+    ("header", "unit", "scale"),
+    [
+        ("[1]Ring,[2]Thrust (t),[3]Torque (kNm),[4]Head speed (rpm),[5]Speed", "t", 9.80665),
+        ("Ring,Thrust (total) [tonnes] (7),Torque,RPM,Speed", "t", 9.80665),
+        ("Ring,Thrust/MN,Torque,RPM,Speed", "MN", 1000),
+        ("Ring,Thrust (t),Torque,RPM,Speed\n环号,推力,扭矩,转速,速度", "t", 9.80665),
+        ("Ring,Thrust,Torque,RPM,Speed\n环号,推力,扭矩,转速,速度\n,吨,kNm,rpm,", "t", 9.80665),
+        ("Ring,Thrust,Torque,RPM,Speed\n1,10kN,kNm,rpm,mm/min", "10kN", 10),
+    ],
+)
+def test_a_unit_that_the_header_states_is_kept(user, header, unit, scale):
+    assert_drive(user.save([header], rings(scales=[1 / scale, 1, 1, 1])).init().metres())
+    channels = user.site / "channels.csv"
+    text = channels.read_text("utf-8")
+    write(channels, text.replace(f",thrust,{unit},", ",thrust,kN,"))
+    user.metres(status=1)
+    assert "but channels.csv says kN" in user.said
+
+
+def test_a_unit_in_a_cell_merged_over_two_header_rows(user):
+    def fill(book):
+        sheet = book.add_worksheet()
+        for column, name in enumerate(["Ring", "Thrust (t)", *NAMES[1:]]):
+            sheet.merge_range(0, column, 1, column, name)
+        sheet.write_column(0, 5, ["Gripper pressure", "bar"])
+        fill_sheet(sheet, [[*row, 280] for row in rings(scales=[0.1, 1, 1, 1])], top=2)
+
+    assert_drive(user.save_book(fill).init().metres(), means=[11_768, *MEANS[1:]])
+    user.describe(CHANNELS.replace("Thrust,", "Thrust (t),")).metres(status=1)
+    assert "in t, but channels.csv says kN" in user.said
+
+
+def test_tonnes_are_told_by_the_torque_beside_them(user):
+    user.save(["Ring,Thrust,Torque,RPM,Speed"], rings(scales=[0.1, 1, 1, 1])).init()
+    assert_drive(user.metres(), means=[11_768, *MEANS[1:]])
+    assert "taken to be in t" in user.told
+
+
+def test_names_that_say_nothing_are_settled_by_physics(user):
+    steady = np.linspace(5.9, 6.1, 40)
+    rows = [[t, s / n, 31.5 + n, s, f, n] for (f, t, _, s), n in zip(loads(), steady, strict=True)]
+    user.save(list("ABCDEF"), [list(map(float, row)) for row in rows]).init()
+    assert user.roles == dict(thrust="E", torque="A", rpm="F", speed="D", penetration="B")
+    assert "which are guesses" in user.told
+
+
+def test_what_cannot_be_told_gets_no_role(user):
+    user.save([*NAMES[:3], "K1", "K2"], [[*row, row[3] + 9] for row in loads()]).init()
+    assert 'role speed. Give it to one. By its level it could be "K1", "K2"' in user.told
+    assert "does not work yet" in user.told
+
+
+def test_a_pressure_is_no_thrust(user):
+    user.save(["Thrust (bar)", *NAMES[1:]], loads(scales=[0.03, 1, 1, 1])).init()
+    assert "thrust" not in user.roles
+    assert '"Thrust (bar)" is not it' in user.told
+
+
+def test_names_with_line_breaks_match_a_site_written_by_hand(user):
+    names = ['"' + name.replace(" (", "\n(") + '"' for name in NAMES]
+    assert_drive(user.save(names, loads()).describe().metres())
+
+
+def test_a_units_row_with_a_digit_is_no_ring(user):
+    units = ["-", "MN", "kNm", "r/min", "mm/min", "m3/min", "0.1mm"]
+    names = ["Ring", *(name.split(" (")[0] for name in NAMES), "Foam flow", "Settlement"]
+    user.save(names, [units, *([*row, 0.2, 14] for row in rings(scales=[0.001, 1, 1, 1]))])
+    assert_drive(user.describe(CHANNELS.replace(",kN\n", ",MN\n")).metres(), means=MEANS)
+    assert "Warning" not in user.said
+    user.describe().metres(status=1)
+    assert "in MN, but channels.csv says kN" in user.said
+
+
+def test_side_sheets_are_named_and_passed_over(user):
+    def fill(book):
+        fill_sheet(book.add_worksheet("Chart data"), [NAMES[:2], *(r[:2] for r in loads())])
+        fill_sheet(book.add_worksheet("Rings"), [["Ring", *NAMES], *rings()])
+        book.add_worksheet("Notes").write(0, 0, "Cutters changed after ring 120.")
+
+    assert_drive(user.save_book(fill).init().metres())
+    assert 'Passed over {}, sheet "Chart data"'.format(user.log) in user.said
+    assert "Notes" not in user.said
+
+
+def test_sheets_with_different_columns_are_joined_by_ring(user):
+    def fill(book):
+        fill_sheet(book.add_worksheet(), [["Ring", *NAMES], *rings()])
+        places = [[101 + n, 500.75 + 1.5 * n] for n in range(40)]
+        fill_sheet(book.add_worksheet(), [["Ring", "Chainage"], *places[::-1]])
+
+    user.save_book(fill).describe(CHANNELS + "Ring,ring,\nChainage,chainage,m\n")
+    assert_drive(user.metres(), from_m=500, to_m=560)
+
+
+@pytest.mark.parametrize("name", ["Cylinder position (mm)", "Distance", "Position (m)"])
+def test_a_place_that_does_not_advance_is_no_chainage(user, name):
+    rows = [[*row, 1720 + (7 * n) % 23] for n, row in enumerate(rings())]
+    assert_drive(user.save(["Ring", *NAMES, name], rows).init().metres())
+    assert "chainage" not in user.roles
+    assert "Set row_length_m" in user.told
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(
+    ("names", "written"),
+    [
+        (["From (m)", "To (m)"], str),
+        (["Chainage from (m)", "Chainage to (m)"], str),
+        (["Start Ch.", "End Ch."], str),
+        (["起始里程", "终止里程"], lambda at_m: f"DK{at_m // 1000}+{at_m % 1000:03}"),
+    ],
+)
+def test_rows_with_their_two_ends(user, names, written, way):
+    ends = [written(3000 + way * 10 * n) for n in range(41)]
+    user.save(names + NAMES, [[*ends[n : n + 2], *row] for n, row in enumerate(loads())])
+    table = user.init().metres()
+    assert_drive(table, from_m=3000, to_m=3000 + way * 400)
+    assert table["to_m"][0] == 3000 + way * 10
+
+
+def seventeen_rings(ring=lambda n: 201 + n // 50):
+    turning = [(1, (-1) ** (n // 50), 1, 1) for n in range(850)]
+    return [[ring(n), *row] for n, row in enumerate(loads(850, np.array(turning)))]
+
+
+@pytest.mark.parametrize(
+    ("name", "ring"),
+    [
+        ("Ring", lambda n: 201 + n // 50),
+        ("Z7", lambda n: 201 + n // 50),
+        ("Ring", lambda n: "" if n % 50 else 201 + n // 50),
+    ],
+)
+def test_many_rows_a_ring(user, name, ring):
+    assert_drive(user.save([name, *NAMES], seventeen_rings(ring)).init().metres(), 17, 0, 25.5)
+
+
+def test_many_rows_a_ring_that_share_its_chainage(user):
+    rows = [[*row, 1.5 * row[0] + 0.75] for row in seventeen_rings()]
+    assert_drive(user.save(["Ring", *NAMES, "Chainage"], rows).init().metres(), 17, 301.5, 327)
+
+
+@pytest.mark.parametrize("listed", ["", "Ring,ignore,\n", "Ring,ring,\n"])
+def test_missing_rings_keep_their_place(user, listed):
+    rows = [[n + 1 + 20 * (n >= 20), *row] for n, row in enumerate(loads())]
+    table = user.save(["Ring", *NAMES], rows).describe(CHANNELS + listed).metres()
+    assert_drive(table, to_m=90)
+    assert (table["from_m"][20], table["to_m"][20]) == (60, 61.5)
+    assert "20 rings are missing" in user.said
+
+
+def test_a_count_that_starts_again_each_day_places_nothing(user):
+    rows = [[n % 8 + 1, *row] for n, row in enumerate(loads())]
+    assert_drive(user.save(["Cycle", *NAMES], rows).init().metres())
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_rings_dated_by_the_day_keep_their_order(user, way):
+    rows = [[f"2023-10-{24 + n // 5}", *row] for n, row in enumerate(rings())]
+    table = user.save(["Date", "Ring", *NAMES], rows[::way]).init().metres()
+    assert_drive(table)
+    assert table["thrust_kn"].to_list() == pytest.approx([row[2] for row in rows])
+    assert [table["start_time"][n][:10] for n in (0, -1)] == ["2023-10-24", "2023-10-31"]
+
+
+def placed(start_m, count=40):
+    return [[start_m + 0.75 + 1.5 * n, *row] for n, row in enumerate(loads(count))]
+
+
+def test_an_impossible_level_in_window_rows_is_blank_and_told_once(user):
+    rows, wild = placed(2000, 60), [9, 21, 22, 37, 50]
+    for row in wild:
+        rows[row][3] = 300.0
+    table = user.save(["Chainage", *NAMES], rows).init().metres()
+    assert table["rpm"].is_null().arg_true().to_list() == wild
+    assert table["penetration_mm_rev"].null_count() == 5
+    assert user.said.count('"Cutterhead speed (rpm)"') == 1
+
+
+def test_a_chainage_of_zero_is_no_place(user):
+    rows = placed(1_013_000)
+    rows[17][0] = 0.0
+    table = user.save(["Chainage", *NAMES], rows).init().metres()
+    assert_drive(table, from_m=1_013_000, to_m=1_013_060)
+    assert table["chainage_m"].min() > 1_013_000
+    assert "row 19" in user.said
+
+
+@pytest.mark.parametrize(
+    ("shifts_m", "bored_m"),
+    [({9: -16}, 60), ({9: 16}, 60), ({9: -4, 10: -4}, 60), (dict.fromkeys(range(9, 40), -30), 60)],
+)
+def test_only_new_ground_counts_as_bored(user, shifts_m, bored_m):
+    rows = [[at_m + shifts_m.get(n, 0), *row] for n, (at_m, *row) in enumerate(placed(2000))]
+    table = user.save(["Chainage", *NAMES], rows).init().metres()
+    assert (table["bored_m"][12], table["bored_m"][-1]) == (19.5, bored_m)
+
+
+def test_one_bad_row_is_told_once(user):
+    rows = rings()
+    rows[7][1:] = ["fault"] * 4
+    user.save(["Ring", *NAMES], rows).describe().metres()
+    assert user.said.count("Warning") == 1
+    assert "count as missing: 4, first in" in user.said
+
+
+@pytest.mark.parametrize(("name", "flicker_m"), [("Tunnel length (m)", 0), ("Chainage (m)", 0.001)])
+def test_a_chainage_that_sticks_gives_no_direction(user, name, flicker_m):
+    rows = [
+        [
+            f"2023-10-24 10:{n // 60:02}:{n % 60:02}",
+            5230.4 - flicker_m * (n % 4 == 3),
+            *row,
+            0.8 * n,
+        ]
+        for n, row in enumerate(loads(400))
+    ]
+    user.save(["Time", name, *NAMES, "Stroke (mm)"], rows).init()
+    assert f'"{name}" does not move one way in this log, so chainage_direction could' in user.told
+    assert user.draft.machine.chainage_direction == "increasing"
+    assert len(user.metres()) == 1
+    assert "earlier run" not in user.said
+
+
+def test_a_cylinders_position_among_samples_is_the_stroke(user):
+    rows = [[row[0], *row[2:7]] for row in log_rows()]
+    user.save(["Time", "Cylinder position (mm)", *NAMES], rows).init()
+    assert (user.roles["stroke"], user.roles.get("chainage")) == ("Cylinder position (mm)", None)
+
+
+def test_a_role_that_the_log_is_refused_for_is_taken_back(user):
+    rows = [[row[0], 1200 + 7 * (row[1] - 1200), *row[3:7]] for row in log_rows(4)]
+    user.save(["Time", "Chainage (m)", *NAMES], rows).init()
+    assert '"Chainage (m)" has no role, since as the chainage it' in user.told
+    assert len(user.metres()) > 5
+
+
+def test_a_two_digit_year_is_said_to_be_in_doubt(user):
+    rows = [
+        [f"23-10-24 {10 + n // 360}:{n // 6 % 60:02}:{n % 6}0", 1999.9 + 0.008 * n, *row]
+        for n, row in enumerate(loads(400))
+    ]
+    user.save(["Time", "Chainage (m)", *NAMES], rows).init()
+    assert 'which number is the year. Set date_order = "day-first" or "year-first"' in user.told
+    text = (user.site / "site.toml").read_text("utf-8")
+    assert "month-first" not in text
+    write(user.site / "site.toml", text.replace('# date_order = "year', 'date_order = "year'))
+    table = user.metres()
+    assert (len(table), table["complete"].sum()) == (5, 3)
+    assert table["start_time"][0].startswith("2023-10-24 10:0")

@@ -1,0 +1,162 @@
+"""What an unknown log's names, units and values say for each role."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_runtime.boring.cleaning import USUAL_MARKERS
+from edge_runtime.common.arrays import Flags, Floats
+from edge_runtime.common.text import is_unit, quoted, unit_key
+from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
+from trainer.drafting.excerpt import Excerpt
+from trainer.drafting.names import CLEAR, is_another_thing, role_weight
+
+_A_PLACE = ("m", "mm", "km", "ft"), 0, math.inf
+# The units to try, likeliest first, and the usual range while boring, in the first of them.
+USUAL = {
+    "thrust": (("kN", "MN", "N"), 300, 300_000),
+    "torque": (("kNm", "MNm", "Nm"), 40, 40_000),
+    "rpm": (("rpm",), 0.2, 30),
+    "speed": (("mm/min", "m/h", "cm/min", "m/min", "mm/s"), 2, 250),
+    "penetration": (("mm/rev",), 0.3, 120),
+    "stroke": (("mm", "m", "cm"), 30, 4000),
+    "chainage": _A_PLACE,
+    "from": _A_PLACE,
+    "to": _A_PLACE,
+}
+LONGEST_SAMPLE_S = 90.0
+_TOLD_BY_UNIT = ("thrust", "torque", "rpm", "speed", "penetration")
+
+
+class Option(NamedTuple):
+    column: int
+    unit: str
+    factor: float = 1.0
+    weight: float = 0.0
+
+
+@dataclass
+class Proposal:
+    roles: dict[str, Option] = field(default_factory=dict)
+    windows: bool = False
+    decreasing: bool = False
+    row_length_m: float | None = None  # where the rows' own places show it
+    checks: list[str] = field(default_factory=list)  # what physics confirmed
+    doubts: list[str] = field(default_factory=list)  # what the user must look at
+
+    def is_free(self, column: int) -> bool:
+        return all(option.column != column for option in self.roles.values())
+
+
+class Evidence:
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt, self.names = excerpt, excerpt.header.names
+        self.units = list(map(stated_unit, self.names, excerpt.header.units))
+        self.values = np.where(np.isin(excerpt.values, USUAL_MARKERS), np.nan, excerpt.values)
+        self.steps_s = np.diff(excerpt.time_s, prepend=np.nan)
+        self.named, self.level = cache(self._named), cache(self._level)
+        self.identity, self.travel = cache(self._identity), cache(self._travel)
+        self.boring = self._boring_rows()
+
+    def name(self, column: int) -> str:
+        return quoted(self.names[column])
+
+    def name_weight(self, role: str, column: int) -> float:
+        """The rows over and under a name may say more, or may be only the file's title."""
+        title = self.excerpt.header.titles[column]
+        return role_weight(role, title) or role_weight(role, self.names[column]) / 2
+
+    def _named(self, role: str) -> list[tuple[float, int]]:
+        """The columns that a name or a unit suggests, with the likeliest first."""
+        found = []
+        for column in self.excerpt.numeric:
+            weight, unit = self.name_weight(role, column), self.units[column]
+            fits = bool(unit and standard_factor(role, unit))
+            if fits and not weight and role in _TOLD_BY_UNIT:
+                weight = 0.8 * (not is_another_thing(self.excerpt.header.titles[column]))
+            loose = role == "penetration" and weight > CLEAR and unit_key(unit) == "mm"
+            if weight and (fits or loose or not is_unit(unit)):
+                found.append((weight + fits, column))
+        return sorted(found, key=lambda pair: -pair[0])[:6]
+
+    def _boring_rows(self) -> Flags:
+        rows = np.ones(len(self.values), bool)
+        for role in ("speed", "penetration", "torque"):
+            for _, column in self.named(role)[:1]:
+                size = np.nan_to_num(np.abs(self.values[:, column]))
+                least = 0.3 * np.quantile(size[rows], 0.9) if role == "torque" and rows.any() else 0
+                if role != "penetration" or size.any():
+                    rows &= size > least
+        return rows if rows.sum() >= min(3, len(rows)) else np.zeros(len(rows), bool)
+
+    def _level(self, column: int) -> float:
+        return median(np.abs(self.values[self.boring, column]))
+
+    def spread(self, column: int) -> float:
+        """How much it varies while boring, as a share of its level."""
+        apart = np.abs(np.abs(self.values[self.boring, column]) - self.level(column))
+        return median(apart) / self.level(column) if self.level(column) else math.nan
+
+    def options(self, role: str) -> list[Option]:
+        units, low, high = USUAL[role]
+        found = []
+        for weight, column in self.named(role):
+            written = self.units[column]
+            stated = standard_factor(role, written) if written else None
+            spelt = [unit for unit, factor in UNIT_FACTORS[role].items() if factor == stated]
+            for place, unit in enumerate([*spelt, written][:1] if stated else units):
+                factor = stated or UNIT_FACTORS[role][unit]
+                level = self.level(column) * factor
+                if not (level < low or level > high) or (stated and low / 10 < level < 2 * high):
+                    found.append(Option(column, unit, factor, weight - 0.4 * place))
+        # Of a force and its parts, the whole is the largest.
+        return sorted(found, key=lambda o: (-round(o.weight, 1), -self.level(o.column) * o.factor))
+
+    def moves(self, option: Option) -> Floats:
+        """The steps that it takes, in its standard unit and in order of time."""
+        values = self.values[np.argsort(self.excerpt.time_s, kind="stable"), option.column]
+        steps: Floats = np.diff(values[~np.isnan(values)]) * option.factor
+        return steps[steps != 0]
+
+    def _identity(self, rpm: int, speed: int, penetration: int) -> tuple[float, float]:
+        """Speed over penetration times rpm, as logged: its median, and how much it varies."""
+        some = np.flatnonzero(self.boring)
+        rows = np.abs(self.values[some[:: len(some) // 500 + 1, None], [rpm, speed, penetration]])
+        with np.errstate(all="ignore"):
+            logs = np.log(rows[:, 1] / (rows[:, 0] * rows[:, 2]))
+        middle = median(logs)
+        return math.exp(middle), median(np.abs(logs - middle))
+
+    def _travel(self, column: int, speed: int) -> float:
+        """How far the column moves for each unit of speed and minute. NaN if too little is seen."""
+        near = (self.steps_s > 0) & (self.steps_s <= LONGEST_SAMPLE_S) & self.boring
+        by_speed = np.nansum(self.values[near, speed] * self.steps_s[near]) / 60
+        moves = np.nan_to_num(np.diff(self.values[:, column], prepend=np.nan))[near]
+        if near.sum() < 10 or self.steps_s[near].sum() < 300 or by_speed <= 0:
+            return math.nan
+        if np.count_nonzero(moves) > 20:  # the largest steps may be survey corrections
+            moves = moves[np.argsort(np.abs(moves))[:-2]]
+        return float(moves.sum() / by_speed)
+
+    def follows(self, option: Option | None, speed: Option | None, per_mm: float) -> float:
+        """The agreement of a chainage or a stroke with the speed."""
+        if not (option and speed):
+            return 0.0
+        travel = self.travel(option.column, speed.column)
+        return agreement(abs(travel) * option.factor * per_mm / speed.factor, 1.5)
+
+
+def median(values: Floats) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if len(known) else math.nan
+
+
+def agreement(ratio: float, within: float) -> float:
+    """From 1 for a ratio of one down to -1; 0 where there is nothing to judge by."""
+    if math.isnan(ratio):
+        return 0.0
+    off = abs(math.log(ratio)) / math.log(within) if ratio > 0 else math.inf
+    return 1 - 0.3 * off if off < 1 else -1.0

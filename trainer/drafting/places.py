@@ -1,0 +1,106 @@
+"""Drafts where a log's rows lie. A name is not enough: a place must move as a drive does."""
+
+import numpy as np
+
+from trainer.drafting.evidence import LONGEST_SAMPLE_S, Evidence, Option, Proposal, median
+from trainer.drafting.names import CLEAR
+from trainer.logs.window_drive import counts_rings, is_ring_name
+
+_WINDOW_STEP_M = 0.15, 200.0
+_LONGEST_STROKE_M = 4.0
+_LEAST_TRAVEL_M = 0.03  # more than a chainage flickers by
+
+
+def rows_are_windows(seen: Evidence) -> bool:
+    steps_s = np.abs(seen.steps_s)
+    if np.isfinite(steps_s).any() and not seen.excerpt.dated_by_day:
+        return not median(steps_s[steps_s > 0]) <= LONGEST_SAMPLE_S
+    for option in chainage_options(seen)[:1]:
+        return not median(np.abs(seen.moves(option))) <= _WINDOW_STEP_M[0]
+    # With no time and no chainage, only a stroke that creeps out can place samples.
+    ramps = (seen.moves(option) for option in seen.options("stroke")[:1])
+    return not any(len(mm) > 50 and (mm > 0).mean() > 0.8 and median(mm) < 20 for mm in ramps)
+
+
+def chainage_options(seen: Evidence) -> list[Option]:
+    """A "position" or a "distance" that stays within one stroke's length is not the chainage."""
+    return [
+        option
+        for option in seen.options("chainage")
+        if seen.name_weight("chainage", option.column) > CLEAR
+        or np.abs(seen.moves(option).sum()) > _LONGEST_STROKE_M
+        or (seen.level(option.column) * option.factor > _LONGEST_STROKE_M and _way(seen, option))
+    ]
+
+
+def _way(seen: Evidence, option: Option, windows: bool = False) -> int:
+    """1 where it counts up, -1 where it counts down, and 0 where that cannot be told."""
+    if not len(moves_m := seen.moves(option)):
+        return 0
+    if windows:
+        votes = np.sign(moves_m).mean()
+        return int(np.sign(votes)) if abs(votes) > 0.5 else 0
+    travel_m = np.clip(moves_m, *np.quantile(moves_m, [0.01, 0.99])).sum()  # less any correction
+    return int(np.sign(travel_m)) if abs(travel_m) > _LEAST_TRAVEL_M else 0
+
+
+def place_windows(seen: Evidence, proposal: Proposal) -> None:
+    def stepping(role: str) -> Option | None:
+        for option in seen.options(role):
+            step_m = median(np.abs(seen.moves(option)))
+            if _way(seen, option, True) and _WINDOW_STEP_M[0] / 3 < step_m < _WINDOW_STEP_M[1]:
+                return option
+        return None
+
+    places = {role: option for role in ("from", "to") if (option := stepping(role))}
+    if len(places) < 2:
+        # Rows in some other order than the drive's still lie where a clear name says.
+        clear = (o for o in seen.options("chainage") if seen.name_weight("chainage", o[0]) > CLEAR)
+        varied = (option for option in clear if len(seen.moves(option)) or len(seen.values) < 2)
+        centre = stepping("chainage") or next(varied, None)
+        if centre and centre.column not in (option.column for option in places.values()):
+            places = {"chainage": centre}
+        for option in places.values():
+            steps_m = np.abs(seen.moves(option))
+            if len(steps_m) > 2 and (np.abs(steps_m / median(steps_m) - 1) < 0.1).mean() > 0.7:
+                proposal.row_length_m = round(median(steps_m), 2) or None
+    proposal.roles |= places
+
+
+def find_ring(seen: Evidence, proposal: Proposal) -> None:
+    whole = [c for c in seen.excerpt.numeric if proposal.is_free(c)]
+    for column in (column for column in whole if is_ring_name(seen.names[column])):
+        values = seen.values[:, column]
+        one_ring = proposal.windows and len(values) > 100 and (values == values[0]).all()
+        if counts_rings(values) or (one_ring and values[0] and not has_place(proposal)):
+            proposal.roles["ring"] = Option(column, "")
+            return
+    for column in whole if proposal.windows and not has_place(proposal) else ():
+        moves = seen.moves(Option(column, ""))
+        if 2 < len(moves) < len(seen.values) / 10 and (moves == 1).mean() > 0.8 and moves.min() > 0:
+            proposal.roles["ring"] = Option(column, "")
+            text = "counts up once in many rows, so it was taken for the ring number."
+            proposal.doubts.append(f"{seen.name(column)} {text}")
+            return
+
+
+def has_place(proposal: Proposal) -> bool:
+    return bool(proposal.roles.keys() & {"chainage", "from", "to"})
+
+
+def find_direction(seen: Evidence, proposal: Proposal) -> None:
+    places = [proposal.roles[role] for role in ("chainage", "from", "to") if role in proposal.roles]
+    way = _way(seen, places[0], proposal.windows) if places else 0
+    proposal.decreasing = way < 0
+    if places and not way:
+        proposal.doubts.append(
+            f"{seen.name(places[0].column)} does not move one way in this log, so "
+            "chainage_direction could not be told. Set it, or draft from a longer log."
+        )
+    elif not places and (named := [c for _, c in seen.named("chainage") if proposal.is_free(c)]):
+        proposal.doubts.append(
+            f"{seen.name(named[0])} does not move as a chainage does, so it has no role and "
+            "chainage_direction could not be told."
+        )
+    elif not places and not proposal.windows:
+        proposal.doubts.append("There is no chainage, so metres are counted from 0.")
