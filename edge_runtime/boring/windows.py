@@ -30,10 +30,13 @@ _LEAST_ODD_LEVELS, _LEAST_DISAGREEING = 2, 3  # rows in a run: one row's means c
 _STUCK_CHANCE, _LEAST_REPEAT_SHARE = 1e-4, 0.02
 _JUMP_M, _JUMP_STEPS, _MOST_STRAY_ROWS = 50.0, 20, 20
 _MOST_STEP_M = 5000.0
+_LASTING_ROWS = 5
+_BORED = -1  # in place of a removal rule
+_PLACE_ROLES = ("chainage", "from", "to")
 
 
 def has_places(site: Site) -> bool:
-    return any(site.column_of(role) is not None for role in ("chainage", "from", "to"))
+    return any(site.column_of(role) is not None for role in _PLACE_ROLES)
 
 
 def window_metres(
@@ -56,71 +59,73 @@ def window_metres(
     centres_m = np.where(strays, math.nan, centres_m)
     bored_m = _bored_m(centres_m, lengths_m)
     cores = [Core(*row) for row in core.tolist()]
-    rules = [
-        LIMITS if past else _rule_broken(site, one)
-        for past, one in zip(past_limits, cores, strict=True)
-    ]
-    faults = _faults(site, cores, [rule is None for rule in rules])
+    rules = np.where(past_limits, LIMITS, _rules_broken(site, core))
+    bored = rules == _BORED
+    faults = _faults(site, cores, bored.tolist())
     text = "lies far from the rows either side of it, so this row has no place."
     for row in np.flatnonzero(strays).tolist():
-        role = next(r for r in ("chainage", "from", "to", "ring") if site.column_of(r) is not None)
+        role = next(r for r in (*_PLACE_ROLES, "ring") if site.column_of(r) is not None)
         stray = fault_of(site, "chainage_astray", role, text)
         faults.setdefault(row, []).append(
             replace(stray, details=stray.details | {"roles": "chainage"})
         )
 
-    forward, nothing = site.machine.forward, np.full(len(CORE), math.nan)
-    measured = np.array([channel.role != "ring" for channel in site.channels])
-    stretches = []
-    for row, rule in enumerate(rules):
-        removed = np.zeros(len(REMOVAL_RULES), np.int64)
-        if rule is not None:
-            removed[rule] = 1
-            means[row, measured] = math.nan
-        at_s, length_m = float(time_s[row]), float(lengths_m[row])
+    means[np.ix_(~bored, np.array([channel.role != "ring" for channel in site.channels]))] = np.nan
+    core[~bored] = np.nan
+    removed = (rules[:, None] == np.arange(len(REMOVAL_RULES))).astype(np.int64)
+    wide, counts = means.astype(np.float64), (~np.isnan(means)).astype(np.int64)
+    ends_m = site.machine.forward * (centres_m + [[-0.5], [0.5]] * lengths_m)
+    facts = np.column_stack([bored_m, *ends_m, lengths_m, time_s, bored]).tolist()
+    stretches, nothing = [], np.full(len(CORE), math.nan)
+    for row, (end_m, from_m, to_m, length_m, at_s, samples) in enumerate(facts):
         stretch = Stretch(
             metre=row,
-            bored_m=float(bored_m[row]),
-            from_m=forward * float(centres_m[row] - length_m / 2),
-            to_m=forward * float(centres_m[row] + length_m / 2),
+            bored_m=end_m,
+            from_m=from_m,
+            to_m=to_m,
             length_m=length_m,
             covered_m=length_m,
             start_s=at_s,
             end_s=at_s,
-            samples=int(rule is None),
-            core=core[row] if rule is None else nothing,
+            samples=int(samples),
+            core=core[row],
             scatter=nothing,
-            means=means[row].astype(np.float64),
-            counts=(~np.isnan(means[row])).astype(np.int64),
-            removed=removed,
+            means=wide[row],
+            counts=counts[row],
+            removed=removed[row],
         )
         stretches.append(with_faults(site, stretch, faults.get(row, ())))
     steps_m = np.diff(centres_m[~np.isnan(centres_m)])
     if (steps_m < 0).sum() > 2 * (steps_m > 0).sum() + 1:
         findings.append(wrong_direction(site))
-    if idle := sum(rule is not None for rule in rules):
+    if idle := int((~bored).sum()):
         text = f"{idle} of {len(rules)} rows did not bore or lack a core value, and are blank."
         findings.append(Event("rows_not_boring", "info", text, {"rows": idle}))
     return assess_all(site, stretches), findings
 
 
 def by_ring(site: Site, values: Floats) -> tuple[Floats, Ints]:
-    """Rows placed by a ring number alone become one a ring. Also gives each ring's first row."""
-    column, rows = site.column_of("ring"), np.arange(len(values))
-    if column is None or has_places(site):
+    """Rows that share a ring and a place become one. Also gives the first row of each."""
+    rows = np.arange(len(values))
+    if site.column_of("ring") is None or not len(values):
         return values, rows
-    firsts = np.flatnonzero(np.diff(values[:, column], prepend=math.nan) != 0)
+    columns = [c for c in map(site.column_of, ("ring", *_PLACE_ROLES)) if c is not None]
+    keys = values[:, columns]
+    if (blank := np.isnan(keys[:, 0])).mean() > 0.5 and not has_places(site):
+        keys = keys[np.maximum.accumulate(np.where(blank, 0, rows))]  # written once for its rows
+    firsts = np.flatnonzero((np.diff(keys, axis=0, prepend=math.nan) != 0).any(axis=1))
     if len(firsts) == len(values):
         return values, rows
     cleaner = Cleaner(site)
-    cores = [Core(*row) for row in cleaner.roles(values)[0][:, : len(CORE)].tolist()]
-    bored = np.array([not _rule_broken(site, one) and not impossible_role(one) for one in cores])
+    core = cleaner.roles(values)[0][:, : len(CORE)]
+    bored = _rules_broken(site, core) == _BORED
+    bored[bored] = [not impossible_role(Core(*row.tolist())) for row in core[bored]]
     means = np.full((len(firsts), values.shape[1]), math.nan)
     for number, ring in enumerate(np.split(rows, firsts[1:])):
         if len(kept := values[ring[bored[ring]]].astype(np.float32)):
             cleaner.clean_channels(kept)
             means[number] = trimmed_means(kept)[0]
-    means[:, column] = values[firsts, column]
+    means[:, columns] = keys[firsts]
     return means, firsts
 
 
@@ -190,28 +195,38 @@ def _strays(centres_m: Floats) -> Flags:
 
 
 def _bored_m(centres_m: Floats, lengths_m: Floats) -> Floats:
-    """A step back is a correction or a repeat, and a leap is a break in the chainage."""
+    """Only new ground counts. A leap, or a step back that lasts, is a break in the chainage."""
     rows = np.arange(len(centres_m))
     known = rows[~np.isnan(centres_m)]
     if not len(known):
         return np.cumsum(lengths_m)
     ends_m = np.interp(rows, known, (centres_m + lengths_m / 2)[known])
-    steps_m = np.diff(ends_m, prepend=ends_m[0])
-    return np.cumsum(np.where((steps_m > 0) & (steps_m < _MOST_STEP_M), steps_m, lengths_m))
+    before_m, after_m = ends_m[:-2], ends_m[2:]
+    mistyped = (ends_m[1:-1] > after_m) & (after_m >= before_m)
+    ends_m[1:-1] = np.where(mistyped, (before_m + after_m) / 2, ends_m[1:-1])
+    steps_m, ends, face_m = lengths_m.copy(), ends_m.tolist(), -math.inf
+    for row in range(known[0], known[-1] + 1):
+        coming = ends[row : row + _LASTING_ROWS + 1]
+        step_m = ends[row] - face_m
+        if abs(step_m) < _MOST_STEP_M and (len(coming) <= _LASTING_ROWS or max(coming) >= face_m):
+            steps_m[row], face_m = max(step_m, 0), max(face_m, ends[row])
+        else:
+            face_m = ends[row]
+    return np.cumsum(steps_m)
 
 
-def _rule_broken(site: Site, core: Core) -> int | None:
-    thrust, torque, rpm, speed, penetration = core
-    if math.isnan(thrust + torque + rpm + speed):
-        return MISSING
-    if thrust < 0 or speed < 0:
-        return LIMITS
+def _rules_broken(site: Site, core: Floats) -> Ints:
+    thrust, torque, rpm, speed, penetration = core.T
     rules = site.boring
     least_speed = rules.min_speed_mm_min if rules.rule == "phases" else PUBLISHED_SPEED_MM_MIN
-    if speed < least_speed or penetration == 0:
-        return NO_ADVANCE
-    loaded = thrust > (rules.min_thrust_kn or 0) and torque > (rules.min_cutting_torque_knm or 0)
-    return None if loaded and rpm >= rules.min_rpm else NO_LOAD
+    loaded = (thrust > (rules.min_thrust_kn or 0)) & (torque > (rules.min_cutting_torque_knm or 0))
+    broken = {
+        MISSING: np.isnan(thrust + torque + rpm + speed),
+        LIMITS: (thrust < 0) | (speed < 0),
+        NO_ADVANCE: (speed < least_speed) | (penetration == 0),
+        NO_LOAD: ~loaded | (rpm < rules.min_rpm),
+    }
+    return np.select(list(broken.values()), list(broken), _BORED)
 
 
 def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[Event]]:

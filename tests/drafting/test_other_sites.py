@@ -6,6 +6,7 @@ import pytest
 import xlsxwriter
 from click.testing import CliRunner
 
+from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.site.config import load_site
 from tests.support.logs import as_text, log_rows, write, write_site
 from trainer.cli import commands
@@ -89,7 +90,7 @@ def fill_sheet(sheet, rows, top=0):
         "RNG,TotThrust,ChdTorq,ChdRotSpd,AdvRate",
         "No,X1 [kN],X2 [kN·m],X3 [1/min],X4 [mm/min]",
         "No,AI01,AI02,AI03,AI04",
-        "01 Ring,02 Thrust (kN),03 Torque (kNm),04 Cutterhead speed (rpm),05 Advance speed (mm/min)",
+        "01 Ring,02 Thrust (kN),03 Torque (kNm),04 Head speed (rpm),05 Advance speed (mm/min)",
         "1.环号,2.总推力/kN,3.刀盘扭矩/kN·m,4.刀盘转速/rpm,5.推进速度/(mm/min)",
         "(1) Ring,(2) Thrust,(3) Torque,(4) RPM,(5) Penetration (mm/min)",
         "# Ring,Thrust,Torque,RPM,Speed",
@@ -148,7 +149,7 @@ def test_names_that_say_nothing_are_settled_by_physics(user):
     steady = np.linspace(5.9, 6.1, 40)
     rows = [[t, s / n, 31.5 + n, s, f, n] for (f, t, _, s), n in zip(loads(), steady, strict=True)]
     user.save(list("ABCDEF"), [list(map(float, row)) for row in rows]).init()
-    assert user.roles == dict(thrust="E", torque="A", rpm="F", speed="D", penetration="B")
+    assert user.roles == dict(zip(CORE_ROLES, "EAFDB", strict=True))
     assert "which are guesses" in user.told
 
 
@@ -186,7 +187,7 @@ def test_side_sheets_are_named_and_passed_over(user):
         book.add_worksheet("Notes").write(0, 0, "Cutters changed after ring 120.")
 
     assert_drive(user.save_book(fill).init().metres())
-    assert 'Passed over {}, sheet "Chart data"'.format(user.log) in user.said
+    assert f'Passed over {user.log}, sheet "Chart data"' in user.said
     assert "Notes" not in user.said
 
 
