@@ -175,11 +175,12 @@ def _header(
             break
     while not written[-1]:
         written.pop()
+    if not (sum(map(bool, above)) > 2 and _is_heading(above)):
+        above = []
+    above = [cell.strip() for cell in above + [""] * len(written)]
     columns = list(zip_longest(*stack, fillvalue=""))[: len(written)]
-    units = tuple(map(_unit_of, columns))
-    groups = [""] * len(written)
-    if sum(map(bool, above)) > 2 and _is_heading(above):  # a name over several spreads rightwards
-        groups = list(accumulate(above, lambda left, cell: cell.strip() or left)) + groups
+    units = tuple(map(_unit_of, columns, above))
+    groups = accumulate(above, lambda left, cell: cell or left)  # one name may stand over several
     titles = tuple(
         " ".join(dict.fromkeys(c for c in (group, *column) if c and not looks_like_data(c)))
         for group, column in zip(groups, columns, strict=False)
@@ -195,13 +196,13 @@ def _header(
 
 
 @lru_cache(maxsize=2 * MAX_COLUMNS)
-def _unit_of(column: tuple[str, ...]) -> str:
-    """From a column's name and the cells under it. A known unit goes before any other text."""
+def _unit_of(column: tuple[str, ...], above: str) -> str:
+    """From a column's name and the cells round it. A known unit goes before any other text."""
     name, *below = column
     below = [cell for cell in below if name_key(cell) != name_key(name)]
     texts = [cell.strip("[]()") for cell in below]
     texts += [text for cell in (name, *below) for text in _bracketed(cell)]
-    known = [text for text in texts if is_unit(text)]
+    known = [text for text in (*texts, above, *_bracketed(above)) if is_unit(text)]
     return next((text for text in known + texts if text.strip("0123456789")), "")
 
 

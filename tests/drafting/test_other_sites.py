@@ -338,8 +338,8 @@ def test_a_cylinders_position_among_samples_is_the_stroke(user):
 
 
 def test_a_role_that_the_log_is_refused_for_is_taken_back(user):
-    rows = [[row[0], 1200 + 7 * (row[1] - 1200), *row[3:7]] for row in log_rows(4)]
-    user.save(["Time", "Chainage (m)", *NAMES], rows).init()
+    rows = [[row[0], 1200 + 7 * (row[1] - 1200), *row[2:7]] for row in log_rows(4)]
+    user.save(["Time", "Chainage (m)", "Stroke (mm)", *NAMES], rows).init()
     assert '"Chainage (m)" has no role, since as the chainage it' in user.told
     assert len(user.metres()) > 5
 

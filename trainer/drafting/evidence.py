@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.text import is_unit, quoted, unit_key
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
 from trainer.drafting.excerpt import Excerpt
 from trainer.drafting.names import CLEAR, is_another_thing, role_weight
@@ -107,7 +107,8 @@ class Evidence:
             written = self.units[column]
             stated = standard_factor(role, written) if written else None
             spelt = [unit for unit, factor in UNIT_FACTORS[role].items() if factor == stated]
-            for place, unit in enumerate([*spelt, written][:1] if stated else units):
+            tried = units if weight > 1.5 else units[:1]  # in some unit any level would fit
+            for place, unit in enumerate([*spelt, written][:1] if stated else tried):
                 factor = stated or UNIT_FACTORS[role][unit]
                 level = self.level(column) * factor
                 if not (level < low or level > high) or (stated and low / 10 < level < 2 * high):
@@ -118,8 +119,8 @@ class Evidence:
     def moves(self, option: Option) -> Floats:
         """The steps that it takes, in its standard unit and in order of time."""
         values = self.values[np.argsort(self.excerpt.time_s, kind="stable"), option.column]
-        steps: Floats = np.diff(values[~np.isnan(values)]) * option.factor
-        return steps[steps != 0]
+        steps = np.diff(values[~np.isnan(values)])
+        return np.asarray(steps[steps != 0] * option.factor)
 
     def _identity(self, rpm: int, speed: int, penetration: int) -> tuple[float, float]:
         """Speed over penetration times rpm, as logged: its median, and how much it varies."""

@@ -15,7 +15,7 @@ from edge_runtime.common.numbers import KILOMETRES, is_missing
 from edge_runtime.common.text import CODE_PAGES
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
 from trainer.drafting.names import role_weight
-from trainer.files.columns import Part, Tally
+from trainer.files.columns import ParsedRows, Tally
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
 from trainer.files.text import NotATable
@@ -87,7 +87,7 @@ def _read(table: Table, header: Header) -> Excerpt:
         for column in numeric
         if any(role_weight(role, header.names[column]) > 2 for role in ("speed", "penetration"))
     ]
-    parts: list[Part] = []
+    parts: list[ParsedRows] = []
     for part in table.parts(wanted, Tally()):
         if parts and advancing and not (parts[-1].numbers[:, advancing] > 0).any():
             parts.pop()  # a standstill teaches nothing

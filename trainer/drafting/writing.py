@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.csv_file import Cell, write_csv
 from edge_runtime.common.dates import order_doubt
 from edge_runtime.common.durable import write_durably
@@ -13,6 +12,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import match_columns
 from edge_runtime.common.text import quoted
 from edge_runtime.site.channel_rules import MAX_NAME_CHARACTERS
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site, load_site
 from edge_runtime.site.sections import Machine
 from trainer.drafting.evidence import Proposal

@@ -38,7 +38,7 @@ class Tally(msgspec.Struct):
 
 
 @dataclass
-class Part:
+class ParsedRows:
     """Some rows of a table."""
 
     header: Header
@@ -62,7 +62,7 @@ class ColumnParser:
         self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
         self._mark = header.decimal_mark()
 
-    def parse(self, text: bytes, lines: Ints) -> Part:
+    def parse(self, text: bytes, lines: Ints) -> ParsedRows:
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
         hide = self._mark != "." and b"." in text
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
@@ -102,7 +102,7 @@ class ColumnParser:
         except pl.exceptions.ComputeError:
             return None
 
-    def part(self, frame: pl.DataFrame, lines: Ints) -> Part:
+    def part(self, frame: pl.DataFrame, lines: Ints) -> ParsedRows:
         """From a frame whose columns are named by their place, and are Float64 or String."""
         texts = {self._by_field[field]: frame.drop_in_place(field) for field in self._text_fields}
         if untidy := [
@@ -115,7 +115,7 @@ class ColumnParser:
             filled[n] if n in filled else blank.alias(f"-{n}") for n in range(len(self.places))
         ]
         numbers = pl.DataFrame(in_order).to_numpy(writable=True)
-        return Part(self.header, self.places, lines, numbers, texts)
+        return ParsedRows(self.header, self.places, lines, numbers, texts)
 
     def _converted(self, written: pl.DataFrame, lines: Ints) -> list[pl.Series]:
         if self._mark is None:

@@ -39,7 +39,7 @@ _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplem
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """One file's worth of bytes."""
 
     place: str  # how messages name it
@@ -84,9 +84,9 @@ class Source:
             )
 
 
-def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[str]]:
+def find_sources(paths: Sequence[Path]) -> tuple[list[InputFile], list[str]]:
     """The sources in natural order, and the places of archives that cannot be opened."""
-    sources: list[Source] = []
+    sources: list[InputFile] = []
     unread: list[str] = []
     seen: set[Path] = set()
     for path in paths:
@@ -134,7 +134,7 @@ def _may_be_table(name: str) -> bool:
     return numbered or suffix in _TABLE_SUFFIXES | _WORKBOOK_SUFFIXES | _ARCHIVE_SUFFIXES
 
 
-def _on_disk(path: Path, named: bool) -> Source:
+def _on_disk(path: Path, named: bool) -> InputFile:
     status = path.stat()
     # The file's two ends are hashed too, since Windows lets a program put every time back.
     with path.open("rb") as file:
@@ -147,10 +147,10 @@ def _on_disk(path: Path, named: bool) -> Source:
     if 0 <= time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < tick_ns:
         facts.append(time.time_ns())
     identity = f"{path.resolve()}|{path.name}|{facts}|{ends.hexdigest()}"
-    return Source(str(path), path, lambda: path.open("rb"), status.st_size, identity, named)
+    return InputFile(str(path), path, lambda: path.open("rb"), status.st_size, identity, named)
 
 
-def _unpacked(source: Source, depth: int) -> list[Source]:
+def _unpacked(source: InputFile, depth: int) -> list[InputFile]:
     """Tells the kind from the first bytes, because names lie."""
     with source.open() as stream:
         magic = stream.read(4)
@@ -179,7 +179,7 @@ def _most_bytes(packed_bytes: int) -> int:
     return min(most, MAX_UNZIPPED_BYTES)
 
 
-def _members(source: Source, depth: int) -> list[Source]:
+def _members(source: InputFile, depth: int) -> list[InputFile]:
     with source.open(), zipfile.ZipFile(source.whole()) as archive:
         members = archive.infolist()
     if len(members) > MAX_FILES:
@@ -213,18 +213,20 @@ def _members(source: Source, depth: int) -> list[Source]:
         identity = f"{source.path.resolve()}|{place}|{member.file_size}|{member.CRC}"
         opener = partial(_open_member, source, member)
         named = source.named and len(wanted) == 1
-        inner = Source(place, source.path, opener, member.file_size, identity, named, packed=True)
+        inner = InputFile(
+            place, source.path, opener, member.file_size, identity, named, packed=True
+        )
         found += _unpacked(inner, depth)
     return found
 
 
 @contextmanager
-def _open_gzip(source: Source) -> Iterator[IO[bytes]]:
+def _open_gzip(source: InputFile) -> Iterator[IO[bytes]]:
     with source.opener() as packed, gzip.open(packed) as stream:
         yield cast(IO[bytes], stream)
 
 
 @contextmanager
-def _open_member(source: Source, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+def _open_member(source: InputFile, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
     with zipfile.ZipFile(source.whole()) as archive, archive.open(member) as stream:
         yield stream

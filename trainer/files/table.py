@@ -22,9 +22,9 @@ from edge_runtime.common.header import (
 )
 from trainer.files import workbook
 from trainer.files.ahead import ahead
-from trainer.files.columns import ColumnParser, Part, Tally
+from trainer.files.columns import ColumnParser, ParsedRows, Tally
 from trainer.files.rows import even_rows
-from trainer.files.sources import Source
+from trainer.files.sources import InputFile
 from trainer.files.text import MAX_LINE_BYTES, Encoding, text_blocks, too_long
 from trainer.files.text import NotATable as NotATable
 
@@ -34,7 +34,7 @@ _HEAD_BYTES = 100_000
 
 @dataclass(frozen=True)
 class Table:
-    source: Source
+    source: InputFile
     sheet: str | None
     encoding: Encoding
 
@@ -73,7 +73,7 @@ class Table:
         size: Callable[[], int] = lambda: BLOCK_BYTES,
         careful: bool = False,
         on_bytes: Callable[[int], object] = lambda count: None,
-    ) -> Iterator[Part]:
+    ) -> Iterator[ParsedRows]:
         """The wanted columns. A second header lower down may bring other columns."""
         if self.source.kind == "parquet":
             yield from self._parquet_parts(wanted, tally, size)
@@ -99,7 +99,7 @@ class Table:
 
     def _part(
         self, text: bytes, line: int, parser: ColumnParser, tally: Tally, careful: bool
-    ) -> tuple[Part | None, int]:
+    ) -> tuple[ParsedRows | None, int]:
         if not text:
             return None, 0
         header = parser.header
@@ -149,7 +149,7 @@ class Table:
 
     def _parquet_parts(
         self, wanted: Sequence[Wanted], tally: Tally, size: Callable[[], int]
-    ) -> Iterator[Part]:
+    ) -> Iterator[ParsedRows]:
         parser = ColumnParser(self.place, self._parquet_header(wanted), wanted, tally)
         scan = self._scan()
         types = scan.collect_schema().dtypes()
@@ -179,7 +179,7 @@ class Table:
         )
 
 
-def tables_of(source: Source, encoding: Encoding) -> list[Table]:
+def tables_of(source: InputFile, encoding: Encoding) -> list[Table]:
     if source.kind == "workbook":
         return [Table(source, sheet, encoding) for sheet in workbook.sheet_names(source)]
     return [Table(source, None, encoding)]

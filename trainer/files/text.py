@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import CODE_PAGES, ENCODING_REMEDY, encoding_of
-from trainer.files.sources import Source
+from trainer.files.sources import InputFile
 
 Encoding = str | tuple[str, ...]  # the one to force, or the code pages to choose from
 
@@ -20,7 +20,7 @@ class NotATable(UserError):
     """The file holds no table of the kind looked for. In a folder, it is passed over."""
 
 
-def text_blocks(source: Source, choice: Encoding, size: Callable[[], int]) -> Iterator[bytes]:
+def text_blocks(source: InputFile, choice: Encoding, size: Callable[[], int]) -> Iterator[bytes]:
     """Each block is about `size()` bytes."""
     encoding = choice if isinstance(choice, str) else None
     with source.open() as stream:
@@ -48,7 +48,7 @@ def text_blocks(source: Source, choice: Encoding, size: Callable[[], int]) -> It
             yield block if number else block.removeprefix(_UNICODE_MARK)
 
 
-def _lines(source: Source, stream: IO[Any], size: Callable[[], int]) -> Iterator[Any]:
+def _lines(source: InputFile, stream: IO[Any], size: Callable[[], int]) -> Iterator[Any]:
     total = 0
     while block := stream.read(size()):
         rest = stream.readline(MAX_LINE_BYTES)
@@ -60,7 +60,7 @@ def _lines(source: Source, stream: IO[Any], size: Callable[[], int]) -> Iterator
         yield block + rest
 
 
-def _spans(source: Source, file: IO[bytes], size: Callable[[], int]) -> Iterator[bytes]:
+def _spans(source: InputFile, file: IO[bytes], size: Callable[[], int]) -> Iterator[bytes]:
     """As `_lines`, but finds each block's end first, which saves copying it."""
     while True:
         start = file.tell()
@@ -85,7 +85,7 @@ def _beyond_ascii(block: bytes) -> bytes:
     return b"\n".join(line for line in block.split(b"\n") if not line.isascii())[:_SAMPLE_BYTES]
 
 
-def _encoding(source: Source, choice: Encoding, sample: bytes) -> str:
+def _encoding(source: InputFile, choice: Encoding, sample: bytes) -> str:
     if len(sample) > 2048:  # it may end in half a character, or in the zeros of a power cut
         sample = sample.rstrip(b"\0")
         ends = range(len(sample) // 2 * 2, 0, -2)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from edge_runtime.common.errors import UserError
-from trainer.files.sources import Source
+from trainer.files.sources import InputFile
 
 MAX_SHEET_CELLS = 6_500_000  # loading a sheet takes about 80 bytes a cell
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -17,7 +17,7 @@ _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 _NOT_IN_A_CELL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "″"})
 
 
-def sheet_names(source: Source) -> list[str]:
+def sheet_names(source: InputFile) -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     _check_extent(source)
@@ -29,7 +29,7 @@ def sheet_names(source: Source) -> list[str]:
         ]
 
 
-def sheet_blocks(source: Source, name: str, size: Callable[[], int]) -> Iterator[bytes]:
+def sheet_blocks(source: InputFile, name: str, size: Callable[[], int]) -> Iterator[bytes]:
     """One line for each row of the sheet, so that a line's number is the row's."""
     from python_calamine import CalamineError
 
@@ -72,7 +72,7 @@ def _text(cell: object) -> str:
     return str(cell).translate(_NOT_IN_A_CELL)
 
 
-def _open(source: Source) -> Any:
+def _open(source: InputFile) -> Any:
     from python_calamine import CalamineError, CalamineWorkbook
 
     whole = source.whole()
@@ -84,14 +84,14 @@ def _open(source: Source) -> Any:
         raise _unreadable(source, error) from None
 
 
-def _unreadable(source: Source, error: Exception) -> UserError:
+def _unreadable(source: InputFile, error: Exception) -> UserError:
     return UserError(
         f"{source.place}: this workbook cannot be read ({error}). Open it in Excel and save it "
         "again as xlsx, with no password."
     )
 
 
-def _check_extent(source: Source) -> None:
+def _check_extent(source: InputFile) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far out could fill the memory."""
     whole = source.whole()
     if not zipfile.is_zipfile(whole):

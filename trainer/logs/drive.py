@@ -12,6 +12,7 @@ from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
+from edge_runtime.site.formulas import Formulas
 from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.sources import find_sources
 from trainer.logs import data_labels, physics
@@ -60,9 +61,11 @@ def read_drive(
     cache = Cache(site, use_cache)
     found = gather_logs(tables, site, cache)
     if core_only and site.log.rows == "samples":
-        site = replace(
-            site, channels=tuple(c for c in site.channels if c.role in (*UNIT_FACTORS, "ring"))
+        inputs, roles = Formulas(site.channels).inputs, (*UNIT_FACTORS, "ring")
+        kept = (
+            c for n, c in enumerate(site.channels) if c.role in roles or c.formula or n in inputs
         )
+        site = replace(site, channels=tuple(kept))
         cache, wanted = Cache(site, use_cache), wanted_channels(site)
         for log in found.logs + found.sides:
             log.read_as(site, wanted)

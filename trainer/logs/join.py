@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, is_gap
-from trainer.logs.merge import Samples
+from trainer.logs.merge import TimedRows
 
 LONGEST_HELD_S = 10 * LONGEST_INTERVAL_S  # no row further back than this bears on a sample
 
@@ -13,12 +13,12 @@ LONGEST_HELD_S = 10 * LONGEST_INTERVAL_S  # no row further back than this bears 
 class Join:
     """As on the machine, a sample takes the other device's latest row, until that is stale."""
 
-    def __init__(self, batches: Iterator[Samples], columns: list[int]) -> None:
+    def __init__(self, batches: Iterator[TimedRows], columns: list[int]) -> None:
         self._batches, self._columns = batches, columns
         self._time_s = np.array([-np.inf])
         self._values = np.full((1, len(columns)), np.nan)
 
-    def fill(self, samples: Samples) -> None:
+    def fill(self, samples: TimedRows) -> None:
         first_s, last_s = samples.time_s.min(), samples.time_s.max()
         while self._time_s[-1] <= last_s and (batch := next(self._batches, None)) is not None:
             kept = slice(max(int(np.searchsorted(self._time_s, first_s)) - 2, 0), None)

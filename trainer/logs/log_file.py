@@ -8,17 +8,17 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
-from edge_runtime.site.channels import Channel
+from edge_runtime.site.channels import USUAL_MARKERS, Channel
 from edge_runtime.site.config import Site
+from edge_runtime.site.formulas import Formulas
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
-from trainer.files.columns import Part, Tally
+from trainer.files.columns import ParsedRows, Tally
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.times import read_times, written_dates
 from trainer.rock.columns import target_columns
@@ -33,17 +33,34 @@ _MOST_ROWS_A_STAMP = 190
 class LogRows:
     time_s: Floats  # NaN where a row has none
     values: Floats  # one column for each channel of the site
-    part: Part
+    part: ParsedRows
 
 
-def needed_roles(site: Site) -> set[str]:
+def measured(site: Site, roles: Collection[str], held: Collection[str] = ()) -> list[Channel]:
+    """The channels in these roles, or those that they are worked out from; less those `held`."""
+    rests_on = Formulas(site.channels).rests_on
+    columns = [n for n, c in enumerate(site.channels) if c.role in roles and c.name not in held]
+    inputs = sorted({m for n in columns for m in rests_on.get(n, {n})})
+    return [site.channels[n] for n in inputs if site.channels[n].name not in held]
+
+
+def lacking(site: Site, held: Collection[str] = ()) -> list[Channel]:
+    """The channels that metres need and that are not among these."""
     advance = "penetration" if site.column_of("speed") is None else "speed"
-    return {"thrust", "torque", "rpm", advance, "chainage", "from", "to"}
+    return measured(site, {"thrust", "torque", "rpm", advance, "chainage", "from", "to"}, held)
+
+
+def work_out(site: Site, values: Floats) -> None:
+    """Where its inputs are lacking, a worked-out channel keeps what the log has under its name."""
+    if formulas := Formulas(site.channels):
+        logged = values[:, (columns := list(formulas.rests_on))]
+        formulas.fill(values)
+        values[:, columns] = np.where(np.isnan(values[:, columns]), logged, values[:, columns])
 
 
 def wanted_channels(site: Site) -> list[Wanted]:
     """One for each channel, then the time if the site lists none."""
-    needed = needed_roles(site)
+    needed = lacking(site)
     wanted = [
         Wanted(
             channel.name,
@@ -51,7 +68,7 @@ def wanted_channels(site: Site) -> list[Wanted]:
             as_text=channel.role == "time",
             aliases=TIME_NAMES if channel.role == "time" else (),
             other_units=tuple(UNIT_FACTORS.get(channel.role, ())),
-            needed=channel.role in needed,
+            needed=channel in needed,
         )
         for channel in site.channels
     ]
@@ -63,12 +80,6 @@ def wanted_channels(site: Site) -> list[Wanted]:
     if site.column_of("time") is None and site.log.rows == "samples":
         wanted.append(Wanted("time", as_text=True, aliases=TIME_NAMES, other_units=("s",)))
     return wanted
-
-
-def lacking(site: Site, held: Collection[str]) -> list[Channel]:
-    """The channels that metres need and that are not among these."""
-    needed = needed_roles(site)
-    return [c for c in site.channels if c.role in needed and c.name not in held]
 
 
 class LogFile:
@@ -246,7 +257,7 @@ class LogFile:
             yield LogRows(time_s, values, part)
         self._refuse_if_much_was_lost()
 
-    def _note_header(self, part: Part) -> None:
+    def _note_header(self, part: ParsedRows) -> None:
         header = part.header
         if any("".join(row[len(header.names) :]).strip() for row in header.sample[:1]):
             self.tally.note("extra_fields", 1, header.line)
@@ -256,14 +267,15 @@ class LogFile:
             if not named and not self.elsewhere:
                 self.tally.note("other_name", 1, header.line, header.names[place])
 
-    def _blank_markers(self, values: Floats, part: Part) -> None:
+    def _blank_markers(self, values: Floats, part: ParsedRows) -> None:
         tally = self.tally
         doubtful = ~(values.min(axis=0) > max(USUAL_MARKERS)) | ~(values.max(axis=0) < np.inf)
         for number, channel in enumerate(self._site.channels):
             if channel.role == "time" or not (doubtful[number] or channel.missing):
                 continue
             if part.places[number] is None:
-                expected = channel.role != "heartbeat" and self._wanted[number] != _NO_COLUMN
+                expected = self._wanted[number] != _NO_COLUMN
+                expected &= channel.role != "heartbeat" and not channel.formula
                 if expected and not (
                     channel.name in tally.absent or channel.name in self.elsewhere
                 ):

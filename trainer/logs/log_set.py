@@ -19,12 +19,12 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted, match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
-from trainer.files.sources import Source
+from trainer.files.sources import InputFile
 from trainer.files.table import Table, tables_of
 from trainer.files.text import NotATable
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed
-from trainer.logs.log_file import LogFile, lacking, wanted_channels
+from trainer.logs.log_file import LogFile, lacking, measured, wanted_channels
 from trainer.rock.columns import target_columns
 
 
@@ -51,7 +51,7 @@ class LogSet:
     findings: list[Event] = field(default_factory=list)
 
 
-def gather_logs(sources: Sequence[Source], site: Site, cache: Cache) -> LogSet:
+def gather_logs(sources: Sequence[InputFile], site: Site, cache: Cache) -> LogSet:
     wanted, found = wanted_channels(site), LogSet()
     names = [channel.name for channel in site.channels]
     names += [column.name for column in target_columns(site).values()]
@@ -91,9 +91,11 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
     survey.has_time, survey.channels = bool(log.time_columns), log.channels_held()
     places = match_columns(header, wanted)
     found = [column for column, place in zip(wanted, places, strict=True) if place is not None]
-    roles = {channel.role for channel in site.channels if channel.name in survey.channels}
-    has_place = bool(roles & {"chainage", "from", "to"})
-    survey.looks_like_log = len(roles.intersection(CORE_ROLES)) + has_place > 1 or (
+    loads, ends = (
+        sum(channel.name in survey.channels for channel in measured(site, roles))
+        for roles in (CORE_ROLES, ("chainage", "from", "to"))
+    )
+    survey.looks_like_log = loads + bool(ends) > 1 or (
         len(found) > 2 and 2 * len(found) > len(header.names) and not survey.has_labels
     )
     faults = log.faults()
@@ -110,7 +112,7 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
 
 def _sides(surveyed: dict[LogFile, Survey], site: Site) -> list[LogFile]:
     """The logs of other devices: with columns that the fullest log lacks, and none of its loads."""
-    loads = {channel.name for channel in site.channels if channel.role in CORE_ROLES}
+    loads = {channel.name for channel in measured(site, CORE_ROLES)}
     rings = {c.name for c in site.channels if c.role == "ring" and site.log.rows == "windows"}
     held = {log: set(survey.channels) for log, survey in surveyed.items() if survey.is_sound}
     lead = max(held.values(), key=lambda names: (len(names & loads), len(names)), default=set())
@@ -129,7 +131,7 @@ def _sides(surveyed: dict[LogFile, Survey], site: Site) -> list[LogFile]:
 
 
 def _sort_out(
-    source: Source, tables: list[tuple[LogFile, Survey]], found: LogSet, site: Site
+    source: InputFile, tables: list[tuple[LogFile, Survey]], found: LogSet, site: Site
 ) -> None:
     """A table that looks like a log must be fit, unless it is a side sheet beside one that is."""
     others, count = [], len(found.logs)

@@ -15,10 +15,10 @@ from trainer.files.columns import Tally
 from trainer.files.sources import find_sources
 from trainer.logs.cache import Cache
 from trainer.logs.join import LONGEST_HELD_S, Join
-from trainer.logs.log_file import LogFile, LogRows
+from trainer.logs.log_file import LogFile, LogRows, work_out
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
-from trainer.logs.merge import Boundary, Feed, Merger, Samples
-from trainer.logs.order import Batch, Disorder, sorted_on_disk, streamed, timed
+from trainer.logs.merge import Boundary, Feed, Merger, TimedRows
+from trainer.logs.order import Disorder, KeyedRows, sorted_on_disk, streamed, timed
 
 
 class Extent(msgspec.Struct):
@@ -55,21 +55,23 @@ class SampleLog:
         times = (batch.time_s for batch in self._batches(self.file.rows()))
         start_s = math.inf
         try:
-            for batch in streamed((Batch(t, t, np.empty((len(t), 0))) for t in times), -math.inf):
+            for batch in streamed(
+                (KeyedRows(t, t, np.empty((len(t), 0))) for t in times), -math.inf
+            ):
                 start_s = min(start_s, batch.time_s[0])
             self.extent = Extent(float(start_s))
         except Disorder:
             earliest = (batch.time_s.min() for batch in self._batches(self.file.rows()))
             self.extent = Extent(float(min(earliest)), rough=True)
 
-    def _batches(self, rows: Iterator[LogRows]) -> Iterator[Batch]:
+    def _batches(self, rows: Iterator[LogRows]) -> Iterator[KeyedRows]:
         return timed(
             rows if self._has_time else _counted(rows, self._site), lambda: self.file.tally
         )
 
     def _in_order(
         self, on_bytes: Callable[[int], object], size: Callable[[], int]
-    ) -> Iterator[Batch]:
+    ) -> Iterator[KeyedRows]:
         extent, batches = self.extent, self._batches(self.file.rows(size, on_bytes))
         if extent.rough:
             batches = sorted_on_disk(batches, self._site, size, lambda: self.file.tally)
@@ -120,7 +122,7 @@ def merged_samples(
     site: Site,
     from_s: float = -math.inf,
     on_bytes: Callable[[int], object] = lambda count: None,
-) -> Iterator[Samples | Boundary]:
+) -> Iterator[TimedRows | Boundary]:
     """`logs` are in order of their start, and their rows set the times."""
     devices: dict[tuple[int, ...], list[Feed]] = {}
     for side in by_start(sides):
@@ -131,16 +133,17 @@ def merged_samples(
         for columns, feeds in devices.items()
     ]
     for item in Merger(site).merged([log.feed(on_bytes) for log in logs], from_s):
-        if isinstance(item, Samples):
+        if isinstance(item, TimedRows):
             for join in joins:
                 join.fill(item)
+            work_out(site, item.values)
         yield item
     for join in joins:
         join.finish()
 
 
-def _samples(merged: Iterator[Samples | Boundary]) -> Iterator[Samples]:
-    return (item for item in merged if isinstance(item, Samples))
+def _samples(merged: Iterator[TimedRows | Boundary]) -> Iterator[TimedRows]:
+    return (item for item in merged if isinstance(item, TimedRows))
 
 
 def read_samples(paths: Sequence[Path], site: Site) -> Iterator[tuple[Floats, Floats]]:
@@ -162,13 +165,14 @@ def read_samples(paths: Sequence[Path], site: Site) -> Iterator[tuple[Floats, Fl
     return (_with_clock(samples, site) for samples in merged)
 
 
-def _as_samples(logs: Sequence[LogFile], site: Site) -> Iterator[Samples]:
+def _as_samples(logs: Sequence[LogFile], site: Site) -> Iterator[TimedRows]:
     """Window rows one after another, as they stand in the files."""
     for rows in _counted((rows for log in logs for rows in log.rows()), site):
-        yield _with_clock(Samples(rows.time_s, rows.values), site)
+        work_out(site, rows.values)
+        yield _with_clock(TimedRows(rows.time_s, rows.values), site)
 
 
-def _with_clock(samples: Samples, site: Site) -> Samples:
+def _with_clock(samples: TimedRows, site: Site) -> TimedRows:
     if (column := site.column_of("time")) is not None:
         samples.values[:, column] = samples.time_s / site.channels[column].standard_factor
     return samples

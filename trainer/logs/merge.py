@@ -11,13 +11,13 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 from trainer.files.table import BLOCK_BYTES
-from trainer.logs.order import Batch, fingerprints, joined, role_columns
+from trainer.logs.order import KeyedRows, fingerprints, joined, role_columns
 
 _LEAST_BLOCK_BYTES = 64_000
 _CLASHES_TO_REFUSE = 30
 
 
-class Samples(NamedTuple):
+class TimedRows(NamedTuple):
     time_s: Floats
     values: Floats
 
@@ -34,14 +34,14 @@ class Boundary(NamedTuple):
 class Feed:
     place: str
     start_s: float  # no row is earlier
-    batches: Callable[[Callable[[], int]], Iterator[Batch]]  # given the block size
+    batches: Callable[[Callable[[], int]], Iterator[KeyedRows]]  # given the block size
 
 
 @dataclass
 class _Open:
     place: str
-    batches: Iterator[Batch]
-    batch: Batch | None = None
+    batches: Iterator[KeyedRows]
+    batch: KeyedRows | None = None
     shared: int = 0
     clashes: int = 0
 
@@ -54,7 +54,7 @@ class Merger:
         self._open: list[_Open] = []
         self._repeats = 0
 
-    def merged(self, feeds: Sequence[Feed], from_s: float) -> Iterator[Samples | Boundary]:
+    def merged(self, feeds: Sequence[Feed], from_s: float) -> Iterator[TimedRows | Boundary]:
         """`feeds` are in order of their start. Rows before `from_s` are passed over."""
         last_s = from_s
         for number in range(len(feeds) + 1):
@@ -73,7 +73,7 @@ class Merger:
     def _block_bytes(self) -> int:
         return max(BLOCK_BYTES // max(len(self._open), 1), _LEAST_BLOCK_BYTES)
 
-    def _next(self, until_s: float) -> Batch | None:
+    def _next(self, until_s: float) -> KeyedRows | None:
         """The next rows before `until_s`. No stamp is ever split between two batches."""
         for file in list(self._open):
             if file.batch is None or not len(file.batch.key_s):
@@ -98,7 +98,9 @@ class Merger:
             batch = self._union(best, batch, file, other)
         return batch
 
-    def _union(self, file: _Open, batch: Batch, other_file: _Open, other: Batch) -> Batch:
+    def _union(
+        self, file: _Open, batch: KeyedRows, other_file: _Open, other: KeyedRows
+    ) -> KeyedRows:
         firsts = np.searchsorted(batch.key_s, other.key_s)
         counts = np.searchsorted(batch.key_s, other.key_s, side="right") - firsts
         other_firsts = np.searchsorted(other.key_s, other.key_s)
@@ -132,10 +134,10 @@ class Merger:
                 "Leave one out, or give the role time to a column with the date in it."
             )
 
-    def _spread(self, batch: Batch) -> Samples:
+    def _spread(self, batch: KeyedRows) -> TimedRows:
         """Rows that share a whole second are spaced evenly in it. A row written twice goes."""
         if (np.diff(batch.key_s) > 0).all():
-            return Samples(batch.time_s, batch.values)
+            return TimedRows(batch.time_s, batch.values)
         prints = fingerprints(batch.values, self._roles)
         order = np.lexsort((prints, batch.key_s))
         again = (np.diff(batch.key_s[order]) == 0) & (np.diff(prints[order]) == 0)
@@ -146,4 +148,4 @@ class Merger:
         counts = np.searchsorted(batch.key_s, batch.key_s, side="right") - firsts
         span_s = np.where(batch.time_s % 1 == 0, 1.0, 0.001)
         shares = (np.arange(len(firsts)) - firsts) / counts
-        return Samples(batch.time_s + span_s * shares, batch.values)
+        return TimedRows(batch.time_s + span_s * shares, batch.values)

@@ -19,26 +19,28 @@ _KEY_STEP_S = 2e-6
 _SAME_PLACE_M = 0.5
 
 
-class Batch(NamedTuple):
+class KeyedRows(NamedTuple):
     key_s: Floats  # never falls. It is the time, except while a clock that was set back catches up
     time_s: Floats
     values: Floats
 
-    def rows(self, which: slice | Ints) -> "Batch":
-        return Batch(self.key_s[which], self.time_s[which], self.values[which])
+    def rows(self, which: slice | Ints) -> "KeyedRows":
+        return KeyedRows(self.key_s[which], self.time_s[which], self.values[which])
 
 
 class Disorder(Exception):
     """The file cannot be sorted as it streams."""
 
 
-def joined(batches: list[Batch]) -> Batch:
+def joined(batches: list[KeyedRows]) -> KeyedRows:
     return (
-        batches[0] if len(batches) == 1 else Batch(*map(np.concatenate, zip(*batches, strict=True)))
+        batches[0]
+        if len(batches) == 1
+        else KeyedRows(*map(np.concatenate, zip(*batches, strict=True)))
     )
 
 
-def timed(rows: Iterable[LogRows], tally: Callable[[], Tally]) -> Iterator[Batch]:
+def timed(rows: Iterable[LogRows], tally: Callable[[], Tally]) -> Iterator[KeyedRows]:
     """Without the rows that have no time, or one that is over a day from those around it."""
     for time_s, values, part in ((r.time_s, r.values, r.part) for r in rows):
         sound = np.flatnonzero(~np.isnan(time_s))
@@ -50,14 +52,14 @@ def timed(rows: Iterable[LogRows], tally: Callable[[], Tally]) -> Iterator[Batch
             if stray.any():
                 tally().note("stray_time", int(stray.sum()), int(part.lines[sound[stray][0]]))
                 sound = sound[~stray]
-        batch = Batch(time_s, time_s, values)
+        batch = KeyedRows(time_s, time_s, values)
         if len(sound):
             yield batch if len(sound) == len(time_s) else batch.rows(sound)
 
 
-def streamed(batches: Iterable[Batch], start_s: float) -> Iterator[Batch]:
+def streamed(batches: Iterable[KeyedRows], start_s: float) -> Iterator[KeyedRows]:
     """Sorts rows that are nearly in order, none of them before `start_s`. Else raises Disorder."""
-    held: Batch | None = None
+    held: KeyedRows | None = None
     for batch in batches:
         latest_s = np.maximum.accumulate(batch.time_s)
         if held is not None:
@@ -87,19 +89,19 @@ def streamed(batches: Iterable[Batch], start_s: float) -> Iterator[Batch]:
         yield held
 
 
-def _sorted(batch: Batch) -> Batch:
+def _sorted(batch: KeyedRows) -> KeyedRows:
     """Only the rows that are out of place are copied."""
     if (np.diff(batch.time_s) >= 0).all():
         return batch
     order = np.argsort(batch.time_s, kind="stable")
     moved = np.flatnonzero(order != np.arange(len(order)))
     batch.values[moved] = batch.values[order[moved]]
-    return Batch(batch.time_s[order], batch.time_s[order], batch.values)
+    return KeyedRows(batch.time_s[order], batch.time_s[order], batch.values)
 
 
 def sorted_on_disk(
-    batches: Iterable[Batch], site: Site, size: Callable[[], int], tally: Callable[[], Tally]
-) -> Iterator[Batch]:
+    batches: Iterable[KeyedRows], site: Site, size: Callable[[], int], tally: Callable[[], Tally]
+) -> Iterator[KeyedRows]:
     """Sorts rows in any order: newest first, shuffled, repeated, or under a clock set back."""
     width, times, prints, places = len(site.channels), [], [], []
     chainage, roles = site.column_of("chainage"), role_columns(site)
@@ -132,7 +134,7 @@ def sorted_on_disk(
                     file.seek(8 * width * int(run[0]))
                     pieces.append(file.read(8 * width * len(run)))
                 values = np.frombuffer(b"".join(pieces)).reshape(-1, width)
-                yield Batch(key_s[rows], time_s[rows], values[np.searchsorted(on_disk, rows)])
+                yield KeyedRows(key_s[rows], time_s[rows], values[np.searchsorted(on_disk, rows)])
 
 
 def _arranged(

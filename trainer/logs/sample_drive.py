@@ -13,14 +13,14 @@ from edge_runtime.site.config import Site
 from trainer.files.ahead import ahead
 from trainer.logs.cache import Cache
 from trainer.logs.logs import SampleLog, by_start, merged_samples
-from trainer.logs.merge import Samples
+from trainer.logs.merge import TimedRows
 from trainer.logs.order import Disorder
 from trainer.logs.progress import reading_progress
 
 _FILES_A_CHECKPOINT = 10
 
 
-class Checkpoint(msgspec.Struct):
+class Milestone(msgspec.Struct):
     """What came of the rows since the checkpoint before, and how the metre code then stood."""
 
     files: int = 0
@@ -49,7 +49,7 @@ class Built:
     repeats: int = 0
     last_chainage_m: float = math.nan
 
-    def take(self, checkpoint: Checkpoint) -> None:
+    def take(self, checkpoint: Milestone) -> None:
         self.slices += checkpoint.slices
         self.metres += checkpoint.metres
         self.events += checkpoint.events
@@ -89,10 +89,10 @@ def _build(
     skipped = len(logs) - len(to_parse)
 
     builder = MetreBuilder(site, last.snapshot)
-    current = Checkpoint(before=(last.files, last.until_s))
+    current = Milestone(before=(last.files, last.until_s))
     with reading_progress(sum(log.file.table.source.size for log in to_parse), progress) as advance:
         for item in ahead(merged_samples(to_parse, sides, site, last.until_s, advance)):
-            if isinstance(item, Samples):
+            if isinstance(item, TimedRows):
                 current.take(builder.feed(*item))
                 continue
             current.repeats += item.repeats
@@ -103,22 +103,22 @@ def _build(
                 current.snapshot = builder.snapshot()
                 cache.put(keys[files], current)
                 built.take(current)
-                current = Checkpoint(before=(files, item.until_s))
+                current = Milestone(before=(files, item.until_s))
     built.last_chainage_m = builder.chainage_m
     current.take(builder.finish())
     built.take(current)
     return built
 
 
-def _resume(logs: list[SampleLog], keys: list[str], cache: Cache, built: Built) -> Checkpoint:
+def _resume(logs: list[SampleLog], keys: list[str], cache: Cache, built: Built) -> Milestone:
     """The latest checkpoint that the files bear out. What came before it is added to `built`."""
     for files in range(len(logs), 0, -1):
-        last = cache.get(keys[files], Checkpoint)
+        last = cache.get(keys[files], Milestone)
         if last is None or (files < len(logs) and logs[files].extent.start_s < last.until_s):
             continue
         chain = [last]
         while count := chain[-1].before[0]:
-            earlier = cache.get(keys[count], Checkpoint)
+            earlier = cache.get(keys[count], Milestone)
             if earlier is None or earlier.until_s != chain[-1].before[1]:
                 break
             earlier.snapshot = None
@@ -127,4 +127,4 @@ def _resume(logs: list[SampleLog], keys: list[str], cache: Cache, built: Built) 
             for checkpoint in reversed(chain):
                 built.take(checkpoint)
             return last
-    return Checkpoint()
+    return Milestone()

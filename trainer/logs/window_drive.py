@@ -16,7 +16,7 @@ from edge_runtime.common.header import Wanted, match_names, without_index
 from edge_runtime.common.text import quoted
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from trainer.logs.log_file import LogFile, wanted_channels
+from trainer.logs.log_file import LogFile, wanted_channels, work_out
 from trainer.logs.log_set import LogSet
 from trainer.logs.order import fingerprints, role_columns
 from trainer.rock.cells import LabelReader
@@ -75,6 +75,7 @@ def window_drive(
     rows, findings = _in_boring_order([file for file in files if len(file.values)] or files, site)
     for log, side in zip(found.sides, sides, strict=True):
         _join(rows, side, log, site)
+    work_out(site, rows.values)
     if site is not given and (column := site.column_of("ring")) is not None:
         if not counts_rings(rings := rows.values[:, column]):
             site, rows.values = given, rows.values[:, : len(given.channels)]
