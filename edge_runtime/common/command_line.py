@@ -1,7 +1,10 @@
 """What the two command lines share: lazy commands, plain errors and the standard options."""
 
 import importlib
+import io
 import pkgutil
+import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,14 @@ from edge_runtime.common.errors import UserError
 
 INSTALLED_SITE = Path("/etc/tbm-edge/site.toml")
 INSTALLED_STATE = Path("/var/lib/tbm-edge")
+
+_OLDER_PROCESSOR = "Missing required CPU features"
+_REMEDIES = {
+    _OLDER_PROCESSOR: "this processor lacks AVX2, which the usual build of polars needs. "
+    'Install the build for older ones: pip install "polars[rtcompat]"',
+    "DLL load failed": "a library could not be loaded, most likely for want of Microsoft's Visual "
+    "C++ runtime. Install it from https://aka.ms/vs/17/release/vc_redist.x64.exe and try again.",
+}
 
 site_option = click.option(
     "--site",
@@ -48,11 +59,25 @@ class PackageCommands(click.Group):
         command: click.Command = module.command
         return command
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Redirected on Windows, output is in a code page that lacks most of the world's names.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                encoding = stream.encoding if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
+        # polars only warns of an older processor, and then crashes with no message.
+        warnings.filterwarnings("error", _OLDER_PROCESSOR, RuntimeWarning)
+        return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from error
+        except (ImportError, RuntimeWarning) as error:
+            if remedy := next((r for cause, r in _REMEDIES.items() if cause in str(error)), None):
+                raise click.ClickException(remedy) from error
+            raise
         except OSError as error:
             if error.filename is None:
                 raise

@@ -20,7 +20,6 @@ import polars as pl
 
 import edge_runtime
 from edge_runtime.common.arrays import pack_array, unpack_array
-from edge_runtime.common.durable import replacing
 from edge_runtime.site.config import Site
 
 T = TypeVar("T")
@@ -70,8 +69,8 @@ class Cache:
             with suppress(OSError, UnicodeError):
                 data = msgspec.msgpack.encode(value, enc_hook=pack_array)
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with replacing(self._path(key)) as path:
-                    path.write_bytes(zlib.crc32(data).to_bytes(4) + data)
+                # No need to wait for the disk: the checksum tells an entry that was cut short.
+                self._path(key).write_bytes(zlib.crc32(data).to_bytes(4) + data)
 
     def prune(self) -> None:
         """Drop the entries that have gone longest unused."""
