@@ -31,7 +31,7 @@ def encoding_of(data: bytes, pages: Sequence[str] = CODE_PAGES[:2]) -> str | Non
     choices = ["utf_8", "utf_16", *pages, *["gb2312", "gb18030"] * ("gbk" in pages)]
     fits = charset_normalizer.from_bytes(
         data,
-        cp_isolation=["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in data[:100] else choices,
+        cp_isolation=["utf_16", "utf_16_le", "utf_16_be"] if is_wide(data) else choices,
         threshold=math.inf,  # a table of names and symbols is no prose, and looks a mess
         preemptive_behaviour=False,
     )
@@ -39,6 +39,11 @@ def encoding_of(data: bytes, pages: Sequence[str] = CODE_PAGES[:2]) -> str | Non
     names = [name for fit in fits for name in fit.could_be_from_charset]
     best = min(names, key=lambda name: (name != "utf_8", name != "gb2312"), default=None)
     return "gb18030" if best in ("gb2312", "gbk") else best
+
+
+def is_wide(data: bytes) -> bool:
+    """UTF-16 begins with its mark or is full of zeros. A stray zero is not enough."""
+    return data[:2] in (b"\xff\xfe", b"\xfe\xff") or data[:200].count(0) > 4
 
 
 def code_pages(names: Iterable[str]) -> tuple[str, ...]:

@@ -264,8 +264,9 @@ def test_a_count_that_starts_again_each_day_places_nothing(user):
 
 
 @pytest.mark.parametrize("way", [1, -1])
-def test_rings_dated_by_the_day_keep_their_order(user, way):
-    rows = [[f"2023-10-{24 + n // 5}", *row] for n, row in enumerate(rings())]
+@pytest.mark.parametrize("day", [lambda n: f"2023-10-{24 + n}", lambda n: 45223 + n])
+def test_rings_dated_by_the_day_keep_their_order(user, way, day):
+    rows = [[day(n // 5), *row] for n, row in enumerate(rings())]
     table = user.save(["Date", "Ring", *NAMES], rows[::way]).init().metres()
     assert_drive(table)
     assert table["thrust_kn"].to_list() == pytest.approx([row[2] for row in rows])

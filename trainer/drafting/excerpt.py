@@ -1,5 +1,6 @@
 """Reads enough of an unknown log to judge its columns by."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,6 @@ class Excerpt:
     time_column: int | None
     time_s: Floats  # read as UTC; NaN where there is none
     date_orders: set[str]  # those that fit, where the dates need one
-    dated_by_day: bool
 
     def check_times(self) -> None:
         """Raises UserError where the times are too coarse for samples."""
@@ -61,7 +61,9 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
             roles = ("thrust", "torque", "rpm", "speed")
             found = sum(any(role_weight(role, name) for name in header.titles) for role in roles)
             merit = found, len(header.sample), len(header.names)
-            if header.sample and (best is None or merit > best[0]):
+            if not header.sample:
+                refusal = UserError(f"{table.place}: it has a header but no rows. Export it again.")
+            elif best is None or merit > best[0]:
                 best = merit, table, header
         if best and best[0][0] >= 3:
             break
@@ -98,16 +100,16 @@ def _read(table: Table, header: Header) -> Excerpt:
         raise UserError(f"{table.place}: no row has the header's fields. Export it again.")
     values = np.concatenate([part.numbers for part in parts])
     time_s, orders = np.full(len(values), np.nan), set[str]()
-    by_day = False
     if texts and all(column in part.texts for part in parts for column in texts):
         cells = [pl.concat([part.texts[column] for part in parts]) for column in texts]
         dates = {text for half in cells for text in written_dates(half)}
         if any(ANY_ORDER not in found for found in map(readings, dates) if found):
             orders = possible_orders(dates, table.source.place) or set(ORDERS)
             orders = {order} if (order := likeliest_order(dates, orders)) else orders
-        by_day = len(texts) == 1 and kinds.get(texts[0]) == "date"
-        time_s = read_times(TimeReader("UTC", min(orders, default=None)), *cells)
-    return Excerpt(table, header, values, numeric, time_column, time_s, orders, by_day)
+        # Under such a name, plain numbers are Excel's days however far apart they lie.
+        is_date = re.search("(?i)dat[eu]|日期", header.names[texts[0]]) is not None
+        time_s = read_times(TimeReader("UTC", min(orders, default=None), sparse=is_date), *cells)
+    return Excerpt(table, header, values, numeric, time_column, time_s, orders)
 
 
 def _holds_numbers(cells: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edge_runtime.common.times import DAY_S
 from trainer.drafting.evidence import LONGEST_SAMPLE_S, Evidence, Option, Proposal, median
 from trainer.drafting.names import CLEAR
 from trainer.logs.window_drive import counts_rings, is_ring_name
@@ -13,7 +14,7 @@ _LEAST_TRAVEL_M = 0.03  # more than a chainage flickers by
 
 def rows_are_windows(seen: Evidence) -> bool:
     steps_s = np.abs(seen.steps_s)
-    if np.isfinite(steps_s).any() and not seen.excerpt.dated_by_day:
+    if np.nan_to_num(seen.excerpt.time_s % DAY_S).any():  # a date alone tells nothing
         return not median(steps_s[steps_s > 0]) <= LONGEST_SAMPLE_S
     for option in chainage_options(seen)[:1]:
         return not median(np.abs(seen.moves(option))) <= _WINDOW_STEP_M[0]
