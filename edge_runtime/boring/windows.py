@@ -74,7 +74,7 @@ def window_metres(
     core[~bored] = np.nan
     removed = (rules[:, None] == np.arange(len(REMOVAL_RULES))).astype(np.int64)
     wide, counts = means.astype(np.float64), (~np.isnan(means)).astype(np.int64)
-    ends_m = site.machine.forward * (centres_m + [[-0.5], [0.5]] * lengths_m)
+    ends_m = site.machine.forward * (centres_m + np.outer([-0.5, 0.5], lengths_m))
     facts = np.column_stack([bored_m, *ends_m, lengths_m, time_s, bored]).tolist()
     stretches, nothing = [], np.full(len(CORE), math.nan)
     for row, (end_m, from_m, to_m, length_m, at_s, samples) in enumerate(facts):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.numbers import decimal_mark, is_missing
@@ -180,7 +180,9 @@ def _header(
     above = [cell.strip() for cell in above + [""] * len(written)]
     columns = list(zip_longest(*stack, fillvalue=""))[: len(written)]
     units = tuple(map(_unit_of, columns, above))
-    groups = accumulate(above, lambda left, cell: cell or left)  # one name may stand over several
+    groups = above[:1]
+    for cell in above[1:]:
+        groups.append(cell or groups[-1])  # one name may stand over several
     titles = tuple(
         " ".join(dict.fromkeys(c for c in (group, *column) if c and not looks_like_data(c)))
         for group, column in zip(groups, columns, strict=False)
