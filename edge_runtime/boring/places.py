@@ -1,6 +1,7 @@
 """Between chainage, which a survey can repeat or skip, and the distance bored, which is the key."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Protocol
@@ -48,7 +49,7 @@ class Places:
             if short and not abs(next_m - offset_m) < _SAME_M:
                 offset_m = self.passes[-1].offset_m
             self._reach(bored_m, offset_m)
-        if math.isfinite(face_offset_m):
+        if math.isfinite(face_offset_m) and not (ends and face_m < ends[-1][0] - _SAME_M):
             self._reach(face_m, face_offset_m)
 
     def _reach(self, bored_m: float, offset_m: float) -> None:
@@ -72,11 +73,13 @@ class Places:
                 found.append(Correction(at_m, *labels_m))
         return found
 
-    def chainage_at(self, bored_m: float) -> float:
-        """NaN where the drive has no chainage yet."""
-        begun = [one for one in self.passes if one.from_bored_m <= bored_m + _SAME_M]
-        passes = begun or self.passes[:1]
-        return self.forward * (bored_m + passes[-1].offset_m) if passes else math.nan
+    def chainage_at(self, bored_m: float, ending: bool = False) -> float:
+        """At a correction it is the new one, unless `ending`. NaN where the drive has none yet."""
+        if not self.passes:
+            return math.nan
+        probe_m = bored_m + (-_SAME_M if ending else _SAME_M)
+        begun = bisect_right(self.passes, probe_m, key=lambda one: one.from_bored_m)
+        return self.forward * (bored_m + self.passes[max(begun - 1, 0)].offset_m)
 
     def bored_at(self, chainage_m: float) -> float:
         return self.stretch_at(chainage_m, chainage_m)[0]

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
+from edge_runtime.boring.gaps import SHORTEST_GAP_S
 from edge_runtime.boring.records import Phase
 from edge_runtime.common.arrays import Floats
 
@@ -161,7 +162,8 @@ class Progress:
         if not near.any():
             return None
         from_s, to_s = max(gap_starts_s[near][0], since_s), min(gap_ends_s[near][-1], until_s)
-        return Unrecorded(float(from_s), float(to_s), length_m)
+        found = Unrecorded(float(from_s), float(to_s), length_m)
+        return found if to_s - from_s >= SHORTEST_GAP_S else None
 
     def _add(self, found: Unrecorded) -> None:
         while self.unrecorded and found.from_s < self.unrecorded[-1].to_s:

@@ -43,7 +43,7 @@ def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> D
 
 
 def _quality(channel: Channel, value: float, refused: bool, stale: bool, blamed: bool) -> Quality:
-    if channel.address is None:
+    if not channel.is_polled:
         return "not_polled"
     if refused:
         return "refused"

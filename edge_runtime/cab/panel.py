@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import struct
 import time
 from collections.abc import Callable
 from typing import cast
@@ -13,12 +12,12 @@ from edge_runtime.cab.present import present
 from edge_runtime.live.state import LiveState
 from edge_runtime.live.validity import HUNG_AFTER_S, Condition
 from edge_runtime.site.config import Site
+from edge_runtime.site.registers import Place
+from edge_runtime.sources.modbus.frames import TCP_HEADER, respond
 
 MOST_CONNECTIONS = 8
 _REST_S = 0.01  # after each reply, so that a client with no pause cannot crowd out the polling
-_HEADER = struct.Struct(">HHHB")  # transaction, protocol, length, unit
-_READS = (3, 4)
-_ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_COUNT = 1, 2, 3
+_TABLES = ("holding", "input")
 
 
 class PanelServer(ThreadedServer):
@@ -44,26 +43,20 @@ class PanelServer(ThreadedServer):
         self._connections.admit(transport)
         with contextlib.suppress(OSError, EOFError), contextlib.closing(writer):
             while True:
-                header = await reader.readexactly(_HEADER.size)
-                transaction, protocol, length, unit = _HEADER.unpack(header)
+                header = await reader.readexactly(TCP_HEADER.size)
+                transaction, protocol, length, unit = TCP_HEADER.unpack(header)
                 if protocol != 0 or not 2 <= length <= 254:
                     break
-                reply = self._answer(await reader.readexactly(length - 1))
-                writer.write(_HEADER.pack(transaction, 0, len(reply) + 1, unit) + reply)
+                reply = respond(await reader.readexactly(length - 1), self._read, _TABLES)
+                writer.write(TCP_HEADER.pack(transaction, 0, len(reply) + 1, unit) + reply)
                 await writer.drain()
                 await asyncio.sleep(_REST_S)
         self._connections.forget(transport)
 
-    def _answer(self, request: bytes) -> bytes:
-        function = request[0]
-        if function not in _READS:
-            return bytes([function | 0x80, _ILLEGAL_FUNCTION])
-        first, count = struct.unpack(">HH", request[1:]) if len(request) == 5 else (0, 0)
-        if not 1 <= count <= 125:
-            return bytes([function | 0x80, _ILLEGAL_COUNT])
-        if first + count > registers.REGISTERS:
-            return bytes([function | 0x80, _ILLEGAL_ADDRESS])
-        return bytes([function, 2 * count]) + self._registers()[2 * first : 2 * (first + count)]
+    def _read(self, place: Place) -> bytes | None:
+        if place.end > registers.REGISTERS:
+            return None
+        return self._registers()[2 * place.start : 2 * place.end]
 
     def _registers(self) -> bytes:
         live, now_s = self._live(), time.monotonic()

@@ -25,6 +25,7 @@ _SHORTEST_WAIT_S = 0.2
 _RECOVERY_WAIT_S = 0.7
 _PUBLISH_LAG_S = 0.1
 _LONGEST_VISIT_S = 4 * 3600.0  # the time limit of the USB unit
+_WINDING_UP_S = 60.0  # from a result to the word on pulling, which `tbm-edge usb` never gives
 _VISIT_CODES = ("model_installed", "model_unchanged", "model_rolled_back", "model_refused")
 _BUSY_CODES = ("usb_reading", "usb_exporting")
 
@@ -35,6 +36,7 @@ class Present(msgspec.Struct, frozen=True, kw_only=True):
     standing: Condition
     conditions: list[Condition]
     causes: tuple[Event, ...]
+    time_s: float
     sample_age_s: float
     ask_again_s: float
     bored_m: float
@@ -67,13 +69,15 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
         standing=held[0],
         conditions=held,
         causes=causes,
+        time_s=round(live.sample_time_s(now_s), 1),
         sample_age_s=round(age_s, 1),
         ask_again_s=_ask_again_s(held, doubt_at_s(live, plc) - now_s),
         bored_m=round(live.bored_m, 3),
         revision=live.revision,
         model=None if live.model_serial is None else str(live.model_serial),
         model_loading=live.model_loading,
-        classes=live.model_classes,
+        classes=live.model_classes
+        or tuple(live.estimate.class_probabilities if live.estimate else ()),
         model_fault=live.model_fault,
         recording_fault=live.recording_fault,
         notices=live.notices,
@@ -106,17 +110,20 @@ def _ask_again_s(held: list[Condition], until_doubt_s: float) -> float:
 def _latest_visit(events: tuple[tuple[float, Event], ...], now_s: float) -> list[Event]:
     """What came of the last stick, or change of model. A stick at work is shown until it ends."""
     visit: list[Event] = []
-    last_s = -math.inf
+    last_s, at_work = -math.inf, False
     for at_s, event in events:
-        if not (event.code.startswith("usb_") or event.code in _VISIT_CODES):
+        if not (event.code.startswith(("usb_", "baseline_")) or event.code in _VISIT_CODES):
             continue
-        under_way = any(told.code in _BUSY_CODES for told in visit)
+        under_way = at_work or at_s - last_s < _WINDING_UP_S
+        under_way &= any(told.code in _BUSY_CODES for told in visit)
         if event.code == "usb_reading" or not under_way:
             visit = []
         if event.code in (*_BUSY_CODES, "usb_can_pull", "usb_pulled_early"):
             visit = [told for told in visit if told.code not in _BUSY_CODES]
         # The word on pulling the stick comes last.
         visit = sorted([*visit, event], key=lambda told: told.code in _BUSY_CODES)
-        last_s = at_s
-    under_way = bool(visit) and visit[-1].code in _BUSY_CODES
-    return visit if now_s - last_s < (_LONGEST_VISIT_S if under_way else VISIT_SHOWN_S) else []
+        last_s, at_work = at_s, event.code in _BUSY_CODES
+    if now_s - last_s >= (_LONGEST_VISIT_S if at_work else VISIT_SHOWN_S):
+        return []
+    winding_up = at_work or now_s - last_s < _WINDING_UP_S
+    return [told for told in visit if winding_up or told.code not in _BUSY_CODES]

@@ -1,7 +1,6 @@
 """The page's files and its JSON, which docs/api.md describes."""
 
 import asyncio
-import contextlib
 import hashlib
 import math
 import secrets
@@ -21,24 +20,26 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from edge_runtime.cab import shift, strip
+from edge_runtime.boring.places import Places
+from edge_runtime.cab.ahead import Tender
 from edge_runtime.cab.diagnostics import diagnostics
 from edge_runtime.cab.guard import may_write, refusal
-from edge_runtime.cab.note_entry import BadNote, NoteEntry, checked_note
+from edge_runtime.cab.note_entry import BadNote, Chainage, NoteEntry, checked_note, listed_notes
 from edge_runtime.cab.present import present
-from edge_runtime.cab.serving import ANSWER_AGAIN
+from edge_runtime.cab.shift import ShiftQuery, TimedEvent, shift_report
+from edge_runtime.cab.strip import DriveView
 from edge_runtime.common.errors import UserError
 from edge_runtime.live.state import LiveState
-from edge_runtime.live.validity import TREND_FACTOR
+from edge_runtime.live.validity import TREND_FACTOR, position_at_fault
 from edge_runtime.site.config import Site
-from edge_runtime.store import reading
+from edge_runtime.store import connection, reading, strip_rows
+from edge_runtime.store.note_rows import Superseded
 from edge_runtime.store.notes import Note
 
 API_FORMAT = 1
 PAGE = Path(__file__).with_name("page")
 MOST_BODY_BYTES = 8192
 RECENT_EVENTS = 50
-LATEST_NOTES = 200
 _MOST_WAITING = 32
 _MEDIA_TYPES = {
     ".html": "text/html",
@@ -50,22 +51,23 @@ _MEDIA_TYPES = {
 
 T = TypeVar("T")
 Distance = Annotated[float, Meta(ge=-1e12, le=1e12)]
+DriveNumber = Annotated[int, Meta(ge=1, le=2**53)]
 
 
 class _StripQuery(msgspec.Struct):
+    drive: DriveNumber | None = None
     from_m: Distance = 0.0
     to_m: Distance = 1e12
 
 
 class _MetreQuery(msgspec.Struct):
+    drive: DriveNumber | None = None
     near_m: Distance = 1e12
     step: Literal[-1, 0, 1] = 0
 
 
-class _ShiftQuery(msgspec.Struct):
-    hours: Literal[6, 8, 12, 24] = 12
-    start_hour: Annotated[int, Meta(ge=0, le=23)] = 6
-    back: Annotated[int, Meta(ge=0, le=20_000)] = 0
+class _ChainageEntry(msgspec.Struct, forbid_unknown_fields=True):
+    chainage_m: Chainage
 
 
 class _Busy(Exception):
@@ -83,10 +85,14 @@ class _Api:
         state_dir: Path,
         live: Callable[[], LiveState],
         submit_note: Callable[[Note], int],
+        enter_chainage: Callable[[float], None] | None,
         edition: str,
     ) -> None:
         self._site, self._state_dir, self._live = site, state_dir, live
         self._submit_note, self._edition = submit_note, edition
+        has_chainage = site.as_polled().column_of("chainage") is not None
+        self._enter_chainage = None if has_chainage else enter_chainage
+        self._tender = Tender(site, state_dir)
         self._run = secrets.token_hex(4)
         self._reader = ThreadPoolExecutor(1, "cab-reader")  # so viewers take one core at most
         self._waiting = 0
@@ -97,10 +103,13 @@ class _Api:
         self._waiting += 1
         try:
             return await asyncio.wrap_future(
-                self._reader.submit(reading.read, self._state_dir, query)
+                self._reader.submit(connection.read, self._state_dir, query)
             )
         finally:
             self._waiting -= 1
+
+    async def _view(self, query: Callable[[DriveView], T], drive: int | None = None) -> T:
+        return await self._read(lambda db: query(DriveView(db, self._site, self._live(), drive)))
 
     async def site(self, request: Request) -> object:
         site, plc = self._site, self._site.required_plc()
@@ -112,6 +121,9 @@ class _Api:
             "forward": site.machine.forward,
             "time_zone": site.machine.time_zone,
             "mapping_lag_m": site.rock.mapping_lag_m,
+            "classes": site.rock.classes,
+            "weak_from": site.rock.weak_from,
+            "takes_chainage": self._enter_chainage is not None,
             "plc_url": plc.url,
             "poll_interval_s": plc.poll_interval_s,
             "trend_factor": TREND_FACTOR,
@@ -123,24 +135,32 @@ class _Api:
         }
 
     async def now(self, request: Request) -> object:
-        request.scope[ANSWER_AGAIN] = self._moment
-        return self._moment()
-
-    def _moment(self) -> object:
         moment = present(self._live(), self._site.required_plc(), time.monotonic())
         return asdict(moment) | {"run": self._run, "edition": self._edition}
 
+    async def drives(self, request: Request) -> object:
+        lengths_m, current = await self._read(
+            lambda db: (strip_rows.drive_lengths(db), reading.current_drive(db))
+        )
+        lengths_m[current] = max(self._live().bored_m, lengths_m.get(current, 0.0))
+        return [{"drive": drive, "bored_m": round(m, 3)} for drive, m in lengths_m.items()]
+
     async def strip(self, request: Request) -> object:
-        asked, forward = _query(request, _StripQuery), self._site.machine.forward
-        return await self._read(lambda db: strip.strip(db, forward, asked.from_m, asked.to_m))
+        asked = _query(request, _StripQuery)
+        return await self._view(lambda view: view.strip(asked.from_m, asked.to_m), asked.drive)
 
     async def metre(self, request: Request) -> object:
         asked = _query(request, _MetreQuery)
-        return await self._read(lambda db: strip.pick_metre(db, asked.near_m, asked.step))
+        return await self._view(lambda view: view.pick_metre(asked.near_m, asked.step), asked.drive)
+
+    async def ahead(self, request: Request) -> object:
+        live = self._live()
+        face_m = math.nan if position_at_fault(live) else live.chainage_m
+        return await asyncio.to_thread(self._tender.ahead, face_m)
 
     async def shift(self, request: Request) -> object:
-        asked, machine = asdict(_query(request, _ShiftQuery)), self._site.machine
-        return await self._read(lambda db: shift.shift_report(db, machine, self._live(), **asked))
+        asked = _query(request, ShiftQuery)
+        return await self._read(lambda db: shift_report(db, self._site, self._live(), asked))
 
     async def diagnostics(self, request: Request) -> object:
         try:
@@ -149,27 +169,53 @@ class _Api:
             events = []  # the rest matters most when the database is at fault
         live = self._live()
         if live.recording_fault or not events:
-            events = [(math.nan, event) for _, event in reversed(live.recent_events)] or events
+            recent = [(live.sample_time_s(at_s), event) for at_s, event in live.recent_events]
+            events = recent[::-1] or events
         found = diagnostics(self._site, self._state_dir, live, time.monotonic())
-        return asdict(found) | {"events": [shift.TimedEvent(*event) for event in events]}
+        return asdict(found) | {"events": [TimedEvent(*event) for event in events]}
 
     async def notes(self, request: Request) -> object:
-        notes, last = await self._read(
-            lambda db: (reading.notes(db), strip.pick_metre(db, math.inf, 0))
-        )
-        return {"notes": notes[::-1][:LATEST_NOTES], "last_chainage_m": last and last.metre.to_m}
+        def listed(view: DriveView) -> object:
+            last, live = view.pick_metre(math.inf, 0), self._live()
+            return listed_notes(view.history, view.places) | {
+                "last_chainage_m": last and last.metre.to_m,
+                "face_m": round(view.places.chainage_at(live.bored_m), 2),
+            }
+
+        return await self._view(listed)
 
     async def add_note(self, request: Request) -> object:
         entry = msgspec.json.decode(await request.body(), type=NoteEntry)
         live = self._live()
-        bored = [] if math.isnan(live.chainage_m) else [live.chainage_m]
-        with contextlib.suppress(UserError):
-            bored += await self._read(strip.chainage_span)
-        note = checked_note(entry, live.model_classes, bored, self._site.machine.forward)
         try:
-            return {"id": await asyncio.to_thread(self._submit_note, note)}
-        except UserError as error:
-            return refusal(503, "not_stored", str(error))
+            places, history = await self._view(lambda view: (view.places, view.history))
+        except UserError:
+            if entry.replaces is not None:
+                raise
+            face = live.bored_m, live.chainage_m
+            places, history = Places(self._site.machine.forward, [], face), []
+        note = checked_note(entry, self._site.rock, live, places, history)
+        return await _stored(lambda: {"id": self._submit_note(note)})
+
+    async def enter_chainage(self, request: Request) -> object:
+        entry = msgspec.json.decode(await request.body(), type=_ChainageEntry)
+        if (enter := self._enter_chainage) is None:
+            raise BadNote("has_chainage", "The chainage comes from a channel. None can be entered.")
+
+        def store() -> object:
+            enter(entry.chainage_m)
+            return entry
+
+        return await _stored(store)
+
+
+async def _stored(store: Callable[[], object]) -> object:
+    try:
+        return await asyncio.to_thread(store)
+    except Superseded:
+        raise
+    except UserError as error:
+        return refusal(503, "not_stored", str(error))
 
 
 def _json_route(path: str, answer: Callable[[Request], Awaitable[object]], method: str) -> Route:
@@ -178,6 +224,8 @@ def _json_route(path: str, answer: Callable[[Request], Awaitable[object]], metho
             found = await answer(request)
         except (msgspec.DecodeError, UnicodeDecodeError, ClientDisconnect) as error:
             return refusal(400, "bad_request", str(error))
+        except Superseded as error:
+            return refusal(409, "superseded", str(error))
         except BadNote as error:
             return refusal(400, error.code, str(error))
         except UserError as error:
@@ -192,7 +240,11 @@ def _json_route(path: str, answer: Callable[[Request], Awaitable[object]], metho
 
 
 def build(
-    site: Site, state_dir: Path, live: Callable[[], LiveState], submit_note: Callable[[Note], int]
+    site: Site,
+    state_dir: Path,
+    live: Callable[[], LiveState],
+    submit_note: Callable[[Note], int],
+    enter_chainage: Callable[[float], None] | None = None,
 ) -> Starlette:
     # Held in memory, so that an upgrade or a failing disk cannot serve half a page.
     files = {p.name: p.read_bytes() for p in sorted(PAGE.iterdir()) if p.suffix in _MEDIA_TYPES}
@@ -204,12 +256,14 @@ def build(
             return refusal(404, "not_found", "There is nothing at this address. The page is at /.")
         return Response(files[name], media_type=_MEDIA_TYPES[Path(name).suffix])
 
-    api = _Api(site, state_dir, live, submit_note, edition)
-    reads = (api.now, api.site, api.strip, api.metre, api.shift, api.diagnostics, api.notes)
+    api = _Api(site, state_dir, live, submit_note, enter_chainage, edition)
+    reads = [api.now, api.site, api.drives, api.strip, api.metre, api.ahead]
+    reads += [api.shift, api.diagnostics, api.notes]
     return Starlette(
         routes=[
             *(_json_route(read.__name__, read, "GET") for read in reads),
             _json_route("notes", api.add_note, "POST"),
+            _json_route("chainage", api.enter_chainage, "POST"),
             Route("/{name:path}", page_file),
         ]
     )

@@ -17,10 +17,10 @@ class CabServer(ThreadedServer):
         state_dir: Path,
         live: Callable[[], LiveState],
         submit_note: Callable[[Note], int],
+        enter_chainage: Callable[[float], None] | None = None,
     ) -> None:
-        """`submit_note` returns the note's id once it is stored, or raises UserError."""
-        self._site, self._state_dir = site, state_dir
-        self._live, self._submit_note = live, submit_note
+        """The last two return once it is stored, or raise UserError. A note gives its id."""
+        self._api_parts = site, state_dir, live, submit_note, enter_chainage
         super().__init__(site, "screen.listen", site.screen.listen)
         self._host = parse_listen(site.screen.listen)[0]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
@@ -31,5 +31,5 @@ class CabServer(ThreadedServer):
         from edge_runtime.cab import routes, serving
         from edge_runtime.cab.guard import Guard
 
-        app = routes.build(self._site, self._state_dir, self._live, self._submit_note)
+        app = routes.build(*self._api_parts)
         serving.serve(Guard(app, self._host), self._socket, self._stopping)

@@ -1,116 +1,113 @@
-"""The stored metres, as the strip log and its detail need them.
+"""One drive's ground, as the strip log and its detail need it."""
 
-SQLite does the work, outside the interpreter's lock, and hands over a bounded number of rows
-however long the drive is.
-"""
-
-import math
 import sqlite3
+from functools import cached_property
 
 import msgspec
+from msgspec.structs import replace
 
-from edge_runtime.boring.records import INDICES
+from edge_runtime.boring.places import Correction, Pass
 from edge_runtime.cab.shown import ScreenMetre, screen_metre
-from edge_runtime.store import reading
-from edge_runtime.store.notes import Note
+from edge_runtime.common.csv_file import Cell
+from edge_runtime.common.events import Event
+from edge_runtime.live.state import LiveState
+from edge_runtime.site.config import Site
+from edge_runtime.store import reading, strip_rows
+from edge_runtime.store.metre_rows import stored_targets
+from edge_runtime.store.notes import Note, current_notes, mapped_ground, placed
 
-MOST_ROWS = 1000
-MOST_NOTES = 500
+MOST_MARKS = 2000
+_MARGIN_M = 1.0
 
-_MEASURED = ("thrust_kn", "penetration_mm_rev", "speed_mm_min", *INDICES)
-_TRUSTED = "FILTER (WHERE familiar IS NOT 0 AND NOT channel_fault)"
-_COLUMNS = {
-    "metres": "count(*)",
-    "start_m": "round(min(bored_m - max(covered_m, complete)), 3)",
-    "bored_m": "round(max(bored_m), 3)",
-    "chainage_m": "round(avg(to_m - :forward * bored_m) + :forward * max(bored_m), 2)",
-    "complete": "min(complete)",
-    "weak_ground": "max(weak_ground)",
-    "high_friction": "max(high_friction)",
-    "unfamiliar": "max(familiar IS 0)",
-    "doubted": "max(channel_fault)",
-    **{name: f"round(avg({name}), 2)" for name in _MEASURED},
-    **{
-        name + end: f"round({join}({name}{end}) {_TRUSTED}, 2)"
-        for name in ("ucs_mpa", "jf_per_m")
-        for end, join in (("", "avg"), ("_low", "min"), ("_high", "max"))
-    },
-    "expected_speed_mm_min": f"round(avg(expected_speed_mm_min) {_TRUSTED}, 2)",
-    "rock_class": f"max(rock_class) {_TRUSTED}",  # I to V sort as text, so this is the poorest
-    "group": f"min(rock_group) {_TRUSTED}",  # and this the softest
-}
+
+class MappedPiece(msgspec.Struct, frozen=True):
+    from_bored_m: float
+    to_bored_m: float
+    rock_class: str | None
 
 
 class Strip(msgspec.Struct, frozen=True):
     columns: list[str]
-    rows: list[tuple[float | str | None, ...]]
+    rows: list[tuple[Cell, ...]]
+    targets: list[str]
     notes: list[Note]
+    mapped: list[MappedPiece]
+    passes: list[Pass]
+    corrections: list[Correction]
 
 
 class PickedMetre(msgspec.Struct, frozen=True):
+    start_m: float
     bored_m: float
     doubted: bool
+    faults: tuple[Event, ...]
     metre: ScreenMetre
+    notes: list[Note]
 
 
-def strip(db: sqlite3.Connection, forward: int, from_m: float, to_m: float) -> Strip:
-    """The metres between two distances bored, several to a row where they are too many."""
-    asked = {"drive": reading.current_drive(db), "from": from_m, "to": to_m + 1, "forward": forward}
-    within = "FROM metres WHERE drive = :drive AND bored_m > :from AND bored_m < :to"
-    (size,) = db.execute(
-        f"SELECT max(count(*), coalesce(max(bored_m) - min(bored_m), 1)) {within}", asked
-    ).fetchone()
-    # A power of two, so that the rows stay the same as the view pans.
-    step_m = 2 ** math.ceil(math.log2(max(size / (MOST_ROWS - 2), 1)))
-    row = "number" if step_m == 1 else f"CAST(bored_m / {step_m} AS INT)"
-    rows = db.execute(
-        f"SELECT {', '.join(_COLUMNS.values())} {within} GROUP BY {row} ORDER BY {row}", asked
-    ).fetchall()
-    place = list(_COLUMNS).index("chainage_m")
-    chainages_m = [row[place] for row in rows if row[place] is not None]
-    return Strip(list(_COLUMNS), rows, _notes_near(db, chainages_m))
+class DriveView:
+    """As stored, and up to the face if it is the drive being bored."""
 
+    def __init__(
+        self, db: sqlite3.Connection, site: Site, live: LiveState, drive: int | None = None
+    ) -> None:
+        self._db, self._site, current = db, site, reading.current_drive(db)
+        self.drive = current if drive is None else drive
+        self.is_current = self.drive == current
+        face = (live.bored_m, live.chainage_m) if self.is_current else None
+        self.places = reading.places(db, self.drive, site.machine.forward, face)
 
-def _notes_near(db: sqlite3.Connection, chainages_m: list[float]) -> list[Note]:
-    if not chainages_m:
-        return []
-    margin_m = 2 + (max(chainages_m) - min(chainages_m)) / len(chainages_m)
-    low_m, high_m = min(chainages_m) - margin_m, max(chainages_m) + margin_m
-    near = [
-        msgspec.structs.replace(note, text="")
-        for note in reading.notes(db)
-        if note.from_m is not None
-        and note.to_m is not None
-        and min(note.from_m, note.to_m) <= high_m
-        and max(note.from_m, note.to_m) >= low_m
-    ]
-    return near[-MOST_NOTES:]
+    @cached_property
+    def history(self) -> list[Note]:
+        return placed(reading.note_history(self._db, self.drive), self.places)
 
+    def strip(self, from_m: float, to_m: float) -> Strip:
+        def in_view(low_m: float | None, high_m: float | None) -> bool:
+            if low_m is None or high_m is None:
+                return False
+            return low_m <= to_m + _MARGIN_M and high_m >= from_m - _MARGIN_M
 
-def pick_metre(db: sqlite3.Connection, near_m: float, step: int) -> PickedMetre | None:
-    """The metre at a distance bored, or the last; with a step, the one before or after it."""
-    drive = reading.current_drive(db)
+        db, places, notes = self._db, self.places, current_notes(self.history)
+        classes = self._site.rock.classes
+        columns, rows = strip_rows.merged_metres(db, self.drive, from_m, to_m, classes)
+        end = columns.index("bored_m")
+        ends_m = (round(places.chainage_at(row[end], ending=True), 2) for row in rows)
+        near = [replace(n, text="") for n in notes if in_view(n.from_bored_m, n.to_bored_m)]
+        return Strip(
+            [*columns, "chainage_m"],
+            [(*row, chainage_m) for row, chainage_m in zip(rows, ends_m, strict=True)],
+            stored_targets(db),
+            near[-MOST_MARKS:],
+            [
+                MappedPiece(low_m, high_m, note.rock_class)
+                for low_m, high_m, note in mapped_ground(near)[-MOST_MARKS:]
+            ],
+            [p for p in places.passes if in_view(p.from_bored_m, p.to_bored_m)][-MOST_MARKS:],
+            [c for c in places.corrections if in_view(c.bored_m, c.bored_m)][-MOST_MARKS:],
+        )
 
-    def nearest(test: str, order: str) -> tuple[int, float, int] | None:
-        row: tuple[int, float, int] | None = db.execute(
-            "SELECT number, bored_m, channel_fault FROM metres "
-            f"WHERE drive = ? AND bored_m {test} ? ORDER BY bored_m {order} LIMIT 1",
-            (drive, near_m),
-        ).fetchone()
-        return row
-
-    stepped = nearest("<", "DESC") if step < 0 else nearest(">", "ASC") if step > 0 else None
-    row = stepped or nearest(">=", "ASC") or nearest("<", "DESC")
-    if row is None or (stored := reading.metre(db, drive, row[0])) is None:
-        return None
-    (_, bored_m, doubted), (metre, estimate) = row, stored
-    return PickedMetre(bored_m, bool(doubted), screen_metre(metre, estimate))
-
-
-def chainage_span(db: sqlite3.Connection) -> list[float]:
-    """The lowest and highest chainage bored on this drive; empty before its first metre."""
-    low_m, high_m = db.execute(
-        "SELECT min(min(from_m, to_m)), max(max(from_m, to_m)) FROM metres WHERE drive = ?",
-        (reading.current_drive(db),),
-    ).fetchone()
-    return [] if low_m is None else [low_m, high_m]
+    def pick_metre(self, near_m: float, step: int) -> PickedMetre | None:
+        """The metre at a distance bored, or the last; with a step, the one before or after it."""
+        found = strip_rows.nearest_metre(self._db, self.drive, near_m, step)
+        if found is None or (stored := reading.metre(self._db, self.drive, found[0])) is None:
+            return None
+        (_, start_m, end_m), (metre, estimate) = found, stored
+        # Notes in a gap, or at the face, go with the metre before them.
+        after = strip_rows.nearest_metre(self._db, self.drive, end_m, 1)
+        until_m = after[1] if after and after != found else float("inf")
+        notes = current_notes(self.history)
+        mapped = [
+            note
+            for low_m, high_m, note in mapped_ground(notes)
+            if min(high_m, end_m) - max(low_m, start_m) > 0.01
+        ]
+        points = [
+            note
+            for note in notes
+            if not note.rock_class
+            and note.from_bored_m is not None
+            and start_m - 0.005 <= note.from_bored_m < until_m - 0.005
+        ]
+        faults, shown = metre.stretch.faults, screen_metre(metre, estimate)
+        along = list(dict.fromkeys([*mapped, *points]))
+        return PickedMetre(round(start_m, 3), end_m, bool(faults), faults, shown, along)

@@ -4,7 +4,7 @@ import math
 from enum import StrEnum
 from typing import Literal
 
-from edge_runtime.boring.faults import loads_at_fault
+from edge_runtime.boring.faults import POSITION_ROLES, blamed_roles, loads_at_fault
 from edge_runtime.boring.records import Metre, Phase
 from edge_runtime.live.state import LiveState
 from edge_runtime.models.estimate import Estimate
@@ -87,7 +87,7 @@ def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Condition]:
     holds = {
         Condition.WEAK: metre is not None and metre.weak_ground,
         Condition.HIGH_FRICTION: metre is not None and metre.high_friction,
-        Condition.POSITION_FAULT: bool(live.channel_faults),
+        Condition.POSITION_FAULT: position_at_fault(live),
         Condition.UNFAMILIAR: estimate is not None and estimate.familiar is False,
         Condition.STOPPED: live.phase not in (Phase.STEADY, Phase.RAMP_UP),
         Condition.WAITING: metre is None,
@@ -97,6 +97,10 @@ def conditions(live: LiveState, plc: Plc, now_s: float) -> list[Condition]:
         Condition.WITHHELD: estimate is not None and _is_withheld(estimate),
     }
     return [condition for condition, held in holds.items() if held] or [Condition.LIVE]
+
+
+def position_at_fault(live: LiveState) -> bool:
+    return bool(blamed_roles(live.channel_faults) & POSITION_ROLES)
 
 
 def is_trusted(condition: Condition) -> bool:

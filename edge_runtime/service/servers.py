@@ -23,10 +23,11 @@ class Servers:
         state_dir: Path,
         live: Callable[[], LiveState],
         submit_note: Callable[[Note], int],
+        enter_chainage: Callable[[float], None] | None = None,
     ) -> None:
         """Takes the ports that are free. Nothing is served before the first `tend`."""
         self._site, self._state_dir = site, state_dir
-        self._live, self._submit_note = live, submit_note
+        self._live, self._writers = live, (submit_note, enter_chainage)
         self._makers: list[Callable[[], ThreadedServer]] = [self._screen]
         if site.panel.listen:
             self._makers.append(self._panel)
@@ -70,7 +71,7 @@ class Servers:
 
     def _screen(self) -> ThreadedServer:
         self.screen_url = ""
-        screen = CabServer(self._site, self._state_dir, self._live, self._submit_note)
+        screen = CabServer(self._site, self._state_dir, self._live, *self._writers)
         self.screen_url = screen.url
         log.info("The cab screen is at %s", screen.url)
         return screen

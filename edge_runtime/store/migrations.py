@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from edge_runtime.store import schema
 from edge_runtime.store.metre_rows import add_later_columns
+from edge_runtime.store.note_rows import place_old_notes
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -29,6 +30,11 @@ STEPS = sqlite_utils.Migrations("tbm-edge")
 @STEPS()
 def give_metres_their_fault_chance_and_targets(db: sqlite_utils.Database) -> None:
     add_later_columns(db.conn)
+
+
+@STEPS()
+def place_notes_by_distance_bored(db: sqlite_utils.Database) -> None:
+    place_old_notes(db.conn)
 
 
 def migrate(connection: sqlite3.Connection, to_format: int = schema.FORMAT) -> None:

@@ -3,7 +3,10 @@
 import math
 import sqlite3
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from edge_runtime.boring.places import Places
+from edge_runtime.boring.progress import UNRECORDED, Timeline
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
@@ -12,10 +15,11 @@ from edge_runtime.store.connection import DatabaseDamaged as DatabaseDamaged
 from edge_runtime.store.connection import NoDatabase as NoDatabase
 from edge_runtime.store.connection import connect as connect
 from edge_runtime.store.connection import read as read
-from edge_runtime.store.notes import Note, standing
+from edge_runtime.store.notes import Note, current_notes
 from edge_runtime.store.records import Setup, ShownMetre, decode, decode_json
 
 Details = dict[str, str | float]
+_NOTE_COLUMNS = ", ".join(Note.__struct_fields__)
 
 
 def current_drive(db: sqlite3.Connection) -> int:
@@ -43,13 +47,46 @@ def metres(db: sqlite3.Connection, drive: int) -> Iterator[ShownMetre]:
 
 
 def note_history(db: sqlite3.Connection, drive: int) -> list[Note]:
-    query = f"SELECT {', '.join(Note.__struct_fields__)} FROM notes WHERE drive = ? ORDER BY id"
+    query = f"SELECT {_NOTE_COLUMNS} FROM notes WHERE drive = ? ORDER BY id"
     return [Note(*row) for row in db.execute(query, (drive,))]
 
 
 def notes(db: sqlite3.Connection) -> list[Note]:
     """Of the current drive, without those that were corrected or withdrawn."""
-    return standing(note_history(db, current_drive(db)))
+    return current_notes(note_history(db, current_drive(db)))
+
+
+def notes_between(db: sqlite3.Connection, from_s: float, to_s: float) -> list[Note]:
+    """Of any drive, in the order in which they happened."""
+    query = (
+        f"SELECT {_NOTE_COLUMNS} FROM notes WHERE time_s >= ? AND time_s < ? "
+        "AND kind != 'withdrawn' AND id NOT IN (SELECT replaces FROM notes WHERE replaces NOT NULL)"
+        " ORDER BY time_s, id"
+    )
+    return [Note(*row) for row in db.execute(query, (from_s, to_s))]
+
+
+class _MetreEnd(NamedTuple):
+    bored_m: float
+    to_m: float
+
+
+def places(
+    db: sqlite3.Connection, drive: int, forward: int = 1, face: tuple[float, float] | None = None
+) -> Places:
+    """`forward` is for a drive that has no metre yet."""
+    labelled = "FROM metres WHERE drive = :drive AND to_m NOT NULL"
+    last = f"SELECT iif(to_m > from_m, 1, -1) {labelled} ORDER BY number DESC"
+    forward = int((db.execute(last, {"drive": drive}).fetchone() or [forward])[0])
+    # Only the metres at which the chainage steps against the distance bored tell anything.
+    rows = db.execute(
+        "SELECT bored_m, to_m FROM (SELECT bored_m, to_m, abs(shift - lag(shift) OVER along) + "
+        "abs(shift - lead(shift) OVER along) AS step FROM (SELECT number, bored_m, to_m, "
+        f":forward * to_m - bored_m AS shift {labelled}) WINDOW along AS (ORDER BY number)) "
+        "WHERE coalesce(step, 1) > 0.001",
+        {"drive": drive, "forward": forward},
+    )
+    return Places(forward, map(_MetreEnd._make, rows), face)
 
 
 def events(
@@ -73,11 +110,18 @@ def events(
     ]
 
 
+def spans(
+    db: sqlite3.Connection, from_s: float, to_s: float, drive: int | None = None
+) -> list[tuple[float, float, str]]:
+    """The start, end and phase of each that reaches into this time. Gaps lie between them."""
+    return db.execute(
+        "SELECT start_s, end_s, phase FROM phases WHERE start_s >= ? AND start_s <= ? "
+        "AND end_s >= ? AND drive = coalesce(?, drive)",
+        (from_s - schema.LONGEST_PHASE_ROW_S, to_s, from_s, drive),
+    ).fetchall()
+
+
 def phase_seconds(db: sqlite3.Connection, from_s: float, to_s: float) -> dict[str, float]:
     """Time with no samples belongs to no phase."""
-    rows = db.execute(
-        "SELECT phase, sum(min(end_s, :to) - max(start_s, :from)) FROM phases "
-        "WHERE start_s >= :earliest AND start_s < :to AND end_s > :from GROUP BY phase",
-        {"from": from_s, "to": to_s, "earliest": from_s - schema.LONGEST_PHASE_ROW_S},
-    )
-    return dict(rows)
+    seconds = Timeline(spans(db, from_s, to_s)).seconds(from_s, to_s)
+    return {phase: spent_s for phase, spent_s in seconds.items() if phase != UNRECORDED}

@@ -33,6 +33,7 @@ from edge_runtime.site.sections import Machine, Panel, Screen
 from edge_runtime.store import schema
 from edge_runtime.store.metre_rows import insert_metre
 from edge_runtime.store.migrations import create_tables
+from edge_runtime.store.note_rows import add_note
 from edge_runtime.store.records import ShownMetre
 from edge_runtime.usb import messages
 
@@ -51,7 +52,7 @@ CHANNELS = (
 )
 
 
-def site_of(forward=1, listen="127.0.0.1:0"):
+def site_of(forward=1, listen="127.0.0.1:0", **more):
     direction = "increasing" if forward > 0 else "decreasing"
     return Site(
         machine=Machine("TBM 2", "", direction, "UTC", 7.93, 56, 483, 200),
@@ -59,6 +60,7 @@ def site_of(forward=1, listen="127.0.0.1:0"):
         screen=Screen(listen),
         panel=Panel("127.0.0.1:0"),
         channels=CHANNELS,
+        **more,
     )
 
 
@@ -161,9 +163,11 @@ class Cab(contextlib.AbstractContextManager):
         self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
         self._writing = threading.Lock()
         self.metres = self.revision = 0
+        self.drive, self.start_m, self.start_s = 1, START_M, START_S  # of the drive's metre 0
+        self.entered = []
         self.changes, self.stores_notes = {}, True
         self.bore(metres)
-        self.screen = CabServer(self.site, folder, self.live, self.submit_note)
+        self.screen = CabServer(self.site, folder, self.live, self.submit_note, self.entered.append)
         self.panel = PanelServer(self.site, self.live)
 
     def __enter__(self):
@@ -189,10 +193,10 @@ class Cab(contextlib.AbstractContextManager):
             link="live",
             timing=PollTiming(86_400, 3, 0, 0.0042, 0.031),
             sample_at_s=now_s,
-            time_s=START_S + (self.metres + 0.5) * METRE_S,
+            time_s=self.start_s + (self.metres + 0.5) * METRE_S,
             values=np.array([15_012.5, 2391.25, 95.0, np.nan, 1.0, np.nan]),
             phase=Phase.STEADY,
-            chainage_m=START_M + self.site.machine.forward * bored_m,
+            chainage_m=self.start_m + self.site.machine.forward * bored_m,
             bored_m=bored_m,
             provisional=metre_of(0, 312),
             estimate=estimate_of(),
@@ -202,21 +206,39 @@ class Cab(contextlib.AbstractContextManager):
         )
         return replace(state, **self.changes)
 
-    def bore(self, count, channel_fault=False, familiar=True, **flags):
+    def bore(self, count, channel_fault=False, familiar=True, estimate=None, **flags):
+        by_m, by_s = self.start_m - START_M, self.start_s - START_S
         for number in range(self.metres, self.metres + count):
             hard = hardness(number) * (0.4 if flags.get("weak") else 1)
             metre = metre_of(number, 300 * hard, forward=self.site.machine.forward, **flags)
-            self.store(ShownMetre(metre, estimate_of(hard, familiar=familiar), channel_fault))
+            was = metre.stretch
+            moved = replace(was, from_m=was.from_m + by_m, to_m=was.to_m + by_m)
+            moved = replace(moved, start_s=was.start_s + by_s, end_s=was.end_s + by_s)
+            shown = estimate or estimate_of(hard, familiar=familiar)
+            self.store(ShownMetre(replace(metre, stretch=moved), shown, channel_fault))
         self.metres += count
+        self.commit()
+
+    def survey(self, step_m):
+        self.start_m += step_m
+        self.commit()
+
+    def new_drive(self, start_m):
+        self.start_s += self.metres * METRE_S
+        self.drive, self.start_m, self.metres = self.drive + 1, start_m, 0
+        self.insert("drives", id=self.drive)
         self.commit()
 
     def store(self, shown):
         stretch = shown.metre.stretch
         with self._writing:
-            insert_metre(self.db, 1, 1, shown)
+            insert_metre(self.db, self.drive, 1, shown)
         cutting_s = stretch.start_s + METRE_S / 3
-        self.insert("phases", phase="idle", start_s=stretch.start_s, end_s=cutting_s)
-        self.insert("phases", phase="steady", start_s=cutting_s, end_s=stretch.start_s + METRE_S)
+        self.spend("idle", stretch.start_s, cutting_s)
+        self.spend("steady", cutting_s, stretch.start_s + METRE_S)
+
+    def spend(self, phase, start_s, end_s):
+        self.insert("phases", drive=self.drive, phase=phase, start_s=start_s, end_s=end_s)
 
     def tell(self, event, time_s):
         said = {"code": event.code, "level": event.level, "text": event.text}
@@ -226,9 +248,10 @@ class Cab(contextlib.AbstractContextManager):
     def submit_note(self, note):
         if not self.stores_notes:
             raise UserError("The disk is full.")
-        fields = {name: getattr(note, name) for name in note.__struct_fields__}
-        filled = {"id": None, "time_s": self.live().time_s}
-        number = self.insert("notes", drive=1, **(fields | filled))
+        if note.time_s is None:
+            note = replace(note, time_s=self.live().time_s)
+        with self._writing:
+            number = add_note(self.db, note, self.drive)
         self.commit()
         return number
 

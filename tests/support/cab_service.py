@@ -21,7 +21,7 @@ ROCK = {"thrust": 12_000.0, "torque": 2300.0, "rpm": 6.0, "speed": 48.0}
 _CAN_HANG = """
 import pathlib, sys, time
 from edge_runtime.cli import main
-from edge_runtime.sources.modbus.poller import Poller
+from edge_runtime.sources.poller import Poller
 
 def poll(self, sound=Poller.poll, flag=pathlib.Path(sys.argv[-1], "hang")):
     while flag.exists():
@@ -55,7 +55,7 @@ def boring_machine(folder, poll_interval_s):
 
 
 def mishaps(service, plc):
-    """By name: how to cause it, how to end it, and the standing that the page must show."""
+    """By name: how to cause it, how to end it, and the condition that the page must show."""
     hang, sound_session = service.state_dir / "hang", plc.open_session
 
     def freeze():

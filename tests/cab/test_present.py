@@ -17,8 +17,8 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.sections import Machine
 from edge_runtime.sources.health import LinkHealth
-from edge_runtime.sources.modbus.codec import Codec
-from edge_runtime.sources.reading import Reading
+from edge_runtime.sources.rows import Codec
+from edge_runtime.sources.source import Reading
 from edge_runtime.usb import messages
 from tests.support import machine
 from tests.support.cab import SCENES, SERIAL, estimate_of, metre_of, withholding
@@ -34,7 +34,7 @@ LIVE = LiveState(
     estimate=estimate_of(),
     model_serial=SERIAL,
 )
-STANDING_OF = {"harder": "live", "softer": "live", "stalled": "stopped", "everything": "weak"}
+HEADLINE_OF = {"harder": "live", "softer": "live", "stalled": "stopped", "everything": "weak"}
 WITHDRAWING = ("connecting", "no_plc", "frozen", "channel_fault", "hung")
 
 
@@ -43,9 +43,9 @@ def at(now_s=0.0, plc=PLC, **changes):
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_each_state_has_its_standing_and_only_faults_withdraw_values(scene):
+def test_each_state_has_its_headline_and_only_faults_withdraw_values(scene):
     moment = at(**SCENES[scene])
-    assert moment.standing == STANDING_OF.get(scene, scene)
+    assert moment.standing == HEADLINE_OF.get(scene, scene)
     assert (moment.provisional is None) == (scene in (*WITHDRAWING, "waiting"))
     assert math.isnan(moment.chainage_m) == (scene in (*WITHDRAWING, "position_fault"))
 
@@ -183,4 +183,6 @@ def test_a_visit_shows_its_results_and_ends_with_the_word_on_pulling():
     assert visit(*whole, messages.READING) == ["usb_reading"]
     assert visit(*whole, installed) == ["model_installed"]
     assert visit(*whole, age_s=VISIT_SHOWN_S) == []
-    assert visit(*first, age_s=VISIT_SHOWN_S) == ["model_installed", "usb_reading"]
+    assert visit(*whole[:4], age_s=VISIT_SHOWN_S) == ["model_installed", "usb_exporting"]
+    # `tbm-edge usb` on a folder never says that the stick can be pulled.
+    assert visit(*whole[:-1], age_s=60) == ["model_installed", "usb_exported"]

@@ -1,0 +1,64 @@
+"""The stored metres and phases by time, for the shift sheet."""
+
+import math
+import sqlite3
+from typing import NamedTuple
+
+from edge_runtime.boring.progress import LATE_METRES
+from edge_runtime.store import reading, schema
+
+_MOST_METRES = 2000
+_FLAGS = {
+    "weak_ground": "weak_ground",
+    "high_friction": "high_friction",
+    "unfamiliar": "familiar IS 0",
+    "doubted": "channel_fault",
+}
+
+
+class ShiftMetre(NamedTuple):
+    start_s: float
+    end_s: float
+    bored_m: float
+    covered_m: float
+    from_m: float = math.nan
+    to_m: float = math.nan
+    model: int | None = None
+    flags: tuple[str, ...] = ()
+
+
+def drives_between(db: sqlite3.Connection, from_s: float, to_s: float) -> list[int]:
+    """Those recorded then, in order. If none was, the one before."""
+    last = "SELECT drive FROM phases WHERE start_s < ? ORDER BY start_s DESC LIMIT 1"
+    rows = db.execute(
+        "SELECT DISTINCT drive FROM phases WHERE start_s >= ? AND start_s < ? AND end_s > ?",
+        (from_s - schema.LONGEST_PHASE_ROW_S, to_s, from_s),
+    ).fetchall()
+    found = rows or db.execute(last, (to_s,)).fetchall()
+    return sorted(drive for (drive,) in found) or [reading.current_drive(db)]
+
+
+def metres_around(
+    db: sqlite3.Connection, drive: int, from_s: float, to_s: float
+) -> tuple[list[ShiftMetre], bool]:
+    """Those that ended then, with a few on either side; and whether the drive has no later one."""
+    by_time = "FROM metres INDEXED BY metres_by_time WHERE drive = ? AND end_s"
+    first, last = db.execute(
+        f"SELECT min(number), max(number) {by_time} >= ? AND end_s < ?", (drive, from_s, to_s)
+    ).fetchone()
+    if first is None:
+        earlier = db.execute(f"SELECT number {by_time} < ? ORDER BY end_s DESC", (drive, from_s))
+        first = last = (earlier.fetchone() or [0])[0]
+    columns = ", ".join([*ShiftMetre._fields[:-1], *_FLAGS.values()])
+    query = f"SELECT {columns} FROM metres WHERE drive = ? AND number {{}} LIMIT ?"
+    margin = LATE_METRES + 2
+    count = min(last - first + 1, _MOST_METRES) + margin
+    before = db.execute(query.format("< ? ORDER BY number DESC"), (drive, first, margin)).fetchall()
+    rest = db.execute(query.format(">= ? ORDER BY number"), (drive, first, count)).fetchall()
+    return list(map(_metre, before[::-1] + rest)), len(rest) < count
+
+
+def _metre(row: tuple[float | None, ...]) -> ShiftMetre:
+    *numbers, model = row[: -len(_FLAGS)]
+    flags = tuple(flag for flag, held in zip(_FLAGS, row[-len(_FLAGS) :], strict=True) if held)
+    return ShiftMetre._make([*(math.nan if n is None else n for n in numbers), model, flags])
