@@ -106,6 +106,13 @@ class TimeReader:
         self._second_pass = False  # through the hour that is repeated when summer time ends
         self._excel_days: bool | None = None
 
+    def resume(self, last_s: float) -> None:
+        """Go on after a row of this time, as if the rows before it had been read."""
+        moment = datetime.fromtimestamp(last_s, self._zone)
+        local_s = last_s + (moment.utcoffset() or timedelta()).total_seconds()
+        self._day, self._last_second = int(local_s // DAY_S), local_s % DAY_S
+        self._last_repeated_s, self._second_pass = local_s, bool(moment.fold)
+
     def seconds(self, cells: Sequence[str], other_half: Sequence[str] | None = None) -> Floats:
         """NaN where there is no time. `other_half` is the date's or clock's own column."""
         if other_half is not None:

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from edge_runtime.boring.consistency import recalibrations, scale_change
+from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -26,6 +28,10 @@ from trainer.logs.sample_drive import build_metres
 from trainer.logs.window_drive import window_drive
 from trainer.rock.labels import RockLog
 
+if TYPE_CHECKING:
+    from edge_runtime.store.notes import Note
+    from edge_runtime.store.records import ShownMetre
+
 
 @dataclass
 class Drive:
@@ -36,6 +42,9 @@ class Drive:
     files: list[Path] = field(default_factory=list)  # those that it was read from
     phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end and phase
     events: list[tuple[float, Event]] = field(default_factory=list)
+    # From exports only: what the cab showed, by `metre.stretch.metre`, and its current notes.
+    shown: dict[int, "ShownMetre"] = field(default_factory=dict)
+    notes: list["Note"] = field(default_factory=list)
 
 
 def read_drive(
@@ -146,8 +155,12 @@ def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> Non
     from trainer.logs import exports  # brings in the machine's store, which logs do not need
 
     recordings, findings = exports.exported_recordings(paths, site)
-    logged = exports.Recording([metre.stretch for metre in drive.metres], drive.slices)
-    drive.metres, drive.slices = exports.joined([logged, *recordings], site)
+    stretches = [metre.stretch for metre in drive.metres]
+    logged = exports.Recording(stretches, drive.slices, drive.phases, drive.events)
+    whole = exports.as_one([logged, *recordings], site)
+    drive.metres, drive.slices = assess_all(site, whole.metres), whole.slices
+    drive.phases, drive.events = whole.phases, whole.events
+    drive.shown, drive.notes = whole.shown, whole.notes
     physics.refuse(place, [scale_change(site, drive.slices)])
     if not logged.metres:
         drive.findings += recalibrations(site, [metre.stretch for metre in drive.metres])
