@@ -34,7 +34,7 @@ def keep_house(
     estimator: Estimator,
     servers: Servers,
     take: Callable[[Event | Request], None],
-    writer: Writer | None = None,
+    writer: Writer,
 ) -> None:
     """For ever. At 1 Hz a full look costs as much as a poll, so most turns take only a glance."""
     folders = [str(state_dir), str(state_dir / "inbox"), str(state_dir / "models")]
@@ -55,7 +55,7 @@ def keep_house(
             for message in take_messages(state_dir):
                 take(message)
             damaged = list(map(damage.damage_event, damage.unrecovered_folders(state_dir)[-1:]))
-        lasting = (*servers.faults, *(writer.notices if writer else ()))
+        lasting = (*servers.faults, *writer.notices)
         for fault in lasting:
             if fault not in loop.notices:
                 take(fault)
@@ -67,9 +67,6 @@ def keep_house(
         elif turn % _RELEASE_TURNS == 0:
             heap.release_free_pages()
         time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
-
-
-do_chores = keep_house
 
 
 def _write_pulses(state_dir: Path, loop: PollingLoop, servers: Servers) -> None:

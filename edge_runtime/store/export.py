@@ -75,7 +75,7 @@ def write_export(state_dir: Path, site: Site, folder: Path) -> ExportSummary:
 
 
 @contextlib.contextmanager
-def _archive(path: Path, header: layout.Header) -> Iterator[zipfile.ZipFile]:
+def _archive(path: Path, header: layout.ExportHeader) -> Iterator[zipfile.ZipFile]:
     with replacing(path) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
         _add(archive, layout.HEADER_MEMBER, msgspec.json.encode(header))
         yield archive
@@ -89,13 +89,13 @@ def _add(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
 
 def _write_records(
     db: sqlite3.Connection, state_dir: Path, site: Site, target: Path
-) -> tuple[layout.Header, int]:
+) -> tuple[layout.ExportHeader, int]:
     found = caught_up(db)
     if found is None:
         raise DamagedRecord("it has no checkpoint")
     checkpoint, builder = found
     drives = metre_rows.drives(db)
-    header = layout.Header(
+    header = layout.ExportHeader(
         layout.FORMAT, site.machine.name, drives, reading.setups(db), checkpoint.next_sample
     )
     rest = builder.finish()
@@ -146,7 +146,7 @@ def _diagnostics(db: sqlite3.Connection, state_dir: Path, site: Site) -> dict[st
 
 
 def _write_tables(
-    db: sqlite3.Connection, site: Site, header: layout.Header, target: Path
+    db: sqlite3.Connection, site: Site, header: layout.ExportHeader, target: Path
 ) -> Iterator[Path]:
     """For people: the trainer does not read these."""
     for drive in header.drives:
@@ -177,7 +177,7 @@ def _next_packs(db: sqlite3.Connection, first: int, end: int) -> list[Run]:
     return packs
 
 
-def _write_samples(packs: list[Run], header: layout.Header, target: Path) -> Path:
+def _write_samples(packs: list[Run], header: layout.ExportHeader, target: Path) -> Path:
     path = target / layout.samples_name(packs[0].first, packs[-1].end)
     with _archive(path, header) as archive:
         _add(archive, "packs", msgspec.msgpack.encode([tuple(run) for run in packs]))

@@ -8,7 +8,7 @@ import msgspec
 
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.events import Event
-from edge_runtime.store.records import Drive, Setup, ShownMetre
+from edge_runtime.store.records import DriveKey, Setup, ShownMetre
 
 FORMAT = 1
 SUFFIX = ".tbmexport"
@@ -21,10 +21,10 @@ StoredPack = tuple[int, int, int, int, bytes]  # as a row of `packs`
 StoredPhase = tuple[int, Phase, float, float]  # drive, phase, start and end
 
 
-class Header(msgspec.Struct, frozen=True):
+class ExportHeader(msgspec.Struct, frozen=True):
     format: int
     machine: str
-    drives: list[Drive]
+    drives: list[DriveKey]
     setups: dict[int, Setup]
     next_sample: int  # of two exports of one drive, the later has the higher
 

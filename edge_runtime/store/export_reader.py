@@ -17,7 +17,14 @@ from edge_runtime.sources.rows import Codec
 from edge_runtime.store import export_format as layout
 from edge_runtime.store.notes import Note, standing
 from edge_runtime.store.packing import Run, unpack
-from edge_runtime.store.records import DamagedRecord, Drive, Setup, ShownMetre, decode, decode_json
+from edge_runtime.store.records import (
+    DamagedRecord,
+    DriveKey,
+    Setup,
+    ShownMetre,
+    decode,
+    decode_json,
+)
 
 _MOST_MEMBER_BYTES = 500e6
 
@@ -38,7 +45,7 @@ class ExportedDrive:
 
 
 class RawSamples(NamedTuple):
-    drive: Drive
+    drive: DriveKey
     setup: Setup
     time_s: Floats
     values: Floats
@@ -66,7 +73,7 @@ def by_database(folders: Iterable[Path]) -> list[list[Path]]:
 
 def read_samples(folders: Iterable[Path]) -> Iterator[RawSamples]:
     """In the order recorded."""
-    next_samples: dict[Drive, int] = {}
+    next_samples: dict[DriveKey, int] = {}
     for _, _, file in sorted(found for path in folders for found in layout.sample_files(path)):
         with _opened(file) as (archive, header):
             drives = {drive.id: drive for drive in header.drives}
@@ -112,7 +119,7 @@ class _Gathered:
 
 
 def _gather(
-    file: Path, archive: zipfile.ZipFile, header: layout.Header, drives: dict[str, _Gathered]
+    file: Path, archive: zipfile.ZipFile, header: layout.ExportHeader, drives: dict[str, _Gathered]
 ) -> None:
     known = [drives[drive.uid].drive.database for drive in header.drives if drive.uid in drives]
     database = known[0] if known else header.drives[0].uid
@@ -169,7 +176,7 @@ def _age(file: Path) -> tuple[int, int]:
 
 
 @contextlib.contextmanager
-def _opened(file: Path) -> Iterator[tuple[zipfile.ZipFile, layout.Header]]:
+def _opened(file: Path) -> Iterator[tuple[zipfile.ZipFile, layout.ExportHeader]]:
     try:
         with zipfile.ZipFile(file) as archive:
             if any(member.file_size > _MOST_MEMBER_BYTES for member in archive.infolist()):
@@ -179,7 +186,7 @@ def _opened(file: Path) -> Iterator[tuple[zipfile.ZipFile, layout.Header]]:
                 raise UserError(
                     f"{file}: a newer release of tbm-edge wrote this export. Upgrade this PC."
                 )
-            yield archive, decode_json(text, layout.Header)
+            yield archive, decode_json(text, layout.ExportHeader)
     except (
         zipfile.BadZipFile,
         zlib.error,

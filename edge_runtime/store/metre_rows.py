@@ -9,7 +9,14 @@ import msgspec
 from edge_runtime.common.csv_file import Cell, plain_cell
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store.metre_table import COLUMNS, target_columns, targets_of
-from edge_runtime.store.records import DISAGREED, DamagedRecord, Drive, ShownMetre, decode, encode
+from edge_runtime.store.records import (
+    DISAGREED,
+    DamagedRecord,
+    DriveKey,
+    ShownMetre,
+    decode,
+    encode,
+)
 from edge_runtime.store.schema import sql_name
 
 _SQL_TYPES = {int: "INT", float: "REAL", str: "TEXT"}
@@ -35,9 +42,9 @@ def insert_metre(db: sqlite3.Connection, drive: int, setup: int, shown: ShownMet
     return added.rowcount > 0
 
 
-def drives(db: sqlite3.Connection) -> list[Drive]:
+def drives(db: sqlite3.Connection) -> list[DriveKey]:
     """The last is the current one."""
-    return [Drive(*row) for row in db.execute("SELECT id, uid FROM drives ORDER BY id")]
+    return [DriveKey(*row) for row in db.execute("SELECT id, uid FROM drives ORDER BY id")]
 
 
 def metres_by_drive(db: sqlite3.Connection) -> dict[int, int]:

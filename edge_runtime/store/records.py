@@ -61,9 +61,12 @@ def setup_id(json: str) -> int:
     return int.from_bytes(hashlib.sha256(json.encode()).digest()[:6])
 
 
-class Drive(msgspec.Struct, frozen=True):
+class DriveKey(msgspec.Struct, frozen=True):
     id: int
     uid: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
+
+
+Drive = DriveKey
 
 
 class ShownMetre(msgspec.Struct, frozen=True):
@@ -91,7 +94,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
 
     store_uid: str
     generation: int
-    drive: Drive
+    drive: DriveKey
     setup: int
     next_sample: int
     builder: bytes

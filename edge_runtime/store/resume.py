@@ -17,7 +17,7 @@ from edge_runtime.store.notes import Note
 from edge_runtime.store.records import (
     Checkpoint,
     DamagedRecord,
-    Drive,
+    DriveKey,
     Setup,
     decode,
     decode_json,
@@ -84,7 +84,7 @@ def find_start(state_dir: Path) -> Start:
 
 
 def _first(generation: int) -> Checkpoint:
-    drive = Drive(generation * _DRIVES_PER_GENERATION + 1)
+    drive = DriveKey(generation * _DRIVES_PER_GENERATION + 1)
     first_sample = generation * schema.GENERATION_STEP
     return Checkpoint(secrets.token_hex(8), generation, drive, 0, first_sample, b"")
 

@@ -13,9 +13,10 @@ from edge_runtime.store import connection, damage, long_reader, schema
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.database import Database
 from edge_runtime.store.resume import find_start
+from tests.support.plc import MockPlc
 from tests.support.recording import record
 from tests.support.runs import drive_site, results, short_drive
-from tests.support.service import stored_events
+from tests.support.service import RunningService, stored_events
 
 TIME_S, VALUES = short_drive(strokes=2)
 # It may write, as the sqlite3 shell may, and so would tidy "its" log away as it closes.
@@ -95,3 +96,17 @@ def test_a_move_that_is_broken_off_or_cut_by_the_power_loses_nothing(database, t
         shutil.copy(schema.log_path(path), cut)
     connection.check_pages(cut)
     assert (fillers(cut), results(cut)) == (1, results(state))
+
+
+def test_the_screen_names_the_cause_and_recording_goes_on(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    with RunningService(site.path, state, program=("-c", SMALL_LIMITS)) as service:
+        service.wait_for_event("service_started")
+        first_file = schema.database_path(state).stat().st_ino
+        with reader_of(state), MockPlc(site, VALUES, TIME_S):
+            service.wait_for_samples(len(VALUES))
+            service.wait(lambda: schema.database_path(state).stat().st_ino != first_file)
+            service.wait(lambda: "log_held" in str(service.api("now")["notices"]))
+        service.wait(lambda: "log_held" not in str(service.api("now")["notices"]))
+    record(site, tmp_path / "calm", TIME_S, VALUES)
+    assert results(state) == results(tmp_path / "calm")

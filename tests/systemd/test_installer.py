@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,62 @@ def test_a_kit_that_was_copied_badly_is_refused(checks, kit, name):
 def test_the_kits_site_files_may_be_edited(checks, kit):
     (kit / "site/site.toml").write_text("another address")
     assert "site/site.toml" in checks.read_kit(kit).files
+
+
+class FakePc:
+    """Keeps each command with what held when it ran, and fails those that hold `failing`."""
+
+    def __init__(self, steps, folder, monkeypatch, failing, screen_fault=None):
+        self.steps, self.failing, self.screen_fault, self.log = steps, failing, screen_fault, []
+        self.old = folder / "RELEASES/old"
+        self.old.mkdir(parents=True)
+        for name in ("RELEASES", "CURRENT", "COMMAND", "SITE", "STATE"):
+            monkeypatch.setattr(steps, name, folder / name)
+        monkeypatch.setattr(steps, "TRIAL_OVERRIDE", folder / "unit.d/trial.conf")
+        monkeypatch.setattr(steps, "TRIAL_S", 0)
+        monkeypatch.setattr(steps.os, "sync", lambda: None)
+        for name in ("check_pc", "build_release", "_prepare_state_and_site", "_place_units"):
+            monkeypatch.setattr(steps, name, lambda *_: None)
+        for module in (steps, importlib.import_module("host")):
+            monkeypatch.setattr(module, "run", self.run)
+        steps.CURRENT.symlink_to(self.old)
+        steps.SITE.touch()
+
+    def run(self, *command):
+        steps, line = self.steps, " ".join(map(str, command))
+        self.log.append((line, steps.CURRENT.resolve() == self.old, steps.TRIAL_OVERRIDE.exists()))
+        if self.failing in line:
+            raise steps.InstallError(self.failing)
+        if "status --json" in line:
+            return json.dumps({"screen_fault": self.screen_fault})
+        return str(steps.STATE / "trial")
+
+    def when(self, words):
+        """For each such command: whether the old release was current, and a trial was set."""
+        return [(old, on_trial) for line, old, on_trial in self.log if re.search(words, line)]
+
+
+@pytest.mark.parametrize(
+    ("failing", "screen_fault"),
+    [("upgrade begin", None), ("status --json", None), ("nothing", "The page is dead.")],
+)
+def test_a_failed_trial_never_migrates_and_starts_the_old_release(
+    checks, kit, monkeypatch, failing, screen_fault
+):
+    pc = FakePc(importlib.import_module("steps"), kit, monkeypatch, failing, screen_fault)
+    with pytest.raises(checks.InstallError, match=screen_fault or failing):
+        pc.steps.install(kit, kiosk=False)
+    assert pc.when("upgrade keep") == []
+    assert pc.log[-1] == ("systemctl restart tbm-edge.service", True, False)
+    assert list(pc.steps.RELEASES.iterdir()) == [pc.old]
+
+
+@pytest.mark.parametrize("failing", ["nothing", "upgrade keep"])
+def test_the_database_is_migrated_only_once_the_new_release_is_current(
+    checks, kit, monkeypatch, failing
+):
+    pc = FakePc(importlib.import_module("steps"), kit, monkeypatch, failing)
+    pc.steps.install(kit, kiosk=False)
+    assert pc.when("upgrade keep") == [(False, True)]
+    assert pc.when("^systemctl restart tbm-edge.service") == [(True, True), (False, False)]
+    assert not pc.old.exists()

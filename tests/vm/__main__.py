@@ -8,11 +8,12 @@ from pathlib import Path
 from tests.vm.commissioning import say
 from tests.vm.kiosk import picture_kiosk
 from tests.vm.power_cuts import cut_power
-from tests.vm.story import tell_story
+from tests.vm.story import tell_story, tell_upgrade
 
 RUNS = {
     "story": tell_story,
     "story-debian-13": partial(tell_story, suite="trixie", kit_options="--python 3.13"),
+    "upgrade": tell_upgrade,
     "power-cuts": cut_power,
     "kiosk": picture_kiosk,
 }

@@ -25,15 +25,16 @@ def say(text):
     print(f"[{time.monotonic() - _STARTED_S:5.0f} s] {text}", flush=True)
 
 
-def office(folder, commands):
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+def office(folder, commands, programs=None):
+    """`programs` is the folder of another release's commands."""
+    path = f"{programs or Path(sys.executable).parent}:{os.environ['PATH']}"
     return host("sh", "-ec", commands, cwd=folder, env=os.environ | {"PATH": path})
 
 
-def build_kit(folder, options=""):
+def build_kit(folder, options="", programs=None):
     """`folder`/site holds site files that trust site.pub."""
     say("In the office: a key and a kit")
-    office(folder, f"{KEYGEN}{BUILD_KIT.rstrip()} {options}")
+    office(folder, f"{KEYGEN}{BUILD_KIT.rstrip()} {options}", programs)
 
 
 def kit_stick(folder, kit):

@@ -4,19 +4,24 @@ import hashlib
 import json
 import re
 import shutil
+import sys
 import time
 import zipfile
+from pathlib import Path
 
 from edge_runtime.models.bundle import read_bundle
 from edge_runtime.site.config import load_site
+from edge_runtime.store import schema
 from tests.vm import commissioning as page
 from tests.vm.commissioning import office, say, stored_samples, wait_for_recording
 from tests.vm.guest import Guest, wait_for
-from tests.vm.image import build_image
+from tests.vm.image import build_image, host
 from tests.vm.stick import BlankExfatStick, Stick
 from trainer.kit.wheels import write_wheel
 from trainer.logs.logs import read_samples
 
+FIRST_RELEASE = "ba29b21"
+FORMAT = "PRAGMA user_version"
 SITE = "/etc/tbm-edge/site.toml"
 RELEASE = "readlink /opt/tbm-edge/current"
 RUNNING_RELEASE = "tr '\\0' ' ' < /proc/$(systemctl show -P MainPID tbm-edge)/cmdline"
@@ -25,21 +30,36 @@ ENDS_OF_A_VISIT = ("usb_can_pull", "usb_pulled_early")
 
 
 def tell_story(work, folder, suite="bookworm", kit_options=""):
-    image = build_image(work, suite)
-    story = Story(folder, kit_options)
+    _tell(Story(folder, kit_options), build_image(work, suite), CHAPTERS)
+
+
+def tell_upgrade(work, folder):
+    """A machine that the first release commissioned gets this release's kit."""
+    first = work / FIRST_RELEASE
+    if not (first / ".venv/bin/tbm-trainer").exists():
+        say("Building the first release")
+        first.mkdir(exist_ok=True)
+        unpack = f'git archive {FIRST_RELEASE} | tar -x -C "$0"'
+        host("sh", "-ec", unpack, first, cwd=Path(__file__).parents[2])
+        host("make", f"PYTHON={sys.executable}", cwd=first)
+    story = Story(folder, "", first / ".venv/bin")
+    _tell(story, build_image(work), UPGRADE_CHAPTERS)
+
+
+def _tell(story, image, chapters):
     plc, port = page.plc_for(story.site, story.samples_underground())
-    with plc, Guest(image, folder / "pc", port) as story.guest:
+    with plc, Guest(image, story.folder / "pc", port) as story.guest:
         story.plc = plc
-        for chapter in CHAPTERS:
+        for chapter in chapters:
             say(chapter.__name__.replace("_", " ").capitalize())
             chapter(story)
 
 
 class Story:
-    def __init__(self, folder, kit_options):
+    def __init__(self, folder, kit_options, programs=None):
         """A simulated drive. The office has the first days' logs; the machine bores the rest."""
-        self.folder, self.site = folder, folder / "site" / "site.toml"
-        office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 30")
+        self.folder, self.site, self.programs = folder, folder / "site" / "site.toml", programs
+        office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 30", programs)
         logs = sorted((folder / "site/logs").iterdir())
         self._later_logs = [log.rename(folder / log.name) for log in logs[len(logs) // 2 :]]
         text = re.sub(
@@ -47,7 +67,7 @@ class Story:
         )
         text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 1\ntimeout_s = 5\n")
         self.site.write_text(text + '\n[models]\ntrusted_keys = ["site.pub"]\n')
-        page.build_kit(folder, kit_options)
+        page.build_kit(folder, kit_options, programs)
         self.guest = self.plc = self.serial = self.carrier = self.cut_upgrade = None
 
     def samples_underground(self):
@@ -55,11 +75,11 @@ class Story:
 
     def train(self, data, out):
         options = "--site site --rock site/rock.csv --key keys/site.key"
-        office(self.folder, f"tbm-trainer train {data} {options} --out {out}")
+        office(self.folder, f"tbm-trainer train {data} {options} --out {out}", self.programs)
         return str(read_bundle(self.folder / out / "model.tbmmodel", None).manifest.serial)
 
     def stick(self, name, options, key="keys/site.key", **layout):
-        office(self.folder, f"tbm-trainer stick {name} --key {key} {options}")
+        office(self.folder, f"tbm-trainer stick {name} --key {key} {options}", self.programs)
         return Stick(self.folder / f"{name}.img", self.folder / name, **layout)
 
     def last_event(self):
@@ -100,7 +120,9 @@ class Story:
         wait_for(f"model {serial}", lambda: (self.guest.api("now") or {}).get("model") == serial)
 
     def metres(self):
-        return self.guest.sql("SELECT * FROM metres ORDER BY drive, number")
+        return self.guest.sql(
+            "SELECT number, from_m, thrust_kn, model, ucs_mpa FROM metres ORDER BY drive, number"
+        )
 
 
 def install_and_commission(story):
@@ -212,7 +234,7 @@ def a_failed_upgrade_leaves_the_old_release_running(story):
     guest, broken = story.guest, story.folder / "broken-kit"
     shutil.copytree(story.folder / "kit", broken)
     _make_run_fail(broken)
-    release = guest.run(RELEASE)
+    release, stored_format, metres = guest.run(RELEASE), guest.sql(FORMAT), story.metres()
     stick = page.kit_stick(story.folder, broken)
     untouched = stick.fingerprint()
     story.plug(stick, "usb_nothing")
@@ -224,6 +246,7 @@ def a_failed_upgrade_leaves_the_old_release_running(story):
     assert guest.run(RELEASE) == guest.run("ls -d /opt/tbm-edge/releases/*") == release
     assert release in guest.run(RUNNING_RELEASE)
     wait_for_recording(guest)
+    assert (guest.sql(FORMAT), story.metres()[: len(metres)]) == (stored_format, metres)
 
 
 def an_upgrade_keeps_config_data_and_models(story):
@@ -245,10 +268,35 @@ def an_upgrade_keeps_config_data_and_models(story):
     guest.pull()
     assert guest.run(RELEASE) == guest.run("ls -d /opt/tbm-edge/releases/*") != release
     assert guest.run(RELEASE) in guest.run(RUNNING_RELEASE)
+    assert "trial" not in guest.run(RUNNING_RELEASE) + guest.run("ls /var/lib/tbm-edge")
+    assert guest.run("find /var/lib/tbm-edge ! -user tbm-edge") == ""
+    wait_for_recording(guest)
     assert "checked underground" in guest.run(f"cat {SITE}")
     assert story.metres()[: len(metres)] == metres
     story.wait_for_model(story.serial)
-    wait_for_recording(guest)
+
+
+def the_office_gets_this_release(story):
+    note = {"kind": "remark", "from_m": story.metres()[0][1], "text": "from the first release"}
+    assert story.guest.api("notes", note) and story.guest.sql(FORMAT) == [[1]]
+    story.programs = None
+    shutil.rmtree(story.folder / "kit")
+    office(story.folder, page.BUILD_KIT)
+
+
+def the_database_is_migrated_with_the_trial_in_it(story):
+    guest = story.guest
+    assert guest.sql(FORMAT) == [[schema.FORMAT]]
+    assert [note["text"] for note in guest.api("notes")["notes"]] == ["from the first release"]
+    ends = "SELECT first + count AS end FROM fresh UNION SELECT first + count FROM packs"
+    counts = "SELECT count FROM fresh UNION ALL SELECT count FROM packs"
+    none_lost = f"SELECT (SELECT max(end) FROM ({ends})) = (SELECT sum(count) FROM ({counts}))"
+    assert guest.sql(none_lost) == [[1]]
+    assert "not kept" not in guest.run("cat /run/upgrade.log")
+    wait_for("a clean status", lambda: guest.attempt("tbm-edge status --check")[0] == 0, 300, 5)
+    stick = story.stick("carrier", "--collect")
+    story.visit(stick, "usb_exporting", "usb_exported")
+    stick.copy_to(story.folder / "returned")
 
 
 def a_serial_adapter_works_inside_the_sandbox(story):
@@ -282,13 +330,19 @@ def a_power_cut_during_that_upgrade_would_have_left_the_old_release(story):
 
 
 def _make_run_fail(kit):
-    """A release that unpacks, imports and passes `check`, but cannot start."""
+    """A release that unpacks, imports and passes `check`, and ends after its first write."""
     wheel = next((kit / "wheels").glob("tbm_edge-*"))
     with zipfile.ZipFile(wheel) as archive:
         entries = {n: archive.read(n) for n in archive.namelist() if not n.endswith("/RECORD")}
-    entries["edge_runtime/commands/run.py"] += (
-        b"command.callback = lambda **_: exit('this release is broken')\n"
-    )
+    entries["edge_runtime/commands/run.py"] += b"""
+import os
+from edge_runtime.store.database import Database
+def commit(*arguments, sound=Database.commit):
+    sound(*arguments)
+    print("this release is broken", flush=True)
+    os._exit(1)
+Database.commit = commit
+"""
     write_wheel(wheel.parent, wheel.name.removesuffix("-py3-none-any.whl"), entries)
     listing = json.loads((kit / "kit.json").read_text())
     listing["files"][f"wheels/{wheel.name}"] = hashlib.sha256(wheel.read_bytes()).hexdigest()
@@ -309,5 +363,15 @@ CHAPTERS = (
     an_upgrade_keeps_config_data_and_models,
     a_serial_adapter_works_inside_the_sandbox,
     removal_keeps_the_data,
+    a_power_cut_during_that_upgrade_would_have_left_the_old_release,
+)
+UPGRADE_CHAPTERS = (
+    install_and_commission,
+    a_model_arrives_by_stick,
+    the_office_gets_this_release,
+    a_failed_upgrade_leaves_the_old_release_running,
+    an_upgrade_keeps_config_data_and_models,
+    the_database_is_migrated_with_the_trial_in_it,
+    the_office_retrains_on_the_export,
     a_power_cut_during_that_upgrade_would_have_left_the_old_release,
 )
