@@ -37,6 +37,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 _RECKON_BY_SPEED_S = 600.0
+_RESTING_GLANCE_S = 15.0  # while the cylinders stand too
 _WORTH_TELLING_M = 0.05
 _SPIKING = "channel_spiking"
 _STAND_IN = Core(10_000.0, 2000.0, 5.0, math.nan, math.nan)
@@ -112,11 +113,15 @@ class MetreBuilder:
             if watch.no_value_s and not lacking:
                 watch.has_values()
             state.unwatched_s += dt_s
-            if state.unwatched_s >= GLANCE_S:
-                self._glance(sample[1:8], lacking)
-            elif not (rpm or speed) and phases.phase is state.shown_phase is _IDLE:
+            at_rest = not (rpm or speed) and phases.phase is state.shown_phase is _IDLE
+            if at_rest and (
+                state.unwatched_s < GLANCE_S
+                or (state.unwatched_s < _RESTING_GLANCE_S and not abs(stroke - face.stroke_mm) > 2)
+            ):
                 state.stood_s += dt_s  # most of a log is this, and an occasional glance will do
                 continue
+            if state.unwatched_s >= watch.glance_s:
+                self._glance(sample[1:8], lacking)
             if state.stood_s:
                 dt_s, state.stood_s = dt_s + state.stood_s, 0.0
 

@@ -1,6 +1,6 @@
 """Keeps checking the channels: against physics, against each other, and against their own past.
 
-It looks every few seconds, whatever the phase, because a wrong value spoils the phases too.
+It looks every few seconds, in any phase, because a wrong value spoils the phases too.
 A fault stands from the check that fails until one that passes. While a check has its doubts,
 `suspicious` keeps samples out of the means, so that no metre is spoiled before the fault is called.
 """
@@ -33,6 +33,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 _VERDICT_S, _VERDICT_GLANCES = 30.0, 5
+_EASY_GLANCE_S = 10.0  # in steady boring with nothing odd about it
 _NO_VALUE_S = 30.0
 _LOW_TORQUE_M = 0.3  # a free push may show next to no torque for a shorter way
 _THRUST_LEAP = 5.0  # times the usual thrust
@@ -117,6 +118,7 @@ class ChannelWatch(msgspec.Struct):
     blamed: frozenset[str] = frozenset()  # the roles that they blame
     raised: list[Event] = []  # not yet handed out
     suspicious: bool = False
+    glance_s: float = GLANCE_S  # until the next look
     no_value_s: float = 0.0
 
     wild: Vote = msgspec.field(default_factory=Vote)
@@ -180,6 +182,10 @@ class ChannelWatch(msgspec.Struct):
         if core.penetration or phases.phase is not Phase.FREE_PUSH:  # where some PLCs show none
             self._check_identity(site, dt_s, core, phases.phase is Phase.STEADY)
         self._check_speed(site, dt_s, core, place_m, phases)
+        odd = self.faults or self.odd_s or self.wild.odd or self.identity.odd or self.still_glances
+        held = any(hold.glances and hold.is_lively for hold in self.holds)
+        at_ease = phases.phase is Phase.STEADY and not (odd or held)
+        self.glance_s = _EASY_GLANCE_S if at_ease else GLANCE_S
 
     def _check_levels(
         self, site: Site, dt_s: float, core: Core, advancing: bool, phases: PhaseTracker
