@@ -5,11 +5,11 @@ import numpy as np
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.arrays import Flags, Floats, Floats32
 from edge_runtime.common.errors import UserError
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 
 _ROLES = (*CORE_ROLES, "stroke", "chainage", "ring")
 _THRUST, _TORQUE, _RPM, _SPEED, _PENETRATION, _STROKE, _CHAINAGE, _RING = range(len(_ROLES))
-USUAL_MARKERS = (-999.0, -9999.0, -99999.0)  # mean "no value" in any channel, listed or not
 _FARTHEST_M = 1e9  # a chainage beyond this is garbage, and too coarse a float to cut into slices
 _LARGEST = 1e18  # beyond any reading, and its square still fits a float32
 

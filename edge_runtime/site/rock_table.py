@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from edge_runtime.common.header import Wanted
 from edge_runtime.common.numbers import is_missing, read_number
 from edge_runtime.common.text import name_key, plain_text
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.rock import STANDARD_CLASSES
 
 # What each column may be called when site.toml does not name it.
@@ -33,7 +34,6 @@ WRONG_UNITS = {
     "1/m": ("1/ft", "/ft"),
 }
 
-_KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
 _ROMAN = ("I", "II", "III", "IV", "V", "VI")
 _NUMERALS = {
     **{numeral.lower(): numeral for numeral in _ROMAN},
@@ -48,7 +48,6 @@ _CLASS = re.compile(
 RANGE_SIGN = re.compile(r" ?(?:[-–—~至到]|\.\.+|\bto\b|\bbis\b) ?")
 _CLASS_WORDS = re.compile(r"^(?:rock ?)?(?:class|grade|klasse|type) ?|[级类]$")
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
-_MARKER = re.compile(r"-9{3,}(\.0*)?")
 
 
 def rock_column(key: str, name: str | None) -> Wanted:
@@ -68,11 +67,8 @@ class UnknownClass(ValueError):
 
 def read_chainage(cell: str, mark: str | None = ".") -> float:
     """In metres, from a number or from kilometres + metres. Raises ValueError."""
-    if found := _KILOMETRES.fullmatch(" ".join(plain_text(cell[:100]).split())):
-        metres = round(1000 * int(found[2]) + float(found[3].replace(",", ".")), 9)
-        return -metres if found[1] else metres
     metres = read_number(cell, mark, "m")
-    if not abs(metres) < 1e9 or _MARKER.fullmatch(str(metres)):
+    if not abs(metres) < 1e9 or metres in USUAL_MARKERS:
         raise ValueError(cell)
     return metres
 
@@ -91,7 +87,7 @@ def read_class(cell: str, classes: Sequence[str] = STANDARD_CLASSES) -> tuple[st
     if all(ends):
         found = sorted({*ends[0], *ends[-1]}, key=classes.index)
         return found[0], found[-1]
-    if is_missing(cell) or _NOT_MAPPED.fullmatch(text) or _MARKER.fullmatch(text):
+    if is_missing(cell) or _NOT_MAPPED.fullmatch(text) or re.fullmatch(r"-9{3,}(\.0*)?", text):
         raise ValueError("is not a class")
     if len(cell) > 100:
         raise ValueError("is too long for a class")

@@ -11,11 +11,11 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from edge_runtime.boring.cleaning import USUAL_MARKERS
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.numbers import AmbiguousNumber, decimal_mark, is_missing, read_number
-from edge_runtime.common.text import ENCODING_REMEDY, name_key, plain_text, quoted
+from edge_runtime.common.text import ENCODING_REMEDY, is_garbled, name_key, plain_text, quoted
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock import MAX_CLASSES, STANDARD_CLASSES
 from edge_runtime.site.rock_table import RANGE_SIGN, UnknownClass, read_class
@@ -24,8 +24,6 @@ from trainer.rock.columns import CLASS_INDICES, LITHOLOGY, STAND_INS, property_c
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 
 _BOUND = re.compile(r"(?:([>≥≧]=?|over|above|大于)|[<≤≦]=?|under|below|小于) ?(.+)")
-# What text turns into under the wrong encoding, and no class is called.
-_GARBLED = re.compile(r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨˘ˇ]|[¤-ÿ]{4}|[a-z][\u4e00-\u9fff][a-z]")
 _RANGE_WEIGHT = 0.5
 
 
@@ -80,7 +78,7 @@ class LabelReader:
             return replace(blank, value=self._name(cell))
         if key != CLASS_TARGET:
             return self._number(key, cell, blank)
-        if _GARBLED.search(cell) and cell.strip() not in self._rock.classes:
+        if is_garbled(cell) and cell.strip() not in self._rock.classes:
             raise UserError(
                 f"{blank.place}: the class {quoted(cell)} is garbled. {ENCODING_REMEDY}"
             )
