@@ -1,6 +1,6 @@
 """One log, read as the site's channels."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -14,10 +14,11 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
-from edge_runtime.site.channels import USUAL_MARKERS, Channel
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.formulas import Formulas
-from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
+from edge_runtime.site.log_columns import check_units, lacking, refuse_absent, wanted_columns
+from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.times import read_times, written_dates
@@ -36,20 +37,6 @@ class LogRows:
     part: ParsedRows
 
 
-def measured(site: Site, roles: Collection[str], held: Collection[str] = ()) -> list[Channel]:
-    """The channels in these roles, or those that they are worked out from; less those `held`."""
-    rests_on = Formulas(site.channels).rests_on
-    columns = [n for n, c in enumerate(site.channels) if c.role in roles and c.name not in held]
-    inputs = sorted({m for n in columns for m in rests_on.get(n, {n})})
-    return [site.channels[n] for n in inputs if site.channels[n].name not in held]
-
-
-def lacking(site: Site, held: Collection[str] = ()) -> list[Channel]:
-    """The channels that metres need and that are not among these."""
-    advance = "penetration" if site.column_of("speed") is None else "speed"
-    return measured(site, {"thrust", "torque", "rpm", advance, "chainage", "from", "to"}, held)
-
-
 def work_out(site: Site, values: Floats) -> None:
     """Where its inputs are lacking, a worked-out channel keeps what the log has under its name."""
     if formulas := Formulas(site.channels):
@@ -60,18 +47,7 @@ def work_out(site: Site, values: Floats) -> None:
 
 def wanted_channels(site: Site) -> list[Wanted]:
     """One for each channel, then the time if the site lists none."""
-    needed = lacking(site)
-    wanted = [
-        Wanted(
-            channel.name,
-            channel.unit,
-            as_text=channel.role == "time",
-            aliases=TIME_NAMES if channel.role == "time" else (),
-            other_units=tuple(UNIT_FACTORS.get(channel.role, ())),
-            needed=channel in needed,
-        )
-        for channel in site.channels
-    ]
+    wanted = wanted_columns(site.channels)
     # A column of rock stays blank as a channel, or it would tell a model the answer.
     names = tuple(channel.name for channel in site.channels)
     for place in match_names(names, tuple(target_columns(site).values())):
@@ -139,46 +115,29 @@ class LogFile:
         return [c.name for c, place in places if place is not None and c.role != "time"]
 
     def faults(self) -> list[str]:
-        """What makes it unfit, whichever columns it has."""
-        faults = []
-        for check in (self._check_times, lambda: self._check_units(self.header)):
+        """What makes it unfit. The last is blank, or tells of the columns that it lacks."""
+        faults = ["", "", ""]
+        for number, check in enumerate((self._check_times, self._check_units, self._check_columns)):
             try:
-                check()
+                check(self.header)
             except UserError as error:
-                faults.append(str(error))
+                faults[number] = str(error)
         return faults
 
-    def lacks(self, header: Header) -> str:
-        """Blank, or the message that names each needed column that is not under this header."""
-        where, places = f"{self.place}, line {header.line}", match_columns(header, self._wanted)
-        found = zip(self._site.channels, places, strict=False)
-        held = self.elsewhere | {channel.name for channel, place in found if place is not None}
-        absent = lacking(self._site, held)
+    def _check_columns(self, header: Header) -> None:
+        channels, places = self._site.channels, match_columns(header, self._wanted)
+        found = {c.name for c, place in zip(channels, places, strict=False) if place is not None}
+        absent = lacking(channels, found | self.elsewhere)
         if not self._windows and (time := self._site.column_of("time")) is not None:
             clocks = (at for column, at in zip(self._wanted, places, strict=True) if column.as_text)
-            absent += [self._site.channels[time]] * all(at is None for at in clocks)
-        lines = [
-            f"{where}: there is no column {quoted(channel.name)}, which channels.csv names"
-            f"{f' as the {channel.role}' * bool(channel.role)}. "
-            f"{nearest_names(channel.name, header)}."
-            for channel in absent
-        ]
-        remedy = "Correct the name in channels.csv, or leave this file out."
-        return "\n".join([*lines, remedy]) if lines else ""
+            absent += [channels[time]] * all(at is None for at in clocks)
+        refuse_absent(f"{self.place}, line {header.line}", header, absent)
 
     def _check_units(self, header: Header) -> None:
         places = match_columns(header, self._wanted)
-        for channel, place in zip(self._site.channels, places, strict=False):
-            if place is not None and channel.role in UNIT_FACTORS and channel.role != "time":
-                stated = stated_unit(header.names[place], header.units[place])
-                factor = standard_factor(channel.role, stated)
-                if factor is not None and abs(factor / channel.standard_factor - 1) > 0.01:
-                    raise UserError(
-                        f"{self.place}, line {header.line}: the file gives {quoted(channel.name)} "
-                        f"in {stated}, but channels.csv says {channel.unit}. Correct it there."
-                    )
+        check_units(f"{self.place}, line {header.line}", header, self._site.channels, places)
 
-    def _check_times(self) -> None:
+    def _check_times(self, header: Header) -> None:
         if not self.time_columns or not self.header.sample:
             return
         column = self.time_columns[0]
@@ -239,8 +198,7 @@ class LogFile:
         reader, checked, time = self._time_reader(self.date_order), None, self._time
         for part in self.table.parts(wanted, tally, size, self._windows, on_bytes):
             if part.header is not checked:
-                if message := self.lacks(checked := part.header):
-                    raise UserError(message)
+                self._check_columns(checked := part.header)
                 self._check_units(part.header)
                 self._note_header(part)
             values = part.numbers[:, : len(self._site.channels)]

@@ -19,12 +19,13 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted, match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
+from edge_runtime.site.log_columns import lacking, measured
 from trainer.files.sources import InputFile
 from trainer.files.table import Table, tables_of
 from trainer.files.text import NotATable
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed
-from trainer.logs.log_file import LogFile, lacking, measured, wanted_channels
+from trainer.logs.log_file import LogFile, wanted_channels
 from trainer.rock.columns import target_columns
 
 
@@ -92,15 +93,15 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
     places = match_columns(header, wanted)
     found = [column for column, place in zip(wanted, places, strict=True) if place is not None]
     loads, ends = (
-        sum(channel.name in survey.channels for channel in measured(site, roles))
+        sum(channel.name in survey.channels for channel in measured(site.channels, roles))
         for roles in (CORE_ROLES, ("chainage", "from", "to"))
     )
     survey.looks_like_log = loads + bool(ends) > 1 or (
         len(found) > 2 and 2 * len(found) > len(header.names) and not survey.has_labels
     )
     faults = log.faults()
-    survey.is_sound = bool(header.sample) and not faults
-    survey.refusal = "\n".join(filter(None, [*faults, log.lacks(header)]))
+    survey.is_sound = bool(header.sample) and not any(faults[:-1])
+    survey.refusal = "\n".join(filter(None, faults))
     if not survey.refusal and not header.sample:
         survey.looks_like_log = False
         survey.refusal = f"{log.place}: it has a header but no rows. Export it again."
@@ -112,7 +113,7 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
 
 def _sides(surveyed: dict[LogFile, Survey], site: Site) -> list[LogFile]:
     """The logs of other devices: with columns that the fullest log lacks, and none of its loads."""
-    loads = {channel.name for channel in measured(site, CORE_ROLES)}
+    loads = {channel.name for channel in measured(site.channels, CORE_ROLES)}
     rings = {c.name for c in site.channels if c.role == "ring" and site.log.rows == "windows"}
     held = {log: set(survey.channels) for log, survey in surveyed.items() if survey.is_sound}
     lead = max(held.values(), key=lambda names: (len(names & loads), len(names)), default=set())
@@ -136,11 +137,11 @@ def _sort_out(
     """A table that looks like a log must be fit, unless it is a side sheet beside one that is."""
     others, count = [], len(found.logs)
     for log, survey in tables:
-        lacks = lacking(site, {*survey.channels, *log.elsewhere})
+        lacks = lacking(site.channels, {*survey.channels, *log.elsewhere})
         if log in found.sides:
             continue
         if not survey.refusal or (
-            survey.is_sound and survey.looks_like_log and not (lacks or log.lacks(log.header))
+            survey.is_sound and survey.looks_like_log and not (lacks or any(log.faults()))
         ):
             found.logs.append(log)
             found.surveys.append(survey)
