@@ -13,6 +13,7 @@ from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.formulas import Formulas
 from edge_runtime.site.units import UNIT_FACTORS
@@ -42,6 +43,7 @@ class Drive:
     files: list[Path] = field(default_factory=list)  # those that it was read from
     phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end and phase
     events: list[tuple[float, Event]] = field(default_factory=list)
+    channels: tuple[Channel, ...] = ()  # those that a stretch's means follow
     # From exports only: what the cab showed, by `metre.stretch.metre`, and its current notes.
     shown: dict[int, "ShownMetre"] = field(default_factory=dict)
     notes: list["Note"] = field(default_factory=list)
@@ -97,6 +99,7 @@ def read_drive(
     used = [log.table for log in found.logs + found.sides]
     used += [table for table, survey in found.others if survey.has_labels]
     drive.files = list(dict.fromkeys(table.source.path for table in used)) + export_files
+    drive.channels = site.channels
     cache.prune()
     return drive
 
