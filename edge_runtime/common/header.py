@@ -135,6 +135,12 @@ def _is_heading(cells: list[str]) -> bool:
     filled = [cell.strip() for cell in cells if cell.strip()]
     if len(filled) > 3 and all(cell.strip("()") == str(n) for n, cell in enumerate(filled, 1)):
         return True
+    if (
+        3 * sum(cell[-1].isdigit() and cell[0] in "-0123456789" for cell in filled)
+        > len(filled)
+        > 9
+    ):
+        return False  # a wide row of data, told quickly
     if not any(map(looks_like_data, filled)):  # a dash in a units row means that there is none
         return not all(is_missing(cell) and cell != "-" for cell in filled)
     units = [cell for cell in filled if is_unit(cell)]
@@ -177,16 +183,7 @@ def _header(
         written.pop()
     if not (sum(map(bool, above)) > 2 and _is_heading(above)):
         above = []
-    above = [cell.strip() for cell in above + [""] * len(written)]
-    columns = list(zip_longest(*stack, fillvalue=""))[: len(written)]
-    units = tuple(map(_unit_of, columns, above))
-    groups = above[:1]
-    for cell in above[1:]:
-        groups.append(cell or groups[-1])  # one name may stand over several
-    titles = tuple(
-        " ".join(dict.fromkeys(c for c in (group, *column) if c and not looks_like_data(c)))
-        for group, column in zip(groups, columns, strict=False)
-    )
+    titles, units = _titles_and_units(tuple(above), *map(tuple, stack))
     widths = Counter(len(row) for row in sample if len(row) >= len(written))
     width, rows = widths.most_common(1)[0] if widths else (len(written), 0)
     if width > len(written) and rows < 0.9 * widths.total() - 1:
@@ -197,8 +194,20 @@ def _header(
     )
 
 
-@lru_cache(maxsize=2 * MAX_COLUMNS)
-def _unit_of(column: tuple[str, ...], above: str) -> str:
+@lru_cache(maxsize=16)
+def _titles_and_units(
+    above: tuple[str, ...], names: tuple[str, ...], *below: tuple[str, ...]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    titles, units, group = [], [], ""
+    for upper, *column in list(zip_longest(above, names, *below, fillvalue=""))[: len(names)]:
+        group = upper.strip() or group  # one name may stand over several
+        words = (cell for cell in (group, *column) if cell and not looks_like_data(cell))
+        titles.append(" ".join(dict.fromkeys(words)))
+        units.append(_unit_of(column, upper.strip()))
+    return tuple(titles), tuple(units)
+
+
+def _unit_of(column: list[str], above: str) -> str:
     """From a column's name and the cells round it. A known unit goes before any other text."""
     name, *below = column
     below = [cell for cell in below if name_key(cell) != name_key(name)]

@@ -28,7 +28,7 @@ from trainer.files.sources import InputFile
 from trainer.files.text import MAX_LINE_BYTES, Encoding, text_blocks, too_long
 from trainer.files.text import NotATable as NotATable
 
-BLOCK_BYTES = 8_000_000
+BLOCK_BYTES = 4_000_000
 _HEAD_BYTES = 100_000
 
 
@@ -60,7 +60,7 @@ class Table:
             yield from enumerate(_as_text(self._scan().collect()), start=2)
             return
         skip, first_line = header.lines_used, 1
-        for block in self._blocks(lambda: 2 * BLOCK_BYTES):
+        for block in self._blocks(lambda: 4 * BLOCK_BYTES):
             lines = split_lines(block)
             for index, cells in records(lines, skip, header.separator):
                 yield first_line + index, cells

@@ -43,9 +43,16 @@ def text_blocks(source: InputFile, choice: Encoding, size: Callable[[], int]) ->
 
 
 def _lines(source: InputFile, stream: IO[Any], size: Callable[[], int]) -> Iterator[Any]:
-    total = 0
-    while block := stream.read(size()):
-        rest = stream.readline(MAX_LINE_BYTES)
+    total, can_look_ahead = 0, isinstance(stream, io.BufferedReader)
+    while True:
+        length = size()
+        if can_look_ahead:  # to find the block's end first saves copying it
+            stream.seek(total + length)
+            length += len(stream.readline(MAX_LINE_BYTES))
+            stream.seek(total)
+        if not (block := stream.read(length)):
+            return
+        rest = block[:0] if block[-1:] in ("\n", b"\n") else stream.readline(MAX_LINE_BYTES)
         if len(rest) == MAX_LINE_BYTES:
             raise too_long(source.place)
         total += len(block) + len(rest)
