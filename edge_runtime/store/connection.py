@@ -1,5 +1,7 @@
 """Opening the database to read, from any thread or process. Telling damage from other faults."""
 
+import errno
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -75,6 +77,17 @@ def is_damage(error: BaseException) -> bool:
     if isinstance(error, DamagedRecord | DatabaseDamaged):
         return not isinstance(error, UnknownRecord)
     return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_full(error: Exception, state_dir: Path) -> bool:
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        return True
+    # With no room for its index of the log, SQLite reports only an I/O error.
+    with suppress(OSError):
+        return shutil.disk_usage(state_dir).free < 100_000
+    return False
 
 
 def stored_format(db: sqlite3.Connection, path: Path) -> int:

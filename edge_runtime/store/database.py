@@ -5,14 +5,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-import msgspec
 import sqlite_utils
 from msgspec.structs import replace
 
 from edge_runtime.common.durable import UNFINISHED_SUFFIX, sync_folder, write_durably
-from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
-from edge_runtime.store import damage, raw, reading, schema
+from edge_runtime.store import damage, note_rows, raw, reading, schema
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.connection import stored_format
 from edge_runtime.store.long_reader import LongReader
@@ -57,13 +55,8 @@ class Database:
 
     def add_note(self, note: Note) -> int:
         db = self.open()
-        if note.replaces is not None and all(n.id != note.replaces for n in self.notes()):
-            raise UserError("That note has been corrected or withdrawn already. Look again.")
-        row = msgspec.structs.asdict(note) | {"id": None, "drive": self._checkpoint.drive.id}
         with db.atomic():
-            note_id = db.table("notes").insert(row).last_rowid
-        assert note_id is not None
-        return note_id
+            return note_rows.add_note(db.conn, note, self._checkpoint.drive.id)
 
     def notes(self) -> list[Note]:
         return reading.notes(self.open().conn)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from edge_runtime.boring.places import Places
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import FormatOnly, UserError
 from edge_runtime.sources.rows import Codec
 from edge_runtime.store import export_format as layout
-from edge_runtime.store.notes import Note, standing
+from edge_runtime.store.notes import Note, current_notes, placed
 from edge_runtime.store.packing import Run, unpack
 from edge_runtime.store.records import (
     DamagedRecord,
@@ -42,6 +43,10 @@ class ExportedDrive:
     notes: list[Note] = field(default_factory=list)  # without those corrected or withdrawn
     events: list[layout.ExportedEvent] = field(default_factory=list)
     phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end and phase
+
+    def places(self) -> Places:
+        forward = self.metres[-1][0].machine.forward if self.metres else 1
+        return Places(forward, [shown.metre.stretch for _, shown in self.metres])
 
 
 class RawSamples(NamedTuple):
@@ -112,7 +117,7 @@ class _Gathered:
         drive = self.drive
         drive.slices[:0] = [self.slices[key] for key in sorted(self.slices)]
         drive.metres[:0] = [self.metres[key] for key in sorted(self.metres)]
-        drive.notes = standing(self.notes.values())
+        drive.notes = current_notes(placed(self.notes.values(), drive.places()))
         drive.events = [self.events[key] for key in sorted(self.events)]
         drive.phases = sorted(self.phases.values())
         return drive

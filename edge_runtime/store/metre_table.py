@@ -15,15 +15,15 @@ from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import CORE, INDICES, REMOVAL_RULES, Metre
 from edge_runtime.common.csv_file import Cell, plain_cell, write_csv
 from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Interval
-from edge_runtime.store.records import ShownMetre
+from edge_runtime.store.records import DISAGREED, ShownMetre
 
 STANDARD_TARGETS = ("ucs_mpa", "jf_per_m")
 
 # How the strip log merges several metres into one row: SQL, over the column {0}.
-_TRUSTED = "FILTER (WHERE familiar IS NOT 0 AND NOT channel_fault)"
+TRUSTED = f"FILTER (WHERE familiar IS NOT 0 AND fault IS NOT '{DISAGREED.text}')"
 _ALL, _ANY, _MEAN = "min({0})", "max({0})", "round(avg({0}), 2)"
 _TRUSTED_MEAN, _LOWEST, _HIGHEST = (
-    f"round({join}({{0}}) {_TRUSTED}, 2)" for join in ("avg", "min", "max")
+    f"round({join}({{0}}) {TRUSTED}, 2)" for join in ("avg", "min", "max")
 )
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -101,7 +101,7 @@ _MODEL = (
     _estimated("model", int, lambda e: e.model, stored=True),
     _estimated("familiar", int, lambda e: e.familiar, stored=True),
     # A is the softest group.
-    MetreColumn("group", str, lambda e: e.group, True, "rock_group", f"min({{0}}) {_TRUSTED}"),
+    MetreColumn("group", str, lambda e: e.group, True, "rock_group", f"min({{0}}) {TRUSTED}"),
     # The order of the classes is the site's, so the strip itself finds the poorest.
     _estimated("rock_class", str, lambda e: e.rock_class, stored=True),
     _SPEED,

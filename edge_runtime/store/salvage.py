@@ -12,6 +12,7 @@ from typing import Any
 from edge_runtime.boring.records import Stretch
 from edge_runtime.common.errors import UserError
 from edge_runtime.store import schema
+from edge_runtime.store.connection import is_full
 from edge_runtime.store.database import Database
 from edge_runtime.store.metre_rows import insert_metre
 from edge_runtime.store.migrations import create_tables, migrate
@@ -33,6 +34,16 @@ Row = tuple[Any, ...]
 def make_copy(folder: Path) -> None:
     """Each row that passes its check goes into a new database, which is then migrated."""
     remove_copy(folder)
+    try:
+        _copy_rows(folder)
+    except sqlite3.Error as error:
+        raise UserError(
+            f"{folder}: the recovery stopped ({error}), and can be run again. It needs free space "
+            "for twice the damaged file."
+        ) from error
+
+
+def _copy_rows(folder: Path) -> None:
     damaged = folder / _DAMAGED_NAME
     shutil.copyfile(schema.database_path(folder), damaged)
     found = _own_map(damaged, schema.log_path(schema.database_path(folder)))
@@ -101,11 +112,12 @@ def _own_map(damaged: Path, log: Path) -> TableMap | None:
 def _take_in(log: Path, damaged: Path) -> None:
     if log.exists():
         shutil.copyfile(log, schema.log_path(damaged))
-        with (
-            contextlib.suppress(sqlite3.DatabaseError, UnicodeDecodeError),
-            contextlib.closing(_open(damaged)) as db,
-        ):
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        try:
+            with contextlib.closing(_open(damaged)) as db:
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if is_full(error, damaged.parent):  # the log's rows must not pass for lost
+                raise
         schema.log_path(damaged).unlink(missing_ok=True)
 
 

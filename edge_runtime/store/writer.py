@@ -4,23 +4,20 @@ What cannot be written waits in memory and is tried again. Only raw samples are 
 """
 
 import contextlib
-import errno
 import math
-import shutil
 import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any, TypeVar
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.store import damage, long_reader
 from edge_runtime.store.batch import Batch
-from edge_runtime.store.connection import is_damage
+from edge_runtime.store.connection import is_damage, is_full
 from edge_runtime.store.database import Database
 from edge_runtime.store.records import DamagedRecord
 
@@ -191,7 +188,7 @@ class Writer:
             self._set_aside_at_s = time.monotonic()
             self.report_damage(self._database.generation)
             return True
-        fault = DISK_FULL if _is_full(error, self._database.state_dir) else _failed(str(error))
+        fault = DISK_FULL if is_full(error, self._database.state_dir) else _failed(str(error))
         if fault != self._fault:
             self._tell(fault)
         with self._lock:
@@ -220,17 +217,6 @@ class Writer:
             self._meet(error)
             self.wants_checkpoint = True  # a commit that succeeds is what clears the fault
             future.set_exception(UserError((self._fault or _failed(str(error))).text))
-
-
-def _is_full(error: Exception, state_dir: Path) -> bool:
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-        return True
-    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-        return True
-    # With no room for its index of the log, SQLite reports only an I/O error.
-    with contextlib.suppress(OSError):
-        return shutil.disk_usage(state_dir).free < 100_000
-    return False
 
 
 def _failed(cause: str) -> Event:

@@ -62,10 +62,10 @@ def test_a_replaced_pc_goes_on_with_the_drive_and_all_that_the_cab_knew(site, bo
     assert [m.stretch.from_m for m in drive.metres] == [100, 101, 102, 103, 110, 111, 112, 113]
     assert "exports_joined" in [finding.code for finding in drive.findings]
 
-    both, samples = whole(site, second, first), len(short_drive()[0])
-    assert [note.kind for note in both.notes] == ["remark", "cutters_changed"]
-    assert sum(end_s - start_s for start_s, end_s, _ in both.phases) == 2 * (samples - 1)
-    assert plain([both.shown[n] for n in (4, 5, 6)]) == plain(stored_metres(tmp_path / "new"))
+    samples = len(short_drive()[0])
+    assert [note.kind for note in drive.notes] == ["remark", "cutters_changed"]
+    assert sum(end_s - start_s for start_s, end_s, _ in drive.phases) == 2 * (samples - 1)
+    assert plain([drive.shown[n] for n in (4, 5, 6)]) == plain(stored_metres(tmp_path / "new"))
 
 
 def test_phases_count_once_however_often_they_were_collected(site, tmp_path):
@@ -85,3 +85,19 @@ def test_the_samples_of_two_machines_are_kept_apart(bore, tmp_path):
     CliRunner().invoke(commands, ["samples", *map(str, folders), "--out", str(tmp_path / "raw")])
     written = {path.parent.name for path in (tmp_path / "raw").rglob("*.csv")}
     assert written == {folder.name for folder in folders}
+
+
+def test_a_mapping_keeps_to_the_ground_that_it_was_made_on(site, bore, tmp_path):
+    time_s, values = short_drive(length_m=9)
+    values[values[:, 1] > 105, 1] -= 3  # a survey
+    note = Note("mapping", 103.0, 105.0, "IV", bored_m=4.99)
+    record(site, tmp_path / "new", time_s + DAY_S, values, [note])
+    folder = write_export(tmp_path / "new", site, tmp_path / "stick").folder
+
+    for folders in [folder], [bore("old", 90), folder]:
+        both = whole(site, *folders)
+        (label,), (note,) = both.mapping, both.notes
+        assert (label.from_m, label.to_m) == pytest.approx((103, 105), abs=0.05)
+        end_m = next(metre.bored_m for metre in both.metres if metre.to_m == 105)
+        assert label.bored_m == pytest.approx((end_m - 2, end_m), abs=0.05)
+        assert (note.from_bored_m, note.to_bored_m) == pytest.approx(label.bored_m, abs=0.05)

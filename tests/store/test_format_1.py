@@ -30,8 +30,12 @@ def test_the_database_opens_whole_and_its_drive_goes_on(state):
         assert now.items() >= then.items()
     assert finished[-1]["ucs_mpa"] and in_progress["from_m"] == "104.0"
     with connection.connect(state) as db:
-        assert [note.rock_class for note in reading.note_history(db, 1)] == ["II", "III"]
-        assert sum(reading.phase_seconds(db, 0, 2e9).values()) == SAMPLES - 1
+        first, correction = reading.note_history(db, 1)
+        assert (first.rock_class, correction.rock_class) == ("II", "III")
+        assert correction.from_bored_m == pytest.approx(correction.from_m - 100, abs=0.05)
+        assert correction.time_s == first.time_s
+        assert sum(end - start for start, end, _ in reading.spans(db, 0, 2e9)) == SAMPLES - 1
+    assert read_exports([KEPT / "export"])[0].notes == [correction]
 
     time_s, values = short_drive(length_m=1, chainage_m=104.73)
     record(site, state, time_s + SAMPLES, values)

@@ -1,8 +1,11 @@
 """Writes a table as CSV or as a workbook, by the file's name."""
 
-from collections.abc import Iterable, Sequence
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from edge_runtime.common.csv_file import Cell, write_csv
 from edge_runtime.common.durable import replacing
@@ -19,13 +22,26 @@ def check_table_path(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise UserError(f"{path}: this is one of the files being read. Give --out another name.")
 
 
+@contextmanager
+def workbook(path: Path, options: dict[str, object]) -> Iterator[Any]:
+    """An xlsxwriter workbook, which gets its name only once it is whole."""
+    import xlsxwriter
+
+    zipped = io.BytesIO()  # a zip that meets a full disk complains again as it is collected
+    with replacing(path) as target:
+        try:
+            with xlsxwriter.Workbook(zipped, options) as book:
+                yield book
+        except xlsxwriter.exceptions.FileCreateError as error:  # of its own temporary files
+            raise error.args[0] from error
+        target.write_bytes(zipped.getbuffer())
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> int:
     """Returns the number of rows."""
     check_table_path(path)
     if path.suffix.lower() != ".xlsx":
         return write_csv(path, columns, rows)
-    import xlsxwriter
-
     options = {
         "constant_memory": True,
         "strings_to_formulas": False,
@@ -33,11 +49,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
     }
     count = 0
-    with (
-        replacing(path) as target,
-        target.open("wb") as file,
-        xlsxwriter.Workbook(file, options) as book,
-    ):
+    with workbook(path, options) as book:
         sheet = book.add_worksheet("metres")
         # A model's serial has 13 digits, which Excel would show as 1.8E+12.
         whole, bold = book.add_format({"num_format": "0"}), book.add_format({"bold": True})

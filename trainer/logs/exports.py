@@ -12,9 +12,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.faults import with_faults
-from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.recalibration import as_declared
-from edge_runtime.boring.records import Metre, Phase, Stretch
+from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.boring.stretches import metre_of
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
@@ -26,7 +25,7 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
 from edge_runtime.store.export_reader import ExportedDrive, read_exports
-from edge_runtime.store.notes import Note, mapped_stretches
+from edge_runtime.store.notes import Note, mapped_ground, mapped_stretches
 from edge_runtime.store.records import DISAGREED, Setup, ShownMetre
 from trainer.logs.findings import listed
 from trainer.rock.labels import CLASS_TARGET, Label, RockLog
@@ -184,18 +183,27 @@ def _sources(setup: Setup, site: Site) -> tuple[Ints, Floats]:
 
 
 def _mapping(place: str, drive: ExportedDrive) -> list[Label]:
-    """Where two notes overlap, the later one holds."""
-    mapped = [(min(a, b), max(a, b), rock) for a, b, rock in mapped_stretches(drive.notes)]
-    pieces = without_overlaps((low, high, (low, rock)) for low, high, rock in mapped)
-    return [
-        Label(float(low_m), float(high_m), rock, f"{place}, note at {at_m:.1f} m", source="cab")
-        for low_m, high_m, (at_m, rock) in pieces
-    ]
+    """Cut at each survey correction, so that a label's chainages are those of one pass."""
+    places = drive.places()
+    cuts_m = [correction.bored_m for correction in places.corrections]
+    typed_m = {
+        round(end_m, 1): float(end_m)
+        for *ends, _ in mapped_stretches(drive.notes)
+        for end_m in ends
+    }
 
+    def chainage(bored_m: float, ending: bool) -> float:
+        found_m = places.chainage_at(bored_m, ending)
+        return typed_m.get(round(found_m, 1), round(found_m, 3))
 
-def joined(recordings: Sequence[Recording], site: Site) -> tuple[list[Metre], list[Stretch]]:
-    whole = as_one(recordings, site)
-    return assess_all(site, whole.metres), whole.slices
+    labels = []
+    for from_m, to_m, note in mapped_ground(drive.notes):
+        for piece in pairwise([from_m, *(m for m in cuts_m if from_m < m < to_m), to_m]):
+            low_m, high_m = sorted([chainage(piece[0], False), chainage(piece[1], True)])
+            if low_m < high_m:
+                where, value = f"{place}, note at {note.from_m:.1f} m", str(note.rock_class)
+                labels.append(Label(low_m, high_m, value, where, source="cab", bored_m=piece))
+    return labels
 
 
 def as_one(recordings: Sequence[Recording], site: Site) -> Recording:
@@ -203,8 +211,11 @@ def as_one(recordings: Sequence[Recording], site: Site) -> Recording:
     bored = [recording for recording in recordings if recording.metres]
     whole = copy.copy(bored[0]) if len(bored) == 1 else _same_ground_once(bored, site)
     whole.phases = without_overlaps(span for recording in recordings for span in recording.phases)
-    whole.notes = [note for recording in recordings for note in recording.notes]
-    whole.mapping = [label for recording in recordings for label in recording.mapping]
+    whole.notes, whole.mapping = [], []
+    for recording in recordings:
+        notes, mapping = _moved_to(whole, recording)
+        whole.notes += notes
+        whole.mapping += mapping
     whole.events = []
     for recording in recordings:
         if spans := recording.phases:
@@ -212,6 +223,33 @@ def as_one(recordings: Sequence[Recording], site: Site) -> Recording:
         whole.events += recording.events
     whole.events.sort(key=lambda timed: timed[0])
     return whole
+
+
+def _moved_to(whole: Recording, part: Recording) -> tuple[list[Note], list[Label]]:
+    """The part's notes and mapping, with their distances bored as the whole counts them."""
+    if part.slices is whole.slices or not (part.notes and part.slices):
+        return part.notes, part.mapping
+    found: dict[float, list[Stretch]] = {}
+    for one in whole.slices:
+        found.setdefault(one.from_m, []).append(one)
+    own_m, shifts_m = [], []
+    for one in part.slices:
+        if passes := found.get(one.from_m):
+            same = min(passes, key=lambda other: abs(other.end_s - one.end_s))
+            own_m.append(one.bored_m)
+            shifts_m.append(same.bored_m - one.bored_m)
+
+    def moved(bored_m: float) -> float:
+        return bored_m + float(np.interp(bored_m, own_m, shifts_m))
+
+    def moved_note(note: Note) -> Note:
+        names = ("bored_m", "from_bored_m", "to_bored_m")
+        return replace(note, **{n: moved(m) for n in names if (m := getattr(note, n)) is not None})
+
+    return list(map(moved_note, part.notes)), [
+        replace(label, bored_m=label.bored_m and (moved(label.bored_m[0]), moved(label.bored_m[1])))
+        for label in part.mapping
+    ]
 
 
 def _same_ground_once(recordings: Sequence[Recording], site: Site) -> Recording:
