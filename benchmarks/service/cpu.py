@@ -23,9 +23,8 @@ from edge_runtime.sources.source import ready_source
 from tests.support.recording import record
 
 HERE = Path(__file__).parent
-TARGET_RATIO = 0.8
 # A replay shows the cost of each sample. The machine's own rate adds what is spent between them.
-INTERVALS_S = (0.01, 0.1, 1.0)
+TARGET_RATIOS = {0.01: 0.5, 0.1: 0.5, 1.0: None}  # by interval. At 1 Hz all of them are near idle
 _SETTLE_S = 10.0
 _STARTING_S = 120.0  # the first contender polls while the others start
 _MOST_LEAD_IN, _LEAD_IN_STEP, _LEAD_IN_CUTTING = 10_000, 50, 400  # samples
@@ -103,20 +102,27 @@ def _costs_ms(rig, interval_s, seconds, contenders):
         for plc, process in running:
             plc.wait_for_polls(len(plc.polls_at_s) + 1, process)  # each was at work to the end
     spent_s, polls = np.diff(totals, axis=0)[0].T
-    return 1000 * spent_s / polls
+    # The polls keep to a grid, so one that was missed leaves the count short.
+    starts_s = [
+        plc.polls_at_s[first:] for (plc, _), (_, first) in zip(running, totals[0], strict=True)
+    ]
+    missed = [max(round((at[-1] - at[0]) / interval_s) + 1 - len(at), 0) for at in starts_s]
+    return 1000 * spent_s / polls, missed
 
 
 def measure(rig, seconds):
     contenders = _floor, _script, _service, lambda *given: _service(*given, viewer_count=1)
-    print(f"CPU a sample, ms, start-up apart (target: at most {TARGET_RATIO} of the script's)")
-    for interval_s in INTERVALS_S:
-        floor, script, alone, viewed = _costs_ms(rig, interval_s, seconds, contenders)
+    print("CPU a sample, ms, start-up apart (target: under half of the script's, from 10 Hz up)")
+    for interval_s, target in TARGET_RATIOS.items():
+        (floor, script, alone, viewed), missed = _costs_ms(rig, interval_s, seconds, contenders)
         print(
             f"  {1 / interval_s:>3.0f} Hz: libmodbus {floor:.2f}, script {script:.2f}, "
-            f"service {_beside(alone, script)}, with a viewer {_beside(viewed, script)}"
+            f"service {_beside(alone, script, target)}, "
+            f"with a viewer {_beside(viewed, script, target)}; "
+            f"the services missed {missed[2]} and {missed[3]} polls"
         )
 
 
-def _beside(cost_ms, script_ms):
+def _beside(cost_ms, script_ms, target):
     ratio = cost_ms / script_ms
-    return f"{cost_ms:.2f} = {ratio:.2f} ({verdict(ratio <= TARGET_RATIO)})"
+    return f"{cost_ms:.2f} = {ratio:.2f}" + (f" ({verdict(ratio < target)})" if target else "")

@@ -9,7 +9,7 @@ from benchmarks.service.rig import (
     viewers,
 )
 
-TARGET_MIB = 120
+TARGET_MIB = 100
 TARGET_GROWTH = 0.05
 _FIRST_SAMPLES = 5000  # two metres, so that packing and inference have run
 
