@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.service.rig import FASTEST_S, WatchedPlc, first_samples, simulated_samples, verdict
 from edge_runtime.site.config import load_site
 from edge_runtime.sources.rows import Codec
-from edge_runtime.store import raw, reading
+from edge_runtime.store import connection, raw
 from edge_runtime.store.packing import TIME, Run, pack
 from edge_runtime.store.schema import database_path
 from tests.support.service import RunningService
@@ -39,7 +39,7 @@ def _growth_mb(site, state, time_s, values):
         plc.wait_for_polls(len(time_s) + 1, service.process)
         service.stop()
     codec = Codec(site.channels)
-    with reading.connect(state) as db:
+    with connection.connect(state) as db:
         stored = b"".join(run.samples(codec.row_bytes)[1] for run in raw.runs_from(db, 0))
     if stored != codec.encode(values):
         raise SystemExit("The stored samples are not those that the PLC sent.")

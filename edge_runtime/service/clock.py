@@ -46,7 +46,8 @@ class SampleClock:
         """`site` is as polled. `stored` has the last sample before this start."""
         self._register = None if site.column_of("time") is None else _TimeRegister(site)
         self._has_heartbeat = self._register is not None or site.column_of("heartbeat") is not None
-        self.anchor = anchor_for(stored, boot_id(), time.monotonic(), time.time())
+        anchor = anchor_for(stored, boot_id(), time.monotonic(), time.time())
+        self._boot, self.offset_s = anchor.boot, anchor.offset_s  # sample time less the PC's
         self.time_s = math.nan if stored.last_time_s is None else stored.last_time_s
         self.row = stored.last_row
         self._tick_s = math.nan
@@ -55,10 +56,14 @@ class SampleClock:
             self._tick_s = self._register.read(self.row)
             self._tick_seen_at_s = time.monotonic() - (self.time_s - self._tick_s)
 
+    @property
+    def anchor(self) -> ClockAnchor:
+        return ClockAnchor(self._boot, self.offset_s)
+
     def stamp(self, row: bytes, now_s: float, own_time_s: float | None = None) -> float | None:
         """The sample time of a row polled at `now_s`, or None if it is no new sample."""
         if own_time_s is not None:
-            self.time_s, self.row = own_time_s, row
+            self.time_s, self.row, self.offset_s = own_time_s, row, own_time_s - now_s
             return own_time_s
         if self._has_heartbeat and row == self.row:
             return None  # not even the clock or the heartbeat has moved
@@ -73,7 +78,9 @@ class SampleClock:
         elif not math.isnan(self._tick_s):  # the register has no value for now
             time_s = self._tick_s + now_s - self._tick_seen_at_s
         else:
-            time_s = self.anchor.offset_s + now_s
+            time_s = self.offset_s + now_s
+        if not math.isnan(self._tick_s):
+            self.offset_s = time_s - now_s
         if 0 <= self.time_s - time_s < _SMALL_STEP_BACK_S:
             time_s = self.time_s + _LEAST_STEP_S
         self.time_s, self.row = time_s, row

@@ -122,6 +122,7 @@ class PollingLoop:
             timing=self._schedule.timing,
             sample_at_s=self._health.answered_s,
             time_s=recorder.time_s,
+            clock_offset_s=recorder.clock_offset_s,
             values=recorder.values,
             refused=self._gatherer.refused,
             stale=self._gatherer.stale(now_s),

@@ -23,7 +23,7 @@ from edge_runtime.sources.rows import Codec
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.inbox import Request
 from edge_runtime.store.packing import TIME, Run
-from edge_runtime.store.records import Checkpoint, Drive, Setup, ShownMetre, setup_id
+from edge_runtime.store.records import Checkpoint, DriveKey, Setup, ShownMetre, setup_id
 
 CHECKPOINT_SAMPLES = 2000  # the most that a start has to replay
 _FARTHEST_M = 1e7
@@ -81,6 +81,10 @@ class Recorder:
         return self._clock.time_s
 
     @property
+    def clock_offset_s(self) -> float:
+        return self._clock.offset_s
+
+    @property
     def drive(self) -> int:
         return self._checkpoint.drive.id
 
@@ -95,7 +99,8 @@ class Recorder:
         return bool(self._batch.slices or self._journal.unstored or self.checkpoint_due)
 
     def tell(self, event: Event, limited: bool = False) -> None:
-        time_s = None if math.isnan(self.time_s) else self.time_s
+        # Sample time runs on while the PLC is off.
+        time_s = max(time.monotonic() + self._clock.offset_s, self.time_s)
         if limited:
             self._journal.add_limited(event, time_s, time.monotonic())
         else:
@@ -152,7 +157,7 @@ class Recorder:
         """End the drive with its metre in progress, and begin the next with nothing behind it."""
         self._keep(self.builder.finish())
         self._seal()
-        self._checkpoint = replace(self._checkpoint, drive=Drive(self.drive + 1))
+        self._checkpoint = replace(self._checkpoint, drive=DriveKey(self.drive + 1))
         self._begin(MetreBuilder(self._site))
         self._estimator.use_notes([])
         text = f"Drive {self.drive} has begun. The drive before it is kept."

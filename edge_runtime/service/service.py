@@ -1,6 +1,5 @@
 """Puts the service together: the polling loop, and the threads that do all that may be slow."""
 
-import math
 import queue
 import signal
 import sys
@@ -66,7 +65,9 @@ class Service:
         )
         self._helpers: list[threading.Thread] = []
         self._check_requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-        self._servers = Servers(site, state_dir, self._live, self._submit_note)
+        self._servers = Servers(
+            site, state_dir, self._live, self._submit_note, self._enter_chainage
+        )
 
     def run(self) -> None:
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
@@ -172,9 +173,6 @@ class Service:
 
     def _submit_note(self, note: Note) -> int:
         """Returns once the note is on the device. One that is refused is never stored later."""
-        live = self._loop.live
-        time_s = None if math.isnan(live.time_s) else live.time_s
-        note = replace(note, time_s=time_s, bored_m=live.bored_m)
 
         def job(database: Database) -> Steps[int]:
             note_id = database.add_note(note)

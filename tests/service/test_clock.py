@@ -3,7 +3,7 @@ import pytest
 
 from edge_runtime.service.clock import SampleClock, anchor_for
 from edge_runtime.sources.rows import Codec
-from edge_runtime.store.records import Checkpoint, ClockAnchor, Drive
+from edge_runtime.store.records import Checkpoint, ClockAnchor, DriveKey
 from tests.support.plc import CHANNELS
 from tests.support.runs import drive_site
 
@@ -11,7 +11,7 @@ T = 1_800_000_000.0
 
 
 def stored(last_time_s=None, anchor=None):
-    return Checkpoint("uid", 0, Drive(1), 1, 0, b"", last_time_s, b"", anchor)
+    return Checkpoint("uid", 0, DriveKey(1), 1, 0, b"", last_time_s, b"", anchor)
 
 
 def stamps(site, polls):

@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 
-from edge_runtime.store import reading
+from edge_runtime.boring.progress import UNRECORDED, Timeline
+from edge_runtime.store import connection, reading
 from edge_runtime.store.status_file import read_pulse
 from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
@@ -76,8 +77,9 @@ def test_nan_and_infinity_are_no_values_and_a_gap_stays_a_gap(tmp_path):
     metres = [shown.metre.stretch for shown in stored_metres(state)]
     assert [metre.complete for metre in metres][1:] == [False, False, True]
     assert all(abs(metre.core[0] / 15000 - 1) < 0.01 for metre in metres)
-    with reading.connect(state) as db:
-        by_phase = reading.phase_seconds(db, time_s[0], time_s[-1])
+    with connection.connect(state) as db:
+        by_phase = Timeline(reading.spans(db, time_s[0], time_s[-1])).seconds(time_s[0], time_s[-1])
+    assert by_phase.pop(UNRECORDED) == 301
     assert sum(by_phase.values()) == len(heard) - 2
     assert max(by_phase, key=by_phase.get) == "steady"
 

@@ -16,7 +16,7 @@ import time
 import urllib.request
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.store import reading
+from edge_runtime.store import connection, reading
 from tests.support.plc import CHANNELS, free_port, write_site
 
 PATIENCE_S = 90
@@ -40,7 +40,7 @@ def wait_until(condition, what="", patience_s=PATIENCE_S):
 def stored_samples(state_dir):
     """The number of the next sample to be committed."""
     try:
-        with reading.connect(state_dir) as db:
+        with connection.connect(state_dir) as db:
             query = "SELECT first + count FROM {} ORDER BY first DESC LIMIT 1"
             ends = [db.execute(query.format(table)).fetchone() for table in ("fresh", "packs")]
     except UserError:
@@ -51,7 +51,7 @@ def stored_samples(state_dir):
 def stored_events(state_dir):
     """Oldest first."""
     try:
-        with reading.connect(state_dir) as db:
+        with connection.connect(state_dir) as db:
             return [event for _, event in reversed(reading.events(db, 10_000))]
     except UserError:
         return []

@@ -1,3 +1,0 @@
-from edge_runtime.sources.poller import Poller
-
-__all__ = ["Poller"]

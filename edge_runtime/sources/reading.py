@@ -1,3 +1,0 @@
-from edge_runtime.sources.source import Reading
-
-__all__ = ["Reading"]
