@@ -12,6 +12,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from edge_runtime.common.durable import replacing, write_durably
 from edge_runtime.common.errors import UserError
 from trainer.simulator.drive import SITE_HEADING, SITE_TOML, SimulatedDrive
 from trainer.simulator.sensors import START_CHAINAGE_M
@@ -23,17 +24,16 @@ _ROWS_AT_ONCE = 8192
 def write_site(drive: SimulatedDrive, folder: Path) -> None:
     """site.toml, channels.csv, rock.csv and truth.csv. Only an earlier simulation is replaced."""
     _refuse_real_site(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "site.toml").write_text(SITE_TOML, "utf-8")
+    write_durably(folder / "site.toml", SITE_TOML.encode())
     rows = [
         (c.name, c.role or None, c.unit or None, c.address, c.type, *(c.missing or [None]))
         for c in drive.site.channels
     ]
     columns = ["name", "role", "unit", "address", "type", "missing"]
     table = pl.DataFrame(rows, columns, orient="row")
-    table.write_csv(folder / "channels.csv", float_precision=0)
-    drive.rock_samples().write_csv(folder / "rock.csv")
-    drive.truth().write_csv(folder / "truth.csv")
+    write_durably(folder / "channels.csv", table.write_csv(float_precision=0).encode())
+    write_durably(folder / "rock.csv", drive.rock_samples().write_csv().encode())
+    write_durably(folder / "truth.csv", drive.truth().write_csv().encode())
 
 
 def write_logs(
@@ -73,9 +73,10 @@ def _refuse_real_site(folder: Path) -> None:
 
 
 def _open_log(stack: ExitStack, path: Path, zipped: bool) -> IO[bytes]:
+    unfinished = stack.enter_context(replacing(path.with_suffix(".zip") if zipped else path))
     if not zipped:
-        return stack.enter_context(path.open("wb"))
-    archive = stack.enter_context(zipfile.ZipFile(path.with_suffix(".zip"), "w"))
+        return stack.enter_context(unfinished.open("wb"))
+    archive = stack.enter_context(zipfile.ZipFile(unfinished, "w"))
     member = zipfile.ZipInfo(path.name)  # has a fixed date, so the same seed gives the same bytes
     member.compress_type = zipfile.ZIP_DEFLATED
     return stack.enter_context(archive.open(member, "w", force_zip64=True))
