@@ -17,6 +17,7 @@ from nacl.signing import SigningKey, VerifyKey
 
 from edge_runtime.common.durable import write_durably
 from edge_runtime.common.errors import FormatOnly
+from edge_runtime.models.features import can_make
 from edge_runtime.models.keys import is_signed_by
 from edge_runtime.models.manifest import FORMAT, Manifest, mismatches
 from edge_runtime.models.refusal import COPY_AGAIN, ModelRefused
@@ -97,6 +98,14 @@ def open_bundle(data: bytes, source: str, trusted_keys: Sequence[VerifyKey] | No
 
 def check_fit(bundle: Bundle, source: str, site: Site) -> None:
     """Refuse a bundle that was made for another machine's name, channels or units."""
+    wanted = (n for parts in bundle.manifest.parts.values() for part in parts for n in part.inputs)
+    if unknown := [name for name in dict.fromkeys(wanted) if not can_make(name)]:
+        raise ModelRefused(
+            "too_new",
+            source,
+            f"the model needs an input that this software cannot make: {', '.join(unknown[:5])}. "
+            "Upgrade tbm-edge with a new kit, or train with the older release.",
+        )
     faults = mismatches(bundle.manifest, site)
     if not faults:
         return

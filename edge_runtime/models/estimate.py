@@ -2,7 +2,6 @@
 
 import msgspec
 
-WEAK_CLASSES = ("IV", "V")
 WEAK_CHANCE = "weak_chance"
 STARTER_SERIAL = 0  # an estimate's `model` where the starter alone made it
 
@@ -20,15 +19,18 @@ class Mapping(msgspec.Struct, frozen=True):
 
     rock_class: str
     behind_m: float
-    run_m: float = 0.0  # how far the ground had by then been weak, or not weak
-    # The mapping before it, fading with distance: how often the ground changes hereabouts.
+    class_changes: int = 0  # in the `span_m` before it: how often the ground changes hereabouts
+    span_m: float = 0.0
+    # The first release's bundles take these: how far the ground had by then been weak, or not
+    # weak, and the mapping before it, fading with distance.
+    run_m: float = 0.0
     recent_weak_m: float = 0.0
     recent_good_m: float = 0.0
     recent_changes: float = 0.0
 
 
 class Withheld(msgspec.Struct, frozen=True):
-    code: str  # "no_skill", "no_labels", "high_friction", "missing_input" or "model_failed"
+    code: str  # stable, and listed in docs/models.md
     text: str
 
 
@@ -38,7 +40,7 @@ class Estimate(msgspec.Struct, frozen=True):
     group: str | None = None  # a letter; A is the softest ground
     group_ranges: dict[str, tuple[float, float]] = {}  # the group's middle half
     numbers: dict[str, Interval] = {}  # by target, such as "ucs_mpa"
-    rock_class: str | None = None
+    rock_class: str | None = None  # the likeliest
     class_probabilities: dict[str, float] = {}
     used_mapping: bool = False
     used_fallback: bool = False  # a dead sensor left only the core-channel model

@@ -1,81 +1,88 @@
-"""Runs a bundle on a metre. It knows the names of inputs and outputs, and no method."""
+"""Runs a bundle on metres. It knows the names of inputs and outputs, and no method."""
 
 import math
 from collections import abc
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
+from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import Metre
-from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
-from edge_runtime.models.estimate import WEAK_CLASSES, Estimate, Interval, Mapping, Withheld
+from edge_runtime.models import starter
+from edge_runtime.models.estimate import (
+    STARTER_SERIAL,
+    WEAK_CHANCE,
+    Estimate,
+    Interval,
+    Mapping,
+    Withheld,
+)
 from edge_runtime.models.features import (
     CHANNEL_PREFIX,
+    CUTTERHEAD,
     MAPPING_INPUTS,
+    Inputs,
+    channel_inputs,
+    cutterhead,
     mapping_inputs,
     measured_inputs,
 )
-from edge_runtime.models.manifest import (
-    EXPECTED_SPEED,
-    GROUP,
-    ROCK_CLASS,
-    Manifest,
-    Part,
-    group_letter,
-)
+from edge_runtime.models.graph import Answer, Graph, agree, first_answers
+from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, group_letter
+from edge_runtime.models.trail import Trail, steadied
 from edge_runtime.site.config import Site
 
-TOLERANCE = 5e-3  # SVR differs by 1e-3 between CPUs
 STRENGTH = "ucs_mpa"
 
-_NOT_CUT = Withheld("missing_input", "No rock was cut here, or a core channel had no value.")
 _FAILED = Withheld("model_failed", "The model gave no usable answer for this metre.")
+_NOT_CUT = Withheld("missing_input", "No rock was cut here, or a core channel had no value.")
+_CHANNEL_FAULT = Withheld("channel_fault", "A channel that it rests on is at fault.")
 _FRICTION = Withheld(
     "high_friction", "Thrust is being lost to friction, which makes weak rock look strong."
 )
+_NONE_WEAK = Withheld("no_labels", "The model knows none of the site's weak classes.")
 
 
-class Graph:
-    """One ONNX file, ready to run."""
+class _Belief(NamedTuple):
+    """What may be said of a metre's class."""
 
-    def __init__(self, content: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = False
-        # Cheaper to run than with none. The next level gains no more.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.log_severity_level = 4  # its errors are raised as well
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-
-    def run(self, rows: Floats) -> Floats:
-        """For each row, the outputs and then the novelty."""
-        return np.hstack(self._session.run(["outputs", "novelty"], {"inputs": rows}))
-
-
-def agree(found: Floats, expected: Floats) -> bool:
-    return found.shape == expected.shape and np.allclose(
-        found, expected, rtol=TOLERANCE, atol=TOLERANCE / 10, equal_nan=True
-    )
-
-
-class _Answer(NamedTuple):
-    part: Part
-    outputs: list[float]
-    novelty: float
+    withheld: dict[str, Withheld]
+    rock_class: str | None = None
+    probabilities: dict[str, float] = {}
+    weak_chance: float | None = None
+    used_mapping: bool = False
 
 
 class Model:
+    """Where the bundle gives no rock class, the starter stands in."""
+
     def __init__(self, manifest: Manifest, files: abc.Mapping[str, bytes], site: Site) -> None:
-        self.manifest, self.serial = manifest, manifest.serial
-        self._parts = [part for parts in manifest.parts.values() for part in parts]
+        self.manifest, self.serial, self.files, self._site = manifest, manifest.serial, files, site
+        self._chains = dict(manifest.parts)
+        self._by_starter = ROCK_CLASS not in manifest.parts
+        self.classes = site.rock.classes if self._by_starter else manifest.classes
+        self._places = {name: place for place, name in enumerate(self.classes)}
+        self._weak = [place for n, place in self._places.items() if n in site.rock.weak_classes]
+        self._ranges = {name: site.rock.range_of(name) for name in manifest.targets}
+        self._mapped_as = self._places
+        self._no_starter = starter.why_not_for(site.machine) if self._by_starter else None
+        if self._by_starter and not self._no_starter:
+            parts = self._chains[ROCK_CLASS] = starter.description().parts
+            files = {**files, **{p.file: (starter.FOLDER / p.file).read_bytes() for p in parts}}
+            self._spread = starter.spread(site.rock)
+            steps = dict(zip(self.classes, starter.steps(site.rock), strict=True))
+            self._mapped_as = steps if manifest.starter_class else {}
+        self._parts = [part for parts in self._chains.values() for part in parts]
         self._graphs = {part.file: Graph(files[part.file]) for part in self._parts}
-        self._columns = {
+        polled = {
             CHANNEL_PREFIX + channel.name: column
             for column, channel in enumerate(site.channels)
             if manifest.channels.get(channel.name) == channel.unit and channel.role != "ignore"
         }
+        wanted = (name for part in self._parts for name in part.inputs)
+        self._columns = {n: polled.get(n) for n in wanted if n.startswith(CHANNEL_PREFIX)}
 
     def check_references(self) -> None:
         for part in self._parts:
@@ -84,69 +91,148 @@ class Model:
                 if not agree(found, np.array([reference.outputs], np.float64)):
                     raise UserError(f"{part.file} does not give the answers it gave in training.")
 
-    def estimate(self, metre: Metre, mapping: Mapping | None = None) -> Estimate:
+    def estimate(
+        self, metre: Metre, mapping: Mapping | None = None, trail: Trail | None = None
+    ) -> Estimate:
+        return self.estimates([metre], [mapping], trail)[0]
+
+    def estimates(
+        self,
+        metres: Sequence[Metre],
+        mappings: Sequence[Mapping | None] | None = None,
+        trail: Trail | None = None,
+    ) -> list[Estimate]:
+        """For metres in boring order, which follow `trail`. The same as one by one."""
+        trail, mappings = trail or Trail(), mappings or [None] * len(metres)
+        columns = {}
+        if metres and self._chains:
+            inputs = self._inputs(metres, mappings, trail)
+            columns = {n: first_answers(p, self._graphs, inputs) for n, p in self._chains.items()}
+        shown, shown_at_m = self._places.get(trail.rock_class or ""), trail.class_at_m
+        estimates = []
+        for row, (metre, mapping) in enumerate(zip(metres, mappings, strict=True)):
+            if loads_at_fault(metre.stretch.faults):
+                estimates.append(self.all_withheld(_CHANNEL_FAULT))
+                continue
+            answers = {name: one for name, column in columns.items() if (one := column[row])}
+            gone_m = metre.stretch.bored_m - shown_at_m
+            belief = self._belief(metre, mapping, answers.get(ROCK_CLASS), shown, gone_m)
+            if belief.rock_class:
+                shown, shown_at_m = self._places[belief.rock_class], metre.stretch.bored_m
+            estimates.append(self._estimate(metre, answers, belief))
+        return estimates
+
+    def all_withheld(self, why: Withheld) -> Estimate:
+        withheld = dict.fromkeys((*self.manifest.targets, ROCK_CLASS, WEAK_CHANCE), why)
+        return Estimate(self.serial, withheld=withheld, starter=self._by_starter)
+
+    def _inputs(
+        self, metres: Sequence[Metre], mappings: Sequence[Mapping | None], trail: Trail
+    ) -> Inputs:
+        sizes = Inputs(CUTTERHEAD, np.tile(cutterhead(self._site.machine), (len(metres), 1)))
+        trail = trail.with_loads(metres[:-1]) if any(mappings) else trail
+        mapped = mapping_inputs(metres, mappings, trail, self._mapped_as)
+        channels = channel_inputs(metres, self._columns)
+        return measured_inputs(metres).beside(sizes).beside(mapped).beside(channels)
+
+    def _belief(
+        self,
+        metre: Metre,
+        mapping: Mapping | None,
+        answer: Answer | None,
+        shown: int | None,
+        gone_m: float,
+    ) -> _Belief:
+        why = self._no_starter or (None if answer else _why_no_answer(metre))
+        if why or not answer:
+            return self._no_belief(why or _FAILED)
+        used_mapping, found = MAPPING_INPUTS[0] in answer.part.inputs, answer.outputs[1:]
+        if self._by_starter:
+            if not starter.turns_like_a_rock_machine(self._site.machine, metre):
+                return self._no_belief(starter.SOFT_GROUND)
+            if answer.novelty > 1:
+                return self._no_belief(starter.UNFAMILIAR)
+            found = self._as_site_classes(found, mapping if used_mapping else None)
+        gives_class = used_mapping or not self._by_starter
+        found = steadied(found, shown if gives_class else None, gone_m)
+        best, chance = found.index(max(found)), min(sum(found[place] for place in self._weak), 1.0)
+        # Weak rock is still worth showing. Good rock may be the friction's doing.
+        if metre.high_friction and (best not in self._weak if gives_class else chance < 0.5):
+            return self._no_belief(_FRICTION)
+        if not gives_class:
+            why = self.manifest.withheld.get(ROCK_CLASS, starter.NO_MAPPING)
+            return _Belief({ROCK_CLASS: why}, weak_chance=chance)
+        return _Belief(
+            {} if self._weak else {WEAK_CHANCE: _NONE_WEAK},
+            self.classes[best],
+            dict(zip(self.classes, found, strict=True)),
+            chance if self._weak else None,
+            used_mapping,
+        )
+
+    def _no_belief(self, why: Withheld) -> _Belief:
+        return _Belief({ROCK_CLASS: self.manifest.withheld.get(ROCK_CLASS, why), WEAK_CHANCE: why})
+
+    def _as_site_classes(self, found: list[float], mapping: Mapping | None) -> list[float]:
+        shares = self._spread
+        if mapping:
+            shares = shares.copy()
+            shares[:, self._places[mapping.rock_class]] *= starter.MAPPED_ODDS
+            shares /= shares.sum(axis=1, keepdims=True)
+        probabilities: list[float] = (found @ shares).tolist()
+        return probabilities
+
+    def _estimate(self, metre: Metre, answers: dict[str, Answer], belief: _Belief) -> Estimate:
         manifest = self.manifest
-        answers = self._answers(metre, mapping)
+        if self._by_starter and self.serial != STARTER_SERIAL:
+            answers.pop(ROCK_CLASS, None)
         # The rock's models say what is familiar. Groups do so only where there is none.
         judges = [a for name, a in answers.items() if name not in (GROUP, EXPECTED_SPEED)]
         judges = judges or [a for name, a in answers.items() if name == GROUP]
-        withheld = self._withheld(metre, answers)
+        withheld = {name: why for name, why in manifest.withheld.items() if name != ROCK_CLASS}
+        for name in manifest.targets:
+            if name not in answers:
+                withheld.setdefault(name, _why_no_answer(metre))
+        if metre.high_friction and STRENGTH in manifest.targets:
+            withheld.setdefault(STRENGTH, _FRICTION)
+        withheld |= belief.withheld
         shown = {name: answer for name, answer in answers.items() if name not in withheld}
-        classes, group, speed = shown.get(ROCK_CLASS), shown.get(GROUP), shown.get(EXPECTED_SPEED)
+        group, speed = shown.get(GROUP), shown.pop(EXPECTED_SPEED, None)
+        if withheld.get(WEAK_CHANCE) == starter.SOFT_GROUND and self.serial == STARTER_SERIAL:
+            judges = []
         return Estimate(
             model=self.serial,
             familiar=all(answer.novelty <= 1 for answer in judges) if judges else None,
             group=group_letter(group.outputs[0]) if group else None,
-            group_ranges=_group_ranges(group, withheld) if group else {},
-            numbers={n: Interval(*shown[n].outputs) for n in manifest.targets if n in shown},
-            rock_class=manifest.classes[int(classes.outputs[0])] if classes else None,
-            class_probabilities=(
-                dict(zip(manifest.classes, classes.outputs[1:], strict=True)) if classes else {}
-            ),
-            used_mapping=classes is not None and MAPPING_INPUTS[0] in classes.part.inputs,
-            used_fallback=any(a.part.is_fallback for n, a in shown.items() if n != EXPECTED_SPEED),
+            group_ranges=self._group_ranges(group, withheld) if group else {},
+            numbers={n: self._interval(n, shown[n]) for n in manifest.targets if n in shown},
+            rock_class=belief.rock_class,
+            class_probabilities=belief.probabilities,
+            used_mapping=belief.used_mapping,
+            used_fallback=any(answer.part.is_fallback for answer in shown.values()),
             expected_speed=Interval(*speed.outputs) if speed else None,
             withheld=withheld,
+            weak_chance=belief.weak_chance,
+            starter=self._by_starter,
         )
 
-    def _answers(self, metre: Metre, mapping: Mapping | None) -> dict[str, _Answer]:
-        inputs = measured_inputs(metre) | mapping_inputs(mapping, self.manifest.classes)
-        means = metre.stretch.means.tolist()
-        inputs |= {name: means[column] for name, column in self._columns.items()}
-        answers = {}
-        for name, parts in self.manifest.parts.items():
-            for part in parts:
-                # Given NaN, a graph would still answer with a plausible number.
-                row = np.array([[inputs.get(key, math.nan) for key in part.inputs]])
-                if np.isfinite(row).all():
-                    *outputs, novelty = self._graphs[part.file].run(row)[0].tolist()
-                    # Only a group's ranges may be blank.
-                    if math.isfinite(novelty + (outputs[0] if name == GROUP else sum(outputs))):
-                        answers[name] = _Answer(part, outputs, novelty)
-                        break
-        return answers
+    def _interval(self, target: str, answer: Answer) -> Interval:
+        least, most = self._ranges[target]
+        return Interval(*(min(max(value, least), most) for value in answer.outputs))
 
-    def _withheld(self, metre: Metre, answers: dict[str, _Answer]) -> dict[str, Withheld]:
-        manifest = self.manifest
-        withheld = dict(manifest.withheld)
-        cut = metre.stretch.samples and np.isfinite(metre.stretch.core).all()
-        for name in (*manifest.targets, ROCK_CLASS):
-            if name not in answers:
-                withheld.setdefault(name, _FAILED if cut else _NOT_CUT)
-        if metre.high_friction:
-            withheld.setdefault(STRENGTH, _FRICTION)
-            # A weak class is still worth showing. A good one may be the friction's doing.
-            classes = answers.get(ROCK_CLASS)
-            if classes and manifest.classes[int(classes.outputs[0])] not in WEAK_CLASSES:
-                withheld.setdefault(ROCK_CLASS, _FRICTION)
-        return withheld
+    @staticmethod
+    def _group_ranges(
+        group: Answer, withheld: dict[str, Withheld]
+    ) -> dict[str, tuple[float, float]]:
+        """After the group's number come `NAME_low` and `NAME_high` for each target."""
+        targets = [name.removesuffix("_low") for name in group.part.outputs[1::2]]
+        ends = zip(targets, group.outputs[1::2], group.outputs[2::2], strict=True)
+        return {n: (a, b) for n, a, b in ends if n not in withheld and math.isfinite(a + b)}
 
 
-def _group_ranges(group: _Answer, withheld: dict[str, Withheld]) -> dict[str, tuple[float, float]]:
-    """After the group's number come `NAME_low` and `NAME_high` for each target."""
-    targets = [name.removesuffix("_low") for name in group.part.outputs[1::2]]
-    return {
-        target: (low, high)
-        for target, low, high in zip(targets, group.outputs[1::2], group.outputs[2::2], strict=True)
-        if target not in withheld and math.isfinite(low + high)
-    }
+def starter_model(site: Site) -> Model:
+    return Model(Manifest(serial=STARTER_SERIAL, machine=site.machine.name), {}, site)
+
+
+def _why_no_answer(metre: Metre) -> Withheld:
+    return _FAILED if metre.stretch.samples and np.isfinite(metre.stretch.core).all() else _NOT_CUT

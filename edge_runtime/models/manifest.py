@@ -45,6 +45,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     # By target, ROCK_CLASS, GROUP or EXPECTED_SPEED. The first that can answer does.
     parts: dict[str, tuple[Part, ...]] = {}
     withheld: dict[str, Withheld] = {}
+    starter_class: bool = True  # False: the site's tests found the starter's class misleading
     trained_to_m: float | None = None  # the chainage of the last metre that training saw
 
 

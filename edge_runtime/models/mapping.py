@@ -1,14 +1,16 @@
 """What of the geologist's mapping a metre may use."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from edge_runtime.common.intervals import without_overlaps
-from edge_runtime.models.estimate import WEAK_CLASSES, Mapping
+from edge_runtime.models.estimate import Mapping
+from edge_runtime.site.config import Site
 
 REACH_M = 200.0  # from further behind, a mapped class says no more than the machine does
+_CHANGES_SPAN_M = 2000.0
 _MEMORY_M = 600.0
 _POINT_M = 0.001
 
@@ -21,6 +23,7 @@ class _Piece(NamedTuple):
     start_m: float
     end_m: float
     rock_class: str
+    weak: bool
     run_m: float = 0.0
     weak_m: float = 0.0
     good_m: float = 0.0
@@ -30,12 +33,12 @@ class _Piece(NamedTuple):
         """As from a later place. A class is taken to hold until the next is mapped."""
         gone_m = place_m - self.start_m
         fade = math.exp(-gone_m / _MEMORY_M)
-        added_m, weak = _MEMORY_M * (1 - fade), self.rock_class in WEAK_CLASSES
+        added_m = _MEMORY_M * (1 - fade)
         return self._replace(
             start_m=place_m,
             run_m=self.run_m + gone_m,
-            weak_m=self.weak_m * fade + added_m * weak,
-            good_m=self.good_m * fade + added_m * (not weak),
+            weak_m=self.weak_m * fade + added_m * self.weak,
+            good_m=self.good_m * fade + added_m * (not self.weak),
             changes=self.changes * fade,
         )
 
@@ -43,15 +46,20 @@ class _Piece(NamedTuple):
 class MappedGround:
     """The mapping of a drive. Where stretches overlap, the later in `mapped` holds."""
 
-    def __init__(self, mapped: Iterable[MappedStretch], forward: int) -> None:
-        self._forward = forward
+    def __init__(self, mapped: Iterable[MappedStretch], site: Site) -> None:
+        self._forward = site.machine.forward
+        self._changes_m: list[float] = []
         self._pieces: list[_Piece] = []
-        for piece in _pieces(mapped, forward):
+        for piece in _pieces(mapped, site):
             if self._pieces:
                 before = self._pieces[-1].carried_to(piece.start_m)
-                if (before.rock_class in WEAK_CLASSES) != (piece.rock_class in WEAK_CLASSES):
+                if before.rock_class != piece.rock_class:
+                    self._changes_m.append(piece.start_m)
+                if before.weak != piece.weak:
                     before = before._replace(run_m=0.0, changes=before.changes + 1)
-                piece = before._replace(end_m=piece.end_m, rock_class=piece.rock_class)
+                piece = before._replace(
+                    end_m=piece.end_m, rock_class=piece.rock_class, weak=piece.weak
+                )
             self._pieces.append(piece)
 
     def latest(self, chainage_m: float, lag_m: float) -> Mapping | None:
@@ -65,15 +73,18 @@ class MappedGround:
         behind_m = face_m - last.start_m
         if behind_m > REACH_M:
             return None
-        return Mapping(
-            last.rock_class, behind_m, last.run_m, last.weak_m, last.good_m, last.changes
-        )
+        span_m = min(last.start_m - self._pieces[0].start_m, _CHANGES_SPAN_M)
+        changes = bisect_right(self._changes_m, last.start_m)
+        changes -= bisect_left(self._changes_m, last.start_m - span_m)
+        faded = last.run_m, last.weak_m, last.good_m, last.changes
+        return Mapping(last.rock_class, behind_m, changes, span_m, *faded)
 
 
-def _pieces(mapped: Iterable[MappedStretch], forward: int) -> list[_Piece]:
+def _pieces(mapped: Iterable[MappedStretch], site: Site) -> list[_Piece]:
+    forward, weak = site.machine.forward, site.rock.weak_classes
     stretches = []
     for one_end_m, other_end_m, rock_class in mapped:
         if math.isfinite(one_end_m + other_end_m):
             start_m, end_m = sorted((forward * one_end_m, forward * other_end_m))
             stretches.append((start_m, max(end_m, start_m + _POINT_M), rock_class))
-    return [_Piece(*piece) for piece in without_overlaps(stretches)]
+    return [_Piece(*piece, piece[2] in weak) for piece in without_overlaps(stretches)]

@@ -1,20 +1,18 @@
-"""The installed model: loaded off the polling thread, and never able to stop the recording."""
+"""The installed model, or else the starter: loaded off the polling thread, and harmless to it."""
 
-import contextlib
-import importlib
 import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate, Withheld
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.mapping import MappedGround
+from edge_runtime.models.trail import Trail
 from edge_runtime.site.config import Site
 from edge_runtime.store.notes import Note, mapped_stretches
 
@@ -23,14 +21,14 @@ if TYPE_CHECKING:
 
 RETRY_S = 4.0  # installing the same bundle again repairs its file, under the same serial
 _FIRST_LOAD_S = 20.0
-_CHANNEL_FAULT = Withheld("channel_fault", "The PLC's channels disagree with each other.")
 _FAILED = Withheld("model_failed", "The model failed on this metre.")
 
 
 class Estimator:
     def __init__(self, site: Site, state_dir: Path, tell: Callable[[Event], None]) -> None:
         self._site, self._installed, self._tell = site, InstalledModels(state_dir), tell
-        self.model: Model | None = None
+        self.model: Model | None = None  # the installed one
+        self._starter: Model | None = None
         self._load_fault: Event | None = None
         self._run_fault: Event | None = None
         self._failed: tuple[int | None, float] | None = None  # the serial, and when
@@ -46,7 +44,7 @@ class Estimator:
         return not self._looked.is_set()
 
     def use_notes(self, notes: Iterable[Note]) -> None:
-        self._mapped = MappedGround(mapped_stretches(notes), self._site.machine.forward)
+        self._mapped = MappedGround(mapped_stretches(notes), self._site)
 
     def look_for_model(self) -> None:
         """Take up whatever is installed. Slow when that has changed."""
@@ -63,33 +61,39 @@ class Estimator:
             self.model, self._failed = None, (serial, time.monotonic())
             self._load_fault = self._told(error, self._load_fault)
         finally:
+            self._load_starter()
             self._looked.set()
 
     @staticmethod
     def warm_up() -> None:
-        """Importing onnxruntime holds up every thread, so it is done before a model arrives."""
-        with contextlib.suppress(ImportError):  # told when a model is loaded
-            importlib.import_module("edge_runtime.models.inference")
+        """Nothing is left to do: the first look loads the starter, and with it onnxruntime."""
 
     def wait_for_first_look(self) -> None:
         self._looked.wait(_FIRST_LOAD_S)
         self._looked.set()
 
-    def estimate(self, metre: Metre) -> Estimate | None:
-        model = self.model
+    def estimate(self, metre: Metre, trail: Trail | None = None) -> Estimate | None:
+        model = self.model or self._starter
         if model is None:
             return None
-        if loads_at_fault(metre.stretch.faults):
-            return _all_withheld(model, _CHANNEL_FAULT)
         # What is entered in the cab has been mapped, however close behind the face it lies.
         mapping = self._mapped.latest(metre.stretch.chainage_m, lag_m=0.0)
         try:
-            estimate = model.estimate(metre, mapping)
+            estimate = model.estimate(metre, mapping, trail)
         except Exception as error:
             self._run_fault = self._told(error, self._run_fault)
-            return _all_withheld(model, _FAILED)
+            return model.all_withheld(_FAILED)
         self._run_fault = None
         return estimate
+
+    def _load_starter(self) -> None:
+        if self._starter is None and self.model is None:
+            try:
+                from edge_runtime.models.inference import starter_model
+
+                self._starter = starter_model(self._site)
+            except Exception as error:  # as above, and onnxruntime may not even import
+                self._load_fault = self._told(error, self._load_fault)
 
     def _switch(self, model: "Model | None") -> None:
         self.model = model
@@ -105,8 +109,3 @@ class Estimator:
         if fault != current:
             self._tell(fault)
         return fault
-
-
-def _all_withheld(model: "Model", why: Withheld) -> Estimate:
-    targets = (*model.manifest.targets, "rock_class")
-    return Estimate(model.serial, withheld=dict.fromkeys(targets, why))

@@ -11,7 +11,6 @@ from trainer.evaluation.ground import Ground
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.scores import class_score, half_width, just_after_change
 from trainer.evaluation.tasks import ClassTask, NumberTask
-from trainer.methods.ordinal import ORDERED_CLASSES
 
 
 class SmallNumbers(NumberTask):
@@ -21,7 +20,7 @@ class SmallNumbers(NumberTask):
 
 class SmallClasses(ClassTask):
     def methods(self, *args):
-        return super().methods(*args)[:1]
+        return super().methods(*args)[:2]
 
 
 def contest(task):
@@ -33,9 +32,9 @@ def every_sixth(invented):
 
 
 def tasks(samples, rock):
-    classes = np.array([ORDERED_CLASSES.index(name) for name in rock.classes[::6]])
+    classes = np.array([SITE.rock.classes.index(name) for name in rock.classes[::6]])
     yield SmallNumbers("ucs_mpa", samples, rock.ucs_mpa[::6])
-    yield SmallClasses("rock_class", samples, classes, ORDERED_CLASSES)
+    yield SmallClasses(samples, classes, SITE)
 
 
 @given(st.lists(st.floats(0, 300), min_size=1, max_size=80))

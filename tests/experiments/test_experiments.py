@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 from trainer.cli import commands
 from trainer.experiments import datasets, functional, grouping, regression, rings
-from trainer.experiments.table import Table, mean_and_spread
+from trainer.experiments.table import ResultTable, mean_and_spread
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -23,7 +23,7 @@ def run(*options):
 
 
 def test_a_table_is_markdown():
-    table = Table("Title", "How.", ["Data", "R"], [["field", mean_and_spread([1, 2, 3])]])
+    table = ResultTable("Title", "How.", ["Data", "R"], [["field", mean_and_spread([1, 2, 3])]])
     assert (
         table.markdown()
         == "### Title\n\nHow.\n\n| Data | R |\n| --- | --- |\n| field | 2.0 ± 1.0 |\n"

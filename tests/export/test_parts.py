@@ -1,9 +1,11 @@
 import numpy as np
 import onnx
 import pytest
+from msgspec.structs import replace
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.models.inference import Graph
+from edge_runtime.models.graph import Graph
+from edge_runtime.site.rock import Rock
 from tests.support.drives import SITE, invent
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.samples import Samples
@@ -11,7 +13,6 @@ from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask
 from trainer.export.parts import export_part
 from trainer.methods.fitted import Fitted
 from trainer.methods.novelty import Novelty
-from trainer.methods.ordinal import ORDERED_CLASSES
 from trainer.methods.tracing import Tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -19,12 +20,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 INVENTED = invent(metres=1001)
 SAMPLES = Samples.of(INVENTED.drive().metres[1:], SITE)
 GROUND = Ground(SAMPLES, 0, "logistic")
-CLASSES = np.array([ORDERED_CLASSES.index(name) for name in INVENTED.classes[1:]])
+CLASSES = np.array([SITE.rock.classes.index(name) for name in INVENTED.classes[1:]])
+TWO_NAMES = Rock(classes=("hard", "soft"), weak_from="soft")
 TASKS = {
     "number": NumberTask("ucs_mpa", SAMPLES, INVENTED.ucs_mpa[1:]),
     "speed": SpeedTask("speed", SAMPLES, SAMPLES.columns(["speed_mm_min"])[:, 0]),
-    "class": ClassTask("rock_class", SAMPLES, CLASSES, ORDERED_CLASSES),
-    "two-names": ClassTask("rock_class", SAMPLES, (CLASSES > 2) * 1, ("hard", "soft")),
+    "class": ClassTask(SAMPLES, CLASSES, SITE),
+    "two-names": ClassTask(SAMPLES, (CLASSES > 2) * 1, replace(SITE, rock=TWO_NAMES)),
 }
 METHODS = {
     f"{kind}:{method.name}": (task, method)

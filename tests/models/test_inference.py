@@ -39,7 +39,7 @@ def test_the_softest_group_is_a(model):
     assert np.less(soft.group_ranges["ucs_mpa"], hard.group_ranges["ucs_mpa"]).all()
 
 
-@pytest.mark.parametrize("change", [{"thrust": 2000}, {"torque": 15_000}, {"rpm": 1.5}])
+@pytest.mark.parametrize("change", [{"thrust": 2000}, {"torque": 5000}, {"rpm": 1.5}])
 def test_unfamiliar_ground_is_marked_and_keeps_its_estimates(model, change):
     estimate = model.estimate(metre_at(**change))
     assert estimate.familiar is False
@@ -66,6 +66,7 @@ def test_high_friction_withholds_strength_and_any_class_but_a_weak_one(model):
     assert {name: why.code for name, why in squeezed.withheld.items()} == {
         "ucs_mpa": "high_friction",
         "rock_class": "high_friction",
+        "weak_chance": "high_friction",
     }
     assert "ucs_mpa" not in squeezed.numbers | squeezed.group_ranges
     assert (squeezed.rock_class, squeezed.class_probabilities) == (None, {})

@@ -53,14 +53,14 @@ def test_a_new_model_and_a_mapping_are_taken_up_and_rewrite_nothing(tmp_path):
         serve(service, site, 900, len(VALUES))
         service.command("export", "--out", tmp_path / "metres.csv")
 
-    none, *estimates = [shown.estimate for shown in stored_metres(state)]
-    assert none is None
+    first, *estimates = [shown.estimate for shown in stored_metres(state)]
+    assert (first.model, first.starter) == (0, True)
     assert [(e.model, e.used_mapping) for e in estimates] == [(1, False), (2, True), (2, False)]
     with reading.connect(state) as db:
         assert [note.rock_class for note in reading.note_history(db, 1)] == ["II", "IV", None]
         assert reading.notes(db) == []
     table = np.genfromtxt(tmp_path / "metres.csv", delimiter=",", names=True)
-    np.testing.assert_array_equal(table["model"], [np.nan, 1, 2, 2, 2])
+    np.testing.assert_array_equal(table["model"], [0, 1, 2, 2, 2])
     assert table["complete"][-1] == 0
 
 
@@ -112,7 +112,7 @@ def test_with_a_damaged_model_recording_goes_on_and_installing_it_again_mends_it
     record(site, tmp_path / "calm", TIME_S, VALUES)
     ours, calm = stored_metres(state), stored_metres(tmp_path / "calm")
     assert plain([shown.metre for shown in ours]) == plain([shown.metre for shown in calm])
-    assert [shown.estimate is None for shown in ours] == [True, True, False, False]
+    assert [shown.estimate.model == 0 for shown in ours] == [True, True, False, False]
 
 
 def test_when_inference_fails_recording_and_the_indices_go_on(tmp_path):

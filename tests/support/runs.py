@@ -15,7 +15,7 @@ from edge_runtime.models.install import install_file
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import generate_keys, load_signing_key
 from edge_runtime.site.config import load_site
-from edge_runtime.sources.modbus.codec import Codec
+from edge_runtime.sources.rows import Codec
 from edge_runtime.store import raw, reading
 from edge_runtime.store.records import decode
 from tests.support.bundles import small_bundle

@@ -92,4 +92,4 @@ def test_the_first_stretch_of_the_field_drive_already_gives_a_class(field_data):
     site = field_data / "yinsong-cycles"
     with field.office(site, site / "cycles.csv") as desk:
         target = desk.train(range(460), site / "rock-log.xlsx")["targets"]["rock_class"]
-    assert (target["use"], target["method"]) == (True, "loads")
+    assert (target["use"], target["method"]) == (True, "starter")

@@ -120,7 +120,7 @@ def test_a_method_is_forced_where_it_exists_and_a_targets_own_goes_first():
     for wish, said in (
         ("magic", "calibration"),
         ("ucs=ridge", "ucs_mpa"),
-        ("ucs_mpa=loads", "ridge"),
+        ("ucs_mpa=starter", "ridge"),
     ):
         with pytest.raises(UserError, match=said):
             forced_methods([wish], SITE)

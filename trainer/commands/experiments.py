@@ -34,8 +34,7 @@ def command(field_data: Path | None, parts: tuple[str, ...], quick: bool) -> Non
         raise click.UsageError("The rings are field data. Give --field-data FOLDER.")
     chosen = parts or [name for name in PARTS if field_data or name != "rings"]
     experiments = Experiments(field_data, quick)
-    # As bytes, since a redirected console on Windows cannot encode the tables' symbols.
-    click.echo(f"{experiments.introduction()}\n".encode())
+    click.echo(f"{experiments.introduction()}\n")
     for number, name in enumerate(chosen, start=1):
         click.echo(f"{number} of {len(chosen)}: {PARTS[name]}", err=True)
-        click.echo(experiments.run(name).markdown().encode())
+        click.echo(experiments.run(name).markdown())

@@ -38,4 +38,6 @@ def command(
     told = f"{table['familiar'].to_list().count(0):,} are unfamiliar ground"
     if rock:
         told += f", and {table['used_mapping'].to_list().count(1):,} used the mapping"
+    if table["weak_chance"].is_null().all() and len(why := table["weak_chance_withheld"].mode()):
+        click.echo(f"No row has a weak_chance. {why[0]}", err=True)
     click.echo(f"Wrote {len(table):,} rows to {out}: {told}.")

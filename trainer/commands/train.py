@@ -28,6 +28,21 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--current", type=_PATH, help="The model now in the cab, to compare with.")
 @click.option(
+    "--keep",
+    multiple=True,
+    metavar="TARGET",
+    help="Keep the cab's model for this target, such as ucs_mpa. May be repeated.",
+)
+@click.option("--regroup", is_flag=True, help="Find groups afresh, and not keep the cab's letters.")
+@click.option(
+    "--also",
+    type=(_PATH, _PATH),
+    multiple=True,
+    metavar="SITE DATA",
+    help="An earlier drive or a sister machine: its site folder, and its logs and rock table. "
+    "Repeat it for more files or drives.",
+)
+@click.option(
     "--method",
     multiple=True,
     metavar="[TARGET=]METHOD",

@@ -20,9 +20,7 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
     shows_now = study.result.name in manifest.parts
     if not study.result.use:
         if shows_now:
-            return Comparison(
-                "unknown", "The model in the cab shows this, and the new one will not."
-            )
+            return Comparison("worse", "The model in the cab shows this, and the new one will not.")
         return Comparison("same", "The model in the cab withholds it too.")
     if not shows_now:
         return Comparison("better", "The model in the cab does not estimate this.")
@@ -31,8 +29,10 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
 
     unseen = forward * (task.samples.chainage_m[task.tested] - manifest.trained_to_m) > 0.5
     answers = task.no_answers()
-    for row in thinned(task.tested[unseen], _MOST_LABELS):
-        answers[row] = _as_answer(task, current.estimate(task.samples.metres[row]))
+    asked = thinned(task.tested[unseen], _MOST_LABELS)
+    estimates = current.estimates([task.samples.metres[row] for row in asked])
+    for row, estimate in zip(asked, estimates, strict=True):
+        answers[row] = _as_answer(task, estimate)
     rows = np.flatnonzero(np.isfinite(answers[:, 0]))
     if len(rows) < _LEAST_LABELS:
         return Comparison(

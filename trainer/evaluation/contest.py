@@ -8,20 +8,18 @@ import numpy as np
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
 from trainer.evaluation.ground import Ground
-from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.tasks import Task
 from trainer.methods.catalogue import Method
 
 _CHUNKS = 12
-_STANDARD_ERRORS = 1.0
 _NEGLIGIBLE_SHARE = 0.02
 
 
-def is_clearly_worse(losses: Floats, others: Floats) -> bool:
+def is_clearly_worse(losses: Floats, others: Floats, standard_errors: float = 1.0) -> bool:
     """Neighbours err alike, so the standard error is taken over long chunks of the drive."""
     chunks = [chunk.mean() for chunk in np.array_split(losses - others, min(_CHUNKS, len(losses)))]
     standard_error = np.std(chunks, ddof=1) / np.sqrt(len(chunks))
-    allowed = max(_STANDARD_ERRORS * standard_error, _NEGLIGIBLE_SHARE * others.mean())
+    allowed = max(standard_errors * standard_error, _NEGLIGIBLE_SHARE * others.mean())
     return bool(losses.mean() - others.mean() > allowed)
 
 
@@ -39,10 +37,10 @@ class Contest:
         }
         if forced is not None and forced not in self.methods:
             raise UserError(
-                f"--method {forced}: it needs classes I to V, and the labels have others. "
+                f"--method {forced}: the starter has no answer for this machine's sizes and loads. "
                 f"Choose from {', '.join(self.methods)}."
             )
-        self._forced = forced
+        self.forced = forced
         names = [*self.methods, *(baseline.name for baseline in task.baselines)]
         self.answers = {name: task.no_answers() for name in names}
         # What the trainer would have shipped at each fold, choosing by the folds before it alone.
@@ -60,18 +58,22 @@ class Contest:
 
     def choose(self, known: Ints, training_rows: int) -> str:
         fit = (name for name, one in self.methods.items() if one.least_rows <= training_rows)
-        return self._forced or self._simplest_as_good(fit, known)
+        return self.forced or self._simplest_as_good(fit, known)
 
     def choose_fallback(self) -> str:
         core = (name for name, method in self.methods.items() if method.is_core_only)
         return self._simplest_as_good(core, self.task.tested)
 
     def _simplest_as_good(self, names: Iterable[str], known: Ints) -> str:
-        if len(known) < LEAST_ERRORS:
+        if not self.task.can_choose(known):
             return next(iter(names))
         losses = {name: self.task.losses(self.answers[name], known) for name in names}
         best = min(losses.values(), key=np.mean)
-        return next(name for name, own in losses.items() if not is_clearly_worse(own, best))
+        return next(
+            name
+            for name, own in losses.items()
+            if not is_clearly_worse(own, best, self.methods[name].head_start)
+        )
 
     def _answer(self, method: Method, model: Any, rows: Ints, stand_in: str) -> None:
         """Where a sensor was dead, a core-channel method answers, as on the machine."""

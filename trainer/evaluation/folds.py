@@ -25,8 +25,8 @@ def gap_for(bored_m: Floats) -> float:
 
 def forward_folds(bored_m: Floats) -> list[Fold]:
     """`bored_m` is in rising order."""
-    folds = []
-    for test in np.array_split(np.arange(len(bored_m)), min(BLOCKS, len(bored_m)))[1:]:
+    folds: list[Fold] = []
+    for test in np.array_split(np.arange(len(bored_m)), min(BLOCKS, max(len(bored_m), 1)))[1:]:
         cut_m = float(bored_m[test[0]]) - gap_for(bored_m)
         train = np.flatnonzero(bored_m < cut_m)
         if len(train) >= LEAST_TRAINING_ROWS:

@@ -7,14 +7,14 @@ from edge_runtime.models.manifest import EXPECTED_SPEED, ROCK_CLASS
 from edge_runtime.site.config import Site
 from trainer.evaluation.targets import numeric_targets
 from trainer.methods.catalogue import Setting, class_methods, number_methods, speed_methods
-from trainer.methods.ordinal import ORDERED_CLASSES
+from trainer.methods.starter import Coefficients
 
 
 def forced_methods(wishes: Sequence[str], site: Site) -> dict[str, str]:
     """By target. A bare `METHOD` holds for each target that has it; `TARGET=METHOD` goes first."""
     setting = Setting(channels=(), has_scatter=False)
     catalogue = dict.fromkeys(numeric_targets(site), number_methods(setting))
-    catalogue[ROCK_CLASS] = class_methods(setting, ORDERED_CLASSES)
+    catalogue[ROCK_CLASS] = class_methods(setting, Coefficients.shipped(), site.rock, site.machine)
     catalogue[EXPECTED_SPEED] = speed_methods(seed=0)
     offered = {target: [one.name for one in methods] for target, methods in catalogue.items()}
     forced: dict[str, str] = {}

@@ -9,24 +9,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtr
 
 from edge_runtime.common.arrays import Floats
-from edge_runtime.models.manifest import ROCK_CLASS
 from trainer.evaluation.contest import Contest
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.tasks import ClassTask, NumberTask, Task
 from trainer.methods import terms
-from trainer.methods.ordinal import ORDERED_CLASSES
+from trainer.methods.starter import LOAD_INPUTS, OVER_SPANS, WEAKNESS
 from trainer.methods.steps import LogTerms, Term
 
 MOST_CHANCE = 0.003
 LEAST_GAIN = 0.02  # the share by which the forward loss must lie below knowing nothing
 
-_LEAST_TELLING = 0.55
 _PHYSICS_SHARE = 0.8  # of MOST_CHANCE, for the one link that is stated beforehand
 _DRIFT_M, _DRIFT_SPACINGS = 30.0, 5
-_WEAKNESS = np.array([[0.0], [1.0], [2.0], [5.0], [6.0]])  # of I to V: III to IV is the great step
 _MOST_DEVIATIONS = 3.0
 _MOST_ROWS = 2000
 _LEAST_LOG_SPREAD = 0.05
@@ -49,19 +46,14 @@ def judge(contest: Contest) -> Verdict:
     chances = [chance_of_link(estimates, labels[rows], bored_m[rows]) / (1 - _PHYSICS_SHARE)]
     if (index := _foretold(task)) is not None:
         chances.append(chance_of_link(index, labels, bored_m) / _PHYSICS_SHARE)
-    return Verdict(_gain(contest), min(1.0, *chances))
+    return Verdict(_gain(contest), min(1.0, min(chances) * task.orders_tried))
 
 
 def _gain(contest: Contest) -> float:
     task, rows = contest.task, contest.task.tested
     nothing = task.losses(contest.answers[task.knowing_nothing.name], rows).mean()
-    gain = 1 - task.losses(contest.shipped, rows).mean() / nothing if nothing > 1e-9 else 0.0
-    if isinstance(task, ClassTask):
-        # One stretch of a class never seen before can swamp the log loss of a model that tells
-        # weak rock well. Knowing nothing scores a half at that.
-        telling = task.score(contest.shipped, rows).weak_balanced_accuracy or 0.0
-        gain = max(gain, (telling - _LEAST_TELLING) / (1 - _LEAST_TELLING))
-    return float(gain)
+    own = task.losses(contest.shipped, rows).mean()
+    return float(1 - own / nothing) if nothing > 1e-9 else 0.0
 
 
 def chance_of_link(machine: Floats, labels: Floats, bored_m: Floats) -> float:
@@ -88,7 +80,7 @@ def chance_of_link(machine: Floats, labels: Floats, bored_m: Floats) -> float:
     freedom = count / max(1 + 2 * lagged, 1) - 2
     if freedom < 1:
         return 1.0
-    return float(student.sf(correlation * math.sqrt(freedom / (1 - correlation**2)), freedom))
+    return float(stdtr(freedom, -correlation * math.sqrt(freedom / (1 - correlation**2))))
 
 
 def _tamed(values: Floats) -> Floats:
@@ -98,10 +90,6 @@ def _tamed(values: Floats) -> Floats:
     tamed: Floats = np.clip(centred, -limits, limits)
     tamed -= tamed.mean(axis=0)
     return tamed
-
-
-def _is_ordered(task: Task) -> bool:
-    return isinstance(task, ClassTask) and task.classes == ORDERED_CLASSES
 
 
 def _labels(task: Task) -> Floats:
@@ -119,16 +107,17 @@ def _estimates(task: Task, answers: Floats) -> Floats:
 
 
 def _class_values(task: Task) -> Floats:
-    """Classes with no order get a column each."""
-    return _WEAKNESS if _is_ordered(task) else np.eye(len(task.outputs) - 1)
+    """The step from good to weak is three times any other."""
+    assert isinstance(task, ClassTask)
+    return (np.arange(len(task.weak)) + 2.0 * task.weak)[:, None]
 
 
 def _foretold(task: Task) -> Floats | None:
     """An index that should rise with the target on any machine."""
-    if task.name == ROCK_CLASS and _is_ordered(task):
-        logs = _logs(task, terms.LOADS[: len(terms.LOAD_WEAKNESS)])
-        scaled: Floats = logs / np.maximum(logs.std(axis=0), _LEAST_LOG_SPREAD)
-        weakness: Floats = scaled @ np.array(terms.LOAD_WEAKNESS)[:, None]
+    if isinstance(task, ClassTask):
+        logs = _logs(task, [{name: 1} for name in LOAD_INPUTS])
+        scaled = logs / np.maximum(logs.std(axis=0), _LEAST_LOG_SPREAD)
+        weakness: Floats = scaled @ OVER_SPANS @ WEAKNESS[:, None]
         return weakness
     sign = {"ucs_mpa": 1.0, "jf_per_m": -1.0}.get(task.name)
     return None if sign is None else sign * _logs(task, [terms.STRENGTH])

@@ -1,56 +1,112 @@
 """The class with the geologist's mapping as an input: its forward test, and its model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge_runtime.boring.records import Metre
 from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.models import starter
 from edge_runtime.models.features import mapping_inputs
+from edge_runtime.models.trail import Trail
 from edge_runtime.site.config import Site
-from trainer.evaluation.contest import Contest
+from trainer.evaluation.baselines import mapped_ground, mapping_lag_m
+from trainer.evaluation.contest import Contest, is_clearly_worse
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.ground import filled
-from trainer.evaluation.prediction import mapped_ground, mapping_lag_m
 from trainer.evaluation.tasks import MOST_TRAINING_ROWS, ClassTask
-from trainer.methods.catalogue import Method
-from trainer.methods.class_model import ClassModel
-from trainer.methods.mapped_model import MappedClassModel
+from trainer.methods.catalogue import STARTER, STARTER_HEAD_START, Method
+from trainer.methods.mapped_model import MAPPED_INPUTS, MappedClassModel
 from trainer.rock.labels import Label
 
 _TRUST_IN_LAST_MAPPING = 0.8
+_TRAINING_LAGS_M = (10.0, 20.0, 30.0, 50.0)  # in the cab, a mapping lies at any distance
 
 
-class MappedTest:
-    def __init__(self, task: ClassTask, labels: Sequence[Label], site: Site) -> None:
-        self._task = task
-        ground, lag_m = mapped_ground(labels, site), mapping_lag_m(site)
-        mappings = (ground.latest(place_m, lag_m) for place_m in task.samples.chainage_m.tolist())
-        self.inputs = np.array([list(mapping_inputs(m, task.classes).values()) for m in mappings])
-        self._is_mapped = np.isfinite(self.inputs[:, 0])
+class MappedInputs(NamedTuple):
+    """MAPPED_INPUTS for each labelled metre; NaN where no mapping is in reach."""
 
-    def fit(self, method: Method, machine: ClassModel, rows: Ints) -> MappedClassModel:
-        rows = thinned(rows, MOST_TRAINING_ROWS)
-        measured = filled(self._task.samples.columns(method.inputs, rows))
-        inputs = np.hstack([measured, self.inputs[rows]])
-        return MappedClassModel(machine).fit(inputs, self._task.y[rows])
+    tested: Floats  # at the site's own lag
+    trained: Floats
 
-    def forward_answers(self, contest: Contest) -> Floats:
-        answers = contest.shipped.copy()
-        for fold, (method, machine) in zip(self._task.folds, contest.fold_models, strict=True):
-            measured = self._task.samples.columns(method.inputs, fold.test)
-            inputs = np.hstack([measured, self.inputs[fold.test]])
-            whole = np.isfinite(inputs).all(axis=1)
-            if whole.any():
-                model = self.fit(method, machine, fold.train)
-                answers[fold.test[whole]] = model.answer(inputs[whole])
-        return answers
+    @classmethod
+    def of(
+        cls,
+        labelled: Sequence[Metre],
+        drive: Sequence[Metre],
+        labels: Sequence[Label],
+        site: Site,
+        places: Mapping[str, int],
+    ) -> "MappedInputs":
+        """`places` gives the number of each class."""
+        ground, trail = mapped_ground(labels, site), Trail().with_loads(drive)
 
-    def last_mapping_answers(self, contest: Contest) -> Floats:
+        def at(lags_m: Sequence[float]) -> Floats:
+            pairs = zip(labelled, cycle(lags_m))
+            mappings = [ground.latest(metre.stretch.chainage_m, lag_m) for metre, lag_m in pairs]
+            return mapping_inputs(labelled, mappings, trail, places).columns(MAPPED_INPUTS)
+
+        return cls(at([mapping_lag_m(site)]), at(_TRAINING_LAGS_M))
+
+
+class MappedContest:
+    """The starter's use of the mapping, against that of the site's own best model."""
+
+    def __init__(self, task: ClassTask, contest: Contest, inputs: MappedInputs) -> None:
+        self._task, self._contest, self._inputs = task, contest, inputs
+        self.own, self.shipped = contest.shipped.copy(), contest.shipped.copy()
+        self.starters = contest.answers[STARTER].copy() if STARTER in contest.methods else None
+        for fold, (method, machine) in zip(task.folds, contest.fold_models, strict=True):
+            self._answer(self.own, method, self.fit(method, machine, fold.train), fold.test)
+            self.shipped[fold.test] = self.own[fold.test]
+            if self.starters is not None:
+                self._answer(self.starters, *self.of_starter(fold.train), fold.test)
+                if self.keeps_starter(np.intersect1d(task.tested, fold.train)):
+                    self.shipped[fold.test] = self.starters[fold.test]
+
+    def keeps_starter(self, known: Ints) -> bool:
+        task, forced = self._task, self._contest.forced
+        if self.starters is None or forced:
+            return forced == STARTER
+        if not task.can_choose(known):
+            return True
+        losses = task.losses(self.starters, known), task.losses(self.own, known)
+        return not is_clearly_worse(*losses, STARTER_HEAD_START)
+
+    def of_starter(self, rows: Ints) -> tuple[Method, MappedClassModel]:
+        task, method = self._task, self._contest.methods[STARTER]
+        steps, machine = starter.steps(task.rock), task.fit(method, rows)
+        weak, weights = np.array(steps) > 1, task.start.mapping
+        return method, MappedClassModel(machine, len(method.inputs), steps, weak, weights)
+
+    def fit(self, method: Method, machine: Any, rows: Ints) -> MappedClassModel:
+        task, rows = self._task, thinned(rows, MOST_TRAINING_ROWS)
+        measured = filled(task.samples.columns(method.inputs, rows))
+        steps = range(len(task.weak))
+        model = MappedClassModel(machine, len(method.inputs), steps, task.weak, task.start.mapping)
+        return model.fit(np.hstack([measured, self._inputs.trained[rows]]), task.y[rows])
+
+    def last_mapping(self) -> Floats:
         """The baseline that uses no machine data."""
-        answers = contest.answers[self._task.knowing_nothing.name].copy()
-        rows = np.flatnonzero(self._is_mapped)
-        classes = self.inputs[rows, 0].astype(np.int64)
+        answers = self._contest.answers[self._task.knowing_nothing.name].copy()
+        rows = np.flatnonzero(np.isfinite(self._inputs.tested[:, 0]))
+        classes = self._inputs.tested[rows, 0].astype(np.int64)
         answers[rows, 1:] *= 1 - _TRUST_IN_LAST_MAPPING
         answers[rows, classes + 1] += _TRUST_IN_LAST_MAPPING
         answers[rows, 0] = classes
         return answers
+
+    def _answer(self, answers: Floats, method: Method, model: MappedClassModel, rows: Ints) -> None:
+        measured = self._task.samples.columns(method.inputs, rows)
+        inputs = np.hstack([measured, self._inputs.tested[rows]])
+        whole = np.isfinite(inputs).all(axis=1)
+        answers[rows[whole]] = model.answer(inputs[whole])
+
+
+def with_example_mappings(rows: Floats, class_count: int) -> Floats:
+    """Rows of measured inputs with MAPPED_INPUTS beside them, to check an export on."""
+    mappings = np.tile((0.0, 0.9, 30.0, 5.0, 1000.0), (len(rows), 1))
+    mappings[:, 0] = np.arange(len(rows)) % class_count
+    return np.hstack([rows, mappings])

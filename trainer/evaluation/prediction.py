@@ -1,6 +1,6 @@
 """A drive through a bundle, by the machine's own inference code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_runtime.boring.records import Metre
@@ -8,21 +8,9 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.models.bundle import check_fit, read_bundle
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.models.inference import Model
-from edge_runtime.models.mapping import MappedGround
 from edge_runtime.site.config import Site
+from trainer.evaluation.baselines import mapped_ground, mapping_lag_m
 from trainer.rock.labels import Label
-
-_USUAL_LAG_M = 30.0
-
-
-def mapping_lag_m(site: Site) -> float:
-    """With no lag at all, a metre's own class would be handed back as its estimate."""
-    return _USUAL_LAG_M if site.rock.mapping_lag_m is None else site.rock.mapping_lag_m
-
-
-def mapped_ground(labels: Sequence[Label], site: Site) -> MappedGround:
-    stretches = ((label.from_m, label.to_m, str(label.value)) for label in labels)
-    return MappedGround(stretches, site.machine.forward)
 
 
 def load_model(path: Path, site: Site) -> Model:
@@ -41,7 +29,6 @@ def load_model(path: Path, site: Site) -> Model:
 
 def predict(
     model: Model, metres: Sequence[Metre], site: Site, mapping: Sequence[Label] = ()
-) -> Iterator[Estimate]:
+) -> list[Estimate]:
     ground, lag_m = mapped_ground(mapping, site), mapping_lag_m(site)
-    for metre in metres:
-        yield model.estimate(metre, ground.latest(metre.stretch.chainage_m, lag_m))
+    return model.estimates(metres, [ground.latest(m.stretch.chainage_m, lag_m) for m in metres])

@@ -24,17 +24,31 @@ class NumberScore(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
     coverage_percent: float | None  # of the 80 % interval, each calibrated on earlier errors only
 
 
+class Bin(msgspec.Struct, frozen=True):
+    """Rows with about the same stated probability, and how often it came true."""
+
+    stated: float
+    observed: float
+    count: int
+
+
 class ClassScore(msgspec.Struct, frozen=True, tag="class", tag_field="kind"):
     count: int
     log_loss: float
     accuracy: float  # 0 to 1, as are the rest
     macro_f1: float
-    weak_balanced_accuracy: float | None  # weak means class IV or V
+    weak_balanced_accuracy: float | None  # weak is from the site's `rock.weak_from`
     weak_called_good: float | None  # the share of weak rock
     after_change_count: int  # rows just after a change of class
     after_change_log_loss: float | None
     after_change_accuracy: float | None
     confusion: list[list[int]]  # [mapped][estimated], by TargetResult.classes
+    weak_brier: float = 0.0  # the mean squared error of the chance of weak rock
+    confidence: float = 0.0  # the mean stated probability of the class shown
+    changes: int = 0  # of the class shown, from row to row
+    mapped_changes: int = 0
+    class_bins: list[Bin] = []
+    weak_bins: list[Bin] = []
 
 
 Score = NumberScore | ClassScore
@@ -85,12 +99,22 @@ class TargetResult(msgspec.Struct, frozen=True, kw_only=True):
     fallback_method: str | None = None
     score: Score | None = None  # each fold by the method chosen from the folds before it
     score_with_mapping: ClassScore | None = None
+    # The best that the site would have without it, as names in `methods`.
+    baseline: str | None = None
+    baseline_with_mapping: str | None = None
+    method_with_mapping: str | None = None
+    further_count: int = 0  # labels from other drives that it was fitted on
+    kept: bool = False  # the bundle carries the cab's model for this, and not this training's
     chance: float | None = None  # that unrelated labels would follow the machine data so closely
     methods: list[MethodRow] = []
     forward: list[ForwardPoint] = []  # the pairs behind a NumberScore
     classes: list[str] = []
     labels: list[LabelPoint] = []  # empty for expected speed
     comparison: Comparison | None = None
+    weak_classes: list[str] = []
+
+    def row(self, name: str | None) -> MethodRow | None:
+        return next((row for row in self.methods if row.name == name), None)
 
 
 class Group(msgspec.Struct, frozen=True):
@@ -109,6 +133,7 @@ class Grouping(msgspec.Struct, frozen=True, kw_only=True):
     components: int  # how many were kept
     silhouettes: dict[int, float]  # by number of groups
     groups: list[Group]
+    letters_from: int | None = None  # the serial of the model whose letters were kept
     points: list[tuple[float, float, str]]  # first two components and letter; 2,000 at most
 
 
@@ -151,4 +176,10 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     dropped_channels: list[Dropped]
     dropped_labels: list[Dropped]
     findings: list[str]
+    rock_files: list[str] = []
+    further_files: list[str] = []  # the logs and rock of other drives
+    conversions: list[str] = []  # which values were worked out from an index, and how
+    unused_columns: list[str] = []
+    disagreements: list[str] = []  # between a cab note and a table, or two tables
+    scale_steps: list[str] = []  # loads that seem to have been recalibrated
     strip: list[StripRow] = []  # for the report only: scores.json leaves it empty

@@ -32,13 +32,13 @@ class Samples:
     @classmethod
     def of(cls, metres: Sequence[Metre], site: Site) -> "Samples":
         channels = offered_channels(site)
-        names = [*measured_inputs(metres[0]), *channels]
+        measured = measured_inputs(metres)
+        names = [*measured.names, *channels]
         means = np.array([metre.stretch.means for metre in metres])[:, list(channels.values())]
-        measured = [list(measured_inputs(metre).values()) for metre in metres]
         return cls(
             list(metres),
             {name: place for place, name in enumerate(names)},
-            np.hstack([measured, means]),
+            np.hstack([measured.values, means]),
             np.array([metre.stretch.bored_m for metre in metres]),
             np.array([metre.stretch.chainage_m for metre in metres]),
         )
@@ -47,7 +47,8 @@ class Samples:
         return len(self.metres)
 
     def columns(self, names: Sequence[str], rows: Any = slice(None)) -> Floats:
-        return np.ascontiguousarray(self.values[rows][:, [self.places[name] for name in names]])
+        places = [self.places[name] for name in names]
+        return self.values[np.ix_(np.arange(len(self))[rows], places)]
 
     def take(self, rows: Ints | Flags) -> "Samples":
         metres = [self.metres[row] for row in np.arange(len(self))[rows]]

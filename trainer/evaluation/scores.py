@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import t as student
 
 from edge_runtime.common.arrays import Flags, Floats, Ints
-from trainer.evaluation.results import ClassScore, NumberScore
+from trainer.evaluation.results import Bin, ClassScore, NumberScore
 
 INTERVAL_SHARE = 0.8
 LEAST_ERRORS = 4
@@ -22,8 +21,10 @@ def half_width(errors: Floats) -> float:
     rank = min(math.ceil((count + 1) * INTERVAL_SHARE), count)
     width = float(np.sort(np.abs(errors))[rank - 1])
     if count < _FEW_ERRORS:
+        from scipy.special import stdtrit  # slow to import, and the ground report does without
+
         spread = math.sqrt(float(np.mean(errors**2)))
-        width = max(width, spread * float(student.ppf((1 + INTERVAL_SHARE) / 2, count)))
+        width = max(width, spread * float(stdtrit(count, (1 + INTERVAL_SHARE) / 2)))
     return width
 
 
@@ -54,6 +55,7 @@ def class_score(mapped: Ints, answers: Floats, weak: Flags, after_change: Flags)
     seen = confusion.sum(axis=0) + confusion.sum(axis=1)
     called_good = _mean(~weak[chosen[weak[mapped]]])
     called_weak = _mean(weak[chosen[~weak[mapped]]])
+    stated, weak_chance = answers[np.arange(len(chosen)), chosen + 1], answers[:, 1:] @ weak
     has_both = called_good is not None and called_weak is not None
     return ClassScore(
         count=len(mapped),
@@ -68,7 +70,21 @@ def class_score(mapped: Ints, answers: Floats, weak: Flags, after_change: Flags)
         after_change_log_loss=_mean(losses[after_change]),
         after_change_accuracy=_mean((chosen == mapped)[after_change]),
         confusion=confusion.tolist(),
+        weak_brier=float(np.mean((weak_chance - weak[mapped]) ** 2)),
+        confidence=float(stated.mean()),
+        changes=int(np.count_nonzero(np.diff(chosen))),
+        mapped_changes=int(np.count_nonzero(np.diff(mapped))),
+        class_bins=_bins(stated, chosen == mapped),
+        weak_bins=_bins(weak_chance, weak[mapped]),
     )
+
+
+def _bins(stated: Floats, came_true: Flags) -> list[Bin]:
+    fifths = (stated[:, None] >= np.arange(1, 5) / 5).sum(axis=1)
+    return [
+        Bin(float(stated[rows].mean()), float(came_true[rows].mean()), int(rows.sum()))
+        for rows in (fifths == fifth for fifth in np.unique(fifths))
+    ]
 
 
 def just_after_change(mapped: Ints, bored_m: Floats) -> Flags:

@@ -1,33 +1,34 @@
-"""One target from samples to shipped models: the contest, the gate, the refit and the figures."""
+"""One target from samples to shipped models: the contest, the verdict and the refit."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.common.arrays import Floats
 from edge_runtime.models.estimate import Withheld
-from edge_runtime.models.features import MAPPING_INPUTS
 from edge_runtime.site.config import Site
 from trainer.evaluation import verdicts
-from trainer.evaluation.contest import Contest
+from trainer.evaluation.baselines import last_samples, mapping_lag_m
+from trainer.evaluation.contest import Contest, is_clearly_worse
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.gate import judge
 from trainer.evaluation.ground import Ground
-from trainer.evaluation.mapped import MappedTest
-from trainer.evaluation.prediction import mapping_lag_m
+from trainer.evaluation.mapped import MappedContest, MappedInputs, with_example_mappings
 from trainer.evaluation.results import ForwardPoint, MethodRow, TargetResult, finite
 from trainer.evaluation.scores import half_width
-from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask, Task
-from trainer.methods.catalogue import FIRST_METRE_SPEED, Method
+from trainer.evaluation.tasks import MOST_TRAINING_ROWS, ClassTask, NumberTask, SpeedTask, Task
+from trainer.methods.catalogue import FIRST_METRE_SPEED, STARTER, Method
 from trainer.methods.fitted import Fitted
+from trainer.methods.mapped_model import MAPPED_INPUTS
 from trainer.methods.novelty import Novelty
-from trainer.rock.labels import Label
+from trainer.methods.starter import Coefficients
 
+LAST_SAMPLE, LAST_MAPPING, STARTER_MAPPED = "last-sample", "last-mapping", "starter-with-mapping"
 _MOST_POINTS = 2000
-_EXAMPLE_MAPPING = (0.0, 30.0, 50.0, 100.0, 300.0, 2.0)
 
 
 @dataclass
@@ -37,6 +38,11 @@ class Study:
     withheld: Withheld | None = None
     task: Task | None = None
     answers: Floats | None = None  # the forward ones behind `result.score`
+    starter_misleads: bool = False
+
+    def withhold(self, why: str) -> None:
+        self.result = replace(self.result, use=False, verdict=why)
+        self.parts, self.withheld = [], Withheld("no_skill", why)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Examiner:
     ground: Ground
     forced: str | None
     on_share: Callable[[float], None]
+    start: Coefficients | None = None  # in place of the shipped starter's
 
     def numbers(self, task: NumberTask) -> Study:
         contest = Contest(task, self.ground, self.forced, self.on_share)
@@ -57,37 +64,73 @@ class Examiner:
         for part in parts:
             part.model.half_width = half_width(task.errors(rows[part.method], task.tested))
         if not isinstance(task, SpeedTask):
-            rows["last-sample"] = task.with_intervals(self._last_samples(task, contest))
+            rows[LAST_SAMPLE] = task.with_intervals(self._last_samples(task, contest))
         width, is_ratio = parts[0].model.half_width, task.scale.shift == 0
         if is_ratio:
             low, high = math.exp(-width), math.exp(width)
         else:
             low, high = 0.0, _plain_width(task, width)
+        rivals = [task.knowing_nothing.name, LAST_SAMPLE if LAST_SAMPLE in rows else "last-metre"]
         result = replace(
             self._result(contest, parts, rows),
             verdict=verdicts.of_number(task.name, score, low, high, is_ratio),
             score=score,
             forward=_forward_points(task, answers),
+            baseline=min(rivals, key=lambda name: _loss(task, rows[name])),
         )
         study = Study(result, parts, None, task, answers)
-        return study if isinstance(task, SpeedTask) else _gated(study, contest)
+        if isinstance(task, SpeedTask):
+            return study
+        if _passes_gate(study, contest) and _loss(task, answers) >= _loss(task, rows[LAST_SAMPLE]):
+            study.withhold(verdicts.NO_BETTER_THAN_LAST_SAMPLE)
+        return study
 
-    def classes(self, task: ClassTask, labels: Sequence[Label]) -> Study:
+    def classes(self, task: ClassTask, inputs: MappedInputs) -> Study:
         contest = Contest(task, self.ground, self.forced, self.on_share)
-        test = MappedTest(task, labels, self.site)
-        score = task.score(contest.shipped, task.tested)
-        with_mapping = task.score(test.forward_answers(contest), task.tested)
-        parts = self._refitted(contest)
-        rows = contest.answers | {"last-mapping": test.last_mapping_answers(contest)}
+        mapped, parts = MappedContest(task, contest, inputs), self._refitted(contest)
+        keeps_starter = mapped.keeps_starter(task.tested)
+        rows = {name: task.as_shown(one) for name, one in contest.answers.items()}
+        rows[task.knowing_nothing.name] = contest.answers[task.knowing_nothing.name]
+        rows[LAST_MAPPING] = mapped.last_mapping()
+        if mapped.starters is not None:
+            rows[STARTER_MAPPED] = task.as_shown(mapped.starters)
+        alone, with_mapping = task.as_shown(contest.shipped), task.as_shown(mapped.shipped)
+        scores = task.score(alone, task.tested), task.score(with_mapping, task.tested)
+        rivals = [name for name in (LAST_MAPPING, STARTER_MAPPED) if name in rows]
+        best_rival = max(rivals, key=lambda name: task.score(rows[name], task.tested).accuracy)
         result = replace(
             self._result(contest, parts, rows),
-            verdict=verdicts.of_class(score, with_mapping),
-            score=score,
-            score_with_mapping=with_mapping,
+            verdict=verdicts.of_class(*scores, parts[0].method == STARTER and keeps_starter),
+            score=scores[0],
+            score_with_mapping=scores[1],
             classes=list(task.classes),
+            weak_classes=list(task.rock.weak_classes),
+            method_with_mapping=STARTER if keeps_starter else parts[0].method,
+            baseline=task.knowing_nothing.name,
+            baseline_with_mapping=best_rival,
         )
-        both = [one for part in parts for one in (_with_mapping(part, contest, test), part)]
-        return _gated(Study(result, both, None, task, contest.shipped), contest)
+        every = np.arange(len(task.y))
+        if keeps_starter:
+            method, model = mapped.of_starter(every)
+            chain = [_mapped_part(self._refit(task, method, False), model), *parts]
+        else:
+            fits = (mapped.fit(contest.methods[one.method], one.model, every) for one in parts)
+            pairs = zip(map(_mapped_part, parts, fits), parts, strict=True)
+            chain = [part for pair in pairs for part in pair]
+        study = Study(result, chain, None, task, alone)
+        if _passes_gate(study, contest):
+            guessed = task.score(rows[task.knowing_nothing.name], task.tested)
+            if scores[0].accuracy < guessed.accuracy:
+                study.withhold(verdicts.NO_BETTER_THAN_COMMONEST)
+            elif beaten := [n for n in rivals if _is_beaten(task, with_mapping, rows[n])]:
+                study.withhold(verdicts.no_better_with_mapping(beaten[0] == LAST_MAPPING))
+        if not study.result.use and STARTER_MAPPED in rows:
+            study.starter_misleads = task.can_choose(task.tested) and _is_beaten(
+                task, rows[STARTER_MAPPED], rows[LAST_MAPPING]
+            )
+            text = verdicts.STARTER_OFF if study.starter_misleads else verdicts.STARTER_STAYS
+            study.result = replace(study.result, verdict=f"{study.result.verdict} {text}")
+        return study
 
     def _refitted(self, contest: Contest) -> list[Fitted]:
         task = contest.task
@@ -101,17 +144,20 @@ class Examiner:
         return [self._refit(task, one, one.name != chosen.name) for one in unique.values()]
 
     def _refit(self, task: Task, method: Method, is_fallback: bool) -> Fitted:
-        bored_m = task.samples.bored_m
-        rows = self.ground.rows(method.inputs, (bored_m[0], bored_m[-1]))
+        bored_m, further = task.samples.bored_m, np.arange(task.evidence.further)
+        rows = task.samples.columns(method.inputs, thinned(further, MOST_TRAINING_ROWS))
+        rows = rows[np.isfinite(rows).all(axis=1)]
+        if len(further) < len(bored_m):
+            span_m = bored_m[len(further)], bored_m[-1]
+            rows = np.vstack([rows, self.ground.rows(method.inputs, span_m)])
         model = task.fit(method, np.arange(len(bored_m)))
         novelty = Novelty(method.inputs, self.ground.seed).fit(rows)
         return Fitted(method.name, method.inputs, task.outputs, model, novelty, rows, is_fallback)
 
     def _last_samples(self, task: NumberTask, contest: Contest) -> Floats:
-        bored_m = task.samples.bored_m
-        known = np.searchsorted(bored_m, bored_m - mapping_lag_m(self.site))
         answers = contest.answers[task.knowing_nothing.name].copy()
-        answers[known > 0, 0] = task.y[known[known > 0] - 1]
+        last = last_samples(task.y, task.samples.bored_m, self.site)
+        answers[:, 0] = np.where(np.isnan(last), answers[:, 0], last)
         return answers
 
     def _result(
@@ -119,8 +165,9 @@ class Examiner:
     ) -> TargetResult:
         task, chosen = contest.task, parts[0].method
         texts = {one.name: one.description for one in (*contest.methods.values(), *task.baselines)}
-        texts["last-sample"] = f"The last sample over {mapping_lag_m(self.site):g} m behind"
-        texts["last-mapping"] = f"The class mapped {mapping_lag_m(self.site):g} m behind"
+        texts[LAST_SAMPLE] = f"The last sample over {mapping_lag_m(self.site):g} m behind"
+        texts[LAST_MAPPING] = f"The class mapped {mapping_lag_m(self.site):g} m behind"
+        texts[STARTER_MAPPED] = "The starter, with the mapping"
         return TargetResult(
             name=task.name,
             kind="class" if isinstance(task, ClassTask) else "number",
@@ -133,7 +180,7 @@ class Examiner:
                 MethodRow(
                     name,
                     texts[name],
-                    "method" if name in contest.methods else "baseline",
+                    "method" if name in contest.methods and name != STARTER else "baseline",
                     task.score(own, task.tested),
                     name == chosen,
                 )
@@ -142,23 +189,30 @@ class Examiner:
         )
 
 
-def _gated(study: Study, contest: Contest) -> Study:
+def _loss(task: Task, answers: Floats) -> float:
+    return float(task.losses(answers, task.tested).mean())
+
+
+def _passes_gate(study: Study, contest: Contest) -> bool:
     verdict = judge(contest)
     study.result = replace(study.result, chance=verdict.chance)
     if not verdict.passes:
-        text = verdicts.no_skill(verdict, study.result.kind == "class")
-        study.result = replace(study.result, use=False, verdict=text)
-        study.parts, study.withheld = [], Withheld("no_skill", text)
-    return study
+        study.withhold(verdicts.no_skill(verdict, study.result.kind == "class"))
+    return verdict.passes
 
 
-def _with_mapping(part: Fitted, contest: Contest, test: MappedTest) -> Fitted:
-    task, inputs = contest.task, (*part.inputs, *MAPPING_INPUTS)
-    model = test.fit(contest.methods[part.method], part.model, np.arange(len(task.y)))
-    mappings = np.tile(_EXAMPLE_MAPPING, (len(part.rows), 1))
-    mappings[:, 0] = np.arange(len(mappings)) % (len(task.outputs) - 1)
-    rows = np.hstack([part.rows, mappings])
-    return part._replace(inputs=inputs, model=model, rows=rows)
+def _is_beaten(task: ClassTask, own: Floats, rival: Floats) -> bool:
+    """Clearly, in its probabilities or in how often it is right."""
+    rows = task.tested
+    misses = ((one[rows, 0] != task.mapped(one, rows)) * 1.0 for one in (own, rival))
+    return is_clearly_worse(task.losses(own, rows), task.losses(rival, rows)) or is_clearly_worse(
+        next(misses), next(misses)
+    )
+
+
+def _mapped_part(part: Fitted, model: Any) -> Fitted:
+    rows = with_example_mappings(part.rows, len(part.outputs) - 1)
+    return part._replace(inputs=(*part.inputs, *MAPPED_INPUTS), model=model, rows=rows)
 
 
 def _plain_width(task: NumberTask, width: float) -> float:

@@ -1,6 +1,7 @@
 """Turns a drive's labels into one study for each target."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,25 +12,37 @@ from edge_runtime.models.estimate import Withheld
 from edge_runtime.models.inference import STRENGTH
 from edge_runtime.models.manifest import EXPECTED_SPEED, ROCK_CLASS
 from edge_runtime.site.config import Site
+from edge_runtime.site.rock import Rock
 from edge_runtime.store.metre_table import STANDARD_TARGETS
 from trainer.evaluation import verdicts
-from trainer.evaluation.folds import thinned
+from trainer.evaluation.contest import is_clearly_worse
+from trainer.evaluation.folds import GAP_M, forward_folds, thinned
+from trainer.evaluation.further import LabelledDrive, carried_over, class_places
+from trainer.evaluation.mapped import MappedInputs
 from trainer.evaluation.results import Dropped, LabelPoint, TargetResult, finite
 from trainer.evaluation.samples import Samples, match
 from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.study import Examiner, Study
-from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask
-from trainer.logs.drive import Drive
+from trainer.evaluation.tasks import ClassTask, Evidence, NumberTask, SpeedTask
 from trainer.methods.catalogue import LAST_SPEED
-from trainer.methods.ordinal import ORDERED_CLASSES
 from trainer.methods.terms import SPEED
 from trainer.rock.labels import Label
 
-MOST_CLASSES = 30
 _MOST_POINTS = 5000
+_LEAST_OWN_TESTS = 8  # with fewer, the test runs over the other drives too
+_FURTHER_WEIGHT = 0.5
 
 _UNMATCHED = "No rock was cut there in the logs, or a later interval covers it."
 _UNDER_FRICTION = "Thrust was being lost to friction there, so the loads do not tell the strength."
+
+
+class _Matched(NamedTuple):
+    """One drive's labelled metres, in boring order."""
+
+    source: LabelledDrive
+    metres: list[Metre]
+    labels: list[Label]
+    dropped: list[Dropped]
 
 
 def numeric_targets(site: Site) -> tuple[str, ...]:
@@ -37,25 +50,25 @@ def numeric_targets(site: Site) -> tuple[str, ...]:
 
 
 def study_rock(
-    name: str, labels: Sequence[Label], drive: Drive, examiner: Examiner
+    name: str, own: LabelledDrive, further: Sequence[LabelledDrive], examiner: Examiner
 ) -> tuple[Study, list[Dropped]]:
-    pairs, unmatched = match(labels, drive, examiner.site)
-    dropped = [Dropped(label.place, name, _UNMATCHED) for label in unmatched]
-    if name == STRENGTH:
-        usable = [(metre, label) for metre, label in pairs if not metre.high_friction]
-        lost = dict.fromkeys(label for _, label in pairs)
-        for _, label in usable:
-            lost.pop(label, None)
-        dropped += [Dropped(label.place, name, _UNDER_FRICTION) for label in lost]
-        pairs = usable
-    count = len({label for _, label in pairs})
-    study = _study(name, pairs, labels, examiner, count)
+    """Further drives are used unless the tests on this one clearly speak against them."""
+    matched = _matched(name, own)
+    others = [one for one in (_matched(name, source) for source in further) if one.metres]
+    study = _study(name, matched, [], examiner)
+    if others:
+        wider = _study(name, matched, others, examiner)
+        if _is_helped(study, wider):
+            count = sum(len({*one.labels}) for one in others)
+            study = wider
+            study.result = replace(wider.result, further_count=count)
     points = [
-        LabelPoint(metre.stretch.bored_m, finite(metre.stretch.chainage_m), label.value)
-        for metre, label in (pairs[row] for row in thinned(np.arange(len(pairs)), _MOST_POINTS))
+        LabelPoint(m.stretch.bored_m, finite(m.stretch.chainage_m), matched.labels[row].value)
+        for row in thinned(np.arange(len(matched.metres)), _MOST_POINTS)
+        for m in [matched.metres[row]]
     ]
-    study.result = replace(study.result, label_count=count, labels=points)
-    return study, dropped
+    study.result = replace(study.result, label_count=len({*matched.labels}), labels=points)
+    return study, matched.dropped
 
 
 def study_speed(examiner: Examiner) -> Study:
@@ -72,39 +85,93 @@ def study_speed(examiner: Examiner) -> Study:
     return study
 
 
-def _study(
-    name: str,
-    pairs: list[tuple[Metre, Label]],
-    labels: Sequence[Label],
-    examiner: Examiner,
-    count: int,
-) -> Study:
-    if not pairs:
-        return _unlearned(name, verdicts.too_few(0) if labels else verdicts.NO_LABELS)
-    samples = Samples.of([metre for metre, _ in pairs], examiner.site)
-    values = [label.value for _, label in pairs]
+def _matched(name: str, source: LabelledDrive) -> _Matched:
+    pairs, unmatched = match(source.rock.labels.get(name, []), source.drive, source.site)
+    dropped = [Dropped(label.place, name, _UNMATCHED) for label in unmatched]
+    if name == STRENGTH:
+        lost = dict.fromkeys(label for _, label in pairs)
+        pairs = [(metre, label) for metre, label in pairs if not metre.high_friction]
+        kept = {label for _, label in pairs}
+        dropped += [Dropped(one.place, name, _UNDER_FRICTION) for one in lost if one not in kept]
+    return _Matched(source, [metre for metre, _ in pairs], [label for _, label in pairs], dropped)
+
+
+def _is_helped(alone: Study, wider: Study) -> bool:
+    if not (alone.result.use and wider.result.use):
+        return wider.result.use
+    assert alone.task and wider.task and alone.answers is not None and wider.answers is not None
+    if wider.task.evidence.tests_further:
+        return True
+    losses = wider.task.losses(wider.answers, wider.task.tested)
+    return not is_clearly_worse(losses, alone.task.losses(alone.answers, alone.task.tested))
+
+
+def _study(name: str, own: _Matched, others: list[_Matched], examiner: Examiner) -> Study:
+    site, metres = examiner.site, own.metres
+    for other in reversed(others):
+        end_m = min(metres[0].stretch.bored_m if metres else 0.0, 0.0) - 2 * GAP_M
+        metres = carried_over(other.metres, other.source.site, site, end_m) + metres
+    too_few = verdicts.too_few(len({*own.labels}))
+    if not metres:
+        return _unlearned(name, too_few if own.dropped else verdicts.NO_LABELS)
+    samples, further = Samples.of(metres, site), len(metres) - len(own.metres)
+    labels = [label for one in (*others, own) for label in one.labels]
+    weights = np.array([label.weight for label in labels])
+    weights[:further] *= _FURTHER_WEIGHT
+    own_tests = sum(len(fold.test) for fold in forward_folds(samples.bored_m[further:]))
+    evidence = Evidence(weights, None, further, further > 0 and own_tests < _LEAST_OWN_TESTS)
     task: ClassTask | NumberTask
     if name == ROCK_CLASS:
-        classes = _classes([label for _, label in pairs])
-        task = ClassTask(name, samples, np.array([classes.index(str(v)) for v in values]), classes)
+        task, mapped = _class_task(samples, evidence, own, others, examiner)
     else:
-        task = NumberTask(name, samples, np.array(values, np.float64))
+        bounds = np.array([one.between or (one.value, one.value) for one in labels], np.float64)
+        values = np.array([label.value for label in labels], np.float64)
+        evidence = evidence._replace(bounds=bounds)
+        task = NumberTask(name, samples, values, evidence, site.rock.range_of(name))
     if len(task.tested) < LEAST_ERRORS:
-        return _unlearned(name, verdicts.too_few(count))
-    if len(set(values)) == 1:
+        return _unlearned(name, too_few)
+    if not np.ptp(task.y):
         return _unlearned(name, verdicts.ONE_VALUE)
-    return examiner.classes(task, labels) if isinstance(task, ClassTask) else examiner.numbers(task)
+    return examiner.classes(task, mapped) if isinstance(task, ClassTask) else examiner.numbers(task)
 
 
-def _classes(labels: Sequence[Label]) -> tuple[str, ...]:
-    """All of I to V, seen or not, since the mapping may yet bring any of them."""
-    names = {str(label.value) for label in labels}
-    if len(names) > MOST_CLASSES:
+def _class_task(
+    samples: Samples, evidence: Evidence, own: _Matched, others: list[_Matched], examiner: Examiner
+) -> tuple[ClassTask, MappedInputs]:
+    site, drives = examiner.site, [*others, own]
+    labels = [label for one in drives for label in one.labels]
+    declared = all(x.value in one.source.site.rock.classes for one in drives for x in one.labels)
+    if not declared:
+        site = _with_found_classes(site, samples, labels)
+    bounds, mapped = [], []
+    for one in drives:
+        theirs = one.source.site if declared else replace(one.source.site, rock=site.rock)
+        places = class_places(theirs, site)
+        bounds += [[places[str(end)] for end in x.between or [x.value] * 2] for x in one.labels]
+        mapping = one.source.rock.labels.get(ROCK_CLASS, [])
+        if one.metres:
+            drive = one.source.drive.metres
+            mapped.append(MappedInputs.of(one.metres, drive, mapping, theirs, places))
+    evidence = evidence._replace(bounds=np.array(bounds, np.float64))
+    task = ClassTask(samples, np.array(bounds)[:, 1], site, evidence, examiner.start, declared)
+    return task, MappedInputs(*map(np.vstack, zip(*mapped, strict=True)))
+
+
+def _with_found_classes(site: Site, samples: Samples, labels: Sequence[Label]) -> Site:
+    """Names that the site has not put in order are ranked by the torque that they took."""
+    names, places = np.unique([str(label.value) for label in labels], return_inverse=True)
+    torque, penetration = np.log(samples.columns(["torque_knm", "penetration_mm_rev"])).T
+    hardness = np.bincount(places, torque - penetration) / np.bincount(places)
+    classes = tuple(names[np.argsort(-hardness)].tolist())
+    classes += ("other",) * (len(classes) == 1)
+    weak_from, lag_m = classes[len(classes) // 2], site.rock.mapping_lag_m
+    try:
+        return replace(site, rock=Rock(classes=classes, weak_from=weak_from, mapping_lag_m=lag_m))
+    except ValueError as error:
         raise UserError(
-            f"{labels[0].place}: the class column holds {len(names):,} different names, and the "
-            f"limit is {MOST_CLASSES}. Check that rock.rock_class names the right column."
-        )
-    return ORDERED_CLASSES if names <= set(ORDERED_CLASSES) else tuple(sorted(names))
+            f"{labels[0].place}: the class column holds {len(names):,} names, and {error}. Check "
+            "that rock.rock_class names the right column, and list its names in rock.classes."
+        ) from error
 
 
 def _unlearned(name: str, text: str) -> Study:

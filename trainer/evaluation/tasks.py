@@ -2,14 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from edge_runtime.common.arrays import Floats, Ints
-from edge_runtime.models.estimate import WEAK_CLASSES
-from trainer.evaluation.folds import forward_folds, thinned
+from edge_runtime.models import starter
+from edge_runtime.models.features import cutterhead
+from edge_runtime.models.manifest import ROCK_CLASS
+from edge_runtime.models.trail import steadied
+from edge_runtime.site.config import Site
+from trainer.evaluation.folds import Fold, forward_folds, thinned
 from trainer.evaluation.ground import Ground, filled
 from trainer.evaluation.results import ClassScore, NumberScore, Score
 from trainer.evaluation.samples import Samples
@@ -22,11 +26,23 @@ from trainer.evaluation.scores import (
     number_score,
 )
 from trainer.methods import catalogue
-from trainer.methods.catalogue import Method
-from trainer.methods.class_model import ClassModel
+from trainer.methods.catalogue import Method, Setting
+from trainer.methods.choice import stretch_count
+from trainer.methods.class_model import ClassModel, FromStarter, weak_flags
 from trainer.methods.number_model import NumberModel, Scale
+from trainer.methods.starter import LOAD_INPUTS, Coefficients, KnownLoads
 
 MOST_TRAINING_ROWS = 3000
+_LEAST_STRETCHES = 8  # with fewer, no forward test can justify leaving the starter
+
+
+class Evidence(NamedTuple):
+    """What is known of the labels besides their values."""
+
+    weights: Floats | None = None
+    bounds: Floats | None = None  # the least and the most that each allows; of a class, by place
+    further: int = 0  # this many, at the start, are of other drives
+    tests_further: bool = False  # this drive has too few labels to test on
 
 
 class Task(ABC):
@@ -35,29 +51,58 @@ class Task(ABC):
     knowing_nothing: Method
     baselines: tuple[Method, ...]
     outputs: tuple[str, ...]
+    orders_tried = 1
 
-    def __init__(self, name: str, samples: Samples, y: Any) -> None:
+    def __init__(self, name: str, samples: Samples, y: Any, evidence: Evidence | None) -> None:
         self.name, self.samples, self.y = name, samples, y
-        self.folds = forward_folds(samples.bored_m)
+        self.evidence = evidence = evidence or Evidence()
+        self.weights = np.ones(len(y)) if evidence.weights is None else evidence.weights
+        self.bounds = np.column_stack([y, y]) if evidence.bounds is None else evidence.bounds
+        first = 0 if evidence.tests_further else evidence.further
+        self.folds = [
+            Fold(np.r_[:first, fold.train + first], fold.test + first, fold.cut_m)
+            for fold in forward_folds(samples.bored_m[first:])
+        ]
         self.tested = np.array([row for fold in self.folds for row in fold.test], np.int64)
 
     def fit(self, method: Method, rows: Ints) -> Any:
-        rows = thinned(rows, MOST_TRAINING_ROWS)
+        further = rows < self.evidence.further
+        if further.any():  # they have the core channels only
+            whole = np.isfinite(self.samples.columns(method.inputs, rows)).all(axis=1)
+            is_baseline = method.name == self.knowing_nothing.name
+            rows = rows[~further | (self.evidence.tests_further if is_baseline else whole)]
+        rows, y, weights = self._training_labels(thinned(rows, MOST_TRAINING_ROWS))
         inputs = filled(self.samples.columns(method.inputs, rows))
-        return self._model(method).fit(inputs, self.y[rows])
+        return self._model(method).fit(inputs, y, weights if np.ptp(weights) else None)
 
     def no_answers(self) -> Floats:
         return np.full((len(self.y), len(self.outputs)), np.nan)
+
+    def can_choose(self, known: Ints) -> bool:
+        """Whether the forward errors on these rows can tell methods apart."""
+        return len(known) >= LEAST_ERRORS
+
+    def losses(self, answers: Floats, rows: Ints) -> Floats:
+        weights: Floats = self.weights[rows] / self.weights[rows].mean()
+        return self._losses(answers, rows) * weights
+
+    def _setting(self, ground: Ground, before_m: float) -> Setting:
+        setting = ground.setting(before_m)
+        portable = setting._replace(channels=(), has_scatter=False)
+        return portable if self.evidence.tests_further else setting
+
+    def _training_labels(self, rows: Ints) -> tuple[Ints, Any, Floats]:
+        return rows, self.y[rows], self.weights[rows]
 
     @abstractmethod
     def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
         """On the channels that pass the screening by then."""
 
     @abstractmethod
-    def losses(self, answers: Floats, rows: Ints) -> Floats: ...
+    def score(self, answers: Floats, rows: Ints) -> Score: ...
 
     @abstractmethod
-    def score(self, answers: Floats, rows: Ints) -> Score: ...
+    def _losses(self, answers: Floats, rows: Ints) -> Floats: ...
 
     @abstractmethod
     def _model(self, method: Method) -> Any: ...
@@ -67,19 +112,25 @@ class NumberTask(Task):
     knowing_nothing = catalogue.MEDIAN
     baselines: tuple[Method, ...] = (catalogue.MEDIAN, catalogue.NUMBER_BY_FPI)
 
-    def __init__(self, name: str, samples: Samples, y: Floats) -> None:
-        super().__init__(name, samples, y)
-        self.scale = Scale.of(y)
+    def __init__(
+        self,
+        name: str,
+        samples: Samples,
+        y: Floats,
+        evidence: Evidence | None = None,
+        possible: tuple[float, float] = (-math.inf, math.inf),
+    ) -> None:
+        super().__init__(name, samples, y, evidence)
+        self.scale, self._possible = Scale.of(y), possible
         self.outputs = (name, f"{name}_low", f"{name}_high")
 
     def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
-        return catalogue.number_methods(ground.setting(before_m))
+        return catalogue.number_methods(self._setting(ground, before_m))
 
     def errors(self, answers: Floats, rows: Ints) -> Floats:
-        return self.scale.forward(answers[rows, 0]) - self.scale.forward(self.y[rows])
-
-    def losses(self, answers: Floats, rows: Ints) -> Floats:
-        return np.abs(self.errors(answers, rows))
+        """For intervals, which are of one sample: so from its middle, where it gave a range."""
+        estimates = answers[rows, 0].clip(*self._possible)
+        return self.scale.forward(estimates) - self.scale.forward(self.y[rows])
 
     def with_intervals(self, answers: Floats) -> Floats:
         """Each fold's interval comes from the errors that were known by then."""
@@ -90,10 +141,19 @@ class NumberTask(Task):
             width = half_width(self.errors(answers, known)) if enough else math.nan
             scaled = self.scale.forward(answers[fold.test, :1])
             widened[fold.test, 1:] = self.scale.back(scaled + np.array([-width, width]))
-        return widened
+        return widened.clip(*self._possible)
 
     def score(self, answers: Floats, rows: Ints) -> NumberScore:
-        return number_score(self.y[rows], answers[rows])
+        return number_score(self._measured(answers, rows), answers[rows])
+
+    def _measured(self, answers: Floats, rows: Ints) -> Floats:
+        """An estimate of 300 is not wrong where the table says ">250"."""
+        nearest: Floats = answers[rows, 0].clip(*self.bounds[rows].T)
+        return nearest
+
+    def _losses(self, answers: Floats, rows: Ints) -> Floats:
+        estimates, forward = answers[rows, 0].clip(*self._possible), self.scale.forward
+        return np.abs(forward(estimates) - forward(self._measured(answers, rows)))
 
     def _model(self, method: Method) -> NumberModel:
         base_column = None if method.base is None else method.inputs.index(method.base)
@@ -106,30 +166,85 @@ class SpeedTask(NumberTask):
     def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
         return catalogue.speed_methods(ground.seed)
 
-    def losses(self, answers: Floats, rows: Ints) -> Floats:
+    def _losses(self, answers: Floats, rows: Ints) -> Floats:
         squared: Floats = np.square(answers[rows, 0] - self.y[rows])
         return squared
 
 
 class ClassTask(Task):
+    """y holds places among the site's classes. `start` stands in for the shipped starter."""
+
     knowing_nothing = catalogue.COMMONEST
     baselines = (catalogue.COMMONEST, catalogue.CLASS_BY_FPI)
 
-    def __init__(self, name: str, samples: Samples, y: Ints, classes: Sequence[str]) -> None:
-        super().__init__(name, samples, y)
-        self.classes = tuple(classes)
-        self.outputs = (name, *(f"probability:{one}" for one in classes))
+    def __init__(
+        self,
+        samples: Samples,
+        y: Ints,
+        site: Site,
+        evidence: Evidence | None = None,
+        start: Coefficients | None = None,
+        declared: bool = True,  # False: the classes were put in order by their loads
+    ) -> None:
+        super().__init__(ROCK_CLASS, samples, y, evidence)
+        self.rock, self.classes, self.weak = site.rock, site.rock.classes, weak_flags(site.rock)
+        self.start = start or Coefficients.shipped()
+        self.outputs = (ROCK_CLASS, *(f"probability:{one}" for one in self.classes))
+        self._machine = site.machine if declared and self._starter_applies(site) else None
+        self.orders_tried = 1 if declared else math.factorial(len(self.classes))
+        places = np.arange(len(self.classes))
+        self._allowed = (self.bounds[:, :1] <= places) & (places <= self.bounds[:, 1:])
         self._after_change = just_after_change(y, samples.bored_m)
 
     def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
-        return catalogue.class_methods(ground.setting(before_m), self.classes)
+        setting = self._setting(ground, before_m)
+        return catalogue.class_methods(setting, self.start, self.rock, self._machine)
 
-    def losses(self, answers: Floats, rows: Ints) -> Floats:
-        return log_losses(self.y[rows], answers[rows])
+    def can_choose(self, known: Ints) -> bool:
+        enough = self._machine is None or stretch_count(self.y[known]) >= _LEAST_STRETCHES
+        return enough and super().can_choose(known)
+
+    def as_shown(self, answers: Floats) -> Floats:
+        """Steadied from row to row, as in the cab."""
+        shown, last, last_m = answers.copy(), None, 0.0
+        places_m, found = self.samples.bored_m[self.tested].tolist(), []
+        for place_m, chances in zip(places_m, answers[self.tested, 1:].tolist(), strict=True):
+            chances = steadied(chances, last, place_m - last_m)
+            last, last_m = chances.index(max(chances)), place_m
+            found.append([last, *chances])
+        shown[self.tested] = found
+        return shown
+
+    def mapped(self, answers: Floats, rows: Ints) -> Ints:
+        """Where the table says "III-IV", the likelier of them."""
+        found: Ints = np.where(self._allowed[rows], answers[rows, 1:], -1).argmax(axis=1)
+        return found
 
     def score(self, answers: Floats, rows: Ints) -> ClassScore:
-        weak = np.isin(self.classes, WEAK_CLASSES)
-        return class_score(self.y[rows], answers[rows], weak, self._after_change[rows])
+        mapped = self.mapped(answers, rows)
+        return class_score(mapped, answers[rows], self.weak, self._after_change[rows])
 
-    def _model(self, method: Method) -> ClassModel:
-        return ClassModel(method.estimator, self.classes)
+    def _losses(self, answers: Floats, rows: Ints) -> Floats:
+        return log_losses(self.mapped(answers, rows), answers[rows])
+
+    def _training_labels(self, rows: Ints) -> tuple[Ints, Ints, Floats]:
+        """A row that allows several classes counts for each, with a share of its weight."""
+        allowed = self._allowed[rows]
+        # Class by class, so that its stretches are still counted as stretches.
+        outward = np.argwhere((allowed & (np.arange(len(self.classes)) != self.y[rows, None])).T)
+        own = np.r_[np.arange(len(rows)), outward[:, 1]]
+        weights = self.weights[rows] / allowed.sum(axis=1)
+        return rows[own], np.r_[self.y[rows], outward[:, 0]], weights[own]
+
+    def _model(self, method: Method) -> Any:
+        if isinstance(method.estimator, FromStarter):
+            return clone(method.estimator)
+        return ClassModel(method.estimator, len(self.classes))
+
+    def _starter_applies(self, site: Site) -> bool:
+        if starter.why_not_for(site.machine):
+            return False
+        rows = thinned(np.arange(len(self.y)), 200)
+        head = np.tile(cutterhead(site.machine), (len(rows), 1))
+        inputs = np.hstack([self.samples.columns(LOAD_INPUTS, rows), head])
+        return bool(np.median(KnownLoads(self.start).answer(inputs)) <= 1)

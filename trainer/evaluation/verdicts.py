@@ -7,6 +7,19 @@ _UNITS = {"ucs_mpa": " MPa", "jf_per_m": " per m", "expected_speed_mm_min": " mm
 
 NO_LABELS = "The model was trained with no labels for this."
 ONE_VALUE = "Every label was the same, so there was nothing to learn."
+NO_BETTER_THAN_LAST_SAMPLE = (
+    "On tunnel it had not seen, it did no better than repeating the last sample."
+)
+NO_BETTER_THAN_COMMONEST = (
+    "On tunnel it had not seen, it was right less often than guessing the commonest class."
+)
+STARTER_STAYS = "The cab keeps the starter's class, which needs a recent mapping."
+STARTER_OFF = "The starter's class was worse than the last mapping here, so the cab will show none."
+
+
+def no_better_with_mapping(than_last_mapping: bool) -> str:
+    rival = "copying the last mapping" if than_last_mapping else "the starter"
+    return f"On tunnel it had not seen, and given the mapping, it did worse than {rival}."
 
 
 def too_few(count: int) -> str:
@@ -46,17 +59,24 @@ def of_number(name: str, score: NumberScore, low: float, high: float, is_ratio: 
     return f"{text}, and such intervals held {score.coverage_percent:.0f} % of the later values."
 
 
-def of_class(score: ClassScore, with_mapping: ClassScore) -> str:
+def of_class(score: ClassScore, with_mapping: ClassScore, is_starter: bool) -> str:
     text = (
         f"On tunnel it had not seen, the class was right {_percent(score.accuracy)} of the time "
         f"from machine data alone, and {_percent(with_mapping.accuracy)} with the latest mapping."
     )
     if score.weak_called_good is None or with_mapping.weak_called_good is None:
-        return f"{text} It has not been tested in weak rock (class IV or V)."
-    return (
-        f"{text} It called {_percent(score.weak_called_good)} of the weak rock good, or "
-        f"{_percent(with_mapping.weak_called_good)} with the mapping."
-    )
+        text += " It has not been tested in weak rock."
+    else:
+        text += (
+            f" It called {_percent(score.weak_called_good)} of the weak rock good, or "
+            f"{_percent(with_mapping.weak_called_good)} with the mapping."
+        )
+    if is_starter:
+        text += (
+            " Nothing learned here clearly beat the starter, so this is the starter, "
+            "which may now give a class with no mapping too."
+        )
+    return text
 
 
 def _percent(share: float) -> str:

@@ -8,7 +8,7 @@ from scipy.stats import ranksums, ttest_1samp
 from sklearn.preprocessing import scale
 
 from edge_runtime.common.arrays import Flags, Floats, Ints
-from trainer.experiments.table import Table, mean_and_spread
+from trainer.experiments.table import ResultTable, mean_and_spread
 from trainer.methods.fcm import FuzzyCMeans
 from trainer.methods.fcm_ann import FcmAnnRegressor, Start
 
@@ -65,7 +65,7 @@ def _one_repeat(design: Design, seed: int) -> list[float]:
     return [misclassified_percent(fit.labels_, second) for fit in fits]
 
 
-def compare(repeats: int, designs: tuple[Design, ...] = DESIGNS) -> Table:
+def compare(repeats: int, designs: tuple[Design, ...] = DESIGNS) -> ResultTable:
     runs = Parallel(n_jobs=-1)(
         delayed(_one_repeat)(design, seed) for design in designs for seed in range(repeats)
     )
@@ -83,7 +83,7 @@ def compare(repeats: int, designs: tuple[Design, ...] = DESIGNS) -> Table:
                 f"{max(ranksums(fcm, ours).pvalue for ours in by_threshold):.1g}",
             ]
         )
-    return Table(
+    return ResultTable(
         "FCM-ANN against FCM on functional data",
         f"Rows put in the wrong cluster, in %: mean ± standard deviation of {repeats} repeats. "
         "The paper's test functions are not in its text, so these are ours. With each x uniform "

@@ -14,7 +14,7 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.models.manifest import ROCK_CLASS
 from trainer.evaluation.folds import thinned
 from trainer.experiments.datasets import NUMBER_TARGETS, Dataset
-from trainer.experiments.table import Table, mean_and_spread
+from trainer.experiments.table import ResultTable, mean_and_spread
 from trainer.methods.base import logistic
 from trainer.methods.groups import Clustering, Groups, Scaling
 
@@ -23,7 +23,7 @@ _NEIGHBOURS = 10
 _MOST_EMBEDDED = 300
 
 
-def compare_groups(sets: dict[str, list[Dataset]]) -> Table:
+def compare_groups(sets: dict[str, list[Dataset]]) -> ResultTable:
     rows = []
     for (source, drives), scaling in product(sets.items(), get_args(Scaling)):
         k_means = [Groups("k-means", scaling).fit(drive.screened) for drive in drives]
@@ -37,7 +37,7 @@ def compare_groups(sets: dict[str, list[Dataset]]) -> Table:
                 for name, decimals in _GROUP_COLUMNS.items()
             ]
             rows.append([source, scaling, clustering, *cells])
-    return Table(
+    return ResultTable(
         "Logistic against z-score alone, and k-means against FCM",
         "Groups of the samples, on the screened channels. Logistic follows the z-score. Agreement "
         "is the adjusted Rand index. The last three columns are from forward folds: how many "
@@ -85,7 +85,7 @@ def _group_figures(
     } | {columns.get(name, "Class right %"): 100 * sum(hit) / tested for name, hit in hits.items()}
 
 
-def compare_reductions(sets: dict[str, list[Dataset]]) -> Table:
+def compare_reductions(sets: dict[str, list[Dataset]]) -> ResultTable:
     rows = []
     for source, drives in sets.items():
         shown = [d.screened[thinned(np.arange(len(d.screened)), _MOST_EMBEDDED)] for d in drives]
@@ -93,7 +93,7 @@ def compare_reductions(sets: dict[str, list[Dataset]]) -> Table:
             kept, trust, seconds = np.array([reduce(logistic(scale(x))) for x in shown]).T
             cells = mean_and_spread(kept, 0), mean_and_spread(trust, 2), mean_and_spread(seconds, 3)
             rows.append([source, name, *cells])
-    return Table(
+    return ResultTable(
         "PCA against t-SNE",
         f"Up to {_MOST_EMBEDDED} samples, brought to {_DIMENSIONS} dimensions. As in the paper, "
         "the information kept is PCA's share of the variance, but the fall in t-SNE's divergence "

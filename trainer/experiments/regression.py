@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 from edge_runtime.common.arrays import Floats
 from edge_runtime.models.manifest import ROCK_CLASS
 from trainer.experiments.datasets import NUMBER_TARGETS, Dataset
-from trainer.experiments.table import Table, mean_and_spread
-from trainer.methods.catalogue import Setting, class_methods, number_methods
+from trainer.experiments.table import ResultTable, mean_and_spread
+from trainer.methods.catalogue import Setting, number_methods, published_classifiers
 from trainer.methods.number_model import NumberModel, Scale
 
 _REGRESSORS = ("pca-network", "pca-svr", "pca-forest")
@@ -24,7 +24,7 @@ _PUBLISHED_HIDDEN = {"pca-network": 6, "all-network": 72}  # for its machine of 
 
 def _shipped(target: str) -> dict[str, Pipeline]:
     setting = Setting(channels=(), has_scatter=False)
-    methods = class_methods(setting, ()) if target == ROCK_CLASS else number_methods(setting)
+    methods = published_classifiers(setting) if target == ROCK_CLASS else number_methods(setting)
     return {method.name: method.estimator for method in methods}
 
 
@@ -72,7 +72,7 @@ def _measure(target: str) -> str:
     return "Class, right %" if target == ROCK_CLASS else f"{NUMBER_TARGETS[target]}, MAPE %"
 
 
-def compare_protocols(sets: dict[str, list[Dataset]]) -> Table:
+def compare_protocols(sets: dict[str, list[Dataset]]) -> ResultTable:
     rows = []
     for (source, drives, target), name in product(_cases(sets), _REGRESSORS):
         if (pipeline := _shipped(target).get(name)) is None:
@@ -82,7 +82,7 @@ def compare_protocols(sets: dict[str, list[Dataset]]) -> Table:
         forward = np.array([forward_scores(pipeline, drive, target) for drive in drives])
         cells = map(mean_and_spread, (best, folds.mean(axis=1), *forward.T))
         rows.append([source, _measure(target), name, *cells])
-    return Table(
+    return ResultTable(
         "The published 10-fold protocol beside the forward one",
         "As published, PCA of every channel comes before ten shuffled folds, and the best fold "
         "is kept. Forward, each block is estimated from the tunnel behind it, with the screening "
@@ -101,7 +101,7 @@ def compare_protocols(sets: dict[str, list[Dataset]]) -> Table:
     )
 
 
-def compare_inputs(sets: dict[str, list[Dataset]]) -> Table:
+def compare_inputs(sets: dict[str, list[Dataset]]) -> ResultTable:
     rows = []
     for (source, drives, target), (name, hidden) in product(
         _cases(sets), _PUBLISHED_HIDDEN.items()
@@ -117,7 +117,7 @@ def compare_inputs(sets: dict[str, list[Dataset]]) -> Table:
         forward = np.array([forward_scores(pipeline, drive, target) for drive in drives])
         shape = mean_and_spread(widths, 0), str(hidden), mean_and_spread(seconds, 2)
         rows.append([source, _measure(target), name, *shape, *map(mean_and_spread, forward.T)])
-    return Table(
+    return ResultTable(
         "PCA against all variables",
         "The network with the paper's numbers of hidden neurons, on the screened channels. The "
         "time is for one fit on every sample.",

@@ -13,7 +13,7 @@ from trainer.evaluation.folds import forward_folds
 from trainer.evaluation.ground import filled
 from trainer.evaluation.samples import Samples, has_cut_rock
 from trainer.experiments.datasets import RINGS_SET, read_field
-from trainer.experiments.table import Table, mean_and_spread
+from trainer.experiments.table import ResultTable, mean_and_spread
 from trainer.methods.fcm_ann import FcmAnnRegressor
 
 PUBLISHED_REPEATS = 8
@@ -59,7 +59,7 @@ def _shuffled(learn: Learner, inputs: Floats, speeds: Floats, seed: int) -> tupl
     return _scores(speeds[test], best(test))
 
 
-def compare(inputs: Floats, speeds: Floats, bored_m: Floats, repeats: int) -> Table:
+def compare(inputs: Floats, speeds: Floats, bored_m: Floats, repeats: int) -> ResultTable:
     folds = forward_folds(bored_m)
     tested = np.concatenate([fold.test for fold in folds])
 
@@ -82,7 +82,7 @@ def compare(inputs: Floats, speeds: Floats, bored_m: Floats, repeats: int) -> Ta
             for seed in range(repeats)
         ]
         rows.append([source, name, *map(mean_and_spread, np.transpose(scores), (1, 2, 1, 2))])
-    return Table(
+    return ResultTable(
         "FCM-ANN against one plain network on the EPB rings",
         f"Advance speed of {len(speeds)} rings from thrust, torque, rpm, earth pressure and screw "
         f"speed; RMSE in mm/min; repeats: {repeats}. Shuffled is the paper's split: a random "

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from edge_runtime.common.errors import UserError
 from trainer.experiments import datasets, functional, grouping, regression, rings
-from trainer.experiments.table import Table
+from trainer.experiments.table import ResultTable
 
 _ON_DRIVES = {
     "groups": grouping.compare_groups,
@@ -43,7 +43,7 @@ class Experiments:
             return f"{text} No field data was given."
         return f"{text} Field rows are `yinsong-all-channels`, or `epb-rings` for advance speed."
 
-    def run(self, part: str) -> Table:
+    def run(self, part: str) -> ResultTable:
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the folds judge each fit
             if part == "functional":

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     protocol: str
     columns: list[str]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.models.inference import Graph, agree
+from edge_runtime.models.graph import Graph, agree
 from edge_runtime.models.manifest import Part, Reference
 from trainer.methods.fitted import Fitted
 from trainer.methods.tracing import Tensor, Trace

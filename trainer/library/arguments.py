@@ -1,9 +1,9 @@
 """What the Python interface takes and gives: paths in any usual form, and tables."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +18,14 @@ def as_paths(given: Paths | None) -> list[Path]:
     return [Path(one) for one in given or ()]
 
 
-def as_frame(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> "pl.DataFrame":
+def as_frame(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    kinds: Mapping[str, Any] | None = None,
+) -> "pl.DataFrame":
+    """`kinds` gives a column its type even where it is all blank."""
     import polars as pl
 
-    return pl.DataFrame(list(rows), list(columns), orient="row", infer_schema_length=None)
+    return pl.DataFrame(
+        list(rows), list(columns), schema_overrides=kinds, orient="row", infer_schema_length=None
+    )

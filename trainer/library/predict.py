@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from edge_runtime.models.inference import starter_model
 from edge_runtime.models.manifest import ROCK_CLASS
 from edge_runtime.site.config import load_site
 from edge_runtime.store.metre_table import MetreTable
@@ -12,7 +13,6 @@ from trainer.files.writing import check_table_path, write_table
 from trainer.library.arguments import OnePath, Paths, as_frame, as_paths
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
-from trainer.rock.labels import RockLog
 from trainer.rock.reading import read_rock_files
 
 
@@ -35,10 +35,11 @@ def predict(
     if out is not None:
         channels = config.resolve(config.machine.channels)
         check_table_path(Path(out), [Path(bundle), *logs, channels, *rock_files])
-    model = prediction.load_model(Path(bundle), config)
-    mapped = RockLog()
-    if ROCK_CLASS in model.manifest.parts:
-        mapped = read_rock_files(rock_files, config, [ROCK_CLASS])
+    is_starter = isinstance(bundle, str) and bundle == "starter"
+    model = starter_model(config) if is_starter else prediction.load_model(Path(bundle), config)
+    # A table of cores alone is no mistake where the model has no class of its own.
+    needs_mapping = is_starter or ROCK_CLASS in model.manifest.parts
+    mapped = read_rock_files(rock_files, config, [ROCK_CLASS] if needs_mapping else None)
     drive = read_drive(logs, config, progress=verbose, use_cache=cache)
     if verbose:
         echo([*mapped.all_findings(), *drive.findings])
@@ -48,4 +49,4 @@ def predict(
     if out is not None:
         check_table_path(Path(out), drive.files)
         write_table(Path(out), table.columns, rows)
-    return as_frame(table.columns, rows)
+    return as_frame(table.columns, rows, table.kinds)

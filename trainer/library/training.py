@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -15,12 +15,14 @@ from threadpoolctl import threadpool_limits
 from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.bundle import Bundle
+from edge_runtime.models.estimate import Estimate
 from edge_runtime.models.features import CHANNEL_PREFIX
 from edge_runtime.models.inference import Model
 from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, Part
 from edge_runtime.site.config import Site
 from trainer.evaluation.comparison import compare
 from trainer.evaluation.folds import gap_for
+from trainer.evaluation.further import LabelledDrive
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.grouping import GroupOptions, fit_groups
 from trainer.evaluation.results import Dropped, Results, StripRow, finite
@@ -34,6 +36,7 @@ from trainer.logs.findings import listed
 from trainer.methods.fitted import Fitted
 from trainer.methods.groups import Scaling
 from trainer.methods.screening import REASONS
+from trainer.methods.starter import Coefficients
 from trainer.methods.terms import SPEED
 from trainer.rock.labels import RockLog
 
@@ -49,6 +52,10 @@ class Options:
     groups: GroupOptions = field(default_factory=GroupOptions)
     seed: int = 0
     current: Model | None = None  # the model in the cab
+    keep: Sequence[str] = ()  # targets for which the bundle carries `current`'s model
+    regroup: bool = False  # find groups afresh, and do not keep `current`'s letters
+    further: Sequence[LabelledDrive] = ()
+    start: Coefficients | None = None  # in place of the shipped starter's, for a fair test of it
 
 
 class Trained(NamedTuple):
@@ -89,22 +96,23 @@ def _train(
     names = (*numeric, ROCK_CLASS, EXPECTED_SPEED)
     steps = len(names) + 2
     studies: dict[str, Study] = {}
+    own, current = LabelledDrive(drive, rock, site), options.current
     dropped = [Dropped(out.place, out.target, out.reason) for out in rock.left_out]
     for step, name in enumerate(names):
         on_share = partial(_tell, progress, f"Testing methods for {name}", step, steps)
         on_share(0.0)
-        examiner = Examiner(site, ground, options.forced.get(name), on_share)
+        examiner = Examiner(site, ground, options.forced.get(name), on_share, options.start)
         if name == EXPECTED_SPEED:
             studies[name] = study_speed(examiner)
         else:
-            studies[name], unused = study_rock(name, rock.labels.get(name, []), drive, examiner)
+            studies[name], unused = study_rock(name, own, options.further, examiner)
             dropped += unused
 
     progress("Finding groups", (steps - 2) / steps)
     shown = [studies[name].task for name in numeric if studies[name].result.use]
-    group_parts, grouping = fit_groups(
-        ground, [task for task in shown if isinstance(task, NumberTask)], options.groups
-    )
+    numbers = [task for task in shown if isinstance(task, NumberTask)]
+    lettered = None if options.regroup else current
+    group_parts, grouping = fit_groups(ground, numbers, options.groups, lettered)
     progress("Exporting and checking the model", (steps - 1) / steps)
     parts, files = _exported({n: s.parts for n, s in studies.items()} | {GROUP: group_parts})
     used = {name for chain in parts.values() for part in chain for name in part.inputs}
@@ -116,11 +124,13 @@ def _train(
         classes=tuple(studies[ROCK_CLASS].result.classes),
         parts=parts,
         withheld={name: study.withheld for name, study in studies.items() if study.withheld},
+        starter_class=not studies[ROCK_CLASS].starter_misleads,
         trained_to_m=finite(metres[-1].stretch.chainage_m),
     )
+    if current and options.keep:
+        manifest, files = _with_kept(Bundle(manifest, files), current, options.keep)
     model = Model(manifest, files, site)
     model.check_references()
-    current, forward = options.current, site.machine.forward
     findings = [*drive.findings, *rock.findings]
     results = Results(
         machine=site.machine.name,
@@ -135,7 +145,9 @@ def _train(
         current_serial=current.serial if current else None,
         targets={
             name: replace(
-                one.result, comparison=compare(one, current, forward) if current else None
+                one.result,
+                comparison=compare(one, current, site.machine.forward) if current else None,
+                kept=name in options.keep,
             )
             for name, one in studies.items()
         },
@@ -145,8 +157,22 @@ def _train(
             for name, reason in ground.unfit_channels().items()
         ],
         dropped_labels=dropped,
-        findings=[one.text for one in sorted(findings, key=lambda one: one.level == "info")],
-        strip=[_strip_row(metre, model) for metre in metres],
+        findings=[
+            one.text
+            for one in sorted(findings, key=lambda one: one.level == "info")
+            if one.code != "scale_step"
+        ],
+        rock_files=rock.files,
+        further_files=[
+            name
+            for one in options.further
+            for name in (*(path.name for path in one.drive.files), *one.rock.files)
+        ],
+        conversions=[one.text for one in rock.conversions],
+        unused_columns=rock.unused_columns,
+        disagreements=rock.disagreements,
+        scale_steps=[one.text for one in findings if one.code == "scale_step"],
+        strip=list(map(_strip_row, metres, model.estimates(metres))),
     )
     progress("Trained", 1.0)
     return Trained(Bundle(manifest, files), results)
@@ -170,8 +196,30 @@ def _exported(
     return parts, files
 
 
-def _strip_row(metre: Metre, model: Model) -> StripRow:
-    estimate, stretch = model.estimate(metre), metre.stretch
+def _with_kept(new: Bundle, current: Model, kept: Sequence[str]) -> Bundle:
+    """The new bundle, with the cab's own files for these targets."""
+    manifest, old = new.manifest, current.manifest
+    parts, files = dict(manifest.parts), dict(new.files)
+    for number, name in enumerate(kept):
+        for part in parts.pop(name, ()):
+            del files[part.file]
+        for place, part in enumerate(old.parts[name], start=1):
+            files[file := f"kept{number}-{place}.onnx"] = current.files[part.file]
+            parts[name] = (*parts.get(name, ()), replace(part, file=file))
+    used = {name for chain in parts.values() for part in chain for name in part.inputs}
+    channels = manifest.channels | old.channels
+    manifest = replace(
+        manifest,
+        parts=parts,
+        channels={name: unit for name, unit in channels.items() if CHANNEL_PREFIX + name in used},
+        classes=old.classes if ROCK_CLASS in kept else manifest.classes,
+        withheld={name: why for name, why in manifest.withheld.items() if name not in kept},
+    )
+    return Bundle(manifest, files)
+
+
+def _strip_row(metre: Metre, estimate: Estimate) -> StripRow:
+    stretch = metre.stretch
     numbers = estimate.numbers | {EXPECTED_SPEED: estimate.expected_speed}
     return StripRow(
         bored_m=stretch.bored_m,

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from edge_runtime.common.arrays import Floats
 from trainer.methods.tracing import Tensor
 
 Rows: TypeAlias = Any  # a numpy matrix, or a Tensor that stands in for one
@@ -26,6 +27,20 @@ def apply(estimator: Any, rows: Rows, method: str = "predict") -> Rows:
     else:
         answer = getattr(estimator, method)(rows)
     return answer.reshape(-1, 1) if method == "predict" else answer
+
+
+def fit_weighted(estimator: Any, X: Floats, y: Any, weights: Floats | None) -> Any:
+    """Of a pipeline, the last step takes the weights."""
+    if weights is None:
+        return estimator.fit(X, y)
+    step = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
+    return estimator.fit(X, y, **{f"{step}sample_weight": weights})
+
+
+def weighted_median(values: Floats, weights: Floats | None) -> float:
+    if weights is None:
+        return float(np.median(values))
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def clip(rows: Rows, low: float, high: float) -> Rows:

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 from edge_runtime.common.arrays import Floats
-from trainer.methods.base import Rows, Traceable, apply
+from trainer.methods.base import Rows, Traceable, apply, fit_weighted
 from trainer.methods.fcm import FuzzyCMeans
 
 
@@ -20,12 +20,13 @@ class FuzzyBlend(Traceable):
         self.penalty = penalty
         self.seed = seed
 
-    def fit(self, X: Floats, y: Floats) -> Self:
-        self.shared_ = clone(self.shared).fit(X, y)
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+        self.shared_ = fit_weighted(clone(self.shared), X, y, sample_weight)
+        weights = 1.0 if sample_weight is None else sample_weight
         self.clusterer_ = FuzzyCMeans(min(self.groups, len(X)), random_state=self.seed).fit(X)
         errors = y - self.shared_.predict(X)
         corrections = [
-            Ridge(self.penalty).fit(X, errors, sample_weight=membership + 1e-9)
+            Ridge(self.penalty).fit(X, errors, sample_weight=weights * membership + 1e-9)
             for membership in self.clusterer_.predict_proba(X).T
         ]
         self.weights_ = np.column_stack([one.coef_ for one in corrections])

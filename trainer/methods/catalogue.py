@@ -9,12 +9,15 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
 from edge_runtime.boring.records import CORE
+from edge_runtime.site.rock import Rock
+from edge_runtime.site.sections import Machine
 from trainer.methods import terms
 from trainer.methods.blend import FuzzyBlend
+from trainer.methods.class_model import Freedom, FromStarter
 from trainer.methods.fcm_ann import FcmAnnRegressor
 from trainer.methods.groups import (
     KEPT_VARIANCE,
@@ -24,10 +27,12 @@ from trainer.methods.groups import (
     GroupShares,
     Scaling,
 )
-from trainer.methods.ordinal import ORDERED_CLASSES, OrdinalLogit
+from trainer.methods.starter import LOAD_INPUTS, Coefficients
 from trainer.methods.steps import Float32, Level, LogTerms, StandardTarget, Term, WithinReach
 
 LAST_SPEED = "speed_mm_min_last"
+STARTER = "starter"
+STARTER_HEAD_START = 2.0  # refitting on one site was as often worse as better
 _RIDGE_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
@@ -38,6 +43,7 @@ class Method(NamedTuple):
     estimator: Any  # unfitted
     least_rows: int = 0  # with fewer, it is tried only when forced
     base: str | None = None  # an input: the estimator learns the target's ratio to it
+    head_start: float = 1.0  # in standard errors: what a later method must beat it by
 
     @property
     def is_core_only(self) -> bool:
@@ -123,28 +129,32 @@ def number_methods(setting: Setting) -> list[Method]:
     ]  # fmt: skip
 
 
-def class_methods(setting: Setting, classes: Sequence[str]) -> list[Method]:
-    full = [*terms.CORE_TERMS, *terms.INDEX_TERMS, *terms.RECENT]
-    scatter = terms.SCATTER_TERMS if setting.has_scatter else ()
+def class_methods(
+    setting: Setting, start: Coefficients, rock: Rock, machine: Machine | None
+) -> list[Method]:
+    """`machine` is None where the starter has no answer for it."""
+    scatter = [name for term in terms.SCATTER_TERMS for name in term] * setting.has_scatter
+
+    def from_starter(freedom: Freedom, text: str, sizes: Machine | None, *more: str) -> Method:
+        return Method(
+            freedom, text, (*LOAD_INPUTS, *more), FromStarter(start, rock, sizes, freedom)
+        )
+
+    starter = from_starter("starter", "The starter, from machine data alone", machine)
+    return [
+        *([starter._replace(head_start=STARTER_HEAD_START)] if machine else []),
+        from_starter("adjusted", "The starter, adjusted to this site's mapping", machine),
+        from_starter("refitted", "The starter, refitted to this machine's loads", None, *scatter),
+        *published_classifiers(setting),
+    ]
+
+
+def published_classifiers(setting: Setting) -> list[Method]:
     learners = {
         "network": ("Neural network", _network(MLPClassifier, setting.seed)),
         "forest": ("Random forest", _forest(RandomForestClassifier, setting.seed)),
     }
-    logistic = StandardScaler(), LogisticRegression(C=0.3, max_iter=200)
-    text = "the core channels, indices and the metres just bored"
-    methods = [_on_logs("logistic", f"Logistic regression on {text}", full, *logistic)]
-    if tuple(classes) == ORDERED_CLASSES:
-        loads = OrdinalLogit(terms.LOAD_WEAKNESS, penalty=0.5, normals=len(terms.NORMAL_SPANS))
-        ordinal = OrdinalLogit([0.0] * (len(full) + len(scatter)), penalty=0.03)
-        methods = [
-            _on_logs("loads", "Ordered classes by thrust, torque and rpm", terms.LOADS, loads),
-            _on_logs(
-                "ordinal", f"Ordered classes by {text}, with scatter", [*full, *scatter], ordinal,
-                least_rows=20,
-            ),
-            methods[0]._replace(least_rows=40),
-        ]  # fmt: skip
-    return [*methods, *_published(setting, GroupShares, learners)]
+    return _published(setting, GroupShares, learners)
 
 
 def speed_methods(seed: int) -> list[Method]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edge_runtime.common.arrays import Floats
-from trainer.methods.novelty import Novelty
 
 
 class Fitted(NamedTuple):
@@ -12,6 +11,6 @@ class Fitted(NamedTuple):
     inputs: Sequence[str]
     outputs: Sequence[str]
     model: Any  # its `answer(rows)` has a column for each output
-    novelty: Novelty
+    novelty: Any  # its `answer(rows)` has one column
     rows: Floats  # real ones, to check the export on
     is_fallback: bool = False

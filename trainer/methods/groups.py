@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from edge_runtime.common.arrays import Floats, Ints
-from trainer.methods.base import Rows, Traceable, apply, look_up
+from trainer.methods.base import Rows, Traceable, apply, look_up, weighted_median
 from trainer.methods.fcm import FuzzyCMeans
 from trainer.methods.steps import Logistic
 
@@ -62,9 +62,12 @@ class GroupMedian(Traceable):
     def __init__(self, groups: Groups) -> None:
         self.groups = groups
 
-    def fit(self, X: Floats, y: Floats) -> Self:
-        members = [y[mask] for mask in _members(self.groups, X)]
-        self.medians_ = np.array([np.median(one if len(one) else y) for one in members])
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+        members = [mask if mask.any() else ~mask for mask in _members(self.groups, X)]
+        self.medians_ = np.array([
+            weighted_median(y[mask], None if sample_weight is None else sample_weight[mask])
+            for mask in members
+        ])  # fmt: skip
         return self
 
     def predict(self, X: Rows) -> Rows:
@@ -77,9 +80,10 @@ class GroupShares(Traceable):
     def __init__(self, groups: Groups) -> None:
         self.groups = groups
 
-    def fit(self, X: Floats, y: Ints) -> Self:
+    def fit(self, X: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
         self.classes_ = np.unique(y)
-        marks = y[:, None] == self.classes_
+        marks = (y[:, None] == self.classes_).astype(np.float64)
+        marks *= 1.0 if sample_weight is None else sample_weight[:, None] / sample_weight.mean()
         counts = np.array([marks[mask].sum(axis=0) for mask in _members(self.groups, X)])
         self.shares_ = (counts + marks.mean(axis=0)) / (counts.sum(axis=1, keepdims=True) + 1)
         return self

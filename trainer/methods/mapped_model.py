@@ -1,91 +1,79 @@
 """The class that starts from the geologist's latest mapping, which the machine data then moves."""
 
-import itertools
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.models.features import MAPPING_INPUTS
-from trainer.methods.base import Rows, Traceable, look_up, shares
-from trainer.methods.class_model import ClassModel
+from edge_runtime.models.starter import MAPPED_ODDS
+from trainer.methods.base import Rows, Traceable, clip, look_up, shares
+from trainer.methods.choice import Prior, fit_choice, stretch_count, with_likeliest
 
-_USUAL_RUN_M = 120.0  # of weak rock, or of good: counts as one more run of each
-_RUN_POWER, _RUN_UNIT_M = 0.2, 30.0
-_TRUST = 0.97  # mapping can be wrong, too
-_HASTES = (1.0, 3.0, 10.0)  # sparse point samples miss changes, so their class must fade sooner
-_CLASS_RUNS_M = np.geomspace(25, 800, 11)
-_USUAL_CLASS_RUN_M = 200.0
-_HASTE_COST = 1.5
+MAPPED_INPUTS = MAPPING_INPUTS[:5]  # the class, load ratio, distance behind, changes and their span
+# Before any data: believe the machine, and a mapping that fades as changes grow likely.
+PLAIN_WEIGHTS = (1.0, 1.0, 1.0, -1.0, 1.0, -1.0)
+
+_PRECISION = 1.0
+_NEAREST_M = 5.0  # a boundary is not mapped more finely than this
+_USUAL_CHANGES, _USUAL_SPAN_M = 4.0, 800.0  # added to those that were mapped
+_USUAL_CHANCE = 35 * _USUAL_CHANGES / _USUAL_SPAN_M  # of a change, within the usual lag
 
 
 class MappedClassModel(Traceable):
-    """X is the fitted `machine` model's inputs, then MAPPING_INPUTS, NaN where there is none.
+    """X is the `width` inputs of the fitted `machine` model, and then MAPPED_INPUTS.
 
-    Weak and good rock are taken to alternate as a Markov chain whose run lengths are those of the
-    recent mapping, not of training. So where the ground begins to change more often, the mapped
-    class fades sooner, with no retraining.
+    Six weights, one for each of `_terms`, serve any number of classes. Classes that share one of
+    `steps` count as one, and are told apart by the mapping alone.
     """
 
-    def __init__(self, machine: ClassModel) -> None:
+    def __init__(
+        self, machine: Any, width: int, steps: Sequence[int], weak: Flags, weights: Sequence[float]
+    ) -> None:
         self.machine = machine
+        self.width = width
+        self.steps = steps
+        self.weak = weak
+        self.weights = weights
 
     def fit(self, X: Floats, y: Ints) -> Self:
-        """Learns how soon the mapping fades, and how long a class lasts within its side."""
-        weak = self.machine.weak_
-        self.width_ = X.shape[1] - len(MAPPING_INPUTS)
-        self.same_side_ = (weak[:, None] == weak).astype(np.float64)
-        mapped = np.isfinite(X).all(axis=1)
-        rows, truth = X[mapped], y[mapped]
-        runs = np.count_nonzero(np.diff(truth))
-
-        def cost(haste: float, run_m: float) -> float:
-            doubt = np.log(run_m / _USUAL_CLASS_RUN_M) ** 2 / 2 + _HASTE_COST * np.log(haste)
-            found = self._probabilities(rows, haste, run_m)[np.arange(len(truth)), truth]
-            return float(doubt - runs * np.log(found).sum() / max(len(truth), 1))
-
-        choices = itertools.product(_HASTES, _CLASS_RUNS_M)
-        self.haste_, self.class_run_m_ = min(choices, key=lambda choice: cost(*choice))
+        """Moves the weights as far as the stretches in X justify. Rows with no mapping are NaN."""
+        whole = np.isfinite(X).all(axis=1)
+        if whole.any():
+            terms, within = self._terms(X[whole])
+            worth = np.full(whole.sum(), stretch_count(y[whole]) / whole.sum())
+            prior = Prior(np.array(self.weights), _PRECISION)
+            found = fit_choice(np.stack(terms, axis=2), y[whole], worth, prior, np.log(within))
+            self.weights = tuple(found.tolist())
         return self
 
     def predict_proba(self, X: Rows) -> Rows:
-        return self._probabilities(X, self.haste_, self.class_run_m_)
-
-    def predict(self, X: Rows) -> Rows:
-        return self.answer(X)[:, 0]
+        terms, within = self._terms(X)
+        scores = sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
+        return shares(np.exp(clip(scores, -40, 40)) * within)
 
     def answer(self, rows: Rows) -> Rows:
-        return self.machine.decided(self.predict_proba(rows))
+        return with_likeliest(self.predict_proba(rows))
 
-    def _probabilities(self, rows: Rows, haste: float, class_run_m: float) -> Rows:
-        machine, same_side = self.machine, self.same_side_
-        found = machine.predict_proba(rows[:, list(range(self.width_))])
-        mapped, behind_m, *recent = (
-            rows[:, [self.width_ + place]] for place in range(len(MAPPING_INPUTS))
+    def _terms(self, rows: Rows) -> tuple[list[Rows], Rows]:
+        """Each is rows by classes. The second result is each class's share of its step."""
+        found = self.machine.predict_proba(rows[:, list(range(self.width))])
+        mapped, load_ratio, behind_m, changes, span_m = (
+            rows[:, [self.width + place]] for place in range(len(MAPPED_INPUTS))
         )
-        behind_m = haste * behind_m
-        marks = look_up(np.eye(len(same_side)), mapped)
-        kept = _TRUST * np.exp(-behind_m / class_run_m)
-        usual = machine.shares_ / (machine.shares_ @ same_side)
-        within = found * (1 - kept + kept * marks / usual)
-        sides = (found @ same_side) * self._side_evidence(marks @ same_side, behind_m, *recent)
-        return shares(sides * within / (within @ same_side))
-
-    def _side_evidence(
-        self,
-        as_mapped: Rows,
-        behind_m: Rows,
-        run_m: Rows,
-        weak_m: Rows,
-        good_m: Rows,
-        changes: Rows,
-    ) -> Rows:
-        """For each class, how likely this mapping would be if the face were on its side."""
-        weak = self.machine.weak_.astype(np.float64)
-        runs = changes / 2 + 1
-        weak_run_m, good_run_m = (weak_m + _USUAL_RUN_M) / runs, (good_m + _USUAL_RUN_M) / runs
-        kept = _TRUST * np.exp(-behind_m * (1 / weak_run_m + 1 / good_run_m))
-        side_shares = (weak * weak_run_m + (1 - weak) * good_run_m) / (weak_run_m + good_run_m)
-        # Runs are not memoryless: one that has lasted long is likelier to go on.
-        lasted = np.exp(_RUN_POWER * (np.log(1 + run_m / _RUN_UNIT_M) - 1) * as_mapped)
-        return (1 - kept + kept * as_mapped / side_shares) * lasted
+        apart = np.abs(np.subtract.outer(self.steps, self.steps)).astype(np.float64)
+        same_step = (apart == 0).astype(np.float64)
+        side = found @ (self.weak[:, None] == self.weak).astype(np.float64)
+        as_mapped = look_up(same_step, mapped)
+        change_rate = (changes + _USUAL_CHANGES) / (span_m + _USUAL_SPAN_M)
+        terms = [
+            np.log(side),  # what the machine says of weak or good
+            np.log(found @ same_step / side),  # and of the class on that side
+            as_mapped,
+            as_mapped * np.log((behind_m + _NEAREST_M) * change_rate / _USUAL_CHANCE),
+            -look_up(apart, mapped),  # rock seldom skips a class
+            clip(np.log(load_ratio), -1, 1) * self.weak,  # how the loads have moved since
+        ]
+        favoured = found * look_up(1 + (MAPPED_ODDS - 1) * np.eye(len(apart)), mapped)
+        return terms, favoured / (favoured @ same_step)

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from edge_runtime.common.arrays import Floats
-from trainer.methods.base import Rows, Traceable, apply, clip
+from trainer.methods.base import Rows, Traceable, apply, clip, fit_weighted
 
 _MOST_LOG_BEYOND = 0.7  # no estimate lies more than a factor of two past the training targets
 
@@ -46,10 +46,10 @@ class NumberModel(Traceable):
         self.base_column = base_column
         self.half_width = half_width
 
-    def fit(self, X: Floats, y: Floats) -> Self:
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
         scaled = self.scale.forward(y) - self._base(X)[:, 0]
         self.bounds_ = (scaled.min() - _MOST_LOG_BEYOND, scaled.max() + _MOST_LOG_BEYOND)
-        self.regressor_ = clone(self.regressor).fit(X, scaled)
+        self.regressor_ = fit_weighted(clone(self.regressor), X, scaled, sample_weight)
         return self
 
     def predict(self, X: Rows) -> Rows:

@@ -7,13 +7,21 @@ import numpy as np
 from sklearn.base import clone
 
 from edge_runtime.common.arrays import Floats
-from trainer.methods.base import Rows, Traceable, apply, clip, logistic
+from trainer.methods.base import (
+    Rows,
+    Traceable,
+    apply,
+    clip,
+    fit_weighted,
+    logistic,
+    weighted_median,
+)
 
 Term = Mapping[str, float]  # a product of inputs: each name with its power
 
 _LEAST_VALUE = 1e-6
 _LEAST_REACH = 0.1
-_LEAST_SCATTER = 0.01  # of the mean: a steady channel has none, and so no logarithm
+LEAST_SCATTER = 0.01  # of the mean: a steady channel has none, and so no logarithm
 
 
 class LogTerms(Traceable):
@@ -28,7 +36,7 @@ class LogTerms(Traceable):
         self.floors_ = np.eye(len(place))
         for name in self.inputs:
             if name.endswith("_sd"):
-                self.floors_[place[name.removesuffix("_sd")], place[name]] = _LEAST_SCATTER
+                self.floors_[place[name.removesuffix("_sd")], place[name]] = LEAST_SCATTER
         self.powers_ = np.zeros((len(place), len(self.terms)))
         for column, term in enumerate(self.terms):
             self.powers_[[place[name] for name in term], column] = list(term.values())
@@ -64,9 +72,10 @@ class StandardTarget(Traceable):
     def __init__(self, regressor: Any) -> None:
         self.regressor = regressor
 
-    def fit(self, X: Floats, y: Floats) -> Self:
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
         self.centre_, self.scale_ = float(y.mean()), float(y.std()) or 1.0
-        self.regressor_ = clone(self.regressor).fit(X, (y - self.centre_) / self.scale_)
+        scaled = (y - self.centre_) / self.scale_
+        self.regressor_ = fit_weighted(clone(self.regressor), X, scaled, sample_weight)
         return self
 
     def predict(self, X: Rows) -> Rows:
@@ -96,8 +105,9 @@ class Level(Traceable):
         self.constant = constant
         self.last = last
 
-    def fit(self, X: Floats, y: Floats) -> Self:
-        self.level_ = np.median(y[-self.last :]) if self.constant is None else self.constant
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+        median = weighted_median(y[-self.last :], sample_weight)
+        self.level_ = median if self.constant is None else self.constant
         return self
 
     def predict(self, X: Rows) -> Rows:

@@ -18,25 +18,13 @@ INDEX_TERMS: list[Term] = [FPI, TPI, {TORQUE: 1, THRUST: -1}]
 SCATTER_TERMS: list[Term] = [{f"{name}_sd": 1, name: -1} for name in (THRUST, TORQUE, SPEED)]
 
 _SPANS = ("_5m", "_20m")
-RECENT: list[Term] = [{name + span: 1} for span in _SPANS for name in CORE]
 CHANGES: list[Term] = [
     {name + span: 1, name: -1} for span in _SPANS for name in (THRUST, TORQUE, PENETRATION)
 ]
 
-# Weak ground takes less thrust and torque, and drivers slow the head in it. Penetration is left
-# out: it rises in soft rock, but falls in broken rock that is bored with care.
-_WEAKNESS = {THRUST: -1.0, TORQUE: -0.5, RPM: -1.0}
-NORMAL_SPANS = ("_1km", "_drive")
-LOAD_WEAKNESS = tuple(_WEAKNESS.values()) * 3
-LOADS: list[Term] = [
-    {name + span: 1}
-    for spans in (("", *_SPANS), *([span] * 3 for span in NORMAL_SPANS))
-    for span in spans
-    for name in _WEAKNESS
-]
-
+_DRIVEN = (THRUST, TORQUE, RPM)
 SPEED_CHANGES: list[Term] = [
-    *({name: 1, f"{name}_last": -1} for name in _WEAKNESS),
-    *({f"{name}_last": 1, f"{name}_5m": -1} for name in _WEAKNESS),
+    *({name: 1, f"{name}_last": -1} for name in _DRIVEN),
+    *({f"{name}_last": 1, f"{name}_5m": -1} for name in _DRIVEN),
     *({SPEED + span: 1, f"{SPEED}_last": -1} for span in _SPANS),
 ]

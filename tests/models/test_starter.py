@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import json
+from msgspec.structs import astuple, replace
+
+import trainer
+from edge_runtime.boring.faults import stuck, with_faults
+from edge_runtime.boring.windows import window_metres
+from edge_runtime.models import starter
+from edge_runtime.models.estimate import Mapping
+from edge_runtime.models.inference import starter_model
+from edge_runtime.models.starter import starter_estimates
+from edge_runtime.models.trail import Trail, steadied
+from edge_runtime.site.rock import Rock
+from tests.support.drives import CHANNELS, SITE, invent
+from trainer.cli import commands
+from trainer.export.starter import starter_files
+from trainer.methods.starter import Coefficients
+
+GOOD, WEAK = (15_000, 2900, 6.8, 65), (7500, 1300, 5, 60)
+
+
+def machine(**changes):
+    return replace(SITE, machine=replace(SITE.machine, **changes))
+
+
+def drive(*stretches, site=SITE):
+    """Each stretch is a length, then thrust, torque, rpm and speed."""
+    loads = np.vstack([np.tile(one, (length_m, 1)) for length_m, one in stretches])
+    loads = loads * np.random.default_rng(0).lognormal(0, 0.02, loads.shape)
+    others = np.ones((len(loads), len(CHANNELS) - 5))
+    return window_metres(site, np.c_[1000.5 + np.arange(len(loads)), loads, others])[0]
+
+
+def test_the_shipped_files_are_those_of_the_shipped_coefficients():
+    made = starter_files(Coefficients.shipped())
+    assert made == {path.name: path.read_bytes() for path in starter.FOLDER.iterdir()}
+    assert sum(map(len, made.values())) < 30_000  # no room for the data
+
+
+def test_the_command_rebuilds_the_shipped_starter(field_data, tmp_path):
+    words = ["starter", "--field-data", str(field_data), "--out", str(tmp_path)]
+    assert CliRunner().invoke(commands, words, catch_exceptions=False).exit_code == 0
+    rebuilt = Coefficients(**json.decode((tmp_path / "starter.json").read_bytes())["coefficients"])
+    found, shipped = (np.concatenate(astuple(one)) for one in (rebuilt, Coefficients.shipped()))
+    np.testing.assert_allclose(found, shipped, atol=0.0011)
+
+
+@pytest.mark.parametrize(("loads", "low", "high"), [(GOOD, 0, 0.15), (WEAK, 0.85, 1)])
+def test_the_first_metre_has_a_chance_of_weak_rock_and_nothing_else(loads, low, high):
+    (found,) = starter_estimates(drive((1, loads)), SITE)
+    assert low < found.weak_chance < high
+    assert (found.starter, found.model, found.familiar) == (True, 0, True)
+    assert (found.rock_class, found.numbers, found.group) == (None, {}, None)
+    assert found.withheld["rock_class"].code == "no_mapping"
+
+
+def test_a_smaller_machine_with_the_same_force_on_a_cutter_gets_the_same_answer():
+    small = machine(diameter_m=3.95, cutters=28)
+    halved = [(n, np.multiply(one, (0.5, 0.25, 2, 2))) for n, one in ((5, GOOD), (5, WEAK))]
+    found = starter_estimates(drive(*halved, site=small), small)
+    expected = starter_estimates(drive((5, GOOD), (5, WEAK)), SITE)
+    assert [e.weak_chance for e in found] == pytest.approx([e.weak_chance for e in expected])
+
+
+def test_a_shields_friction_does_not_hide_weak_rock():
+    metres = drive((5, (WEAK[0] + 7000, *WEAK[1:])))
+    opened, shielded = (
+        starter_estimates(metres, s)[-1] for s in (SITE, machine(type="double-shield"))
+    )
+    assert shielded.weak_chance > max(opened.weak_chance, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("site", "loads", "code"),
+    [
+        (machine(cutters=None), GOOD, "no_sizes"),
+        (machine(diameter_m=None), GOOD, "no_sizes"),
+        (machine(type="soft-ground"), GOOD, "soft_ground"),
+        (SITE, (12_000, 2500, 1.2, 30), "soft_ground"),
+        (SITE, (2400, 400, 6.8, 65), "unfamiliar_loads"),
+        (SITE, (24_500, 5500, 6.8, 65), "unfamiliar_loads"),
+    ],
+)
+def test_it_says_why_it_has_no_answer(site, loads, code):
+    found = starter_model(site).estimate(drive((5, loads), site=site)[-1], Mapping("III", 10))
+    assert (found.weak_chance, found.rock_class) == (None, None)
+    assert {why.code for why in found.withheld.values()} == {code}
+
+
+def test_a_faulty_load_and_friction_withhold_it():
+    metre = drive((5, GOOD))[-1]
+    faulty = replace(metre, stretch=with_faults(SITE, metre.stretch, [stuck(SITE, "torque", 1)]))
+    found = starter_estimates([faulty, replace(metre, high_friction=True)], SITE)
+    assert [e.withheld["weak_chance"].code for e in found] == ["channel_fault", "high_friction"]
+
+
+@pytest.mark.parametrize(
+    "rock",
+    [
+        Rock(),
+        Rock(weak_from="V"),
+        Rock(classes=("A", "B", "C", "D"), weak_from="C"),
+        Rock(classes=("hard", "soft"), weak_from="soft"),
+        Rock(classes=tuple("abcdefg"), weak_from="e"),
+    ],
+)
+def test_with_a_mapping_it_gives_any_of_the_sites_classes(rock):
+    site = replace(SITE, rock=rock)
+    model, metre = starter_model(site), drive((5, (11_500, 2200, 6, 60)))[-1]
+    for name in rock.classes:
+        found = model.estimate(metre, Mapping(name, 2.0))
+        chances = found.class_probabilities
+        assert (tuple(chances), sum(chances.values())) == (rock.classes, pytest.approx(1))
+        assert found.weak_chance == pytest.approx(sum(chances[n] for n in rock.weak_classes))
+        if len(rock.classes) <= 5 or name not in "ag":  # two steps out, one mapping is too little
+            assert found.rock_class == name
+
+
+def test_one_by_one_from_a_bounded_trail_is_the_same_as_all_at_once():
+    invented, model, trail = invent(metres=500, run_m=20), starter_model(SITE), Trail()
+    metres = invented.drive().metres
+    mappings = [Mapping("III", 5.0 + row % 190, 5, 1000.0) for row in range(len(metres))]
+    for metre, mapping, expected in zip(
+        metres, mappings, model.estimates(metres, mappings), strict=True
+    ):
+        found = model.estimate(metre, mapping, trail)
+        assert found.class_probabilities == pytest.approx(expected.class_probabilities)
+        trail = trail.after(metre, found)
+    assert len(trail.places_m) < 150
+
+
+@given(st.lists(st.floats(0.01, 1), min_size=2, max_size=6), st.integers(0, 1))
+def test_a_held_class_is_the_likeliest_of_probabilities_that_still_add_up(weights, shown):
+    chances = (np.array(weights) / sum(weights)).tolist()
+    found = steadied(chances, shown, 1.0)
+    assert sum(found) == pytest.approx(1)
+    assert found == chances or max(found) == found[shown]
+    assert steadied(chances, shown, 100.0) == chances
+
+
+@pytest.mark.parametrize(("name", "rock"), [("yinsong", "xlsx"), ("yinchuo", "csv")])
+def test_predict_starter_on_a_field_drive(field_data, name, rock):
+    folder = field_data / f"{name}-cycles"
+    log, rock = folder / "cycles.csv", folder / f"rock-log.{rock}"
+    table = trainer.predict("starter", log, site=folder, rock=rock)
+    assert table["weak_chance"].is_not_null().mean() > 0.99
+    assert table["rock_class"].is_not_null().mean() > 0.97
+    assert table["ucs_mpa"].is_null().all() and table["starter"].min() == 1
