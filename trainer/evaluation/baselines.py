@@ -58,7 +58,7 @@ def simple_answers(
         "last-mapping": np.array(
             [classes.index(m.rock_class) if m else math.nan for m in mappings]
         ),
-        "fpi": _regression(log_fpi, places * 1.0, known).round().clip(0, len(classes) - 1),
+        "fpi": _regression(log_fpi, places.astype(float), known).round().clip(0, len(classes) - 1),
     }
 
 

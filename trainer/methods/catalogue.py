@@ -13,6 +13,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
 from edge_runtime.boring.records import CORE
+from edge_runtime.models.features import SCATTER
 from edge_runtime.site.rock import Rock
 from edge_runtime.site.sections import Machine
 from trainer.methods import terms
@@ -133,7 +134,7 @@ def class_methods(
     setting: Setting, start: Coefficients, rock: Rock, machine: Machine | None
 ) -> list[Method]:
     """`machine` is None where the starter has no answer for it."""
-    scatter = [name for term in terms.SCATTER_TERMS for name in term] * setting.has_scatter
+    scatter = SCATTER[:2] if setting.has_scatter else ()
 
     def from_starter(freedom: Freedom, text: str, sizes: Machine | None, *more: str) -> Method:
         return Method(

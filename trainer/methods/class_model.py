@@ -71,8 +71,8 @@ class ClassModel(Traceable):
 class FromStarter(Traceable):
     """The starter for one machine and its site's classes, with a correction that labels earn.
 
-    X is LOAD_INPUTS, and then any pairs of a scatter and its mean. With no `machine`, the loads
-    are scaled until the site's weak and good rock lie where the starter's do.
+    X is LOAD_INPUTS, and may end with the scatter of thrust and of torque. With no `machine`,
+    the loads are scaled until the site's weak and good rock lie where the starter's do.
     """
 
     def __init__(
@@ -90,7 +90,7 @@ class FromStarter(Traceable):
         if self.machine is None:
             centres = np.where(weak[y, None], start.weak_centre, start.good_centre)
             self.shift_ = np.tile((centres - log_loads(X, self.head_)[:, :4]).mean(axis=0), 3)
-        self.pairs_ = list(range(len(LOAD_INPUTS), X.shape[1], 2))
+        self.scatter_ = list(range(len(LOAD_INPUTS), X.shape[1]))
         self.usual_scatter_ = self._log_scatter(X).mean(axis=0)
         if self.freedom == "starter":
             return self
@@ -127,13 +127,13 @@ class FromStarter(Traceable):
         found = np.log(starter_probabilities(self.start, loads) @ starter.spread(self.rock))
         if self.freedom != "refitted":
             return found, loads @ OVER_SPANS
-        if not self.pairs_:
+        if not self.scatter_:
             return found, loads
         return found, np.hstack([loads, 3 * (self._log_scatter(rows) - self.usual_scatter_)])
 
     def _log_scatter(self, rows: Rows) -> Rows:
-        means = [column + 1 for column in self.pairs_]
-        return np.log(rows[:, self.pairs_] / rows[:, means] + LEAST_SCATTER)
+        means = list(range(len(self.scatter_)))
+        return np.log(rows[:, self.scatter_] / rows[:, means] + LEAST_SCATTER)
 
 
 def _row_weights(y: Ints, weak: Flags, given: Floats | None) -> Floats:
