@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.store import reading
+from edge_runtime.store.connection import connect
 from edge_runtime.store.status_file import read_pulse
 from tests.support.plc import MockPlc
 from tests.support.recording import record
@@ -56,7 +57,7 @@ def test_a_new_model_and_a_mapping_are_taken_up_and_rewrite_nothing(tmp_path):
     first, *estimates = [shown.estimate for shown in stored_metres(state)]
     assert (first.model, first.starter) == (0, True)
     assert [(e.model, e.used_mapping) for e in estimates] == [(1, False), (2, True), (2, False)]
-    with reading.connect(state) as db:
+    with connect(state) as db:
         assert [note.rock_class for note in reading.note_history(db, 1)] == ["II", "IV", None]
         assert reading.notes(db) == []
     table = np.genfromtxt(tmp_path / "metres.csv", delimiter=",", names=True)

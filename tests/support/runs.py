@@ -17,6 +17,7 @@ from edge_runtime.models.keys import generate_keys, load_signing_key
 from edge_runtime.site.config import load_site
 from edge_runtime.sources.rows import Codec
 from edge_runtime.store import raw, reading
+from edge_runtime.store.connection import connect
 from edge_runtime.store.records import decode
 from tests.support.bundles import small_bundle
 from tests.support.machine import ScriptedMachine
@@ -57,14 +58,14 @@ def install_model(site, state_dir, serial=1):
 
 
 def stored_metres(state_dir, drive=None):
-    with reading.connect(state_dir) as db:
+    with connect(state_dir) as db:
         return list(reading.metres(db, drive or reading.current_drive(db)))
 
 
 def stored_rows(state_dir, site):
     """The numbers, times and values of the raw samples."""
     codec = Codec(site.channels)
-    with reading.connect(state_dir) as db:
+    with connect(state_dir) as db:
         runs = list(raw.runs_from(db, 0))
     times, rows = zip(*(run.samples(codec.row_bytes) for run in runs), strict=True)
     numbers = np.concatenate([np.arange(run.first, run.end) for run in runs])
@@ -73,7 +74,7 @@ def stored_rows(state_dir, site):
 
 def results(state_dir):
     """The metres and slices, in a form that compares exactly."""
-    with reading.connect(state_dir) as db:
+    with connect(state_dir) as db:
         slices = [decode(data, Stretch) for (data,) in db.execute("SELECT data FROM slices")]
         listed = db.execute("SELECT number, from_m, thrust_kn FROM metres").fetchall()
     return plain({"metres": stored_metres(state_dir), "slices": slices, "listed": listed})

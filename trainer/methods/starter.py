@@ -5,7 +5,7 @@ and none may turn a load's sense round, so it stays sane outside the ground that
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -117,7 +117,7 @@ def fit_curves(rows: Floats, steps: Ints) -> Coefficients:
     terms = np.stack([np.zeros((len(rows), 5)), np.c_[loads, np.ones(len(rows))]], axis=1)
 
     # Weak and good weigh alike: how much of each was bored says nothing of another tunnel.
-    alike: Any = stretch_count(steps) / 2 / np.bincount(weak)[weak.astype(np.int64)]
+    alike = (stretch_count(steps) / 2 / np.bincount(weak)[weak.astype(np.int64)]).astype(float)
     line = fit_choice(terms, weak.astype(np.int64), alike, _LINE_PRIOR, keep_signs=True)
     line[4] += math.log(USUAL_WEAK_SHARE / (1 - USUAL_WEAK_SHARE))
 
