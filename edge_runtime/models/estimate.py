@@ -47,4 +47,5 @@ class Estimate(msgspec.Struct, frozen=True):
     expected_speed: Interval | None = None  # mm/min
     withheld: dict[str, Withheld] = {}  # by target, "rock_class" among them
     weak_chance: float | None = None  # of a weak class; if None, withheld[WEAK_CHANCE] says why
+    doubt: float = 0.0  # the evidence gathered against `rock_class`, for the next metre's use
     starter: bool = False  # the class and weak_chance are the starter's, not learned on this site

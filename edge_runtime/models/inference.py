@@ -31,7 +31,7 @@ from edge_runtime.models.features import (
 )
 from edge_runtime.models.graph import Answer, Graph, agree, first_answers
 from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, group_letter
-from edge_runtime.models.trail import Trail, steadied
+from edge_runtime.models.trail import Shown, Trail
 from edge_runtime.site.config import Site
 
 STRENGTH = "ucs_mpa"
@@ -53,6 +53,7 @@ class _Belief(NamedTuple):
     probabilities: dict[str, float] = {}
     weak_chance: float | None = None
     used_mapping: bool = False
+    shown: Shown | None = None
 
 
 class Model:
@@ -108,17 +109,15 @@ class Model:
         if metres and self._chains:
             inputs = self._inputs(metres, mappings, trail)
             columns = {n: first_answers(p, self._graphs, inputs) for n, p in self._chains.items()}
-        shown, shown_at_m = self._places.get(trail.rock_class or ""), trail.class_at_m
+        shown = Shown(self._places.get(trail.rock_class or ""), trail.class_at_m, trail.doubt)
         estimates = []
         for row, (metre, mapping) in enumerate(zip(metres, mappings, strict=True)):
             if loads_at_fault(metre.stretch.faults):
                 estimates.append(self.all_withheld(_CHANNEL_FAULT))
                 continue
             answers = {name: one for name, column in columns.items() if (one := column[row])}
-            gone_m = metre.stretch.bored_m - shown_at_m
-            belief = self._belief(metre, mapping, answers.get(ROCK_CLASS), shown, gone_m)
-            if belief.rock_class:
-                shown, shown_at_m = self._places[belief.rock_class], metre.stretch.bored_m
+            belief = self._belief(metre, mapping, answers.get(ROCK_CLASS), shown)
+            shown = belief.shown or shown
             estimates.append(self._estimate(metre, answers, belief))
         return estimates
 
@@ -136,12 +135,7 @@ class Model:
         return measured_inputs(metres).beside(sizes).beside(mapped).beside(channels)
 
     def _belief(
-        self,
-        metre: Metre,
-        mapping: Mapping | None,
-        answer: Answer | None,
-        shown: int | None,
-        gone_m: float,
+        self, metre: Metre, mapping: Mapping | None, answer: Answer | None, shown: Shown
     ) -> _Belief:
         why = self._no_starter or (None if answer else _why_no_answer(metre))
         if why or not answer:
@@ -154,8 +148,9 @@ class Model:
                 return self._no_belief(starter.UNFAMILIAR)
             found = self._as_site_classes(found, mapping if used_mapping else None)
         gives_class = used_mapping or not self._by_starter
-        found = steadied(found, shown if gives_class else None, gone_m)
-        best, chance = found.index(max(found)), min(sum(found[place] for place in self._weak), 1.0)
+        if gives_class:
+            found, shown = shown.steadied(found, metre.stretch.bored_m, used_mapping)
+        best, chance = shown.place or 0, min(sum(found[place] for place in self._weak), 1.0)
         # Weak rock is still worth showing. Good rock may be the friction's doing.
         if metre.high_friction and (best not in self._weak if gives_class else chance < 0.5):
             return self._no_belief(_FRICTION)
@@ -168,6 +163,7 @@ class Model:
             dict(zip(self.classes, found, strict=True)),
             chance if self._weak else None,
             used_mapping,
+            shown,
         )
 
     def _no_belief(self, why: Withheld) -> _Belief:
@@ -213,6 +209,7 @@ class Model:
             expected_speed=Interval(*speed.outputs) if speed else None,
             withheld=withheld,
             weak_chance=belief.weak_chance,
+            doubt=belief.shown.doubt if belief.shown else 0.0,
             starter=self._by_starter,
         )
 

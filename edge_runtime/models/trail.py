@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +14,8 @@ from edge_runtime.models.mapping import REACH_M
 
 _STEP_M = 1.5  # the trail is stored with every checkpoint, so it is kept sparse
 _MAPPED_SPAN_M = 10.0
-_CLEAR_ODDS = 2.0
+_CLEAR_ODDS = 3.0
+_MOST_DOUBT = {False: 3.0, True: 1.2}  # a mapping steadies the class already
 _HOLD_REACH_M = 20.0
 _EDGE = 1e-3
 
@@ -21,6 +23,7 @@ _EDGE = 1e-3
 class Trail(msgspec.Struct, frozen=True):
     rock_class: str | None = None
     class_at_m: float = 0.0  # distance bored, as are the places of the loads
+    doubt: float = 0.0  # as in Shown
     places_m: tuple[float, ...] = ()
     log_loads: tuple[float, ...] = ()
 
@@ -28,7 +31,9 @@ class Trail(msgspec.Struct, frozen=True):
         """For the next metre. Its size is bounded."""
         bored_m, trail = metre.stretch.bored_m, self.with_loads([metre])
         if estimate and estimate.rock_class:
-            trail = replace(trail, rock_class=estimate.rock_class, class_at_m=bored_m)
+            trail = replace(
+                trail, rock_class=estimate.rock_class, class_at_m=bored_m, doubt=estimate.doubt
+            )
         first = max(bisect_left(trail.places_m, bored_m - REACH_M - _MAPPED_SPAN_M) - 1, 0)
         return replace(trail, places_m=trail.places_m[first:], log_loads=trail.log_loads[first:])
 
@@ -57,20 +62,32 @@ class Trail(msgspec.Struct, frozen=True):
         return math.exp(here - sum(there) / len(there))
 
 
-def steadied(probabilities: Sequence[float], shown: int | None, gone_m: float) -> list[float]:
-    """The class that was shown `gone_m` ago stays the likeliest until another is twice as likely.
+class Shown(NamedTuple):
+    """The class on the screen, by its place."""
 
-    Until then the two are stated as a toss-up, so the class is never at odds with its probability.
-    """
-    found = list(probabilities)
-    if shown is None or gone_m > _HOLD_REACH_M or found[shown] * _CLEAR_ODDS <= max(found):
-        return found
-    rivals = [place for place, chance in enumerate(found) if chance > found[shown]]
-    level = (found[shown] + sum(found[place] for place in rivals)) / (len(rivals) + 1)
-    for place in rivals:
-        found[place] = level - _EDGE
-    found[shown] = level + _EDGE * len(rivals)
-    return found
+    place: int | None = None
+    at_m: float = 0.0
+    doubt: float = 0.0  # the log odds against it, summed over the metres that spoke against it
+
+    def steadied(
+        self, probabilities: Sequence[float], at_m: float, mapped: bool
+    ) -> tuple[list[float], "Shown"]:
+        """The class stays until another is clearly likelier, or has been likelier for some metres.
+
+        Until then the two are stated as a toss-up, so the class shown is always the likeliest.
+        """
+        found, place = list(probabilities), self.place
+        if place is not None and at_m - self.at_m <= _HOLD_REACH_M and found[place] > 0:
+            odds = max(max(found[:place] + found[place + 1 :]), _EDGE) / found[place]
+            doubt = max(self.doubt + math.log(odds), 0.0)
+            if odds <= 1 or (odds < _CLEAR_ODDS and doubt < _MOST_DOUBT[mapped]):
+                rivals = [other for other, chance in enumerate(found) if chance > found[place]]
+                level = (found[place] + sum(found[other] for other in rivals)) / (len(rivals) + 1)
+                for other in rivals:
+                    found[other] = level - _EDGE
+                found[place] = level + _EDGE * len(rivals)
+                return found, Shown(place, at_m, doubt)
+        return found, Shown(found.index(max(found)), at_m)
 
 
 def _log_load(thrust_kn: float, torque_knm: float) -> float:

@@ -13,7 +13,7 @@ from edge_runtime.models import starter
 from edge_runtime.models.estimate import Mapping
 from edge_runtime.models.inference import starter_model
 from edge_runtime.models.starter import starter_estimates
-from edge_runtime.models.trail import Trail, steadied
+from edge_runtime.models.trail import Shown, Trail
 from edge_runtime.site.rock import Rock
 from tests.support.drives import CHANNELS, SITE, invent
 from trainer.cli import commands
@@ -120,6 +120,19 @@ def test_with_a_mapping_it_gives_any_of_the_sites_classes(rock):
             assert found.rock_class == name
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "old", "new"), [(GOOD, WEAK, "III", "IV"), (WEAK, GOOD, "IV", "III")]
+)
+def test_the_class_follows_a_real_change_within_metres_though_the_mapping_lags(
+    before, after, old, new
+):
+    mappings = [Mapping(old, 30.0, 5, 1000.0)] * 90
+    found = starter_model(SITE).estimates(drive((70, before), (20, after)), mappings)
+    classes = [one.rock_class for one in found]
+    assert classes[:70] == [old] * 70
+    assert classes[75:] == [new] * 15
+
+
 def test_one_by_one_from_a_bounded_trail_is_the_same_as_all_at_once():
     invented, model, trail = invent(metres=500, run_m=20), starter_model(SITE), Trail()
     metres = invented.drive().metres
@@ -133,13 +146,26 @@ def test_one_by_one_from_a_bounded_trail_is_the_same_as_all_at_once():
     assert len(trail.places_m) < 150
 
 
+def test_a_passing_doubt_changes_no_class_and_a_lasting_or_clear_one_does():
+    def classes(chances):
+        shown = Shown()
+        for at_m, chance in enumerate(chances):
+            shown = shown.steadied([1 - chance, chance], at_m, mapped=False)[1]
+            yield shown.place
+
+    assert set(classes([0.4, 0.6] * 50)) == {0}
+    assert list(classes([0.4] + [0.7] * 5)) == [0, 0, 0, 0, 1, 1]
+    assert list(classes([0.4, 0.8])) == [0, 1]
+
+
 @given(st.lists(st.floats(0.01, 1), min_size=2, max_size=6), st.integers(0, 1))
 def test_a_held_class_is_the_likeliest_of_probabilities_that_still_add_up(weights, shown):
     chances = (np.array(weights) / sum(weights)).tolist()
-    found = steadied(chances, shown, 1.0)
+    found, now = Shown(shown).steadied(chances, 1.0, mapped=False)
     assert sum(found) == pytest.approx(1)
-    assert found == chances or max(found) == found[shown]
-    assert steadied(chances, shown, 100.0) == chances
+    assert max(found) == found[now.place]
+    assert found == chances or now.place == shown
+    assert Shown(shown).steadied(chances, 100.0, mapped=False)[0] == chances
 
 
 @pytest.mark.parametrize(("name", "rock"), [("yinsong", "xlsx"), ("yinchuo", "csv")])

@@ -93,8 +93,8 @@ class Examiner:
         rows[task.knowing_nothing.name] = contest.answers[task.knowing_nothing.name]
         rows[LAST_MAPPING] = mapped.last_mapping()
         if mapped.starters is not None:
-            rows[STARTER_MAPPED] = task.as_shown(mapped.starters)
-        alone, with_mapping = task.as_shown(contest.shipped), task.as_shown(mapped.shipped)
+            rows[STARTER_MAPPED] = task.as_shown(mapped.starters, True)
+        alone, with_mapping = task.as_shown(contest.shipped), task.as_shown(mapped.shipped, True)
         scores = task.score(alone, task.tested), task.score(with_mapping, task.tested)
         rivals = [name for name in (LAST_MAPPING, STARTER_MAPPED) if name in rows]
         best_rival = max(rivals, key=lambda name: task.score(rows[name], task.tested).accuracy)

@@ -11,7 +11,7 @@ from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models import starter
 from edge_runtime.models.features import cutterhead
 from edge_runtime.models.manifest import ROCK_CLASS
-from edge_runtime.models.trail import steadied
+from edge_runtime.models.trail import Shown
 from edge_runtime.site.config import Site
 from trainer.evaluation.folds import Fold, forward_folds, thinned
 from trainer.evaluation.ground import Ground, filled
@@ -204,16 +204,15 @@ class ClassTask(Task):
         enough = self._machine is None or stretch_count(self.y[known]) >= _LEAST_STRETCHES
         return enough and super().can_choose(known)
 
-    def as_shown(self, answers: Floats) -> Floats:
+    def as_shown(self, answers: Floats, mapped: bool = False) -> Floats:
         """Steadied from row to row, as in the cab."""
-        shown, last, last_m = answers.copy(), None, 0.0
-        places_m, found = self.samples.bored_m[self.tested].tolist(), []
+        steadied, shown, found = answers.copy(), Shown(), []
+        places_m = self.samples.bored_m[self.tested].tolist()
         for place_m, chances in zip(places_m, answers[self.tested, 1:].tolist(), strict=True):
-            chances = steadied(chances, last, place_m - last_m)
-            last, last_m = chances.index(max(chances)), place_m
-            found.append([last, *chances])
-        shown[self.tested] = found
-        return shown
+            chances, shown = shown.steadied(chances, place_m, mapped)
+            found.append([shown.place, *chances])
+        steadied[self.tested] = found
+        return steadied
 
     def mapped(self, answers: Floats, rows: Ints) -> Ints:
         """Where the table says "III-IV", the likelier of them."""

@@ -122,7 +122,8 @@ def fit_curves(rows: Floats, steps: Ints) -> Coefficients:
     line[4] += math.log(USUAL_WEAK_SHARE / (1 - USUAL_WEAK_SHARE))
 
     def outer(side: Ints, step: int, sense: float) -> Floats:
-        weights = stretch_lengths(steps)[side] ** -0.5  # one long stretch must not decide
+        # One long stretch must not decide.
+        weights = stretch_lengths(steps)[side].astype(float) ** -0.5
         weights *= stretch_count(steps) / 2 / weights.sum()
         prior = Prior(np.append(sense * _OUTER_SLOPE * WEAKNESS, _OUTER_BIAS), _OUTER_PRECISION)
         is_outer = (steps[side] == step).astype(np.int64)
