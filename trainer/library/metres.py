@@ -59,4 +59,4 @@ def metres(
     if out is not None:
         check_table_path(Path(out), drive.files)
         write_table(Path(out), columns, rows)
-    return as_frame(columns, rows)
+    return as_frame(columns, rows, table.kinds)
