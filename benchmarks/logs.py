@@ -15,6 +15,7 @@ import tempfile
 import time
 import zipfile
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,17 +60,18 @@ def show(name, result, pandas=None):
 
 def compare(title, site, logs, repeats):
     peer = ["benchmarks.logs_peers"]
-    runners = {
-        "pandas script": lambda: run([*peer, "pandas", site, logs, site / "pandas.csv"]),
-        "bare polars parse": lambda: run([*peer, "polars", site, logs, site / "rows.txt"]),
-        "metres --all-channels (as train reads)": lambda: metres(site, logs, "--all-channels"),
-        "metres": lambda: metres(site, logs),
-    }
+    runners = {}
+    for channels, ending, options in (("role", "-roles", []), ("all", "", ["--all-channels"])):
+        pandas = [*peer, f"pandas{ending}", site, logs, site / "pandas.csv"]
+        polars = [*peer, f"polars{ending}", site, logs, site / "rows.txt"]
+        runners[channels, "pandas script"] = partial(run, pandas)
+        runners[channels, "bare polars parse"] = partial(run, polars)
+        runners[channels, "metres"] = partial(metres, site, logs, *options)
     rounds = [{name: runner() for name, runner in runners.items()} for _ in range(repeats)]
     best = {name: min(one[name] for one in rounds) for name in runners}
     click.echo(f"{title}, {int((site / 'rows.txt').read_text()):,} rows")
-    for name, result in best.items():
-        show(name, result, best["pandas script"])
+    for (channels, name), result in best.items():
+        show(f"{name}, {channels} channels", result, best[channels, "pandas script"])
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory(dir=site) as aside:
         week = sorted(logs.iterdir())[-7:]
         for path in week:
@@ -78,7 +80,8 @@ def compare(title, site, logs, repeats):
         for path in week:
             (Path(aside) / path.name).rename(path)
         for name in ("again, with the last 7 files new", "again, with no file new"):
-            show(name, metres(site, logs, "--all-channels", cache=cache), best["pandas script"])
+            again = metres(site, logs, "--all-channels", cache=cache)
+            show(name, again, best["all", "pandas script"])
 
 
 def simulate(site, rows):
