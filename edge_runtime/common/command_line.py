@@ -1,5 +1,6 @@
 """What the two command lines share: lazy commands, plain errors and the standard options."""
 
+import errno
 import importlib
 import io
 import pkgutil
@@ -15,6 +16,7 @@ from edge_runtime.common.errors import UserError
 INSTALLED_SITE = Path("/etc/tbm-edge/site.toml")
 INSTALLED_STATE = Path("/var/lib/tbm-edge")
 
+_OF_A_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 _OLDER_PROCESSOR = "Missing required CPU features"
 _REMEDIES = {
     _OLDER_PROCESSOR: "this processor lacks AVX2, which the usual build of polars needs. "
@@ -79,9 +81,10 @@ class PackageCommands(click.Group):
                 raise click.ClickException(remedy) from error
             raise
         except OSError as error:
-            if error.filename is None:
+            if error.filename is None and error.errno not in _OF_A_DISK:
                 raise
+            name = "" if error.filename is None else f"{error.filename}: "
             raise click.ClickException(
-                f"{error.filename}: {error.strerror}. Check the path, your rights to it and the "
-                "free space, and close the file if another program has it open."
+                f"{name}{error.strerror}. Check the path, your rights to it and the free space, "
+                "and close the file if another program has it open."
             ) from error

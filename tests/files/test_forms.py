@@ -105,6 +105,8 @@ def test_a_folder_may_hold_other_files(tmp_path, rows, clean):
     for name in ("Thumbs.db", ".DS_Store", "~$rock.xlsx", "photo.jpg"):
         write(tmp_path / name, bytes(range(256)))
     write(tmp_path / "rock.csv", "chainage,ucs_mpa\n1201.5,120\n")
+    for name in ("baseline.csv", "report/ground.xlsx", "report/ground.json"):
+        write(tmp_path / name, "from,to,rock_class\n1200,1300,V\n")
     write(tmp_path / "empty.csv", "")
     drive = read(site, tmp_path, labels=True)
     assert figures(drive) == clean

@@ -65,12 +65,16 @@ class Cache:
         return None
 
     def put(self, key: str, value: Any) -> None:
-        if self._enabled:
-            with suppress(OSError, UnicodeError):
-                data = msgspec.msgpack.encode(value, enc_hook=pack_array)
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                # No need to wait for the disk: the checksum tells an entry that was cut short.
-                self._path(key).write_bytes(zlib.crc32(data).to_bytes(4) + data)
+        if not self._enabled:
+            return
+        try:
+            data = msgspec.msgpack.encode(value, enc_hook=pack_array)
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # No need to wait for the disk: the checksum tells an entry that was cut short.
+            self._path(key).write_bytes(zlib.crc32(data).to_bytes(4) + data)
+        except (OSError, UnicodeError):
+            with suppress(OSError):
+                self._path(key).unlink()
 
     def prune(self) -> None:
         """Drop the entries that have gone longest unused."""

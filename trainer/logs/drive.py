@@ -13,6 +13,7 @@ from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
+from edge_runtime.site.baseline import baseline_file
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.formulas import Formulas
@@ -56,16 +57,19 @@ def read_drive(
     progress: bool = False,
     use_cache: bool = True,
     core_only: bool = False,
+    not_data: Sequence[Path] = (),
 ) -> Drive:
     """Raises UserError where a file is unfit or the channels disagree with physics.
 
     Mapping notes in exports are always gathered; with `labels`, so is the other rock in DATA.
     With `core_only`, sample logs' channels that have no role are not parsed, and a stretch's
-    `means` hold only the others.
+    `means` hold only the others. The site's own files and `not_data` count only if named.
     """
     place = listed([str(path) for path in paths], 3)
     sources, unread = find_sources(paths)
-    own_files = {site.resolve(site.machine.channels).resolve(), site.path.resolve()}
+    own = [site.resolve(site.machine.channels), site.path, baseline_file(site), *not_data]
+    own += [s.path for s in sources if _is_ground_report(s.path)]
+    own_files = {path.resolve() for path in own if path}
     tables = [
         s for s in sources if s.kind != "export" and (s.named or s.path.resolve() not in own_files)
     ]
@@ -102,6 +106,10 @@ def read_drive(
     drive.channels = site.channels
     cache.prune()
     return drive
+
+
+def _is_ground_report(path: Path) -> bool:
+    return path.name == "ground.xlsx" and path.with_suffix(".json").exists()
 
 
 def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress: bool) -> Drive:
@@ -168,7 +176,7 @@ def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> Non
     if not logged.metres:
         drive.findings += recalibrations(site, [metre.stretch for metre in drive.metres])
     drive.findings += findings
-    drive.labels += exports.mapping_of(recordings)
+    drive.labels += exports.mapping_of([whole])
 
 
 def _joined_or_passed_over(found: LogSet, unread: list[str]) -> list[Event]:
