@@ -60,9 +60,7 @@ def keep_house(
             if fault not in loop.notices:
                 take(fault)
         loop.notices = (*damaged, *lasting)
-        if turn == 0:
-            estimator.warm_up()
-        elif turn == _FREEZE_TURN:
+        if turn == _FREEZE_TURN:
             gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
         elif turn % _RELEASE_TURNS == 0:
             heap.release_free_pages()

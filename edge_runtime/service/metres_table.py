@@ -37,7 +37,7 @@ def _metres(
             estimator.look_for_model()
         estimator.use_notes(reading.notes(db))
         in_progress = [
-            ShownMetre(metre, estimator.estimate(metre), bool(metre.fault))
+            ShownMetre(metre, estimator.estimate(metre, found[0].trail), bool(metre.fault))
             for metre in builder.finish().metres
         ]
     return [*reading.metres(db, drive), *in_progress]

@@ -5,10 +5,13 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from edge_runtime.boring.places import Places
 from edge_runtime.boring.records import Phase, Stretch
@@ -27,7 +30,10 @@ from edge_runtime.store.records import (
     decode_json,
 )
 
+T = TypeVar("T")
+
 _MOST_MEMBER_BYTES = 500e6
+_WIDER_THAN_OTHER_ARRAYS = 16
 
 
 @dataclass
@@ -56,12 +62,15 @@ class RawSamples(NamedTuple):
     values: Floats
 
 
-def read_exports(paths: Iterable[Path]) -> list[ExportedDrive]:
-    """Each drive in these exports; those of one PC in the order bored. Reads no raw samples."""
+def read_exports(paths: Iterable[Path], roles_only: bool = False) -> list[ExportedDrive]:
+    """Each drive in these exports; those of one PC in the order bored. Reads no raw samples.
+
+    With `roles_only`, channels that have no role may be left out of the setups and the means.
+    """
     drives: dict[str, _Gathered] = {}
     for file in sorted({_records_file(path) for path in paths}, key=_age, reverse=True):
         with _opened(file) as (archive, header):
-            _gather(file, archive, header, drives)
+            _gather(file, archive, header, drives, roles_only)
     found = [gathered.whole() for gathered in drives.values()]
     return sorted(found, key=lambda drive: (drive.machine, drive.database, drive.number))
 
@@ -94,6 +103,23 @@ def read_samples(folders: Iterable[Path]) -> Iterator[RawSamples]:
                     yield RawSamples(drive, header.setups[run.setup], times_s, codec.decode(rows))
 
 
+class _Decoder:
+    """Of the records made under one setup. Most of its time goes to the means of every channel."""
+
+    def __init__(self, setup: Setup, roles_only: bool) -> None:
+        self._setup, self._width = setup, -1
+        if roles_only and len(setup.channels) > _WIDER_THAN_OTHER_ARRAYS:
+            self._pick = itemgetter(*(n for n, one in enumerate(setup.channels) if one.role))
+            self._setup = replace(setup, channels=self._pick(setup.channels))
+            self._width = len(setup.channels)
+
+    def read(self, data: bytes, kind: type[T]) -> tuple[Setup, T]:
+        return self._setup, decode(data, kind, self._array)
+
+    def _array(self, _: type, numbers: list[float]) -> Floats:
+        return np.array(self._pick(numbers) if len(numbers) == self._width else numbers)
+
+
 class _Gathered:
     """One drive, from its latest export and then from each earlier one, which may hold more."""
 
@@ -124,8 +150,13 @@ class _Gathered:
 
 
 def _gather(
-    file: Path, archive: zipfile.ZipFile, header: layout.ExportHeader, drives: dict[str, _Gathered]
+    file: Path,
+    archive: zipfile.ZipFile,
+    header: layout.ExportHeader,
+    drives: dict[str, _Gathered],
+    roles_only: bool,
 ) -> None:
+    decoders = {key: _Decoder(setup, roles_only) for key, setup in header.setups.items()}
     known = [drives[drive.uid].drive.database for drive in header.drives if drive.uid in drives]
     database = known[0] if known else header.drives[0].uid
     rest = decode(archive.read("in-progress"), layout.InProgress)
@@ -143,14 +174,14 @@ def _gather(
         rows = msgspec.msgpack.decode(archive.read(name), type=list[layout.Stored])
         last_of = {number: key for key, number, *_ in rows}
         for key, number, setup_id, data in rows:
-            drive, setup = by_number.get(number), header.setups.get(setup_id)
-            if drive is None or setup is None:
+            drive, decoder = by_number.get(number), decoders.get(setup_id)
+            if drive is None or decoder is None:
                 continue  # recovered from a damaged database, without what explains it
             if name.startswith("slices/"):
                 if key not in drive.slices:
-                    drive.slices[key] = setup, decode(data, Stretch)
+                    drive.slices[key] = decoder.read(data, Stretch)
             elif key not in drive.metres or key == last_of[number]:
-                drive.add_metre(file, key, setup, decode(data, ShownMetre))
+                drive.add_metre(file, key, *decoder.read(data, ShownMetre))
     for number, notes in decode_json(archive.read("notes.json"), dict[int, list[Note]]).items():
         by_number[number].notes |= {note.id: note for note in notes}
     for event in decode_json(archive.read("events.json"), list[layout.ExportedEvent]):

@@ -6,6 +6,7 @@ A field that is added later needs a default, so that older records still open.
 import hashlib
 import secrets
 import zlib
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 from edge_runtime.boring.records import CORE_ROLES, Metre
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
+from edge_runtime.models.trail import Trail
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
@@ -66,9 +68,6 @@ class DriveKey(msgspec.Struct, frozen=True):
     uid: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
 
 
-Drive = DriveKey
-
-
 class ShownMetre(msgspec.Struct, frozen=True):
     metre: Metre
     estimate: Estimate | None = None
@@ -102,15 +101,20 @@ class Checkpoint(msgspec.Struct, frozen=True):
     last_row: bytes = b""
     anchor: ClockAnchor | None = None
     bookmark: str = ""  # where a followed folder stands
+    trail: Trail = Trail()  # what the estimates carry on from the metres before
 
 
 def encode(record: object) -> bytes:
     return zlib.compress(msgspec.msgpack.encode(record, enc_hook=np.ndarray.tolist), 1)
 
 
-def decode(data: bytes, kind: type[T]) -> T:
+def _array(_: type, numbers: list[float]) -> Any:
+    return np.array(numbers)
+
+
+def decode(data: bytes, kind: type[T], array: Callable[[type, Any], Any] = _array) -> T:
     try:
-        return msgspec.msgpack.decode(zlib.decompress(data), type=kind, dec_hook=_array)
+        return msgspec.msgpack.decode(zlib.decompress(data), type=kind, dec_hook=array)
     except msgspec.ValidationError as error:
         raise UnknownRecord(str(error)) from error
     except (zlib.error, msgspec.DecodeError, TypeError) as error:
@@ -124,7 +128,3 @@ def decode_json(text: str | bytes, kind: type[T]) -> T:
         raise UnknownRecord(str(error)) from error
     except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
         raise DamagedRecord(str(error)) from error
-
-
-def _array(_: type, numbers: Any) -> Any:
-    return np.array(numbers)

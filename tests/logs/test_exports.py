@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from edge_runtime.common.errors import UserError
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
+from tests.support.plc import CHANNELS
 from tests.support.recording import record
 from tests.support.runs import drive_site, plain, short_drive, stored_metres
 from trainer.cli import commands
@@ -101,3 +102,17 @@ def test_a_mapping_keeps_to_the_ground_that_it_was_made_on(site, bore, tmp_path)
         end_m = next(metre.bored_m for metre in both.metres if metre.to_m == 105)
         assert label.bored_m == pytest.approx((end_m - 2, end_m), abs=0.05)
         assert (note.from_bored_m, note.to_bored_m) == pytest.approx(label.bored_m, abs=0.05)
+
+
+def test_only_the_channels_with_a_role_give_the_same_metres(tmp_path):
+    header, *rows = CHANNELS.splitlines()
+    others = [f"other{n},,,{16 + 2 * n},float32" for n in range(20)]
+    site = drive_site(tmp_path / "site", "\n".join([header, *others, *rows]))
+    time_s, values = short_drive()
+    record(site, tmp_path / "state", time_s, np.hstack([np.ones((len(values), 20)), values]))
+    folder = write_export(tmp_path / "state", site, tmp_path).folder
+    every, core = (read_drive([folder], site, core_only=only) for only in (False, True))
+    for wide, narrow in zip(every.slices[1:], core.slices[1:], strict=True):
+        np.testing.assert_array_equal(narrow.core, wide.core)
+        np.testing.assert_array_equal(narrow.means[-4:], wide.means[-4:])
+        assert len(narrow.means) < 10 and wide.means[0] == 1

@@ -58,7 +58,7 @@ def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recordi
     recordings: list[Recording] = []
     findings: list[Event] = []
     later_ground: set[float] = set()
-    drives = read_exports(paths)
+    drives = read_exports(paths, roles_only=all(channel.role for channel in site.channels))
     for drive in drives:
         _check_machine(place, drive, site)
     for drive in reversed(_of_one_machine(drives, site, findings)):
@@ -145,8 +145,8 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
 
     def as_the_site(setup: Setup, stretch: Stretch) -> Stretch:
         columns, factors = sources[id(setup)]
-        means, counts = np.append(stretch.means, np.nan), np.append(stretch.counts, 0)
-        stretch = replace(stretch, means=means[columns] * factors, counts=counts[columns])
+        means, counts = stretch.means[columns] * factors, stretch.counts[columns] * (columns >= 0)
+        stretch = replace(stretch, means=means, counts=counts)
         if stretch.metre in doubted:
             stretch = with_faults(site, stretch, [DISAGREED])
         return as_declared(site, setup.boring.recalibrations, [stretch])[0]
@@ -166,7 +166,10 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
 
 
 def _sources(setup: Setup, site: Site) -> tuple[Ints, Floats]:
-    """For each channel of the site: its column in the recording (-1: none), and a unit factor."""
+    """For each channel of the site: its column in the recording (-1: none), and a unit factor.
+
+    The factor of a channel that was not recorded is NaN.
+    """
 
     def key(channel: Channel) -> tuple[str, str]:
         if channel.role in UNIT_FACTORS:
@@ -179,7 +182,7 @@ def _sources(setup: Setup, site: Site) -> tuple[Ints, Floats]:
         setup.channels[column].standard_factor / channel.standard_factor
         for column, channel in zip(columns, site.channels, strict=True)
     ]
-    return np.array(columns), np.array(factors)
+    return np.array(columns), np.where(np.array(columns) < 0, np.nan, factors)
 
 
 def _mapping(place: str, drive: ExportedDrive) -> list[Label]:
