@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -181,3 +183,8 @@ def test_salvage_needs_no_page_of_the_schema(site, tmp_path, page):
     with connection.connect(state) as db:
         assert plain(list(reading.metres(db, 1))) == before[0]["metres"]
         assert plain(reading.note_history(db, 1)) == before[1]
+
+
+def test_the_migrations_library_does_not_bring_pandas_into_the_service():
+    script = "import sys, edge_runtime.service.service; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
