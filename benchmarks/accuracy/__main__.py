@@ -5,17 +5,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks.accuracy import field, simulated
+from benchmarks.accuracy import classes, field, simulated
 
 FIELD = {
-    "classes": field.classes,
-    "transfer": field.transfer,
-    "weak-ground": field.weak_ground,
+    "classes": classes.forward,
+    "transfer": classes.transfer,
     "leak": field.leak,
     "speed": field.speed,
 }
 SIMULATED = {
     "strength": simulated.strength,
+    "simulated-classes": simulated.classes,
     "unrelated": simulated.unrelated,
     "causality": simulated.causality,
     "fcm": simulated.fcm,

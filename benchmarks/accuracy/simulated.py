@@ -11,7 +11,7 @@ from nacl.signing import SigningKey
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.history import assess_all
-from edge_runtime.models.inference import Model
+from edge_runtime.models.inference import Model, starter_model
 from trainer.evaluation.prediction import predict
 from trainer.library.train import write_folder
 from trainer.library.training import train_drive
@@ -69,6 +69,29 @@ def strength():
     for place, name in enumerate(TARGETS[:2]):
         yield f"mean, {name}: {_told(np.mean(found[place::2], axis=0))}"
     yield "wanted for ucs_mpa: at most 12 % against the truth, coverage from 72 to 90 %"
+
+
+def classes():
+    """As above, for the class. The simulator's rock is not the starter's, so training must move."""
+    for seed in SEEDS[:3]:
+        simulated = SimulatedDrive(seed, 2400, interval_s=30, rock_samples=400)
+        drive, site, end_m = bore(simulated), simulated.site, START_CHAINAGE_M + 1800
+        rock = labels(simulated.rock_samples()[:300])
+        bundle, results = train_drive(before(drive, end_m), rock, site)
+        later = [metre for metre in drive.metres if metre.stretch.from_m >= end_m]
+        true = {int(at): name for at, name in simulated.truth()["chainage_m", "rock_class"].rows()}
+        truth = np.array([true.get(int(metre.stretch.chainage_m)) for metre in later])
+        weak, told = np.isin(truth, site.rock.weak_classes), []
+        for name, model in (("starter", starter_model(site)), ("trained", Model(*bundle, site))):
+            found = predict(model, later, site)
+            chance = np.array([one.weak_chance for one in found], float)
+            told.append(f"{name} Brier {np.nanmean((chance - weak) ** 2):.3f}")
+        seen = [label.value for label in rock.labels["rock_class"]]
+        yield (
+            f"seed {seed}: {', '.join(told)}; {results.targets['rock_class'].method} is right "
+            f"{np.mean(truth == [one.rock_class for one in found]):.2f}, the commonest class "
+            f"{np.mean(truth == max(seen, key=seen.count)):.2f}; weak rock is {weak.mean():.2f}"
+        )
 
 
 def _pairs(table, name, by_metre):
@@ -141,5 +164,5 @@ def training_time():
     wall_s, cpu_s = time.perf_counter() - started[0], time.process_time() - started[1]
     yield (
         f"{len(drive.metres):,} metres x {len(simulated.site.channels)} channels, 500 labels a "
-        f"target: {wall_s:.0f} s, {cpu_s:.0f} s of CPU (wanted: under 120 s)"
+        f"target: {wall_s:.0f} s, {cpu_s:.0f} s of CPU (wanted: under 20 s)"
     )

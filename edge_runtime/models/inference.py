@@ -59,7 +59,14 @@ class _Belief(NamedTuple):
 class Model:
     """Where the bundle gives no rock class, the starter stands in."""
 
-    def __init__(self, manifest: Manifest, files: abc.Mapping[str, bytes], site: Site) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        files: abc.Mapping[str, bytes],
+        site: Site,
+        starter_files: abc.Mapping[str, bytes] | None = None,
+    ) -> None:
+        """`starter_files` replace the shipped ones, for a test on ground that those have seen."""
         self.manifest, self.serial, self.files, self._site = manifest, manifest.serial, files, site
         self._chains = dict(manifest.parts)
         self._by_starter = ROCK_CLASS not in manifest.parts
@@ -71,7 +78,8 @@ class Model:
         self._no_starter = starter.why_not_for(site.machine) if self._by_starter else None
         if self._by_starter and not self._no_starter:
             parts = self._chains[ROCK_CLASS] = starter.description().parts
-            files = {**files, **{p.file: (starter.FOLDER / p.file).read_bytes() for p in parts}}
+            shipped = {part.file: (starter.FOLDER / part.file).read_bytes() for part in parts}
+            files = {**files, **(starter_files or shipped)}
             self._spread = starter.spread(site.rock)
             steps = dict(zip(self.classes, starter.steps(site.rock), strict=True))
             self._mapped_as = steps if manifest.starter_class else {}

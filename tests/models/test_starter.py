@@ -121,16 +121,17 @@ def test_with_a_mapping_it_gives_any_of_the_sites_classes(rock):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "old", "new"), [(GOOD, WEAK, "III", "IV"), (WEAK, GOOD, "IV", "III")]
+    ("before", "after", "old", "new", "within_m"),
+    [(GOOD, WEAK, "III", "IV", 4), (WEAK, GOOD, "IV", "III", 8)],
 )
 def test_the_class_follows_a_real_change_within_metres_though_the_mapping_lags(
-    before, after, old, new
+    before, after, old, new, within_m
 ):
     mappings = [Mapping(old, 30.0, 5, 1000.0)] * 90
     found = starter_model(SITE).estimates(drive((70, before), (20, after)), mappings)
     classes = [one.rock_class for one in found]
     assert classes[:70] == [old] * 70
-    assert classes[75:] == [new] * 15
+    assert classes[70 + within_m :] == [new] * (20 - within_m)
 
 
 def test_one_by_one_from_a_bounded_trail_is_the_same_as_all_at_once():

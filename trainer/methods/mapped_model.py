@@ -13,7 +13,7 @@ from trainer.methods.choice import Prior, fit_choice, stretch_count, with_likeli
 
 MAPPED_INPUTS = MAPPING_INPUTS[:5]  # the class, load ratio, distance behind, changes and their span
 # Before any data: believe the machine, and a mapping that fades as changes grow likely.
-PLAIN_WEIGHTS = (1.0, 1.0, 1.0, -1.0, 1.0, -1.0)
+PLAIN_WEIGHTS = (1.0, 1.0, 1.0, -1.0, 1.0, 2.5)
 
 _PRECISION = 1.0
 _NEAREST_M = 5.0  # a boundary is not mapped more finely than this
@@ -64,7 +64,10 @@ class MappedClassModel(Traceable):
         )
         apart = np.abs(np.subtract.outer(self.steps, self.steps)).astype(np.float64)
         same_step = (apart == 0).astype(np.float64)
-        side = found @ (self.weak[:, None] == self.weak).astype(np.float64)
+        same_side = (self.weak[:, None] == self.weak).astype(np.float64)
+        side = found @ same_side
+        # Loads that have fallen since good rock was mapped, or risen since weak rock was.
+        toward_other_side = np.log(load_ratio) * look_up(2.0 * self.weak[:, None] - 1, mapped)
         as_mapped = look_up(same_step, mapped)
         change_rate = (changes + _USUAL_CHANGES) / (span_m + _USUAL_SPAN_M)
         terms = [
@@ -73,7 +76,7 @@ class MappedClassModel(Traceable):
             as_mapped,
             as_mapped * np.log((behind_m + _NEAREST_M) * change_rate / _USUAL_CHANCE),
             -look_up(apart, mapped),  # rock seldom skips a class
-            clip(np.log(load_ratio), -1, 1) * self.weak,  # how the loads have moved since
+            look_up(1 - same_side, mapped) * clip(toward_other_side, 0, 1),
         ]
         favoured = found * look_up(1 + (MAPPED_ODDS - 1) * np.eye(len(apart)), mapped)
         return terms, favoured / (favoured @ same_step)

@@ -1,0 +1,107 @@
+"""Rock class on the two field tunnels. The shipped starter has seen them, so it is refitted."""
+
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.metrics import roc_auc_score
+
+from edge_runtime.models.inference import Model
+from edge_runtime.site.config import load_site
+from trainer.evaluation.baselines import simple_answers
+from trainer.evaluation.folds import forward_folds
+from trainer.evaluation.prediction import predict
+from trainer.evaluation.samples import match
+from trainer.evaluation.scores import class_score, just_after_change
+from trainer.export.starter import ROCK_FILES, fit_starter, read_tunnel, starter_files
+from trainer.library.training import Options, train_drive
+from trainer.logs.drive import Drive, read_drive
+from trainer.methods.class_model import class_shares, weak_flags
+from trainer.methods.starter import Starter
+from trainer.rock.labels import RockLog
+from trainer.rock.reading import read_rock_files
+
+TRUST_IN_LAST_MAPPING = 0.8
+
+
+@cache
+def tunnels(data):
+    return {name: read_tunnel(data, name) for name in ROCK_FILES}
+
+
+def forward(data):
+    """Six blocks. The last five are estimated by the cab's code, with a model trained on what
+    lies over 50 m behind its start, and a starter fitted on that and on the other tunnel."""
+    for name, rock_file in ROCK_FILES.items():
+        site = load_site(data / name)
+        drive = read_drive([data / name / "cycles.csv"], site, use_cache=False)
+        labels = read_rock_files([data / name / rock_file], site).labels["rock_class"]
+        pairs, classes = match(labels, drive, site)[0], site.rock.classes
+        truth = np.array([classes.index(label.value) for _, label in pairs])
+        own, others = tunnels(data)[name], [t for n, t in tunnels(data).items() if n != name]
+        rows = [metre.stretch.metre for metre, _ in pairs]
+        last = simple_answers("rock_class", pairs, labels, site)["last-mapping"]
+        found, methods, folds = {}, [], forward_folds(own.bored_m)
+        for fold in folds:
+            start = fit_starter([*others, own.before(fold.cut_m)])
+            behind = Drive([m for m in drive.metres if m.stretch.bored_m < fold.cut_m])
+            edge_m = behind.metres[-1].stretch.chainage_m  # both drives count down
+            known = [replace(x, from_m=max(x.from_m, edge_m)) for x in labels if x.to_m > edge_m]
+            rock = RockLog({"rock_class": known})
+            bundle, results = train_drive(behind, rock, site, Options(start=start))
+            target = results.targets["rock_class"]
+            methods.append(
+                f"{target.method}/{target.method_with_mapping}" if target.use else "none"
+            )
+            commonest = np.tile(class_shares(truth[fold.train], len(classes)), (len(fold.test), 1))
+            answers = {"commonest class": commonest}
+            model = Model(*bundle, site, starter_files(start))
+            for how, mapping in (("ours, alone", []), ("ours, with mapping", labels)):
+                estimates = predict(model, drive.metres, site, mapping)
+                answers[how] = _chances([estimates[rows[row]] for row in fold.test], commonest)
+            marks = last[fold.test, None] == np.arange(len(classes))
+            trust = TRUST_IN_LAST_MAPPING * marks.any(axis=1, keepdims=True)
+            answers["last mapping"] = trust * marks + (1 - trust) * commonest
+            for how, chances in answers.items():
+                found.setdefault(how, []).append(chances)
+        tested = np.concatenate([fold.test for fold in folds])
+        after = just_after_change(truth, own.bored_m)[tested]
+        for how, blocks in found.items():
+            yield f"{name}, {how}: {_told(truth[tested], np.vstack(blocks), site, after)}"
+        yield f"{name}: {len(tested):,} cycles; by fold, alone/with mapping: {', '.join(methods)}"
+
+
+def _chances(estimates, commonest):
+    """Where the cab gives no class, the commonest stands in."""
+    return np.array([
+        list(one.class_probabilities.values()) or usual
+        for one, usual in zip(estimates, commonest, strict=True)
+    ])  # fmt: skip
+
+
+def _told(truth, chances, site, after):
+    answers = np.column_stack([chances.argmax(axis=1), chances])
+    score = class_score(truth, answers, weak_flags(site.rock), after)
+    return (
+        f"accuracy {score.accuracy:.3f}, stated {score.confidence:.3f}, log loss "
+        f"{score.log_loss:.3f}, Brier {score.weak_brier:.3f}, weak called good "
+        f"{score.weak_called_good:.2f}, after a change {score.after_change_accuracy:.2f}, "
+        f"changes {score.changes} (mapping {score.mapped_changes})"
+    )
+
+
+def transfer(data):
+    """The starter fitted on one tunnel and tried on the other, from machine data alone."""
+    for name, tunnel in tunnels(data).items():
+        start = fit_starter([one for other, one in tunnels(data).items() if other != name])
+        chance, weak = (
+            Starter(start).predict_proba(tunnel.rows)[:, 2:].sum(axis=1),
+            tunnel.steps > 1,
+        )
+        balanced = ((chance[weak] >= 0.5).mean() + (chance[~weak] < 0.5).mean()) / 2
+        thrust, penetration = tunnel.rows[:, 0], tunnel.rows[:, 2]
+        yield (
+            f"tried on {name}: AUC {roc_auc_score(weak, chance):.3f} (wanted: 0.90), balanced "
+            f"accuracy {balanced:.3f} (wanted: 0.75), Brier {np.mean((chance - weak) ** 2):.3f}; "
+            f"FPI alone has AUC {roc_auc_score(weak, -thrust / penetration):.3f}"
+        )
