@@ -25,7 +25,7 @@ Tasks = queue.SimpleQueue[Callable[[], object]]  # what other threads ask the lo
 
 _SOONEST_PUBLISH_S = 0.45
 _LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it
-_FEED_S = 1.5  # of sample time: two rows cost no more to work through than one
+_FEED_S = 1.5  # two rows cost no more to work through than one
 _PROVISIONAL_S = 5.5  # so that at 1 Hz it follows each third feed, while the caches are warm
 
 
@@ -105,7 +105,7 @@ class PollingLoop:
 
     def _publish(self, now_s: float) -> None:
         recorder, estimator, writer = self._recorder, self._estimator, self._writer
-        if recorder.unfed_span_s >= _FEED_S or recorder.builder.phase is Phase.UNKNOWN:
+        if now_s - recorder.fed_at_s >= _FEED_S or recorder.builder.phase is Phase.UNKNOWN:
             recorder.feed()
         for event in self._gatherer.news(now_s):
             recorder.tell(event, limited=True)

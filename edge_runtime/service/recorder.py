@@ -66,7 +66,7 @@ class Recorder:
         self.next_sample = self._batch_first = stored.next_sample
         self.bookmark = self._stored_bookmark = stored.bookmark  # of a followed log
         self.values: Floats | None = None  # of the last sample fed
-        self._fed_time_s = math.nan
+        self.fed_at_s = -math.inf  # by the monotonic clock
         self._unfed_times_s: list[float] = []
         self._unfed_rows: list[bytes] = []
         self._batch, self._batch_data = Batch(), bytearray()
@@ -87,11 +87,6 @@ class Recorder:
     @property
     def drive(self) -> int:
         return self._checkpoint.drive.id
-
-    @property
-    def unfed_span_s(self) -> float:
-        """How far the builder is behind the last sample. Infinite before it has had one."""
-        return math.inf if self.values is None else abs(self.time_s - self._fed_time_s)
 
     @property
     def has_news(self) -> bool:
@@ -125,7 +120,7 @@ class Recorder:
             return
         values = self._codec.decode(b"".join(self._unfed_rows))
         self._unfed_times_s, self._unfed_rows, self.values = [], [], values[-1]
-        self._fed_time_s = times_s[-1]
+        self.fed_at_s = time.monotonic()
         output = self.builder.feed(np.array(times_s), values)
         first = self.next_sample - len(times_s)
         self._batch.phases |= self._phase_log.follow(first, times_s, output.phase_changes)

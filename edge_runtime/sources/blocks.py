@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -82,12 +84,13 @@ class Item(NamedTuple):
     columns: tuple[int, ...]
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """One request."""
 
     items: tuple[Item, ...]
 
-    @property
+    @cached_property
     def place(self) -> Place:
         first, last = self.items[0].place, self.items[-1].place
         return Place(first.table, first.start, last.end - first.start)
@@ -190,10 +193,12 @@ class Layout:
                 self._masks[span] = 0xFF if bit is None else 1
             reply_start += device.reply_bytes(block.place)
         read = {column for block in blocks for column in block.columns}
+        self._has_bits = bool((self._masks != 0xFF).any())
         self._flags = codec.flags(codec.spans.keys() - read)
 
     def row(self, replies: bytes) -> bytes:
         octets = np.frombuffer(replies, np.uint8).take(self.sources)
-        octets >>= self.shifts
-        octets &= self._masks
+        if self._has_bits:
+            octets >>= self.shifts
+            octets &= self._masks
         return octets.tobytes() + self._flags

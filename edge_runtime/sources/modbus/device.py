@@ -11,7 +11,7 @@ from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.registers import BIT_TABLES, TABLE_SIZE, Place, place_of, written_address
 from edge_runtime.sources.blocks import Device, Spot, Unanswered
-from edge_runtime.sources.modbus.frames import FUNCTION_CODES, READ_REQUEST, reply_head
+from edge_runtime.sources.modbus.frames import read_request, reply_head
 from edge_runtime.sources.modbus.link import (
     WRONG_REPLY,
     Contradicted,
@@ -26,7 +26,7 @@ from edge_runtime.sources.source import LinkError, no_reply
 _REFUSALS = (1, 2, 3, 4)  # illegal function, address or count; failure, which some PLCs send too
 _BUSY = {5: "it is still working on an earlier request", 6: "it is busy"}
 _GATEWAY_FAULTS = {10: "the gateway has no path to it", 11: "it does not answer the gateway"}
-_BUSY_RESTS_S = (0.0, 0.005, 0.01, 0.02, 0.04, 0.08)
+_BUSY_RESTS_S = (0.005, 0.01, 0.02, 0.04, 0.08)
 _QUICK_S, _QUICK_FACTOR = 0.05, 4  # a quick wait is so many times the slowest reply of late
 _SECOND_MASTER = "Check for a second master on the line, or a second device with this number."
 _SPACER_WORDS = (2, 1, 4)  # the widths of values, since some devices give no part of one
@@ -40,11 +40,8 @@ def open_source(site: Site) -> Poller:
 
 
 def modbus_device(plc: Plc) -> "ModbusDevice":
-    return ModbusDevice(plc, TcpLink(plc)) if _is_tcp(plc) else RtuDevice(plc, RtuLink(plc))
-
-
-def _is_tcp(plc: Plc) -> bool:
-    return parse_plc_url(plc.url).scheme == "tcp"
+    is_tcp = parse_plc_url(plc.url).scheme == "tcp"
+    return ModbusDevice(plc, TcpLink(plc)) if is_tcp else RtuDevice(plc, RtuLink(plc))
 
 
 class ModbusDevice(Device):
@@ -89,17 +86,17 @@ class ModbusDevice(Device):
         self._link.close()
 
     def read(self, place: Place, quick: bool = False) -> bytes | None:
-        if place.end > TABLE_SIZE:
+        if place.start >= TABLE_SIZE:  # beside the last address, as `probe` asks
             return None
-        give_up_s = time.monotonic() + self.plc.timeout_s
+        reply, spent_s = self._ask(place, quick), 0.0
         for rest_s in _BUSY_RESTS_S:
-            if rest_s:
-                time.sleep(rest_s)
-            reply = self._ask(place, quick)
-            if reply[0] < 0x80:
-                return reply[2:]
-            if reply[1] not in _BUSY or time.monotonic() > give_up_s:
+            spent_s += self._link.waited_s + rest_s
+            if reply[0] < 0x80 or reply[1] not in _BUSY or spent_s > self.plc.timeout_s:
                 break
+            time.sleep(rest_s)
+            reply = self._ask(place, quick)
+        if reply[0] < 0x80:
+            return reply[2:]
         if reply[1] in _REFUSALS:
             return None
         cause = (_BUSY | _GATEWAY_FAULTS).get(reply[1], "an unknown cause")
@@ -112,13 +109,12 @@ class ModbusDevice(Device):
 
     def _ask(self, place: Place, quick: bool) -> bytes:
         """The reply's PDU: the data that was asked for, or an exception."""
-        request = READ_REQUEST.pack(FUNCTION_CODES[place.table], place.start, place.size)
         wait_s = self.plc.timeout_s
         if quick:
             wait_s = min(wait_s, _QUICK_S + _QUICK_FACTOR * self._slowest_s)
         head = reply_head(place)
         try:
-            reply = self._link.exchange(request, head, wait_s)
+            reply = self._link.exchange(read_request(place), head, wait_s)
         except Silence as silence:
             self._link.close()
             if silence.heard:
@@ -172,7 +168,7 @@ class RtuDevice(ModbusDevice):
         return max(reads_s / _LINE_SHARE, reads_s + spacers * request_s(4))
 
     def read(self, place: Place, quick: bool = False) -> bytes | None:
-        if place.end <= TABLE_SIZE and reply_head(place) in self._heads:
+        if reply_head(place) in self._heads:
             self._space(self._answered or place, reply_head(place))
         return super().read(place, quick)
 

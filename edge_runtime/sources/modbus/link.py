@@ -1,14 +1,13 @@
 """One request and its reply, over Modbus TCP or RTU.
 
-Of pymodbus only the framers are used. Its clients wait by the wall clock, hide why a connection
+Of pymodbus only the RTU framer is used. Its clients wait by the wall clock, hide why a connection
 failed, and unpack each reply a register at a time, which costs more than the rest of a poll.
 """
 
-import logging
 import time
 from abc import ABC, abstractmethod
 
-from pymodbus.framer import FramerRTU, FramerSocket
+from pymodbus.framer import FramerRTU
 from pymodbus.pdu import DecodePDU
 
 from edge_runtime.site.endpoints import parse_plc_url
@@ -16,9 +15,6 @@ from edge_runtime.site.plc import Plc
 from edge_runtime.sources.modbus.frames import TCP_HEADER
 from edge_runtime.sources.modbus.port import Port, open_port
 from edge_runtime.sources.source import disconnected, unreachable
-
-# Faults are reported once, as events. pymodbus would log each of them at every poll.
-logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 Heard = tuple[str, str]  # what came in place of a reply, and the remedy
 
@@ -111,13 +107,13 @@ class Link(ABC):
 
 
 class TcpLink(Link):
-    _framer = FramerSocket(DecodePDU(False))
     _transaction = 0
     _heard: Heard | None = None
 
     def _send(self, port: Port, request: bytes, head: bytes) -> None:
         self._transaction, self._heard = self._transaction % 0xFFFF + 1, None
-        port.send(self._framer.encode(request, self._plc.device_id, self._transaction))
+        header = TCP_HEADER.pack(self._transaction, 0, len(request) + 1, self._plc.device_id)
+        port.send(header + request)
 
     def _take_reply(self) -> bytes | None:
         while len(received := self._received) >= TCP_HEADER.size:

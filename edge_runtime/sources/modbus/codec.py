@@ -1,3 +1,0 @@
-from edge_runtime.sources.rows import Codec
-
-__all__ = ["Codec"]
