@@ -22,6 +22,7 @@ from edge_runtime.sources.source import Reading, in_words_of, ready_source, unre
 
 _NAMED_CHANNELS = 10
 _FIRST_ROWS_S = 1.0  # the longest that a start waits for the further sources
+_CATCHING_UP_S = 0.05
 _MOST_WAITING_ROWS = 200_000  # of a further log, until the log of [plc] reaches their times
 _LIVE = Event("plc_live", "info", "The PLC answers.")
 _ALL_ANSWER = Event("channels_answer", "info", "The PLC answers for every channel again.")
@@ -63,9 +64,9 @@ class WatchedSource:
 class _FurtherSource(WatchedSource):
     def __init__(self, site: Site, name: str, state_dir: Path, by_time: bool) -> None:
         super().__init__(site, name, state_dir)
-        self._by_time = by_time and self.is_log
+        self.by_time = by_time and self.is_log
         self._lock = threading.Lock()
-        self._rows: deque[Sample] = deque(maxlen=_MOST_WAITING_ROWS if self._by_time else 1)
+        self._rows: deque[Sample] = deque(maxlen=_MOST_WAITING_ROWS if self.by_time else 1)
         self._fresh_until_s = -math.inf
         self.caught_up, self.stopping = threading.Event(), threading.Event()
         self.thread = threading.Thread(target=self._run, name=f"source {name}", daemon=True)
@@ -97,7 +98,7 @@ class _FurtherSource(WatchedSource):
 
     def row_for(self, time_s: float | None, is_present: bool, now_s: float) -> bytes | None:
         """Two logs are joined by their times. Otherwise only the present has a partner."""
-        if not self._by_time or time_s is None:
+        if not self.by_time or time_s is None:
             return self._rows[-1][0] if is_present and self.is_fresh(now_s) else None
         with self._lock:
             rows = self._rows
@@ -151,7 +152,11 @@ class Gatherer:
             source.thread.join(_FIRST_ROWS_S)
 
     def poll(self) -> list[Sample]:
-        lead, reading = self.lead, self.lead.poll()
+        lead = self.lead
+        if any(source.by_time and not source.caught_up.is_set() for source in self._further):
+            lead.schedule.due_s = time.monotonic() + _CATCHING_UP_S  # its rows would find no partner
+            return []
+        reading = lead.poll()
         now_s, self.bookmark = time.monotonic(), reading.bookmark or self.bookmark
         state = lead.health.state(now_s)
         samples = [] if state == "frozen" else lead.rows_of(reading)

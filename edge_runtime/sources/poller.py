@@ -33,6 +33,7 @@ from edge_runtime.sources.source import LONGEST_POLL_S, LinkError, Reading, Sour
 
 RETRY_REFUSED_S = 2.0
 RETRY_IGNORED_S = 15.0  # longer, since a gateway may be deaf while it waits for its device
+_RAREST_RETRY_S = 300.0
 _PATIENT_RETRY = 20  # each so many retries waits the whole timeout, in case it is merely slow
 _SEARCH_S = 0.5  # of one poll; a longer search for refused addresses goes on in the next
 _PROBE_POLLS, _PROBE_LOST_POLLS = 100, 4
@@ -74,7 +75,7 @@ class Poller(Source):
         if answered:
             return Reading(self._layout.row(b"".join(replies)))
         remedy = self._device.refusal_remedy or self._device.address_remedy
-        return Reading(fault=None if self.searching else refuses_all(self.plc.url, remedy).event)
+        return Reading(fault=refuses_all(self.plc.url, remedy).event)
 
     def close(self) -> None:
         self._device.close()
@@ -134,6 +135,7 @@ class Poller(Source):
     def _review(self) -> None:
         """Once a search has ended, plan around what it found. Later, retry what it gave up."""
         if not self._settled:
+            self._retries = 0
             columns = sorted(column for item in self._refused for column in item.columns)
             self.refused = tuple(self.site.channels[column].name for column in columns)
             self.refusal_remedy = self._device.refusal_remedy
@@ -160,7 +162,10 @@ class Poller(Source):
             self._put_off_retry()
 
     def _put_off_retry(self) -> None:
-        self._retry_at_s = self._clock() + (RETRY_IGNORED_S if self._ignores else RETRY_REFUSED_S)
+        wait_s = RETRY_IGNORED_S if self._ignores else RETRY_REFUSED_S
+        if not self._refused:  # no channel waits, and a gap that does not exist seldom comes to
+            wait_s = min(wait_s * (1 + self._retries), _RAREST_RETRY_S)
+        self._retry_at_s = self._clock() + wait_s
 
     def _start_over(self) -> None:
         self._blocks, self._refused, self._merged_around, self._settled = self.plan, [], 0, False
