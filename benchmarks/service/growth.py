@@ -20,7 +20,7 @@ DAY_S = 86_400
 
 
 def _boring_only(site, samples, count):
-    """A standing machine packs better, so only rows that advance are kept, a second apart."""
+    """A machine at rest packs better, so only rows that advance are kept, a second apart."""
     speed, torque = site.column_of("speed"), site.column_of("torque")
 
     def advancing(time_s, values):

@@ -154,7 +154,8 @@ class Gatherer:
     def poll(self) -> list[Sample]:
         lead = self.lead
         if any(source.by_time and not source.caught_up.is_set() for source in self._further):
-            lead.schedule.due_s = time.monotonic() + _CATCHING_UP_S  # its rows would find no partner
+            # Its rows would find no partner yet.
+            lead.schedule.due_s = time.monotonic() + _CATCHING_UP_S
             return []
         reading = lead.poll()
         now_s, self.bookmark = time.monotonic(), reading.bookmark or self.bookmark

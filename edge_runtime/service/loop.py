@@ -153,5 +153,6 @@ class PollingLoop:
             self._provisional_basis, self._provisional_at_s = basis, now_s
             self._provisional_bored_m = builder.bored_m
             metre = builder.provisional()
-            self._provisional = metre, self._estimator.estimate(metre) if metre else None
+            estimate = self._estimator.estimate(metre, self._recorder.trail) if metre else None
+            self._provisional = metre, estimate
             self._recorder.note_warnings(metre)

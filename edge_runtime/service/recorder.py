@@ -14,6 +14,7 @@ from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Metre, Output
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.events import Event
+from edge_runtime.models.trail import Trail
 from edge_runtime.service.clock import SampleClock
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
@@ -64,6 +65,7 @@ class Recorder:
             stored = replace(stored, last_row=b"")
         self._clock = SampleClock(self._site, stored)
         self.next_sample = self._batch_first = stored.next_sample
+        self.trail = stored.trail
         self.bookmark = self._stored_bookmark = stored.bookmark  # of a followed log
         self.values: Floats | None = None  # of the last sample fed
         self.fed_at_s = -math.inf  # by the monotonic clock
@@ -151,6 +153,7 @@ class Recorder:
     def _new_drive(self) -> Event:
         """End the drive with its metre in progress, and begin the next with nothing behind it."""
         self._keep(self.builder.finish())
+        self.trail = Trail()
         self._seal()
         self._checkpoint = replace(self._checkpoint, drive=DriveKey(self.drive + 1))
         self._begin(MetreBuilder(self._site))
@@ -175,6 +178,7 @@ class Recorder:
                 last_row=self._clock.row,
                 anchor=self._clock.anchor,
                 bookmark=self.bookmark,
+                trail=self.trail,
             )
         return batch
 
@@ -200,7 +204,9 @@ class Recorder:
             self._batch.slices.append((drive, setup, stretch))
         for metre in output.metres:
             self._estimator.wait_for_first_look()
-            shown = ShownMetre(metre, self._estimator.estimate(metre), bool(metre.fault))
+            estimate = self._estimator.estimate(metre, self.trail)
+            self.trail = self.trail.after(metre, estimate)
+            shown = ShownMetre(metre, estimate, bool(metre.fault))
             self._batch.metres.append((drive, setup, shown))
         for time_s, event in output.events:
             self._journal.add_limited(event, time_s, time_s)
