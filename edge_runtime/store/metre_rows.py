@@ -76,7 +76,8 @@ class _EstimateOnly(msgspec.Struct):
 def add_later_columns(db: sqlite3.Connection) -> None:
     """Those that format 1 lacked, filled from its records."""
     _add_columns(db, {column.stored: column.kind for column in COLUMNS if column.stored})
-    db.execute("UPDATE metres SET fault = ? WHERE channel_fault", (DISAGREED.text,))
+    marked = "fault = ?, weak_ground = NULL, high_friction = NULL"  # as ShownMetre.marked
+    db.execute(f"UPDATE metres SET {marked} WHERE channel_fault", (DISAGREED.text,))
     standard = stored_targets(db)
     estimated = db.execute("SELECT drive, number FROM metres WHERE model NOT NULL").fetchall()
     for key in estimated:
@@ -88,7 +89,7 @@ def add_later_columns(db: sqlite3.Connection) -> None:
                 for column in (c for c in target_columns(own) if c.stored):
                     _add_columns(db, {column.stored: column.kind})
                     change = f"UPDATE metres SET {sql_name(column.stored)} = ? {where}"
-                    db.execute(change, (column.of(None, estimate), *key))
+                    db.execute(change, (plain_cell(column.of(None, estimate)), *key))
 
 
 def _add_columns(db: sqlite3.Connection, kinds: Mapping[str, type]) -> None:

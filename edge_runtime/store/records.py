@@ -75,9 +75,10 @@ class ShownMetre(msgspec.Struct, frozen=True):
 
     @property
     def marked(self) -> Metre:
-        """The metre, with a fault also where its record is too old to name the channel."""
+        """The metre, with a fault and no verdict if its record is too old to name the channel."""
         if self.channel_fault and not self.metre.fault:
-            return replace(self.metre, stretch=replace(self.metre.stretch, faults=(DISAGREED,)))
+            stretch = replace(self.metre.stretch, faults=(DISAGREED,))
+            return replace(self.metre, stretch=stretch, weak_ground=None, high_friction=False)
         return self.metre
 
 

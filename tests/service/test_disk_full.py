@@ -7,7 +7,9 @@ import urllib.error
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from edge_runtime.cli import main
 from edge_runtime.store import connection, damage, raw, reading
 from edge_runtime.store.export import write_export
 from edge_runtime.store.export_reader import read_exports, read_samples
@@ -16,6 +18,7 @@ from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
 from tests.support.runs import drive_site, in_namespaces, results, short_drive, stored_rows
 from tests.support.service import RunningService, stored_samples
+from trainer.cli import commands
 
 
 def small_disk(folder, size):
@@ -132,6 +135,27 @@ def the_stick_fills(folder):
     assert write_export(state, site, stick).samples == len(values)
 
 
+def no_command_leaves_half_a_file(folder):
+    disk, site = small_disk(folder / "disk", "1m"), drive_site(folder / "site")
+    record(site, disk / "state", *short_drive())
+    export = write_export(disk / "state", site, folder).folder
+    places = f"--site {site.path} --state {disk}/state"
+    before = {path for path in disk.rglob("*") if path.is_file()}
+    fill(disk, leave_bytes=4096)  # room for one of the two keys
+    for program, line in [
+        (commands, f"keygen --out {disk}/keys"),
+        (commands, f"simulate --out {disk}/simulated --length-m 5 --interval-s 30"),
+        (commands, f"metres {export} --site {site.path} --out {disk}/metres.xlsx"),
+        (commands, f"samples {export} --out {disk}/raw"),
+        (commands, f"stick {disk} --key {site.resolve('site.key')} --collect"),
+        (main, f"export --out {disk}/metres.csv {places}"),
+    ]:
+        result = CliRunner().invoke(program, line.split(), catch_exceptions=False)
+        assert result.exit_code == 1 and "No space left" in result.stderr, line
+        assert {path for path in disk.rglob("*") if path.is_file()} - before == {disk / "filler"}
+        fill(disk)
+
+
 @pytest.mark.parametrize(
     "story",
     [
@@ -140,6 +164,7 @@ def the_stick_fills(folder):
         keeps_to_a_share_of_the_disk,
         gives_way_on_a_crowded_disk,
         the_stick_fills,
+        no_command_leaves_half_a_file,
     ],
 )
 def test_small_disk(story, tmp_path):
