@@ -27,6 +27,7 @@ _FADE_M = 1000.0
 _HOLD_FADE = 0.98  # a metre: so that a sensor that once stuck is soon expected to move again
 _NORMALS = (*CORE, "tpi", "thrust_per_rev", "bite")
 _NO_NORMALS = [math.nan] * len(_NORMALS)
+_NO_ROW = [math.nan] * (1 + len(CORE))
 # Medians come from counts in bins 1 % wide, from 0.0001 to 9 million.
 _BIN_WIDTH, _LOWEST_LOG, _BINS = 0.01, math.log(1e-4), 2520
 
@@ -57,10 +58,10 @@ class DriveHistory(msgspec.Struct):
         self.holds = self._holds_with(stretch)
         core = stretch.core.tolist()
         logs = np.log([*core, *ground.measures(core).values()])
-        places = np.clip((logs - _LOWEST_LOG) // _BIN_WIDTH, 0, _BINS - 1).astype(np.intp)
+        places = ((logs - _LOWEST_LOG) // _BIN_WIDTH).clip(0, _BINS - 1).astype(np.intp)
         self.bins[np.arange(len(_NORMALS)), places] += 1
         self.metres += 1
-        middles = (self.bins.cumsum(axis=1) >= self.metres / 2).argmax(axis=1)
+        middles = (self.bins.cumsum(axis=1) >= (self.metres + 1) // 2).argmax(axis=1)
         self.medians = np.exp(_LOWEST_LOG + (middles + 0.5) * _BIN_WIDTH).tolist()
         core_logs = logs[: len(CORE)].tolist()
         fade = (
@@ -97,15 +98,15 @@ class DriveHistory(msgspec.Struct):
         for name, mean_log in zip(CORE, self.faded_logs, strict=True):
             context[f"{name}_1km"] = math.exp(mean_log) if self.metres else math.nan
         start_m = stretch.bored_m - stretch.covered_m
-        earlier = [row for row in self.recent if not overlaps or row[0] <= start_m + 1e-6]
+        earlier = [r for r in self.recent if r[0] <= start_m + 1e-6] if overlaps else self.recent
         spans = {"last": earlier[-1:]} | {
             f"{reach}m": [row for row in earlier if row[0] > start_m - reach + 1e-6] or earlier[-1:]
             for reach in _REACHES_M
         }
         for span, rows in spans.items():
-            for place, name in enumerate(CORE, start=1):
-                mean_log = sum(row[place] for row in rows) / len(rows) if rows else math.nan
-                context[f"{name}_{span}"] = math.exp(mean_log)
+            _, *columns = zip(*rows or [_NO_ROW], strict=True)
+            for name, logs in zip(CORE, columns, strict=True):
+                context[f"{name}_{span}"] = math.exp(sum(logs) / len(logs))
         return Metre(
             stretch,
             indices(site.machine, thrust, torque, penetration),

@@ -20,12 +20,13 @@ def trimmed_core(core: Floats) -> tuple[Floats, Floats, int, Ints]:
     Spikes go first: many of them would widen the three-sigma limit until it let them in.
     """
     spikes = _spikes(core)
-    kept = len(core) - spikes.sum(axis=0)
-    centre = (core * ~spikes).sum(axis=0) / kept
-    offsets = (core - centre) * ~spikes
+    calm = ~spikes
+    kept = calm.sum(axis=0)
+    centre = (core * calm).sum(axis=0) / kept
+    offsets = (core - centre) * calm
     squares = np.square(offsets)
     # The small term keeps rounding from trimming a constant channel.
-    sound = (squares <= 9 * squares.sum(axis=0) / kept + 1e-18) & ~spikes
+    sound = (squares <= 9 * squares.sum(axis=0) / kept + 1e-18) & calm
     counts = sound.sum(axis=0)
     shift = (offsets * sound).sum(axis=0) / counts
     variance = (squares * sound).sum(axis=0) / counts - shift**2
@@ -48,17 +49,20 @@ def _spikes(core: Floats) -> Flags:
 def trimmed_means(rows: Floats32) -> tuple[Floats, Ints]:
     """Each column's mean after the 3-sigma trim, and the values behind it. Overwrites `rows`."""
     # Sums of differences from a value of the column keep float32 exact enough, at half the time.
-    origin = np.nan_to_num(np.fmax.reduce(rows[:: max(len(rows) // 8, 1)], axis=0))
+    origin = np.fmax.reduce(rows[:: max(len(rows) // 8, 1)], axis=0)
+    origin[np.isnan(origin)] = 0
     rows -= origin
     absent = np.isnan(rows)
     counts = np.full(rows.shape[1], len(rows), np.int64)
-    gappy = np.flatnonzero(absent.any(axis=0))
-    counts[gappy] -= absent[:, gappy].sum(axis=0)
-    np.copyto(rows, 0, where=absent)
+    if has_gaps := absent.any():
+        gappy = np.flatnonzero(absent.any(axis=0))
+        counts[gappy] -= absent[:, gappy].sum(axis=0)
+        np.copyto(rows, 0, where=absent)
     divisor = np.maximum(counts, 1).astype(np.float32)
     centre = rows.sum(axis=0) / divisor
     rows -= centre
-    np.copyto(rows, 0, where=absent)
+    if has_gaps:
+        np.copyto(rows, 0, where=absent)
     with np.errstate(over="ignore"):
         squares = np.square(rows)
         limit = 9 * squares.sum(axis=0) / divisor

@@ -8,7 +8,7 @@ import polars as pl
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.times import COMPACT, TimeReader, written_time
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")
+_ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?")
 _AROUND_SECONDS = (
     r"^(.*\d(?::\d\d?:|分)|\S+[ _T]\d\d[.-]\d\d[.-]|\d{8}[T _-]?\d{4})(\d\d?(?:[.,]\d+)?)"
     r"(:\d{3}|[^\d:.,].*|)$"
@@ -19,10 +19,9 @@ def read_times(reader: TimeReader, cells: pl.Series, other_half: pl.Series | Non
     """As `TimeReader.seconds`."""
     if other_half is not None:
         return reader.from_parts(_parts(reader, cells), _parts(reader, other_half))
-    if len(cells) and _ISO.fullmatch(cells[0] or ""):
-        moments = cells.str.to_datetime(
-            "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False
-        )
+    if len(cells) and (iso := _ISO.fullmatch(cells[0] or "")):
+        form = f"%Y{iso[1]}%m{iso[1]}%d{iso[2]}%H:%M:%S{'%.f' * bool(iso[3])}"
+        moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         if not moments.has_nulls() and (local_us := moments.to_numpy().view(np.int64)).min() >= 0:
             return reader.from_local(local_us / 1e6)
     counts = cells.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
@@ -34,7 +33,9 @@ def read_times(reader: TimeReader, cells: pl.Series, other_half: pl.Series | Non
 
 
 def written_dates(cells: pl.Series) -> set[str]:
-    return {written_time(cell).date for cell in _by_minute(cells)[0].unique()}
+    """Less those that begin with their year, which leave no doubt."""
+    cells = cells.filter(~cells.str.contains(r"^\d{4}[-/]"))
+    return {written_time(c).date for c in _by_minute(cells)[0].unique()} if len(cells) else set()
 
 
 def _parts(reader: TimeReader, cells: pl.Series) -> Floats:

@@ -68,6 +68,7 @@ class LogFile:
         self.date_order: str | None = site.log.date_order
         self.elsewhere: frozenset[str] = frozenset()  # channels that other devices' logs hold
         self.tally = Tally()
+        self._first_times: dict[str | None, Floats] = {}
 
     def read_as(self, site: Site, wanted: Sequence[Wanted]) -> None:
         """Channels are narrowed only once the log is accepted, so that the verdict is the same."""
@@ -142,7 +143,7 @@ class LogFile:
             return
         column = self.time_columns[0]
         name, example = self.header.names[column], next(iter(self.header.cells(column)), "")
-        for order in [self.date_order] if self.date_order else ORDERS:
+        for order in [self.date_order] if self.date_order else [None, *ORDERS]:
             if np.isfinite(time_s := self.first_times(order)).any():
                 break
         if np.isnan(time_s).all():
@@ -160,7 +161,10 @@ class LogFile:
         return [pl.Series([row[c] for row in rows], dtype=pl.String) for c in self.time_columns]
 
     def first_times(self, date_order: str | None) -> Floats:
-        return read_times(self._time_reader(date_order), *self._first_cells())
+        if date_order not in self._first_times:
+            reader = self._time_reader(date_order)
+            self._first_times[date_order] = read_times(reader, *self._first_cells())
+        return self._first_times[date_order]
 
     def dates(self, whole_file: bool) -> set[str]:
         """The dates as written."""
