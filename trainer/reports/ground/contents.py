@@ -1,0 +1,316 @@
+"""All that the report says, as plain figures and tables. The JSON is these, as they stand."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from edge_runtime.boring.progress import UNRECORDED
+from edge_runtime.boring.records import CORE, INDICES, Metre
+from edge_runtime.boring.strokes import strokes
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.text import quoted
+from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Withheld
+from edge_runtime.site.baseline import Expected
+from edge_runtime.site.config import Site
+from edge_runtime.store.metre_table import COLUMNS, target_columns, targets_of
+from trainer.logs.drive import Drive
+from trainer.reports.ground import geology
+from trainer.reports.ground.pieces import Tunnel, length_m, metre_frame, painted, runs
+from trainer.reports.ground.progress import Period, local_time
+from trainer.reports.ground.scorecard import class_scores, number_scores
+from trainer.rock.labels import CLASS_TARGET, RockLog
+
+_MEASURED = ("from_m", "to_m", *CORE, *INDICES, *geology.WARNINGS, "fault")
+_DECIMALS, _ROUNDING_M = 4, 1e-4
+
+
+class Estimates(NamedTuple):
+    """One for each metre of the drive."""
+
+    source: str  # "cab", "model" or "starter"
+    values: Sequence[Estimate | None]
+    trained_to_m: float | None = None  # up to this chainage, the model has seen the answers
+
+
+class Asked(NamedTuple):
+    from_s: float
+    to_s: float
+    shift_hours: int
+    shift_start_hour: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    site: Site
+    figures: dict[str, Any]
+    tables: dict[str, pl.DataFrame]
+    tunnel: Tunnel
+    pieces: pl.DataFrame  # of the period, each with its metre's values
+
+    @property
+    def targets(self) -> list[str]:
+        """The numbers that were estimated."""
+        return [n.removesuffix("_low") for n in self.pieces.columns if n.endswith("_low")]
+
+    @property
+    def phases(self) -> pl.DataFrame:
+        hours = [item for item in self.figures["hours_by_phase"].items() if item[1]]
+        frame = pl.DataFrame(hours, {"phase": str, "hours": float}, orient="row")
+        frame = frame.sort(pl.col("phase") == UNRECORDED, -pl.col("hours"))
+        return frame.with_columns(share=pl.col("hours") / pl.sum("hours"))
+
+    def as_json(self) -> dict[str, Any]:
+        times = pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
+        tables = {
+            n: t.with_columns(times).to_dicts() for n, t in self.tables.items() if n != "metres"
+        }
+        whole: dict[str, Any] = to_builtins(self.figures) | tables
+        return whole
+
+
+def gather(
+    drive: Drive,
+    site: Site,
+    rock: RockLog,
+    baseline: Sequence[Expected],
+    estimates: Estimates,
+    scored: Estimates,
+    asked: Asked,
+) -> Contents:
+    """`estimates` go into the strip log and the sums, and `scored` into the scorecard."""
+    zone, mapping = site.machine.time_zone, rock.labels.get(CLASS_TARGET, [])
+    if baseline:
+        _check_order(
+            site, [*(one.rock_class for one in baseline), *(str(x.value) for x in mapping)]
+        )
+    tunnel = Tunnel(drive, site.machine.forward)
+    period = Period(drive, tunnel, zone, asked.from_s, asked.to_s)
+    lanes = {
+        "mapped": tunnel.labelled(mapping, [str(label.value) for label in mapping]),
+        "baseline": tunnel.along([(one.from_m, one.to_m, one.rock_class) for one in baseline]),
+        "lithology": tunnel.labelled(rock.lithology, [label.shown for label in rock.lithology]),
+    }
+    middles_m = np.array([s.bored_m - s.covered_m / 2 for s in tunnel.stretches])
+    known = list(painted(lanes, middles_m))
+    metres = _metres(drive, estimates).with_columns(known)
+    values = metres.drop("from_m", "to_m", "bored_m", "end_time", *lanes)
+    pieces = tunnel.pieces(period.start_m, period.end_m, lanes).join(
+        values, "row", "left", maintain_order="left"
+    )
+    within = pl.col("bored_m").is_between(period.start_m + _ROUNDING_M, period.end_m + _ROUNDING_M)
+    if not drive.slices:  # a row that gained no ground still has its time
+        within = pl.col("end_time").is_between(asked.from_s, asked.to_s, "left").fill_null(within)
+        within = pl.lit(True) if asked[:2] == (-math.inf, math.inf) else within
+    own = metres.filter(within)
+    samples = _samples(rock, tunnel)
+    card = _metres(drive, scored).with_columns(known) if scored is not estimates else metres
+    unseen = site.machine.forward * (pl.col("from_m") - (scored.trained_to_m or 0)) > 0
+    card = card.with_columns(tested=within if scored.trained_to_m is None else within & unseen)
+
+    classes = geology.by_class(pieces, site.rock)
+    tables = {
+        "days": period.shifts(24, 0),
+        "shifts": period.shifts(asked.shift_hours, asked.shift_start_hour),
+        "unrecorded": period.unrecorded(),
+        "stops": period.stops(),
+        "classes": classes,
+        "warned_zones": geology.warned_zones(pieces, site.rock),
+        "weak_stretches": geology.weak_stretches(pieces, site.rock),
+        "unmapped": geology.unmapped_stretches(pieces),
+        "lithology": runs(pieces, pl.col("lithology").is_not_null(), ["lithology"]),
+        "against_baseline": geology.against_tender(pieces, site.rock),
+        "worse_than_baseline": geology.worse_stretches(pieces, site.rock),
+        "class_scores": class_scores(card, drive.metres, mapping, site),
+        "number_scores": number_scores(card, drive.metres, samples, site),
+        "sample_next": geology.sample_next(pieces, metres, samples["row"].drop_nulls().to_list()),
+        "samples": samples.filter(pl.col("bored_m").is_between(period.start_m, period.end_m)).drop(
+            "row"
+        ),
+        "notes": _notes(drive, zone, asked),
+        "strokes": _strokes(drive, site, own).with_columns(
+            local_time("start_time", zone), local_time("end_time", zone)
+        ),
+        "metres": own.drop("row").with_columns(local_time("end_time", zone)),
+    }
+
+    def sum_m(where: pl.Expr) -> float:
+        return float(pieces.select(length_m(where)).item())
+
+    poorer, bored_m = geology.steps_poorer(site.rock), period.end_m - period.start_m
+    ends = pl.DataFrame({"at": [period.from_s, period.to_s]}).select(local_time("at", zone))["at"]
+    from_m, to_m = tunnel.ends(period.start_m, period.end_m)
+    named = classes.drop_nulls("rock_class")
+    at_points = [label for label in mapping if label.is_point and label.row is None]
+    figures = {
+        "machine": site.machine.name,
+        "time_zone": zone,
+        "start_time": ends[0],
+        "end_time": ends[1],
+        "from_m": from_m,
+        "to_m": to_m,
+        "bored_m": bored_m,
+        "recorded_m": period.recorded_m,
+        "unrecorded_m": max(bored_m - period.recorded_m, 0.0),
+        "undated_m": max(period.recorded_m - float(tables["days"]["bored_m"].sum()), 0.0),
+        "hours_by_phase": period.hours_by_phase(),
+        "utilisation": period.utilisation(),
+        "metres_by_class": {
+            source: {c: m for c, m in named.select("rock_class", f"{source}_m").iter_rows() if m}
+            for source in geology.CLASS_SOURCES
+        },
+        "metres_without_class": {s: classes[f"{s}_m"][-1] for s in geology.CLASS_SOURCES},
+        "compared_with_baseline_m": sum_m(poorer.is_not_null()) if baseline else None,
+        "worse_than_baseline_m": sum_m(poorer > 0) if baseline else None,
+        "better_than_baseline_m": sum_m(poorer < 0) if baseline else None,
+        "warned_m": {flag: sum_m(pl.col(flag) == 1) for flag in geology.WARNINGS},
+        "fault_m": sum_m(pl.col("fault").is_not_null()),
+        "regular_torque_ratio": site.machine.regular_torque_ratio,
+        "estimated_by": estimates.source,
+        "class_withheld": None if pieces["estimated"].count() else _why_no_class(estimates),
+        "scored": scored.source,
+        "scored_after_m": scored.trained_to_m,
+        "models": sorted({one.model for one in estimates.values if one}),
+        "rock_files": rock.files,
+        "mapped_at_points": len(at_points),
+        "conversions": rock.conversions,
+        "unused_columns": rock.unused_columns,
+        "disagreements": list(dict.fromkeys(rock.disagreements)),
+        "left_out": rock.left_out,
+        "findings": [one.text for one in (*drive.findings, *rock.findings) if one.level != "info"],
+    }
+    rounding = pl.selectors.float().fill_nan(None).round(_DECIMALS)
+    tables = {name: table.with_columns(rounding) for name, table in tables.items()}
+    plain = _plain(to_builtins(figures, builtin_types=[datetime]))
+    return Contents(site, plain, tables, tunnel, pieces)
+
+
+def _check_order(site: Site, names: Sequence[str]) -> None:
+    if odd := next((name for name in names if name not in site.rock.classes), None):
+        raise UserError(
+            f"{site.path}: nothing says whether the class {quoted(odd)} is better or poorer than "
+            "another, so the baseline cannot be compared. List the classes, best first, as "
+            "classes under [rock], and set weak_from."
+        )
+
+
+def _metres(drive: Drive, estimates: Estimates) -> pl.DataFrame:
+    """Warnings are those that the cab gave. As there, unfamiliar ground shows no estimate."""
+
+    def as_warned(metre: Metre) -> Metre:
+        if (shown := drive.shown.get(metre.stretch.metre)) is None:
+            return metre
+        return replace(
+            metre, weak_ground=shown.metre.weak_ground, high_friction=shown.metre.high_friction
+        )
+
+    shown = [one if one and one.familiar is not False else None for one in estimates.values]
+    columns = _columns("bored_m", "end_time", *_MEASURED, "rock_class", WEAK_CHANCE)
+    given = {name for one in shown if one for name in one.numbers}
+    columns += target_columns(name for name in targets_of(shown) if name in given)
+    frame = metre_frame(columns, list(map(as_warned, drive.metres)), shown)
+    return frame.rename({"rock_class": "estimated"}).with_row_index("row").cast({"row": pl.Int64})
+
+
+def _why_no_class(estimates: Estimates) -> Withheld | None:
+    reasons = Counter(one.withheld.get(CLASS_TARGET) for one in estimates.values if one)
+    return max(reasons, key=reasons.__getitem__, default=None)
+
+
+def _columns(*names: str) -> list[Any]:
+    return [next(column for column in COLUMNS if column.name == name) for name in names]
+
+
+def _strokes(drive: Drive, site: Site, own: pl.DataFrame) -> pl.DataFrame:
+    """Those that ended in the metres `own`."""
+    cut = strokes(replace(site, channels=drive.channels), drive.metres, drive.slices)
+    parts = [stroke.metre for stroke in cut]
+    frame = metre_frame(_columns("start_time", "end_time", *_MEASURED), parts, [None] * len(cut))
+    return (
+        frame.insert_column(0, pl.Series("stroke", [stroke.number for stroke in cut], pl.Int64))
+        .insert_column(
+            5, pl.Series("length_m", [p.stretch.length_m or None for p in parts], pl.Float64)
+        )
+        .with_columns(regular=pl.Series([stroke.regular for stroke in cut], dtype=pl.Int64))
+        .filter(
+            np.isin(
+                [p.stretch.metre for p in parts],
+                [drive.metres[n].stretch.metre for n in own["row"]],
+            )
+        )
+    )
+
+
+def _samples(rock: RockLog, tunnel: Tunnel) -> pl.DataFrame:
+    """Each measured or converted number, at the latest pass over its middle."""
+    found = [(name, x) for name, some in rock.labels.items() if name != CLASS_TARGET for x in some]
+    at_m = np.array([label.chainage_m for _, label in found])
+    bored_m = np.full(len(found), np.nan)
+    which, starts_m, _ = tunnel.placed(at_m, at_m)
+    bored_m[which] = starts_m
+    rows = tunnel.row_at(bored_m)
+    table = []
+    for (name, label), place_m, row in zip(found, bored_m.tolist(), rows.tolist(), strict=True):
+        if label.row is not None:
+            row, place_m = label.row, tunnel.stretches[label.row].bored_m
+        kind = label.source or ("range" if label.between else "measured")
+        if place_m == place_m:
+            table.append(
+                (label.chainage_m, place_m, name, label.value, kind, None if row < 0 else row)
+            )
+    schema = {
+        "chainage_m": float,
+        "bored_m": float,
+        "target": str,
+        "value": float,
+        "kind": str,
+        "row": int,
+    }
+    return pl.DataFrame(table, schema, orient="row").sort("bored_m", maintain_order=True)
+
+
+def _notes(drive: Drive, zone: str, asked: Asked) -> pl.DataFrame:
+    rows = [
+        (
+            note.time_s,
+            note.from_m,
+            note.to_m,
+            note.from_bored_m,
+            note.kind,
+            note.rock_class,
+            note.text,
+        )
+        for note in drive.notes
+        if asked.from_s <= (note.time_s or 0) < asked.to_s
+    ]
+    schema = {
+        "time": float,
+        "from_m": float,
+        "to_m": float,
+        "bored_m": float,
+        "note": str,
+        "mapped": str,
+        "text": str,
+    }
+    frame = pl.DataFrame(rows, schema, orient="row").sort("time", maintain_order=True)
+    return frame.with_columns(local_time("time", zone))
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case dict():
+            return {key: _plain(one) for key, one in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+        case float():
+            return round(value, _DECIMALS) + 0.0 if math.isfinite(value) else None
+        case str():
+            return value.encode(errors="replace").decode()  # a file's name may not encode
+    return value
