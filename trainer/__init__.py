@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from edge_runtime.common.errors import UserError
 
-__all__ = ["UserError", "metres", "predict", "train"]
+__all__ = ["UserError", "metres", "predict", "report", "train"]
 
 if TYPE_CHECKING:
     from trainer.library.metres import metres
     from trainer.library.predict import predict
+    from trainer.library.report import report
     from trainer.library.train import train
 else:
 

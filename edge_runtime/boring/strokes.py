@@ -13,12 +13,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.history import assess_against
-from edge_runtime.boring.records import Metre, Stretch
+from edge_runtime.boring.records import SLICE_M, Metre, Stretch
 from edge_runtime.boring.stretches import merge
 from edge_runtime.site.config import Site
 
 RESET_MM = 250.0  # the cylinders are this much shorter on new ground only after a regrip
 _REGRIP_S = 60.0
+_UNSEEN_M = 0.02
 _SHORTEST_STROKE_M = 0.5
 
 
@@ -93,13 +94,28 @@ def _of_slices(site: Site, slices: Sequence[Stretch]) -> tuple[list[float], list
         if begins or not groups:
             groups.append((ring, []))
         groups[-1][1].append(piece)
-    bored = [(ring, merge(parts)) for ring, parts in groups if any(p.samples for p in parts)]
+    bored = [
+        (ring, merge(_as_far_as_seen(site, parts)))
+        for ring, parts in groups
+        if any(part.samples for part in parts)
+    ]
     return [ring for ring, _ in bored], [
         replace(stretch, length_m=max(abs(stretch.to_m - stretch.from_m), stretch.covered_m))
         if abs(stretch.to_m - stretch.from_m) < stretch.length_m + 1
         else stretch  # a survey correction lies between its ends
         for _, stretch in bored
     ]
+
+
+def _as_far_as_seen(site: Site, parts: list[Stretch]) -> list[Stretch]:
+    """A stroke ends where its recording does: at the face, or where an outage began."""
+    while not parts[-1].samples and parts[-1].bored_m > parts[-2].bored_m + 2 * SLICE_M:
+        parts = parts[:-1]
+    *before, last = parts
+    if not before or last.covered_m > abs(last.to_m - last.from_m) - _UNSEEN_M:
+        return parts
+    to_m = last.from_m + site.machine.forward * last.covered_m
+    return [*before, replace(last, to_m=to_m, bored_m=before[-1].bored_m + last.covered_m)]
 
 
 def _pieces(site: Site, slices: Sequence[Stretch]) -> Iterator[tuple[bool, float, Stretch]]:
@@ -109,8 +125,6 @@ def _pieces(site: Site, slices: Sequence[Stretch]) -> Iterator[tuple[bool, float
     unmarked = next((n for n, part in enumerate(slices) if part.cuts), len(slices))
     last_mm, fell = math.nan, False
     for number, part in enumerate(slices):
-        if number == len(slices) - 1:  # the face stands inside it
-            part = replace(part, to_m=part.from_m + site.machine.forward * part.covered_m)
         begins, ring = False, math.nan
         if number < unmarked and column is not None and part.counts[column]:
             stroke_mm = part.means[column] * site.channels[column].standard_factor

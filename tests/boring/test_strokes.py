@@ -65,3 +65,15 @@ def test_the_published_strokes(
     published = [row[names.index("torque ratio [-] mean")] for row in rows]
     assert table["torque_ratio"].to_list() == pytest.approx(published, rel=1e-3)
     assert (table["regular"].sum(), table["fault"].null_count()) == (regular, len(rows))
+
+
+def test_a_stroke_ends_where_an_outage_began():
+    machine = ScriptedMachine(100.3, interval_s=5.0, noise=0.02).strokes(2, **GOOD)
+    end_m, machine.recording = machine.chainage_m, False
+    machine.strokes(2, **GOOD).recording = True
+    output = build(sized_site(), *machine.strokes(1, **GOOD).log())
+    _, before, after = (
+        s.metre.stretch for s in strokes(sized_site(), output.metres, output.slices)
+    )
+    assert (before.to_m, after.to_m) == pytest.approx((end_m, machine.chainage_m), abs=0.05)
+    assert (before.length_m, after.length_m) == pytest.approx((1.8, 1.75), abs=0.1)
