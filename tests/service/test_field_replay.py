@@ -1,18 +1,24 @@
-"""A real log, over Modbus, through the real service."""
+"""A real log, through each source and the real service, beside the office's reading of it."""
 
+import contextlib
+import csv
 import shutil
 import subprocess
 import sys
+import zipfile
 
+import numpy as np
 import pytest
 
 from edge_runtime.site.config import load_site
+from tests.sources.peers.controllers import CONTROLLERS
 from tests.support.plc import free_port
 from tests.support.runs import rows_of
 from tests.support.service import RunningService
 from trainer.logs.logs import read_samples
 from trainer.simulator.replay import Replay
 
+LOG = "20171113.zip"
 PUBLISHED = {
     "thrust_kn": 16_400,
     "torque_knm": 2_895,
@@ -22,28 +28,80 @@ PUBLISHED = {
 }
 
 
-def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(field_data, tmp_path):
-    source = field_data / "yinsong-log"
-    log = source / "20171113.zip"
-    shutil.copyfile(source / "channels.csv", tmp_path / "channels.csv")
-    text = (source / "site.toml").read_text(encoding="utf-8")
-    text = text.replace(":5020", f":{free_port()}").replace(":8080", ":0")
-    text = text.replace("poll_interval_s = 1.0", "poll_interval_s = 0.002")
-    (tmp_path / "site.toml").write_text(text, encoding="utf-8")
-    site = load_site(tmp_path)
-    samples = list(read_samples([log], site))
+@pytest.fixture(scope="module")
+def yinsong(field_data):
+    return field_data / "yinsong-log"
 
-    with Replay(site, samples), RunningService(site.path, tmp_path / "state") as service:
-        count = sum(len(times_s) for times_s, _ in samples)
-        for share in (0.25, 0.5, 0.75, 1):
-            service.wait_for_samples(share * count)
+
+@pytest.fixture(scope="module")
+def samples(yinsong):
+    batches = read_samples([yinsong / LOG], load_site(yinsong))
+    return tuple(map(np.concatenate, zip(*batches, strict=True)))
+
+
+@pytest.fixture(scope="module")
+def office(yinsong, tmp_path_factory):
+    path = tmp_path_factory.mktemp("office") / "metres.csv"
+    command = ["metres", yinsong / LOG, "--site", yinsong, "--out", path]
+    subprocess.run([sys.executable, "-m", "trainer", *command], check=True)
+    return rows_of(path)
+
+
+def site_at(url, yinsong, folder):
+    text = (yinsong / "site.toml").read_text(encoding="utf-8")
+    text = text.replace("tcp://127.0.0.1:5020", url).replace(":8080", ":0")
+    text = text.replace("poll_interval_s = 1.0", "poll_interval_s = 0.002\ntimeout_s = 5")
+    (folder / "site.toml").write_text(text, encoding="utf-8")
+    if not (folder / "channels.csv").exists():
+        shutil.copyfile(yinsong / "channels.csv", folder / "channels.csv")
+    return load_site(folder)
+
+
+@contextlib.contextmanager
+def playing(source, yinsong, samples, folder):
+    """Gives the site, while its source plays the log."""
+    if source == "modbus":
+        site = site_at(f"tcp://127.0.0.1:{free_port()}", yinsong, folder)
+        with Replay(site, [samples]):
+            yield site
+    elif source == "follow":
+        with zipfile.ZipFile(yinsong / LOG) as archive:
+            archive.extractall(folder / "logs")
+        yield site_at((folder / "logs").as_uri(), yinsong, folder)
+    else:  # the channels that have a role, so that a poll is one request and can step the log on
+        listed = rows_of(yinsong / "channels.csv")
+        columns = [n for n, row in enumerate(listed) if row["role"] not in ("", "ignore")]
+        rows = iter(samples[1][:, columns].tolist())
+        with CONTROLLERS[source](folder, [listed[n]["type"] for n in columns]) as peer:
+            with (folder / "channels.csv").open("w", encoding="utf-8") as file:
+                table = csv.DictWriter(file, listed[0])
+                table.writeheader()
+                for column, address in zip(columns, peer.addresses, strict=True):
+                    table.writerow(listed[column] | {"address": address})
+
+            def step(request):
+                if peer.reads_values(request) and (row := next(rows, None)):
+                    peer.show(row)
+
+            peer.relay.on_request = step
+            yield site_at(peer.url, yinsong, folder)
+
+
+@pytest.mark.parametrize("source", ["modbus", "follow", "s7", "opcua", "slmp"])
+def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(
+    source, yinsong, samples, office, tmp_path
+):
+    with (
+        playing(source, yinsong, samples, tmp_path) as site,
+        RunningService(site.path, tmp_path / "state") as service,
+    ):
+        for tenths in range(1, 11):
+            service.wait_for_samples(len(samples[0]) * tenths / 10)
         service.command("export", "--out", tmp_path / "running.csv")
         service.stop()
         service.command("export", "--out", tmp_path / "stopped.csv")
-    command = ["metres", log, "--site", site.path, "--out", tmp_path / "office.csv"]
-    subprocess.run([sys.executable, "-m", "trainer", *command], check=True)
 
-    live, office = rows_of(tmp_path / "running.csv"), rows_of(tmp_path / "office.csv")
+    live = rows_of(tmp_path / "running.csv")
     assert live == rows_of(tmp_path / "stopped.csv")
     assert [row["complete"] for row in live] == ["0", "1", "0"]
     assert (live[1]["from_m"], live[1]["to_m"]) == ("53207.0", "53206.0")

@@ -1,13 +1,15 @@
 """Controllers for tests: servers by other authors, which `.ci/peers` installs, on loopback.
 
 with S7Peer(tmp_path, ["uint32", "float32"]) as plc:   # the type of each value that it holds
-    plc.url, plc.addresses, plc.bad_address             # for the site files
+    site = plc.site([{"name": "time", "role": "time"}, {"name": "thrust"}])
     plc.show([1_700_000_000, 16_400.0])
     plc.stop(); plc.start()                             # a power cycle; the values stay
-    plc.relay.silent = True
+    plc.silence(True)
     plc.services()                                      # what was asked of it, read off the wire
 """
 
+import csv
+import io
 import itertools
 import json
 import math
@@ -19,8 +21,9 @@ from pathlib import Path
 
 import pytest
 
+from edge_runtime.site.config import load_site
 from tests.sources.peers.relay import Relay
-from tests.support.plc import free_port
+from tests.support.plc import free_port, write_site
 
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("TBM_PEERS") or HERE.parents[2] / ".venv/peers")
@@ -57,6 +60,24 @@ class Peer:
     def __exit__(self, *_):
         self.stop()
 
+    def site(self, channels, more="", folder=None, **plc):
+        """Each channel is a row of channels.csv, and by default holds the peer's next value."""
+        places = [
+            {"address": a, "type": t} for a, t in zip(self.addresses, self.types, strict=True)
+        ]
+        rows = [place | row for row, place in zip(channels, places + [{}] * 999, strict=False)]
+        text = io.StringIO()
+        table = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+        table.writeheader()
+        table.writerows(rows)
+        folder = folder or self.folder / "site"
+        more = f'[screen]\nlisten = "127.0.0.1:0"\n{more}'
+        keys = {"url": self.url, "timeout_s": 5} | plc
+        return load_site(write_site(folder, text.getvalue(), more, **keys))
+
+    def silence(self, is_silent):
+        self.relay.silent = is_silent
+
     def start(self):
         paths = {"PYTHONPATH": str(PEERS), "NODE_PATH": str(PEERS / "node_modules")}
         pipe = subprocess.PIPE
@@ -91,12 +112,37 @@ class Peer:
         """The kind of each request that has passed the relay."""
         return [self.service(frame) for frame in self.frames()]
 
+    def reads_values(self, request):
+        return self.service(request) == "read"
+
     def frames(self):
         for sent in map(bytes, self.relay.sent):
             while sent:
                 size = self.frame_bytes(sent)
                 yield sent[:size]
                 sent = sent[size:]
+
+
+class ModbusPeer(Peer):
+    bad_address = 2000
+    harmless = {"read"}
+
+    def __init__(self, folder, types):
+        super().__init__(folder, types)
+        self.url = f"tcp://127.0.0.1:{self.port}"
+        self.addresses = [offset // 2 for offset in _byte_offsets(self.types)]
+
+    def command(self):
+        return [sys.executable, HERE / "modbus_server.py", self.server_port]
+
+    def changes(self, values):
+        return [_packed(">", self.types, values).hex()]
+
+    def frame_bytes(self, sent):
+        return 6 + int.from_bytes(sent[4:6])
+
+    def service(self, frame):
+        return "read" if frame[7] in (1, 2, 3, 4) else frame.hex()
 
 
 class S7Peer(Peer):
@@ -181,6 +227,9 @@ class OpcUaPeer(Peer):
     def changes(self, values):
         return [(f"V{at}", None if math.isnan(v) else v, "Good") for at, v in enumerate(values)]
 
+    def reads_values(self, request):
+        return super().reads_values(request) and b"V0" in request
+
     def frame_bytes(self, sent):
         return int.from_bytes(sent[4:8], "little")
 
@@ -189,3 +238,42 @@ class OpcUaPeer(Peer):
             return frame[:3].decode()
         number = int.from_bytes(frame[26:28], "little")  # of the request's four-byte type id
         return self._SERVICES.get(number, number)
+
+
+class LoggerPeer(Peer):
+    """A logger whose folder is a share. It writes a row for each `show`."""
+
+    bad_address = ""
+
+    def __init__(self, folder, types):
+        self.folder, self.types, self.addresses = folder, list(types), [""] * len(types)
+        self._disk, self._share = folder / "disk", folder / "share"
+        self.url = self._share.as_uri()
+        self._disk.mkdir()
+        self.log, self._is_silent = self._disk / "log.csv", False
+
+    def site(self, channels, *more, **plc):
+        if not self.log.exists():
+            self._write(channel["name"] for channel in channels[: len(self.types)])
+        return super().site(channels, *more, **plc)
+
+    def start(self):
+        self._share.symlink_to(self._disk)
+
+    def stop(self):
+        self._share.unlink(missing_ok=True)
+
+    def silence(self, is_silent):
+        self._is_silent = is_silent
+
+    def show(self, values):
+        if not self._is_silent:
+            self._write(values)
+
+    def _write(self, cells):
+        with self.log.open("a", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerow(cells)
+
+
+CONTROLLERS = {"modbus": ModbusPeer, "s7": S7Peer, "opcua": OpcUaPeer, "slmp": SlmpPeer}
+SOURCES = CONTROLLERS | {"follow": LoggerPeer}

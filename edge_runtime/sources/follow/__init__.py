@@ -1,0 +1,139 @@
+"""A logger's text files, followed as they are written. Each row comes with its own time."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from edge_runtime.common.text import counted
+from edge_runtime.site.channels import Channel
+from edge_runtime.site.config import Site
+from edge_runtime.site.endpoints import parse_plc_url
+from edge_runtime.sources.follow.folder import LogFolder, Position
+from edge_runtime.sources.follow.growing import GrowingLog, NewRows
+from edge_runtime.sources.source import LinkError, Reading, Source
+
+HUNG_AFTER_S = 5.0
+_PROBE_S = 20.0
+_HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # by its unit
+
+
+def open_source(site: Site) -> Source:
+    return Follower(site)
+
+
+class Follower(Source):
+    def __init__(self, site: Site, clock: Callable[[], float] = time.monotonic) -> None:
+        super().__init__(site)
+        self._clock = clock
+        self._folder = LogFolder(site, Path(parse_plc_url(self.plc.url).path), clock)
+        self._time_column = site.column_of("time")
+        self._results: queue.SimpleQueue[Reading | Exception] = queue.SimpleQueue()
+        self._asked_at_s: float | None = None
+        self._row_at_s: float | None = None
+        self._caught_up = False
+
+    def resume(self, state_dir: Path, bookmark: str) -> None:
+        if bookmark:
+            self._folder.position = msgspec.json.decode(bookmark, type=Position)
+
+    def read(self) -> Reading:
+        return self._waiting_at_most(self.plc.timeout_s, self._next_rows)
+
+    def latest(self) -> Reading:
+        try:
+            return self._waiting_at_most(_PROBE_S, self._last_rows)
+        except LinkError as error:
+            return Reading(fault=error.event)
+
+    def close(self) -> None:
+        self._caught_up = False
+
+    def plan_lines(self) -> list[str]:
+        files = self._folder.pattern or "the text files"
+        return [
+            f"Following {files} in {self._folder.path}: "
+            f"{counted(len(self.site.channels), 'column')}, every {self.plc.poll_interval_s:g} s",
+            *filter(None, [self._sandbox_advice().strip()]),
+        ]
+
+    def address_text(self, channel: Channel) -> str:
+        return "its column"
+
+    def _waiting_at_most(self, timeout_s: float, work: Callable[[], Reading]) -> Reading:
+        """A share that goes away can hold a read in the kernel for minutes. Its rows come later."""
+
+        def run() -> None:
+            try:
+                self._results.put(work())
+            except Exception as error:
+                self._results.put(error)
+
+        if self._asked_at_s is None:
+            self._asked_at_s = self._clock()
+            threading.Thread(target=run, name="follow", daemon=True).start()
+        with suppress(queue.Empty):
+            result = self._results.get(timeout=timeout_s)
+            is_late, self._asked_at_s = self._clock() - self._asked_at_s > HUNG_AFTER_S, None
+            if isinstance(result, OSError):
+                raise self._unreachable(result.strerror or str(result)) from result
+            if isinstance(result, Exception):
+                raise result
+            return result._replace(backlog=True) if is_late and result.rows else result
+        if self._clock() - (self._asked_at_s or 0) > HUNG_AFTER_S:
+            raise self._unreachable("it does not answer")
+        return Reading()
+
+    def _next_rows(self) -> Reading:
+        folder, now_s = self._folder, self._clock()
+        until_s = time.monotonic() + self.plc.timeout_s / 2
+        rows = folder.next_rows()
+        while not (len(rows.time_s) or rows.at_end or time.monotonic() > until_s):
+            rows = folder.next_rows()
+        is_backlog, self._caught_up = not (self._caught_up and rows.at_end), rows.at_end
+        if len(rows.time_s) and folder.in_step:
+            self._row_at_s = now_s
+            bookmark = msgspec.json.encode(folder.position).decode()
+            reading = self._reading(folder.in_step, rows)
+            return reading._replace(bookmark=bookmark, backlog=is_backlog)
+        is_overdue = self._row_at_s is None or now_s - self._row_at_s >= self.plc.still_limit_s
+        if rows.at_end and (not folder.has_log or (is_overdue and folder.trouble)):
+            return self._no_log()
+        return Reading(backlog=not rows.at_end)
+
+    def _last_rows(self) -> Reading:
+        reading = None
+        if log := self._folder.newest_log():
+            log.go_near_end()
+            while len((rows := log.read()).time_s) or not rows.at_end:
+                reading = self._reading(log, rows) if len(rows.time_s) else reading
+        return reading or self._no_log()
+
+    def _reading(self, log: GrowingLog, rows: NewRows) -> Reading:
+        self.refused, self.refusal_remedy = log.absent, log.absent_advice
+        if (column := self._time_column) is not None:
+            rows.values[:, column] = rows.time_s / self.site.channels[column].standard_factor
+        return Reading(self.codec.pack(rows.values), times_s=rows.time_s.tolist())
+
+    def _no_log(self) -> Reading:
+        folder = self._folder
+        cause = folder.trouble or "It holds no text file. If it is a share, see that it is mounted."
+        text = f"No new row can be read in {folder.path}. {cause}"
+        return Reading(fault=LinkError("folder_no_log", text, path=str(folder.path)).event)
+
+    def _unreachable(self, cause: str) -> LinkError:
+        path = str(self._folder.path)
+        text = (
+            f"The folder {path} cannot be read ({cause}). Check that the share is mounted, and "
+            f"that the user tbm-edge may read it.{self._sandbox_advice()}"
+        )
+        return LinkError("folder_unreachable", text, path=path, cause=cause)
+
+    def _sandbox_advice(self) -> str:
+        for hidden in filter(self._folder.path.is_relative_to, _HIDDEN_FROM_THE_SERVICE):
+            return f" The installed service cannot see {hidden}: use a folder under /mnt or /srv."
+        return ""
