@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -76,6 +77,20 @@ def test_a_kit_holds_every_wheel_and_the_site_but_no_private_key(tmp_path, index
     assert {"install.sh", "tbm-edge.service", "docs/install.md"} <= set(on_disk)
     helped = subprocess.run(["sh", out / "install.sh", "--help"], capture_output=True, text=True)
     assert "--kiosk" in helped.stdout, helped.stderr
+
+
+def test_the_baseline_travels_and_a_password_does_not(tmp_path, index):
+    site = shutil.copytree(ROOT / "firmware_config/opc-ua", tmp_path / "site")
+    text = (site / "site.toml").read_text().replace("# username", "username")
+    (site / "site.toml").write_text(text.replace("# password_file", "password_file"))
+    (site / "opcua.password").write_text("secret")
+    (site / "baseline.csv").write_text("from,to,class\n0,100,III\n")
+    result = kit("--out", tmp_path / "kit", "--site", site, "--python", "3.11")
+    assert "opcua.password" in result.stdout, result.output
+    names = {path.name for path in (tmp_path / "kit/site").iterdir()}
+    assert names == {"site.toml", "channels.csv", "baseline.csv"}
+    wheels = {path.name.split("-")[0] for path in (tmp_path / "kit/wheels").iterdir()}
+    assert wheels >= {"asyncua", "python_snap7", "plc_comm_slmp"}
 
 
 def test_a_wheel_that_cannot_be_had_leaves_no_kit(tmp_path, index):

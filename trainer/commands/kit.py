@@ -41,6 +41,9 @@ def command(folder: Path, site_path: Path | None, pythons: tuple[str, ...]) -> N
     build_kit(folder, site, pythons, click.echo)
     click.echo(f"The kit is in {folder}. Its README.txt says what the PC needs.")
     click.echo("On the PC, in that folder: sudo sh install.sh")
+    for plc in site.all_sources.values() if site else ():
+        if plc.password_file:
+            click.echo(f"The kit holds no password: type it into {plc.password_file} on the PC.")
     if site and not site.models.trusted_keys:
         click.echo(
             f"Warning: {site.path} has no models.trusted_keys, so the machine will record but "

@@ -7,8 +7,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from edge_runtime.common.durable import write_durably
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.keys import load_trusted_keys
+from edge_runtime.site.baseline import USUAL_NAME, baseline_file
 from edge_runtime.site.config import Site
 from trainer.kit.wheels import download_wheels, pack_runtime
 
@@ -31,8 +33,7 @@ def build_kit(
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in sorted(files.items())},
     }
     for name, data in (files | {"kit.json": json.dumps(listing, indent=1).encode()}).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
+        write_durably(folder / name, data)
 
 
 def _shipped(name: str) -> Path:
@@ -54,11 +55,12 @@ def _installer_files() -> dict[str, bytes]:
 
 
 def _site_files(site: Site) -> dict[str, bytes]:
-    """Only the files that site.toml names, so that a private key beside them stays behind."""
+    """Only the files that the machine needs, so that a private key or a password stays behind."""
     if site.models.trusted_keys:
         load_trusted_keys(site)
     files = {"site/site.toml": site.path.read_bytes()}
-    for name in (site.machine.channels, *site.models.trusted_keys):
+    baseline = [site.rock.baseline or USUAL_NAME] if baseline_file(site) else []
+    for name in (site.machine.channels, *baseline, *site.models.trusted_keys):
         path = PurePosixPath(name)
         if PureWindowsPath(name).anchor or ".." in path.parts or "\\" in name:
             raise UserError(
