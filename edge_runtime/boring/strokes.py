@@ -109,9 +109,10 @@ def _of_slices(site: Site, slices: Sequence[Stretch]) -> tuple[list[float], list
 
 def _as_far_as_seen(site: Site, parts: list[Stretch]) -> list[Stretch]:
     """A stroke ends where its recording does: at the face, or where an outage began."""
-    while not parts[-1].samples and parts[-1].bored_m > parts[-2].bored_m + 2 * SLICE_M:
-        parts = parts[:-1]
-    *before, last = parts
+    end = max(number for number, part in enumerate(parts) if part.samples) + 1
+    while end < len(parts) and parts[end].bored_m < parts[end - 1].bored_m + 2 * SLICE_M:
+        end += 1
+    *before, last = parts = parts[:end]
     if not before or last.covered_m > abs(last.to_m - last.from_m) - _UNSEEN_M:
         return parts
     to_m = last.from_m + site.machine.forward * last.covered_m

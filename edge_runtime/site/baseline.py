@@ -11,7 +11,13 @@ from edge_runtime.common.numbers import AmbiguousNumber
 from edge_runtime.common.text import quoted, unit_key
 from edge_runtime.site.config import Site
 from edge_runtime.site.files import read_text
-from edge_runtime.site.rock_table import WRONG_UNITS, read_chainage, read_class, rock_column
+from edge_runtime.site.rock_table import (
+    WRONG_UNITS,
+    read_chainage,
+    read_class,
+    rock_column,
+    with_usual_columns,
+)
 
 USUAL_NAME = "baseline.csv"
 DELIVERED_NAME = "baseline.json"  # in the state folder
@@ -69,13 +75,15 @@ def joined(stretches: list[Expected]) -> list[Expected]:
 
 
 def _rows(path: Path, site: Site) -> list[tuple[float, float, str]]:
-    rock = site.rock
     lines = read_text(path, "Put it there, or correct rock.baseline in site.toml.").split("\n")
-    names = {"from": rock.from_, "to": rock.to, "rock_class": rock.rock_class}
-    wanted = [rock_column(key, name) for key, name in names.items()]
-    header = find_header(str(path), lines, wanted)
-    places = [at for at in match_columns(header, wanted) if at is not None] if header else []
-    if header is None or len(places) < len(wanted):
+    for rock in (site.rock, with_usual_columns(site.rock)):
+        names = {"from": rock.from_, "to": rock.to, "rock_class": rock.rock_class}
+        wanted = [rock_column(key, name) for key, name in names.items()]
+        header = find_header(str(path), lines, wanted)
+        places = [at for at in match_columns(header, wanted) if at is not None] if header else []
+        if header and len(places) == len(wanted):
+            break
+    else:
         columns = ", ".join(quoted(column.name) for column in wanted)
         raise UserError(f"{path}: on the machine it needs the columns {columns}. {_REMEDY}")
     if any(unit_key(header.units[at]) in WRONG_UNITS["m"] for at in places[:2]):

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
+import msgspec
+
 from edge_runtime.common.header import Wanted
 from edge_runtime.common.numbers import is_missing, read_number
 from edge_runtime.common.text import name_key, plain_text
 from edge_runtime.site.channels import USUAL_MARKERS
-from edge_runtime.site.rock import STANDARD_CLASSES
+from edge_runtime.site.rock import STANDARD_CLASSES, Rock
 
 # What each column may be called when site.toml does not name it.
 USUAL_COLUMNS = {
@@ -63,6 +65,12 @@ def rock_column(key: str, name: str | None) -> Wanted:
 
 class UnknownClass(ValueError):
     """A name, but none of the site's classes."""
+
+
+def with_usual_columns(rock: Rock) -> Rock:
+    """For a table from another party, which will not share the headings that the site names."""
+    named = (key for key in rock.__struct_fields__ if key.rstrip("_") in USUAL_COLUMNS)
+    return msgspec.structs.replace(rock, **dict.fromkeys(named))
 
 
 def read_chainage(cell: str, mark: str | None = ".") -> float:

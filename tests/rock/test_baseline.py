@@ -70,3 +70,10 @@ def test_only_a_signed_newer_baseline_for_this_machine_is_taken(site, tmp_path):
     assert offer() == "baseline_installed"
     assert offer(made_s=5, stretches=[]) == "older"
     assert load_baseline(site, tmp_path) == EXPECTED
+
+
+def test_another_partys_table_need_not_share_the_sites_headings(tmp_path):
+    named = 'from = "Anfang"\nto = "Ende"\nrock_class = "GK"\nlithology = "Art"'
+    site = write_site(tmp_path, f"[rock]\n{named}")
+    path = saved(site, SAVED["clean"])
+    assert load_baseline(site) == read_baseline(path, site) == EXPECTED

@@ -1,9 +1,12 @@
 """Reads the geologist's table of samples and mapping."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+
+import msgspec
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -12,7 +15,7 @@ from edge_runtime.common.numbers import AmbiguousNumber
 from edge_runtime.common.text import code_pages, quoted, unit_key
 from edge_runtime.site.baseline import Expected, joined
 from edge_runtime.site.config import Site
-from edge_runtime.site.rock_table import WRONG_UNITS, read_chainage
+from edge_runtime.site.rock_table import WRONG_UNITS, read_chainage, with_usual_columns
 from trainer.files.columns import ambiguous
 from trainer.files.rows import is_summary
 from trainer.files.sources import find_sources
@@ -72,7 +75,7 @@ def read_rock_tables(
         refusals = []
         for table in (replace(table, encoding=_encoding(site)) for table in tables):
             try:
-                header, columns = _columns(table, site)
+                header, columns = _named_or_usual_columns(table, site)
             except NotATable as error:
                 refusals.append(str(error))
                 continue
@@ -80,9 +83,11 @@ def read_rock_tables(
             rock += _read_rows(table, header, columns, site, keys)
         if len(refusals) == len(tables):
             raise UserError(max(refusals, key=len, default=f"{place}: there is no table in it."))
-    if missing := [text for key, text in lacking[0].items() if all(key in d for d in lacking)]:
-        raise UserError("\n".join([*missing, "Correct the name under [rock] in site.toml."]))
     rock = combined(rock, site)
+    needed = keys if targets is None else {*targets} - rock.labels.keys()
+    absent = needed.intersection(*lacking)
+    if missing := [text for key, text in lacking[0].items() if key in absent]:
+        raise UserError("\n".join([*missing, "Correct the name under [rock] in site.toml."]))
     if not rock.labels and not rock.lithology:
         first = [f"{out.place}: {out.reason}." for out in rock.left_out[:5]]
         what = "row" if targets is None else " or ".join(targets)
@@ -92,6 +97,17 @@ def read_rock_tables(
         text = f"Rock was read from {len(lacking)} sheets or files: {', '.join(rock.files)}."
         rock.findings.append(Event("rock_tables", "info", text))
     return rock
+
+
+def _named_or_usual_columns(table: Table, site: Site) -> tuple[Header, dict[str, int]]:
+    try:
+        return _columns(table, site)
+    except NotATable:
+        with suppress(NotATable):
+            return _columns(
+                table, msgspec.structs.replace(site, rock=with_usual_columns(site.rock))
+            )
+        raise
 
 
 def _columns(table: Table, site: Site) -> tuple[Header, dict[str, int]]:
