@@ -31,7 +31,7 @@ _BUSY_CODES = ("usb_reading", "usb_exporting")
 
 
 class Present(msgspec.Struct, frozen=True, kw_only=True):
-    """NaN and None mean no value. Whatever the standing withdraws is absent, not flagged."""
+    """NaN and None mean no value. Whatever a fault withdraws is absent, not flagged."""
 
     standing: Condition
     conditions: list[Condition]

@@ -5,7 +5,7 @@ import math
 import msgspec
 
 from edge_runtime.boring.records import CORE, Metre
-from edge_runtime.models.estimate import Estimate, Interval, Withheld
+from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Interval, Withheld
 
 
 class ScreenRock(msgspec.Struct, frozen=True):
@@ -56,7 +56,8 @@ def screen_metre(metre: Metre, estimate: Estimate | None) -> ScreenMetre:
 
 def _screen_rock(estimate: Estimate) -> ScreenRock:
     if estimate.familiar is False:
-        return ScreenRock(str(estimate.model), familiar=False, starter=estimate.starter)
+        why = {name: why for name, why in estimate.withheld.items() if name == WEAK_CHANCE}
+        return ScreenRock(str(estimate.model), False, withheld=why, starter=estimate.starter)
     speed = estimate.expected_speed
     return ScreenRock(
         model=str(estimate.model),

@@ -7,7 +7,7 @@ from typing import Literal
 from edge_runtime.boring.faults import POSITION_ROLES, blamed_roles, loads_at_fault
 from edge_runtime.boring.records import Metre, Phase
 from edge_runtime.live.state import LiveState
-from edge_runtime.models.estimate import Estimate
+from edge_runtime.models.estimate import STARTER_SERIAL, Estimate
 from edge_runtime.site.plc import Plc
 from edge_runtime.sources.health import QUIET_AFTER_S
 
@@ -40,7 +40,8 @@ class Condition(StrEnum):
 
 
 _WITHDRAWING = frozenset(list(Condition)[: list(Condition).index(Condition.WEAK)])
-_LASTING_REASONS = ("no_labels", "no_skill")  # decided in training, so no news in the cab
+# Decided in training, or by the site, so no news in the cab.
+_LASTING_REASONS = ("no_labels", "no_skill", "no_mapping", "no_sizes", "soft_ground")
 
 
 def link_condition(live: LiveState, plc: Plc, now_s: float) -> Condition | None:
@@ -109,6 +110,8 @@ def is_trusted(condition: Condition) -> bool:
 
 
 def _is_withheld(estimate: Estimate) -> bool:
+    if estimate.model == STARTER_SERIAL:  # which is told as having no model
+        return False
     if not estimate.numbers and estimate.rock_class is None:
         return bool(estimate.withheld)
     return any(why.code not in _LASTING_REASONS for why in estimate.withheld.values())

@@ -40,9 +40,6 @@ def current_notes(history: Iterable[Note]) -> list[Note]:
     return [note for note in latest_versions(history) if note.kind != "withdrawn"]
 
 
-standing = current_notes
-
-
 def latest_versions(history: Iterable[Note]) -> list[Note]:
     first_ids: dict[int | None, int] = {}
     latest: dict[int, Note] = {}

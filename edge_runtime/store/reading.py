@@ -6,15 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from edge_runtime.boring.places import Places
-from edge_runtime.boring.progress import UNRECORDED, Timeline
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store import schema
-from edge_runtime.store.connection import DatabaseDamaged as DatabaseDamaged
-from edge_runtime.store.connection import NoDatabase as NoDatabase
-from edge_runtime.store.connection import connect as connect
-from edge_runtime.store.connection import read as read
 from edge_runtime.store.notes import Note, current_notes
 from edge_runtime.store.records import Setup, ShownMetre, decode, decode_json
 
@@ -119,9 +114,3 @@ def spans(
         "AND end_s >= ? AND drive = coalesce(?, drive)",
         (from_s - schema.LONGEST_PHASE_ROW_S, to_s, from_s, drive),
     ).fetchall()
-
-
-def phase_seconds(db: sqlite3.Connection, from_s: float, to_s: float) -> dict[str, float]:
-    """Time with no samples belongs to no phase."""
-    seconds = Timeline(spans(db, from_s, to_s)).seconds(from_s, to_s)
-    return {phase: spent_s for phase, spent_s in seconds.items() if phase != UNRECORDED}

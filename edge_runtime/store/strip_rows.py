@@ -11,6 +11,7 @@ from typing import Any
 
 from edge_runtime.common.csv_file import Cell
 from edge_runtime.store.metre_rows import merged_columns
+from edge_runtime.store.metre_table import TRUSTED
 
 MOST_ROWS = 1000
 
@@ -40,8 +41,7 @@ def merged_metres(
     asked |= {f"class{place}": name for place, name in enumerate(classes)}
     letters = " ".join(f"WHEN :class{n} THEN char({65 + n})" for n in range(len(classes)))
     poorest = f"max(CASE rock_class {letters} ELSE '~' END || rock_class)"
-    trusted = "FILTER (WHERE familiar IS NOT 0 AND NOT channel_fault)"
-    columns = _OWN_COLUMNS | merged_columns(db) | {"rock_class": f"substr({poorest} {trusted}, 2)"}
+    columns = _OWN_COLUMNS | merged_columns(db) | {"rock_class": f"substr({poorest} {TRUSTED}, 2)"}
     query = f"SELECT {', '.join(columns.values())} {within} GROUP BY {row} ORDER BY {row}"
     return list(columns), db.execute(query, asked).fetchall()
 

@@ -38,7 +38,7 @@
   }
   if (seen < 20) faults.push("the page is empty");
 
-  for (const target of document.querySelectorAll("a, button, input")) {
+  for (const target of document.querySelectorAll("a, button:not([hidden]), input")) {
     const { width, height } = target.getBoundingClientRect();
     if (Math.min(width, height) < 60) faults.push(`small target: ${target.textContent}`);
   }
@@ -46,9 +46,9 @@
   if (root.scrollWidth > innerWidth || root.scrollHeight > innerHeight)
     faults.push("the page scrolls");
   const boxes =
-    "main, .banner, .banner .words, .card, .key, .lamp, header .field, .tag, button, nav a, .fields";
+    "main, .banner, .banner .words, .card, .figure, .ahead, .form .heading, .key, .lamp, header .field, .tag, button, nav a, .fields";
   for (const box of document.querySelectorAll(boxes)) {
-    const tall = !box.matches(".tag, header .field") && box.scrollHeight > box.clientHeight + 4;
+    const tall = !box.matches(".tag, .figure, header .field") && box.scrollHeight > box.clientHeight + 4;
     if (box.scrollWidth > box.clientWidth + 1 || tall)
       faults.push(`overflow of ${box.className}: ${box.textContent.slice(0, 60)}`);
   }

@@ -2,7 +2,7 @@ import pytest
 
 from edge_runtime.site.rock import Rock
 from edge_runtime.store import reading
-from edge_runtime.store.notes import mapped_stretches
+from edge_runtime.store.notes import mapped_ground
 from tests.support.cab import START_S, Cab, site_of
 
 MAPPING = {"kind": "mapping", "from_m": 12010, "to_m": 12020, "rock_class": "IV"}
@@ -72,10 +72,8 @@ def test_correcting_a_mapping_does_not_lift_it_over_a_later_one(cab):
     saved(cab, outer, text="granite", replaces=first)
     mapped = [tuple(piece.values()) for piece in cab.get("strip")["mapped"]]
     assert mapped == [(10, 15, "II"), (15, 20, "IV"), (20, 25, "II")]
-    assert [rock_class for *_, rock_class in mapped_stretches(reading.notes(cab.db))] == [
-        "II",
-        "IV",
-    ]
+    labels = [note.rock_class for *_, note in mapped_ground(reading.notes(cab.db))]
+    assert labels == ["II", "IV", "II"]
     overridden = {note["rock_class"]: note["overridden"] for note in cab.get("notes")["notes"]}
     assert overridden == {"II": [{"from_m": 12015, "to_m": 12020, "rock_class": "IV"}], "IV": []}
 

@@ -3,18 +3,29 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from edge_runtime.boring.records import Phase
+from edge_runtime.common.events import Event
+from edge_runtime.models.estimate import Interval
 from edge_runtime.store.notes import Note
 from edge_runtime.usb import messages
-from tests.support.cab import SCENES, estimate_of, fault, read_panel
+from tests.support.cab import SCENES, Cab, estimate_of, fault, metre_of, read_panel, site_of
 
 AUDIT = Path(__file__).with_name("audit.js").read_text(encoding="utf-8")
 SIZES = [(1024, 768), (1280, 800), (1920, 1080)]
 HASTEN = """{
     const later = setTimeout;
     window.setTimeout = (action, ms) => later(action, ms <= 2000 ? %d : ms);
+}"""
+# A busy browser takes up a new size some frames after it says that it has.
+DRAWN_AT = """async (width) => {
+    await new Promise(requestAnimationFrame);
+    const strip = document.querySelector(".plot .strip");
+    const [plot, drawn] = [strip?.parentElement, strip?.viewBox.baseVal];
+    const fits = drawn?.width === plot?.clientWidth && drawn?.height === plot?.clientHeight;
+    return innerWidth === width && fits;
 }"""
 
 # The headline, what else must be said, and the UCS shown.
@@ -25,11 +36,14 @@ TOLD = {
     "stopped": ("Stopped", "regripping", "95–148"),
     "stalled": ("No advance", "a failed start or a jam", "95–148"),
     "waiting": ("Starting to bore", "No current values", "—"),
-    "weak": ("Weak ground", "under half", "38–59"),
+    "weak": ("Weak ground", "far more easily", "38–59"),
     "high_friction": ("High friction", "Strength is withheld", "Withheld"),
     "unfamiliar": ("Unfamiliar ground", "seen nothing like it", "Unfamiliar"),
     "withheld": ("Ground unchanged", "the machine data did not predict it", "Withheld"),
     "no_model": ("Ground unchanged", "No model", None),
+    "starter": ("Ground unchanged", "Not trained on this machine", None),
+    "starter_silent": ("Ground unchanged", "needs diameter_m and cutters", None),
+    "jam": ("No advance", "the shield may be squeezed", "38–59"),
     "model_loading": ("Ground unchanged", "Loading the model", None),
     "model_failed": ("Ground unchanged", "Model failed", None),
     "connecting": ("Connecting", "first answer", "—"),
@@ -38,7 +52,7 @@ TOLD = {
     "channel_fault": ("Channel fault", "(speed_disagrees)", "—"),
     "position_fault": ("Chainage in doubt", "(chainage_astray)", "95–148"),
     "hung": ("Service stuck", "stopped reading the PLC", "—"),
-    "everything": ("Weak ground", "(database_damaged)", "Unfamiliar"),
+    "everything": ("Weak ground", "(database_damaged)", None),
 }
 
 
@@ -55,7 +69,7 @@ def eventful(cab, page, unpaced):
 
 
 def enter(cab, page, scene):
-    """Returns once the page shows it: each scene is given a chainage or a standing of its own."""
+    """Returns once the page shows it: each scene is given a chainage or a condition of its own."""
     cab.enter(scene)
     marker_m = 12076 + list(SCENES).index(scene) / 100
     cab.set(chainage_m=marker_m)
@@ -69,13 +83,9 @@ def audit_both_themes(page, sizes=SIZES):
     faults = set()
     for width, height in sizes:
         page.set_viewport_size({"width": width, "height": height})
+        assert any(page.evaluate(DRAWN_AT, width) for _ in range(600)), "it was never redrawn"
         for theme in ("light", "dim"):
-            # A resize is drawn before the next frame.
-            page.evaluate(
-                "theme => { document.documentElement.dataset.theme = theme; "
-                "return new Promise(requestAnimationFrame); }",
-                theme,
-            )
+            page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
             faults |= {f"{width} {theme}: {found}" for found in page.evaluate(AUDIT)}
     return faults
 
@@ -91,9 +101,7 @@ def test_each_state_says_why_and_looks_different(eventful, page):
         expect(page.locator("#now-ucs_mpa .figure")).to_have_text([ucs] if ucs else [])
         # By shape, because colour alone must not tell them apart.
         shapes = page.locator(".banner > .icon path, .notice .icon path")
-        looks.add(
-            (*shapes.evaluate_all("all => all.map(p => p.getAttribute('d'))"), scene == "stalled")
-        )
+        looks.add(tuple(shapes.evaluate_all("all => all.map(p => p.getAttribute('d'))")))
     assert len(looks) == len(TOLD)
 
 
@@ -159,6 +167,79 @@ def test_estimates_are_marked_and_set_apart_from_measurements(cab, page):
     expect(page.locator("#now-jf_per_m .way")).to_have_attribute("aria-label", "falling")
 
 
+def test_a_jam_in_warned_ground_is_told_and_its_values_look_held(cab, page):
+    page.goto(cab.screen.url)
+    speed = page.locator("#now-speed_mm_min .value").first
+    expect(speed).to_have_css("font-weight", "700")
+    cab.enter("jam")
+    expect(page.locator("h1")).to_have_text("No advance")
+    expect(page.locator(".notice b")).to_have_text(["Weak ground", "High friction"])
+    expect(speed).to_have_css("font-weight", "400")
+    expect(page.locator("#now-speed_mm_min")).to_contain_text("held")
+
+
+def test_a_squeeze_in_weak_ground_shows_both_marks_and_one_tint(cab, page):
+    cab.bore(4, weak=True, friction=True)
+    page.goto(cab.screen.url)
+    expect(page.locator(".strip .flag-mark")).to_have_text(["▼", "><"])
+    weak, squeeze = (flag.bounding_box() for flag in page.locator(".strip .flag").all())
+    assert weak["y"] + weak["height"] <= squeeze["y"] + 1
+    expect(page.locator(".strip .wash")).to_have_class(["wash weak_ground"])
+
+
+def test_a_crowded_overview_keeps_the_tpi_and_the_whole_remedy(cab, page):
+    remedy = "is far too high. " * 18 + "Check its unit in channels.csv."
+    cab.enter("everything")
+    page.goto(cab.screen.url)
+    expect(page.locator("#now-tpi .value")).to_have_text("120")
+    expect(page.locator(".readout .absent")).to_have_count(0)
+    cab.set(channel_faults=(Event("channel_impossible", "fault", remedy),))
+    expect(page.locator(".banner p")).to_have_text(remedy)
+    assert page.locator(".banner p").evaluate("p => p.scrollHeight - p.clientHeight") < 4
+    expect(page.locator("[data-notice=weak]")).to_be_visible()
+
+
+def test_the_starter_gives_a_chance_and_says_what_it_is(cab, page):
+    cab.enter("starter")
+    page.goto(cab.screen.url)
+    expect(page.locator("#now-rock_class")).to_have_text("Chance of weak rock 12\u202f%")
+    expect(page.locator("#lamp-model b")).to_have_text("Starter")
+    expect(page.locator(".notice b")).to_have_text(["Starter model"])
+    assert read_panel(cab.panel.port, 11, 5) == {11: 65535, 12: 65535, 13: 65535, 14: 12, 15: 1}
+
+
+def test_a_sites_own_target_and_the_tender_show_on_the_overview(tmp_path, page):
+    (tmp_path / "baseline.csv").write_text("from,to,rock_class\n12000,12080,II\n12080,12200,IV\n")
+    estimate = estimate_of(numbers=estimate_of().numbers | {"rqd": Interval(70, 61, 85)})
+    with Cab(tmp_path, site=site_of(path=tmp_path / "site.toml")) as cab:
+        cab.bore(3, estimate=estimate)
+        cab.set(estimate=estimate)
+        page.goto(cab.screen.url)
+        expect(page.locator("#now-rqd .value")).to_have_text("61–85")
+        expect(page.locator("[data-track=rqd] .band")).to_be_visible()
+        expect(page.locator(".ahead > b")).to_have_text("Tender expects")
+        expect(page.locator(".ahead .stretch")).to_have_text(["II", "IV"])
+        expect(page.locator("#poorer b")).to_have_text("IV in 17 m")
+        assert audit_both_themes(page) == set()
+
+
+def test_a_short_piece_does_not_blame_a_sensor(cab, page):
+    metre = metre_of(0)
+    short = replace(metre, stretch=replace(metre.stretch, covered_m=0.14))
+    cab.set(provisional=short, estimate=estimate_of(used_fallback=True))
+    page.goto(cab.screen.url)
+    expect(page.locator("[data-notice=fallback]")).to_contain_text("This piece is short")
+    cab.set(provisional=metre)
+    expect(page.locator("[data-notice=fallback]")).to_contain_text("A sensor")
+
+
+def test_chinese_words_keep_no_english_cause(cab, page):
+    refused = fault("plc_unreachable", url="tcp://127.0.0.1:502", cause="Connection refused")
+    cab.set(link="quiet", link_fault=refused)
+    page.goto(f"{cab.screen.url}?language=zh")
+    expect(page.locator(".banner p")).to_contain_text("：连接被拒绝。")
+
+
 def test_mbpoll_reads_what_the_page_shows(cab, page):
     page.goto(cab.screen.url)
     for scene in ("live", "weak", "harder"):
@@ -166,9 +247,10 @@ def test_mbpoll_reads_what_the_page_shows(cab, page):
         codes = read_panel(cab.panel.port, 0, 20)
         read = {at: n / 100 for at, n in read_panel(cab.panel.port, 20, 21, "4:int").items()}
         shown = page.locator(".readout .value").all_inner_texts()
-        numbers = [float(n) for text in (*shown[:2], *shown[4:]) for n in text.split("–")]
+        numbers = [float(n) for text in (*shown[:2], *shown[5:]) for n in text.split("–")]
         assert numbers == [read[at] for at in (24, 26, 30, 32, 52, 46, 36, 38)]
-        assert shown[2:4] == [["I", "II", "III", "IV"][codes[11] - 1], "ABC"[codes[13] - 1]]
+        rock_class, group = ["I", "II", "III", "IV"][codes[11] - 1], "ABC"[codes[13] - 1]
+        assert shown[2:5] == [rock_class, f"{codes[14]}\u202f%", group]
         assert float(page.inner_text("#chainage").replace("+", "")) == read[20]
 
 

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from edge_runtime.site.rock import Rock
 from edge_runtime.store.notes import Note
 from tests.support.cab import ASTRAY, MARKUP, SERIAL, Cab, fault, site_of
 
@@ -79,7 +80,7 @@ def test_the_geologist_maps_a_stretch_and_corrects_it(tmp_path, page, forward):
         page.tap("#save")
         expect(page.locator(".outcome")).to_have_text("Choose the class.")
         page.tap("[data-class=IV]")
-        page.locator(".stepper").last.get_by_text("−1" if forward > 0 else "+1", exact=True).tap()
+        page.locator(".entry").last.get_by_text("−1" if forward > 0 else "+1", exact=True).tap()
         page.tap("#save")
         expect(page.locator(".outcome")).to_contain_text("Saved: Mapped class IV")
         ends_m = (12000 + forward * 50, 12000 + forward * 59)
@@ -105,10 +106,141 @@ def test_the_operator_marks_a_cutter_change_in_two_touches_and_can_take_it_back(
     page.tap(".note button")
     page.tap("#remove")
     expect(page.locator(".note")).to_have_count(0)
-    assert cab.db.execute("SELECT kind FROM notes").fetchall() == [
-        ("cutters_changed",),
-        ("withdrawn",),
-    ]
+    page.tap("#undo")
+    expect(page.locator(".note p")).to_have_text(["12+060.4"])
+    page.tap(".note button")
+    page.tap("#remove")
+    page.tap(".removed button")
+    expect(page.locator(".note")).to_have_count(1)
+    kinds = [kind for (kind,) in cab.db.execute("SELECT kind FROM notes")]
+    assert kinds == ["cutters_changed", *["withdrawn", "cutters_changed"] * 2]
+
+
+def test_a_likely_slip_is_asked_about_first(cab, page):
+    view(page, cab, "notes")
+    page.tap("[data-kind=mapping]")
+    page.tap("[data-class=IV]")
+    page.fill("#from", "11+050")
+    page.dblclick("#save", force=True)
+    expect(page.locator(".outcome")).to_have_text("That stretch is 1010 m long. Is that right?")
+    page.fill("#to", "11+060")
+    page.tap("#save")
+    expect(page.locator(".outcome")).to_contain_text("1000 m behind the face")
+    assert cab.get("notes")["notes"] == []
+    page.tap("#sure")
+    expect(page.locator(".note p")).to_have_text(["11+050.0 – 11+060.0"])
+
+
+def test_an_overlap_is_warned_of_and_listed(cab, page):
+    cab.submit_note(Note("mapping", 12040, 12055, "II"))
+    view(page, cab, "notes")
+    page.tap("[data-kind=mapping]")
+    page.tap("[data-class=IV]")
+    page.fill("#from", "12045")
+    page.fill("#to", "12050")
+    where = "12+045.0 – 12+050.0"
+    expect(page.locator(".outcome")).to_have_text(f"This overrides class II on {where}.")
+    page.tap("#save")
+    expect(page.locator(".overridden")).to_have_text(f"Overridden by IV on {where}")
+    page.locator(".note button").last.tap()
+    expect(page.locator(".outcome")).to_have_text(f"The later class IV stands on {where}.")
+    page.fill("#text", "granite")
+    page.tap("#save")
+    expect(page.locator(".note").last).to_contain_text("corrected")
+    page.tap("nav [href='#history']")
+    expect(page.locator(".cell-name.mapped")).to_have_text(["II", "IV", "II"])
+
+
+def test_a_note_that_another_screen_has_corrected_says_so(cab, page):
+    first = cab.submit_note(Note("blocky_ground", 12010, 12010))
+    view(page, cab, "notes")
+    page.tap(".note button")
+    cab.submit_note(Note("blocky_ground", 12011, 12011, replaces=first))
+    page.tap("#save")
+    expect(page.locator(".outcome")).to_contain_text("another screen")
+
+
+def test_the_form_follows_the_face_until_touched_and_survives_a_look_elsewhere(cab, page):
+    view(page, cab, "notes")
+    page.tap("[data-kind=blocky_ground]")
+    expect(page.locator("#from")).to_have_value("12+060.4")
+    cab.set(link="quiet", bored_m=60.81, chainage_m=12060.81)
+    expect(page.locator("#from")).to_have_value("12+060.8")
+    page.get_by_text("−1", exact=True).tap()
+    page.fill("#text", "slabs")
+    page.tap("#hour_earlier")
+    cab.changes = {}
+    cab.bore(2)
+    page.tap("nav [href='#history']")
+    expect(page.locator("#chainage")).to_have_text("12+062.37")
+    page.tap("nav [href='#notes']")
+    page.tap("#save")
+    expect(page.locator(".note")).to_contain_text("12+059.8slabs2026-01-02 11:15")
+
+
+def test_the_form_offers_the_sites_classes_and_takes_a_survey(tmp_path, page):
+    with Cab(tmp_path, site=site_of(rock=Rock(classes=("A", "B", "C"), weak_from="C"))) as cab:
+        view(page, cab, "notes")
+        page.tap("[data-kind=mapping]")
+        expect(page.locator("[data-class]")).to_have_text(["A", "B", "C"])
+        page.tap("[data-kind=survey]")
+        page.get_by_text("+100", exact=True).tap()
+        page.tap("#save")
+        page.tap("#sure")
+        expect(page.locator(".outcome")).to_have_text("Saved: the face is at 12+160.4")
+        assert cab.entered == [12160.4]
+
+
+def test_two_notes_at_one_chainage_are_both_drawn_and_listed(cab, page):
+    for kind in ("cutters_changed", "blocky_ground"):
+        cab.submit_note(Note(kind, 12059.5, 12059.5))
+    for name in ("shift", "history"):
+        view(page, cab, name)
+        expect(page.locator(".flag-mark.noted")).to_have_text(["●", "■"])
+    lower, upper = (mark.bounding_box() for mark in page.locator(".flag.noted").all())
+    assert lower["y"] - upper["y"] >= 15
+    expect(page.locator("#metre .typed b")).to_have_text(["Cutters changed", "Blocky ground"])
+    expect(page.locator("#metre")).to_contain_text(f"{SERIAL}, made 2026-01-01 00:00")
+
+
+def test_a_correction_is_on_the_strip_and_on_the_sheet(cab, page):
+    cab.submit_note(Note("cutters_changed", 12058.5, 12058.5, bored_m=59))
+    cab.survey(-3)
+    cab.bore(6)
+    view(page, cab, "shift")
+    expect(page.locator(".apart")).to_have_text(
+        "Survey correction of −3 m: 12+060.0 became 12+057.0."
+    )
+    expect(page.locator(".flag-mark.noted")).to_have_text(["−3 m", "●"])
+
+
+def test_history_keeps_the_picked_metre_in_view_and_opens_earlier_drives(cab, page):
+    cab.new_drive(500.0)
+    cab.bore(20)
+    view(page, cab, "history")
+    expect(page.locator("#metre h2")).to_have_text("0+519.0 – 0+520.0")
+    page.tap("#drive")
+    expect(page.locator("#drive")).to_have_text("Drive 1")
+    expect(page.locator("#metre h2")).to_have_text("12+059.0 – 12+060.0")
+    for name in ("zoom_in", "zoom_in", "pan_back"):
+        page.tap(f"#{name}")
+    page.touchscreen.tap(*point(page, 0.97))
+    expect(page.locator("#metre h2")).to_have_text("12+054.0 – 12+055.0")
+    page.tap("#metre_after")
+    expect(page.locator("#metre h2")).to_have_text("12+055.0 – 12+056.0")
+    expect(page.locator(".strip .selected")).to_be_visible()
+
+
+def test_another_length_of_shift_keeps_the_date(cab, page):
+    cab.bore(200)
+    view(page, cab, "shift")
+    times = page.locator("#shift-times")
+    expect(times).to_contain_text("2026-01-06 06:00 –")
+    for _ in range(6):
+        page.tap("#shift_before")
+    for end in ("2026-01-03 18:00", "2026-01-03 14:00", "2026-01-04 06:00"):
+        expect(times).to_contain_text(f"2026-01-03 06:00 – {end}")
+        page.tap("#shift_length")
 
 
 def test_chainage_is_read_as_people_type_it(cab, page):

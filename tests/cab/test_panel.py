@@ -48,12 +48,10 @@ def test_the_map_is_as_documented(cab):
     assert numbers[10:] == [15000, 2400, 6.5, 50, 7.69, 34.8, 312, 40, 0.51, 4, 1]
 
 
-def test_every_standing_has_its_own_documented_code():
+def test_every_condition_has_its_own_documented_code():
     doc = (Path(__file__).parents[2] / "docs/registers.md").read_text(encoding="utf-8")
     documented = {name: int(code) for code, name in re.findall(r"\| (\d+) \| `(\w+)` \|", doc)}
-    assert documented == {
-        standing.value: registers.CONDITION_CODES[standing] for standing in Condition
-    }
+    assert documented == {held.value: registers.CONDITION_CODES[held] for held in Condition}
     assert len(set(documented.values())) == len(Condition)
 
 

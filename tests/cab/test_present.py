@@ -35,6 +35,7 @@ LIVE = LiveState(
     model_serial=SERIAL,
 )
 HEADLINE_OF = {"harder": "live", "softer": "live", "stalled": "stopped", "everything": "weak"}
+HEADLINE_OF |= {"starter": "no_model", "starter_silent": "no_model", "jam": "weak"}
 WITHDRAWING = ("connecting", "no_plc", "frozen", "channel_fault", "hung")
 
 

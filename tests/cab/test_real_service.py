@@ -25,14 +25,14 @@ def test_the_estimate_is_withdrawn_and_comes_back_with_no_reload(machine, page):
     page.goto(service.url)
     page.evaluate("window.sameLoad = true")
     ucs = page.locator("#now-ucs_mpa .figure")
-    for name, (cause, end, standing) in mishaps(service, plc).items():
+    for name, (cause, end, condition) in mishaps(service, plc).items():
         expect(ucs, name).to_have_text(A_RANGE, timeout=90_000)
         cause()
-        expect(page.locator("body"), name).to_have_attribute("data-standing", standing)
+        expect(page.locator("body"), name).to_have_attribute("data-standing", condition)
         expect(page.locator(".value, .gauge"), name).to_have_count(0)
         expect(page.locator("[data-track=ucs_mpa] .band"), name).to_be_visible()
-        if standing != "down":
-            assert read_panel(panel_port, 2, 2) == {2: CONDITION_CODES[standing], 3: 0}, name
+        if condition != "down":
+            assert read_panel(panel_port, 2, 2) == {2: CONDITION_CODES[condition], 3: 0}, name
             assert read_panel(panel_port, 22, 1, "4:int") == {22: NO_NUMBER}, name
         end()
     expect(ucs).to_have_text(A_RANGE, timeout=90_000)

@@ -50,7 +50,7 @@ def test_every_event_is_translated():
 def test_every_name_that_the_service_sends_has_words():
     keys = {
         *(f"phase.{phase}" for phase in Phase),
-        *(f"title.{standing}" for standing in Condition if standing != "live"),
+        *(f"title.{held}" for held in Condition if held != "live"),
         *(f"quality.{quality}" for quality in get_args(Quality)),
         *(f"name.{name}" for name in (*CORE, *INDICES)),
         *(f"note.{kind}" for kind in get_args(NoteKind) if kind != "withdrawn"),

@@ -1,4 +1,4 @@
-from edge_runtime.store import reading
+from edge_runtime.store import connection, reading
 from tests.support.recording import record
 from tests.support.runs import drive_site, short_drive
 
@@ -15,5 +15,5 @@ def test_a_read_that_a_starting_service_overtakes_is_made_again(tmp_path):
             record(site, state, time_s[400:], values[400:])
         return counts[-1]
 
-    assert reading.read(state, count_metres) == 4
+    assert connection.read(state, count_metres) == 4
     assert counts == [1, 4]

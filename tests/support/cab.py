@@ -110,11 +110,19 @@ def withholding(code, *names):
     )
 
 
+def by_starter(**answers):
+    """Text is the code of the reason why there is no answer."""
+    withheld = {name: Withheld(why, why) for name, why in answers.items() if isinstance(why, str)}
+    chance = None if "weak_chance" in withheld else answers["weak_chance"]
+    return Estimate(0, withheld=withheld, weak_chance=chance, starter=True)
+
+
 def fault(code, **details):
     return Event(code, "fault", f"Something is wrong ({code}). Check the cable.", details)
 
 
 ASTRAY = fault("chainage_astray", channel="oil_temperature", roles="chainage")
+_SOON_S = time.monotonic() + 86_400  # so that it has not grown old, however slow the tests
 _NO_MODEL = {"model_serial": None, "estimate": None}
 _SQUEEZED = {
     "provisional": metre_of(0, friction=True),
@@ -132,6 +140,13 @@ SCENES = {
     "unfamiliar": {"estimate": estimate_of(familiar=False)},
     "withheld": {"estimate": withholding("no_skill", "ucs_mpa", "jf_per_m", "rock_class")},
     "no_model": _NO_MODEL,
+    "starter": _NO_MODEL | {"estimate": by_starter(weak_chance=0.12, rock_class="no_mapping")},
+    "starter_silent": _NO_MODEL | {"estimate": by_starter(weak_chance="no_sizes")},
+    "jam": {
+        "provisional": metre_of(0, 120, weak=True, friction=True),
+        "estimate": estimate_of(0.4),
+        "phase": Phase.STALLED,
+    },
     "model_loading": _NO_MODEL | {"model_loading": True},
     "model_failed": _NO_MODEL | {"model_fault": fault("model_failed", cause="bad checksum")},
     "connecting": {"link": "connecting"},
@@ -150,7 +165,7 @@ SCENES = {
             fault("channels_refused", channels=f"sump_level, {MARKUP}"),
         ),
         "refused": ("sump_level", MARKUP),
-        "recent_events": ((0.0, messages.READING), (0.0, messages.REQUEST_REFUSED)),
+        "recent_events": ((_SOON_S, messages.READING), (_SOON_S, messages.REQUEST_REFUSED)),
     },
 }
 

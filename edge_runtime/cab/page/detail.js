@@ -3,7 +3,11 @@
 import { facts, h } from "./dom.js";
 import {
   estimate,
+  fallbackReason,
   label,
+  modelName,
+  noteTime,
+  noteTitle,
   number,
   percent,
   range,
@@ -12,7 +16,7 @@ import {
   unit,
   withheldReason,
 } from "./format.js";
-import { t } from "./words.js";
+import { t, tell } from "./words.js";
 
 const withUnit = (text, name) => `${text} ${unit(name)}`;
 const interval = (found, name) =>
@@ -26,6 +30,7 @@ function rockFacts(rock) {
       label("rock_class"),
       rock.rock_class + (chance == null ? "" : ` (${percent(chance)})`),
     ],
+    rock.weak_chance != null && [label("weak_chance"), percent(rock.weak_chance)],
     rock.group && [t("lane.group"), rock.group],
     ...Object.entries(rock.group_ranges).map(([name, ends]) => [
       t("middle_half", { name: label(name) }),
@@ -36,11 +41,19 @@ function rockFacts(rock) {
       label(name),
       `${t("title.withheld")}: ${withheldReason(why)}`,
     ]),
-    [t("lamp.model"), rock.model],
   ];
 }
 
-export function metreDetail({ metre, doubted }) {
+export function noteLine(note) {
+  const parts = [h("b", noteTitle(note)), stretch(note.from_m, note.to_m), note.text];
+  return h(
+    "p.typed",
+    h("small", noteTime(note)),
+    parts.map((part) => [" ", part]),
+  );
+}
+
+export function metreDetail({ metre, doubted, faults, notes }) {
   const { rock } = metre;
   const warn = (held, tone, words) => held && h("p.pill", { "data-tone": tone }, words);
   return [
@@ -51,12 +64,16 @@ export function metreDetail({ metre, doubted }) {
     warn(rock?.familiar === false, "doubt", t("flag.unfamiliar")),
     warn(doubted, "fault", t("flag.doubted")),
     warn(!metre.complete, "rest", t("partly_recorded", { length: metre.covered_m })),
+    faults.map((fault) => h("p", tell(fault))),
+    notes.length > 0 && [h("h3", t("view.notes")), notes.map(noteLine)],
     h("h3", t("estimated_heading")),
     rock
       ? h(".estimated", facts(rockFacts(rock)))
       : h("p", t(doubted ? "title.withheld" : "title.no_model")),
+    rock && h("p.quiet", t("models_used", { models: modelName(rock.model) })),
     rock?.used_mapping && h("p.quiet", t("used_mapping")),
-    rock?.used_fallback && h("p.quiet", t("why.fallback")),
+    rock?.starter && rock.weak_chance != null && h("p.quiet", t("starter_gave")),
+    rock?.used_fallback && h("p.quiet", fallbackReason(metre)),
     h("h3", t("legend.measured")),
     facts(
       Object.entries(metre.measured).map(

@@ -1,6 +1,6 @@
 import { Resource, get } from "./api.js";
 import { facts, h, show } from "./dom.js";
-import { NO_VALUE, duration, failure, number, time } from "./format.js";
+import { NO_VALUE, duration, failure, modelName, number, time } from "./format.js";
 import { icon } from "./icons.js";
 import { headline, notices } from "./verdict.js";
 import { t, tell } from "./words.js";
@@ -23,6 +23,11 @@ const reading = (value) =>
   value == null
     ? NO_VALUE
     : number(Math.abs(value) >= 1000 ? Number(value.toFixed(2)) : Number(value.toPrecision(5)));
+
+function modelFact({ model, model_loading, provisional }) {
+  const serial = model ?? provisional?.rock?.model;
+  return serial ? modelName(serial) : t(model_loading ? "state.loading" : "state.none");
+}
 
 export function eventRows(events) {
   return events.map(({ time_s, event }) =>
@@ -78,7 +83,7 @@ export function diagnostics(site) {
       ? h(".notice", { "data-tone": tone }, icon(shape), h("p", h("b", title), why))
       : !now.causes.length &&
         h(".notice", { "data-tone": "calm" }, icon("ok"), h("p", t("link_sound")));
-    show(state, line, notices(now));
+    show(state, line, notices(now, true));
     const timing = found?.timing;
     show(
       figures,
@@ -105,7 +110,7 @@ export function diagnostics(site) {
               })
             : NO_VALUE,
         ],
-        [t("lamp.model"), now.model ?? t(now.model_loading ? "state.loading" : "state.none")],
+        [t("lamp.model"), modelFact(now)],
         [t("software"), `tbm-edge ${site.version} · ${site.name}`],
       ]),
     );

@@ -53,5 +53,14 @@ export function noteTitle(note) {
   return t(`note.${note.kind}`) + (note.rock_class ? ` ${note.rock_class}` : "");
 }
 
+export const noteTime = (note) => time(note.time_s) + (note.replaces ? ` · ${t("corrected")}` : "");
+
+/** A serial is the time when the model was signed, in milliseconds. The starter's is 0. */
+export const modelName = (serial) =>
+  serial === "0" ? t("title.starter") : t("model_made", { serial, time: time(serial / 1000) });
+
 export const withheldReason = (why) => named(`withheld.${why.code}`, why.text);
+/** A short piece may lack a reading of a sensor that is sound. */
+export const fallbackReason = (metre) =>
+  t(metre.covered_m < 0.5 ? "why.fallback.short" : "why.fallback");
 export const failure = (error) => named(`error.${error.code ?? "no_answer"}`, error.message);

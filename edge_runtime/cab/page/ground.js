@@ -2,8 +2,10 @@
 
 import { get } from "./api.js";
 
-export async function loadGround(fromM, toM) {
-  const strip = await get("api/strip", { from_m: fromM.toFixed(2), to_m: toM.toFixed(2) });
+/** Of the current drive, unless one is named. */
+export async function loadGround(fromM, toM, drive) {
+  const within = { from_m: fromM.toFixed(2), to_m: toM.toFixed(2) };
+  const strip = await get("api/strip", { ...within, ...(drive && { drive }) });
   let endM = 0;
   const rows = strip.rows.map((cells) => {
     const row = Object.fromEntries(strip.columns.map((name, i) => [name, cells[i]]));
@@ -12,38 +14,18 @@ export async function loadGround(fromM, toM) {
     endM = row.bored_m;
     return row;
   });
-  return { rows, notes: strip.notes };
+  return { ...strip, rows };
 }
 
-export const NO_GROUND = { rows: [], notes: [] };
+export const NO_GROUND = {
+  rows: [],
+  targets: [],
+  notes: [],
+  mapped: [],
+  passes: [],
+  corrections: [],
+};
 
-/** Stretches over which chainage runs unbroken: there, forward * chainage = bored + shift. */
-export function unbroken(rows, forward, face) {
-  const runs = [];
-  for (const { start_m, bored_m, chainage_m } of [...rows, ...(face ? [face] : [])]) {
-    if (chainage_m == null) continue;
-    const shift = forward * chainage_m - bored_m;
-    const last = runs.at(-1);
-    if (last && Math.abs(shift - last.shift) < 0.3) last.toM = bored_m;
-    else runs.push({ fromM: last?.toM ?? start_m, toM: bored_m, shift });
-  }
-  return runs;
-}
-
-/** Where a note lies in distance bored, as [from, to]; in more than one place if chainage repeats. */
-export function placesOf(note, runs, forward) {
-  const ends = [forward * note.from_m, forward * note.to_m];
-  return runs
-    .map((run) => [
-      Math.max(Math.min(...ends) - run.shift, run.fromM),
-      Math.min(Math.max(...ends) - run.shift, run.toM + 0.3),
-    ])
-    .filter(([from, to]) => from <= to);
-}
-
-export function holds({ rows, notes }) {
-  return (name) =>
-    name === "mapped"
-      ? notes.some((note) => note.rock_class)
-      : rows.some((row) => row[name] != null);
+export function holds({ rows, mapped }) {
+  return (name) => (name === "mapped" ? mapped.length > 0 : rows.some((row) => row[name] != null));
 }

@@ -18,10 +18,11 @@ function recordingState({ standing, recording_fault }) {
   return ["ok", "state.recording"];
 }
 
-function modelState({ standing, model, model_loading, model_fault }) {
+function modelState({ standing, model, model_loading, model_fault, provisional }) {
   if (["down", "hung"].includes(standing)) return ["unknown", "state.unknown"];
   if (model_fault) return ["warning", "state.failed"];
   if (model_loading) return ["unknown", "state.loading"];
+  if (!model && provisional?.rock?.weak_chance != null) return ["ok", "state.starter"];
   return model ? ["ok", "state.running"] : ["unknown", "state.none"];
 }
 

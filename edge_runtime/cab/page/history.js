@@ -21,8 +21,10 @@ export function history(site) {
   let spanM = Infinity;
   let endM = Infinity; // Infinity follows the face
   let pick = { near_m: 1e9, step: 0 };
+  let earlier = null; // a drive that has ended, with its length
+  let stepped = false;
 
-  const lengthM = () => Math.max(now.bored_m, SHORTEST_M);
+  const lengthM = () => Math.max((earlier ?? now).bored_m, SHORTEST_M);
   function inView() {
     const span = Math.min(spanM, lengthM());
     const toM = Math.max(Math.min(endM, lengthM()), span);
@@ -30,9 +32,29 @@ export function history(site) {
   }
   const stored = new Resource(() => {
     const [fromM, toM] = inView();
-    return loadGround(Math.max(2 * fromM - toM, 0), Math.min(2 * toM - fromM, lengthM() + 1));
+    const ends = [Math.max(2 * fromM - toM, 0), Math.min(2 * toM - fromM, lengthM() + 1)];
+    return loadGround(...ends, earlier?.drive);
   }, draw);
-  const picked = new Resource(() => get("api/metre", pick), draw);
+  const picked = new Resource(
+    () => get("api/metre", { ...pick, ...(earlier && { drive: earlier.drive }) }),
+    keepPickedInView,
+  );
+  const drives = new Resource(() => get("api/drives"), draw);
+
+  function keepPickedInView() {
+    const [fromM, toM] = inView();
+    const { start_m, bored_m } = (stepped && picked.value) || {};
+    stepped = false;
+    if (start_m < fromM || bored_m > toM) look(toM - fromM, bored_m + (toM - fromM) / 2);
+    else draw();
+  }
+
+  function openDriveBefore() {
+    const place = drives.value.findIndex(({ drive }) => drive === earlier?.drive);
+    earlier = place === 0 ? null : drives.value.at(place - 1);
+    pick = { near_m: 1e9, step: 0 };
+    look(Infinity, Infinity);
+  }
 
   function look(span, end) {
     spanM = span >= lengthM() ? Infinity : Math.max(span, SHORTEST_M);
@@ -64,21 +86,26 @@ export function history(site) {
   }
 
   function choose(nearM, step) {
-    pick = { near_m: nearM, step };
+    [pick, stepped] = [{ near_m: nearM, step }, step !== 0];
     refresh();
   }
 
   function refresh() {
     if (!now) return;
-    stored.want(`${storedKey(now)} ${inView().map(Math.round)}`);
-    picked.want(`${pick.near_m} ${pick.step} ${storedKey(now)}`);
+    const key = `${earlier?.drive} ${storedKey(now)}`;
+    stored.want(`${key} ${inView().map(Math.round)}`);
+    picked.want(`${key} ${pick.near_m} ${pick.step}`);
+    drives.want(storedKey(now));
     draw();
   }
 
   let drawnKey = [];
   function draw() {
     const ground = stored.value ?? NO_GROUND;
-    const tracks = chooseTracks(holds(ground));
+    const tracks = chooseTracks(holds(ground), ground.targets);
+    driveButton.hidden = !(drives.value?.length > 1);
+    driveButton.setAttribute("aria-pressed", earlier !== null);
+    show(driveButton, t("drive", earlier ?? drives.value?.at(-1) ?? { drive: "" }));
     const [fromM, toM] = inView();
     const problem = stored.error && h("b", failure(stored.error));
     show(
@@ -91,8 +118,8 @@ export function history(site) {
     const wanted = [ground, picked.value, fromM.toFixed(1), toM.toFixed(1), width, height];
     if (!width || wanted.every((part, i) => part === drawnKey[i])) return;
     drawnKey = wanted;
-    const selected = picked.value && [picked.value.bored_m - 1, picked.value.bored_m];
-    const view = { fromM, toM, width, height, rem: remPx(), forward: site.forward, titled: true };
+    const selected = picked.value && [picked.value.start_m, picked.value.bored_m];
+    const view = { fromM, toM, width, height, rem: remPx(), site, titled: true, toFace: !earlier };
     plot.replaceChildren(drawStrip({ ...view, ground, tracks, selected }));
   }
 
@@ -108,6 +135,7 @@ export function history(site) {
   const shaped = (shape, name, action) =>
     button(icon(shape), action, { "aria-label": t(name), id: name });
   const stepTo = (step) => () => picked.value && choose(picked.value.bored_m, step);
+  const driveButton = button("", openDriveBefore, { id: "drive", hidden: "" });
   const tools = h(
     ".tools",
     shaped("left", "pan_back", () => pan(-0.5)),
@@ -116,6 +144,7 @@ export function history(site) {
     shaped("plus", "zoom_in", () => zoomOnPicked(0.4)),
     button(t("whole_drive"), () => look(Infinity, Infinity), { id: "whole_drive" }),
     button(t("latest"), () => look(LATEST_M, Infinity), { id: "latest" }),
+    driveButton,
   );
   const stepper = h(
     ".tools",

@@ -20,6 +20,8 @@ const PATHS = {
   unfamiliar:
     "M12 1.5 22.5 12 12 22.5 1.5 12zM9.5 10a2.5 2.5 0 1 1 3.7 2.2c-.8.5-1.2.9-1.2 1.6m0 2.9v.01",
   stopped: `${RING}M9.5 8.5v7m5-7v7`,
+  stalled: "M2 12h13m-5-5 5 5-5 5M19 3v18m3-18v18",
+  starter: `${BOX}M10 9l5 3-5 3z`,
   waiting: "M6 3h12M6 21h12M7.5 3c0 6 9 12 9 18M16.5 3c0 6-9 12-9 18",
   connecting: "M4 12v.01M12 12v.01M20 12v.01",
   no_plc:

@@ -60,6 +60,7 @@ function open() {
 function update() {
   if (!now) return;
   document.body.dataset.standing = now.standing;
+  document.body.toggleAttribute("data-held", now.conditions.includes("stopped"));
   showHeader(header, now, viewName !== "overview");
   view.update(now);
 }

@@ -1,81 +1,86 @@
-import { Resource } from "./api.js";
+import { tenderAhead } from "./ahead.js";
+import { Resource, get } from "./api.js";
 import { h, remPx, show } from "./dom.js";
 import { storedKey } from "./feed.js";
 import { failure } from "./format.js";
 import { NO_GROUND, holds, loadGround } from "./ground.js";
 import { readouts } from "./readouts.js";
 import { drawStrip, legend } from "./strip.js";
-import { asRow, chooseTracks } from "./tracks.js";
+import { asRow, chooseTracks, inLanes } from "./tracks.js";
 import { banner, notices } from "./verdict.js";
 import { t } from "./words.js";
 
 const LENGTH_M = 50;
 const LEAST_TRACK_REM = 3.7;
+const ROOMY_TRACKS = 5;
 
-function standingOfReadouts({ provisional, conditions }) {
+function aboutReadouts({ provisional, conditions }) {
   if (!provisional) return [h("b", t("now.none"))];
+  const isHeld = conditions.includes("stopped");
   const length =
-    provisional.covered_m < 0.5
+    provisional.covered_m < 0.5 && !isHeld
       ? t("now.short", { length: provisional.covered_m.toFixed(2) })
       : null;
-  const about = length ?? t(conditions.includes("stopped") ? "now.held" : "now.about");
+  const about = length ?? t(isHeld ? "now.held" : "now.about");
   return [h("b", t(provisional.rock ? "now.advisory" : "now.provisional")), h("small", about)];
+}
+
+/** Where there is room for few, an estimate that has no value now gives up its place. */
+function tracksFor({ provisional, model }, ground, room) {
+  const rock = provisional?.rock;
+  const current = provisional ? asRow(provisional) : {};
+  const targets = [...new Set([...ground.targets, ...Object.keys(rock?.numbers ?? {})])];
+  const byStarter = rock?.weak_chance != null || ground.rows.at(-1)?.weak_chance != null;
+  const heldBack = (name) =>
+    ["high_friction", "missing_input"].includes(rock?.withheld[name]?.code);
+  function has(name) {
+    const wasOrWouldBe = holds(ground)(name) || heldBack(name);
+    if (!inLanes(name) && !targets.includes(name)) return wasOrWouldBe || current[name] != null;
+    const runs = model || (inLanes(name) && byStarter && !(provisional && !rock));
+    return runs && (current[name] != null || (wasOrWouldBe && room >= ROOMY_TRACKS));
+  }
+  return chooseTracks(has, targets, Math.max(room, 2));
 }
 
 export function overview(site) {
   const [verdict, lines, key, tag] = [h(".verdict"), h(".notices"), h(".key"), h(".tag")];
-  const [plot, column] = [h(".plot"), h(".readouts")];
-  const element = h(".overview", verdict, lines, h("section.log", key, tag, plot, column));
+  const [plot, ahead, column] = [h(".plot"), h(".ahead"), h(".readouts")];
+  const log = h("section.log", key, tag, plot, ahead, column);
+  const element = h(".overview", verdict, lines, log);
   const stored = new Resource(
     () => loadGround(now.bored_m - LENGTH_M, now.bored_m + LENGTH_M),
     draw,
   );
+  const tender = new Resource(() => get("api/ahead"), draw);
   let now;
 
   function draw() {
     show(verdict, banner(now, site));
-    show(lines, notices(now));
+    const fault = tender.value?.fault;
+    const unread = fault && { code: "baseline_unread", level: "warning", text: fault, details: {} };
+    show(lines, notices({ ...now, notices: [...now.notices, ...(unread ? [unread] : [])] }));
+    show(ahead, tender.value && !fault && tenderAhead(tender.value, site));
     const ground = stored.value ?? NO_GROUND;
-    show(tag, standingOfReadouts(now));
+    show(tag, aboutReadouts(now));
 
-    const provisional = now.provisional && asRow(now.provisional);
-    const inGround = holds(ground);
-    const ofRock = (name) =>
-      ["ucs_mpa", "jf_per_m", "rock_class", "group", "mapped"].includes(name);
-    const heldBack = (name) =>
-      ["high_friction", "missing_input"].includes(now.provisional?.rock?.withheld[name]?.code);
-    const has = (name) =>
-      (now.model || !ofRock(name)) &&
-      (inGround(name) || provisional?.[name] != null || heldBack(name));
-    const [width, height, rem] = [plot.clientWidth, plot.clientHeight, remPx()];
-    const tracks = chooseTracks(has, height / rem - 3 < 5 * LEAST_TRACK_REM ? 4 : 5);
+    const rem = remPx();
+    const tracks = tracksFor(
+      now,
+      ground,
+      Math.floor((plot.clientHeight / rem - 3) / LEAST_TRACK_REM),
+    );
     const problem = stored.error?.code && h("b", failure(stored.error));
     show(key, h("h2", t("last_50")), problem || legend(ground, tracks));
     show(column, readouts(tracks, ground.rows, now, site));
+    const [width, height] = [plot.clientWidth, plot.clientHeight];
     if (!width) return;
 
     const lastM = ground.rows.at(-1)?.bored_m ?? 0;
     const toM = Math.max(Math.ceil(now.bored_m * 10) / 10, lastM); // in steps, to spare repainting
-    const face =
-      now.chainage_m == null
-        ? null
-        : {
-            start_m: lastM,
-            bored_m: toM,
-            chainage_m: now.chainage_m + site.forward * (toM - now.bored_m),
-          };
-    const view = { fromM: toM - LENGTH_M, toM, width, height, rem, forward: site.forward };
-    show(
-      plot,
-      drawStrip({
-        ...view,
-        ground,
-        tracks,
-        face,
-        now: provisional,
-        weakBelowTpi: now.weak_below_tpi,
-      }),
-    );
+    const view = { fromM: toM - LENGTH_M, toM, width, height, rem, site, toFace: true };
+    const provisional = now.provisional && asRow(now.provisional);
+    const weakBelowTpi = now.weak_below_tpi;
+    show(plot, drawStrip({ ...view, ground, tracks, now: provisional, weakBelowTpi }));
   }
 
   return {
@@ -83,6 +88,9 @@ export function overview(site) {
     update(latest) {
       now = latest;
       stored.want(`${storedKey(now)} ${Math.floor(now.bored_m)}`);
+      tender.want(
+        `${Math.floor(2 * now.bored_m)} ${storedKey(now)} ${now.causes.length} ${now.visit.length}`,
+      );
       draw();
     },
   };

@@ -37,17 +37,29 @@ function estimated({ name }, metre, wayOf) {
   };
 }
 
-function classAndGroup({ name }, metre) {
+/** The class is what is believed. The caution is in the chance of weak rock beside it. */
+function classAndChance({ name }, metre) {
   const rock = metre?.rock;
-  const group =
-    rock?.group && h(".pair", h("small", t("lane.group")), h("b.value.group", rock.group));
-  if (!rock?.rock_class) return { value: [absent(name, metre), group] };
+  const pair = (words, kind, value) =>
+    h(".pair", h("small", t(words)), h(`b.value.${kind}`, value));
+  const group = rock?.group && pair("lane.group", "group", rock.group);
+  const chance = rock?.weak_chance != null && percent(rock.weak_chance);
+  const likely = rock?.weak_chance >= 0.5 ? "likely" : "";
+  if (!rock?.rock_class) {
+    if (!chance) return { value: [absent(rock?.starter ? "weak_chance" : name, metre), group] };
+    return { title: "weak_chance", value: [h(`b.value.chance.${likely}`, chance), group] };
+  }
   const [best, next] = Object.entries(rock.class_probabilities).sort((a, b) => b[1] - a[1]);
   const chances = [best, next?.[1] >= 0.15 && next]
     .filter(Boolean)
     .map(([named, share]) => `${named} ${percent(share)}`);
+  const isLong = rock.rock_class.length > 3;
   return {
-    value: [h(`b.value.${rock.rock_class.length > 4 ? "long" : ""}`, rock.rock_class), group],
+    value: [
+      h(`b.value.${isLong ? "long" : ""}`, rock.rock_class),
+      chance && pair("lane.weak_chance", `chance.${likely}`, chance),
+      !(isLong && chance) && group,
+    ],
     aside: chances.join(" · "),
   };
 }
@@ -69,8 +81,9 @@ function measured({ name, estimate: hasExpected }, metre, wayOf) {
 export function readouts(tracks, rows, now, site) {
   const wayOf = (name, value) => arrow(name, value, rows, now, site);
   return tracks.map((track) => {
-    const read = track.lanes ? classAndGroup : track.measure ? measured : estimated;
-    const { value, aside } = read(track, now.provisional, wayOf);
+    const read = track.lanes ? classAndChance : track.measure ? measured : estimated;
+    const { title = track.name, value, aside } = read(track, now.provisional, wayOf);
+    const held = track.measure && now.provisional && now.conditions.includes("stopped");
     const cell = h(
       `.readout.${track.measure ? "measured" : "estimated"}`,
       { id: `now-${track.name}` },
@@ -78,8 +91,8 @@ export function readouts(tracks, rows, now, site) {
         ".card",
         h(
           ".caption",
-          h("span", label(track.name), " ", h("small", unit(track.name))),
-          aside && h("small.aside", aside),
+          h("span", label(title), " ", h("small", unit(title))),
+          (aside || held) && h("small.aside", aside ?? t("held")),
         ),
         h(".figure", value),
       ),

@@ -1,11 +1,22 @@
 // The shift report. The sheet is what prints.
 
 import { Resource, get } from "./api.js";
+import { noteLine } from "./detail.js";
 import { eventRows } from "./diagnostics.js";
 import { button, h, show } from "./dom.js";
 import { storedKey } from "./feed.js";
-import { NO_VALUE, duration, failure, noteTitle, percent, stretch, time } from "./format.js";
-import { NO_GROUND, holds, loadGround } from "./ground.js";
+import {
+  NO_VALUE,
+  chainage,
+  duration,
+  failure,
+  modelName,
+  percent,
+  signed,
+  stretch,
+  time,
+} from "./format.js";
+import { holds, loadGround } from "./ground.js";
 import { setting } from "./settings.js";
 import { drawStrip, legend } from "./strip.js";
 import { chooseTracks } from "./tracks.js";
@@ -41,35 +52,45 @@ function phaseRows({ phase_s }) {
   });
 }
 
-function sheet({ report, ground }, site) {
-  const { from_m, to_m, from_bored_m, to_bored_m } = report;
+function stripFigure({ part, ground }, title, site) {
+  const tracks = chooseTracks(holds(ground), ground.targets);
+  const view = { fromM: part.from_bored_m, toM: part.to_bored_m, width: 940, height: 520, rem: 15 };
+  return h(
+    "figure",
+    h(".key", h("h2", title), legend(ground, tracks)),
+    drawStrip({ ...view, site, titled: true, ground, tracks }),
+  );
+}
+
+function sheet({ report, strips }, site) {
   const figure = (name, value) => h(".field", h("small", t(name)), h("b", { id: name }, value));
   const orNone = (rows) => (rows.length ? rows : h("p.quiet", t("none")));
-  const tracks = chooseTracks(holds(ground));
-  const view = {
-    fromM: from_bored_m,
-    toM: to_bored_m,
-    width: 940,
-    height: 520,
-    rem: 15,
-    forward: site.forward,
-    titled: true,
-  };
+  const ofDrive = (part) => (report.drives.length > 1 ? `${t("drive", part)} ` : "");
+  const metres = (length) => `${length.toFixed(1)} m`;
   const warnings = report.warnings.map((found) =>
-    h("p", h("b", t(`flag.${found.flag}`)), " ", stretch(found.from_m, found.to_m)),
+    h("p", h("b", t(`flag.${found.flag}`)), " ", ofDrive(found), stretch(found.from_m, found.to_m)),
   );
-  const notes = report.notes.map((note) =>
+  const chainages = report.drives.map((part) =>
     h(
-      "p.typed",
-      h("small", time(note.time_s)),
-      " ",
-      h("b", noteTitle(note)),
-      " ",
-      stretch(note.from_m, note.to_m),
-      " ",
-      note.text,
+      "p",
+      ofDrive(part) && h("small", `${ofDrive(part)}· ${metres(part.recorded_m)}`),
+      part.from_m == null ? NO_VALUE : stretch(part.from_m, part.to_m),
     ),
   );
+  const remarks = [
+    ...report.unrecorded.map(({ length_m, from_s, to_s }) =>
+      t("unrecorded", { length: metres(length_m), from: time(from_s), to: time(to_s) }),
+    ),
+    ...report.drives
+      .flatMap((part) => part.corrections)
+      .map(({ from_m, to_m }) =>
+        t("correction", {
+          step: signed(Number((to_m - from_m).toFixed(1))),
+          from: chainage(from_m, 1),
+          to: chainage(to_m, 1),
+        }),
+      ),
+  ];
   return [
     h(
       ".heading",
@@ -85,13 +106,15 @@ function sheet({ report, ground }, site) {
     report.to_s < CLOCK_SET_AFTER_S && h("p.pill", { "data-tone": "caution" }, t("clock_not_set")),
     h(
       ".figures",
-      figure("shift_bored", `${(to_bored_m - from_bored_m).toFixed(1)} m`),
-      figure("shift_chainage", from_m == null ? NO_VALUE : stretch(from_m, to_m)),
+      figure("shift_bored", metres(report.recorded_m)),
+      figure("shift_chainage", chainages),
       figure(
         "shift_boring",
         duration((report.phase_s.steady ?? 0) + (report.phase_s.ramp_up ?? 0)),
       ),
+      figure("utilisation", report.utilisation == null ? NO_VALUE : percent(report.utilisation)),
     ),
+    remarks.map((words) => h("p.apart", words)),
     h(
       ".columns",
       h("", h("h2", t("time_by_phase")), h("table.phases", phaseRows(report))),
@@ -100,15 +123,12 @@ function sheet({ report, ground }, site) {
         h("h2", t("ground_warnings")),
         orNone(warnings),
         h("h2", t("view.notes")),
-        orNone(notes),
+        orNone(report.notes.map(noteLine)),
       ),
     ),
-    ground.rows.length > 0 &&
-      h(
-        "figure",
-        h(".key", h("h2", t("strip")), legend(ground, tracks)),
-        drawStrip({ ...view, ground, tracks }),
-      ),
+    strips
+      .filter(({ ground }) => ground.rows.length)
+      .map((strip) => stripFigure(strip, ofDrive(strip.part) + t("strip"), site)),
     h("h2", t("machine_warnings")),
     orNone(eventRows(report.events)),
     report.more_events && h("p.quiet", t("more_events")),
@@ -116,7 +136,8 @@ function sheet({ report, ground }, site) {
       "p.quiet.footnote",
       t("advisory"),
       " ",
-      report.models.length > 0 && t("models_used", { models: report.models.join(t("comma")) }),
+      report.models.length > 0 &&
+        t("models_used", { models: report.models.map(modelName).join(t("comma")) }),
     ),
   ];
 }
@@ -126,17 +147,19 @@ export function shift(site) {
   const query = {
     hours: Number(setting("shift_hours") ?? 12),
     start_hour: Number(setting("shift_start_hour") ?? 6),
-    back: 0,
   };
   let now;
+  let atS = null; // a time in the shift that is shown; null follows the present
 
   async function load() {
-    const report = await get("api/shift", query);
-    const bored = report.to_bored_m > report.from_bored_m;
-    return {
-      report,
-      ground: bored ? await loadGround(report.from_bored_m, report.to_bored_m) : NO_GROUND,
-    };
+    const report = await get("api/shift", { ...query, ...(atS !== null && { at_s: atS }) });
+    const strips = report.drives
+      .filter((part) => part.to_bored_m > part.from_bored_m)
+      .map(async (part) => ({
+        part,
+        ground: await loadGround(part.from_bored_m, part.to_bored_m, part.drive),
+      }));
+    return { report, strips: await Promise.all(strips) };
   }
   const stored = new Resource(load, () =>
     show(paper, stored.error ? h("p", failure(stored.error)) : sheet(stored.value, site)),
@@ -144,12 +167,25 @@ export function shift(site) {
   const refresh = () =>
     now &&
     stored.want(
-      `${Object.values(query)} ${storedKey(now)} ${Math.floor(performance.now() / REFRESH_MS)}`,
+      `${Object.values(query)} ${atS} ${storedKey(now)} ${Math.floor(performance.now() / REFRESH_MS)}`,
     );
 
   function change(name, value) {
     query[name] = value;
-    if (name !== "back") setting(`shift_${name}`, value);
+    setting(`shift_${name}`, value);
+    showTools();
+    refresh();
+  }
+
+  /** From the middle of a shift, so that other lengths and starts keep to its date. */
+  function step(shifts) {
+    const report = stored.value?.report;
+    if (!report) return;
+    const lengthS = 3600 * query.hours;
+    const middleS = (report.from_s + report.to_s) / 2;
+    const ahead = atS === null ? 0 : Math.floor((atS - report.from_s) / lengthS); // of a slow answer
+    atS = middleS + (shifts + ahead) * lengthS;
+    if (atS + lengthS / 2 > now.time_s) atS = null;
     showTools();
     refresh();
   }
@@ -157,10 +193,10 @@ export function shift(site) {
   function showTools() {
     const nextLength = LENGTHS_H[(LENGTHS_H.indexOf(query.hours) + 1) % LENGTHS_H.length];
     tools.replaceChildren(
-      button(t("shift_before"), () => change("back", query.back + 1), { id: "shift_before" }),
-      button(t("shift_after"), () => change("back", query.back - 1), {
+      button(t("shift_before"), () => step(-1), { id: "shift_before" }),
+      button(t("shift_after"), () => step(1), {
         id: "shift_after",
-        disabled: query.back ? null : "",
+        disabled: atS === null ? "" : null,
       }),
       button(t("shift_length", query), () => change("hours", nextLength), { id: "shift_length" }),
       button(

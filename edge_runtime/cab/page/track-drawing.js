@@ -5,7 +5,9 @@ import { number } from "./format.js";
 import { box, path, px, roundUp, runsOf, text } from "./pen.js";
 import { t } from "./words.js";
 
-const CLASS_SHADES = ["I", "II", "III", "IV", "V"];
+/** From 0 for the best class to 4 for the poorest. */
+export const classShade = (name, classes) =>
+  Math.round((4 * Math.max(classes.indexOf(name), 0)) / (classes.length - 1));
 
 /** The line is broken wherever a value is missing, and never bridges ground with no record. */
 function steps(rows, name, x, y) {
@@ -61,16 +63,18 @@ export function curves(track, { rows, now, x, left, right, rem, weakBelowTpi }, 
   ];
 }
 
-export function lanes({ rows, notes, placeOf, x, left, rem }, top, bottom) {
-  const mapped = notes
-    .filter((note) => note.rock_class)
-    .flatMap((note) =>
-      placeOf(note).map(([fromM, toM]) => ({ value: note.rock_class, fromM, toM })),
-    );
+export function lanes({ rows, ground, site, x, left, rem }, top, bottom) {
   const filled = Object.entries({
     rock_class: runsOf(rows, "rock_class"),
+    mapped: ground.mapped.map((piece) => ({
+      value: piece.rock_class,
+      fromM: piece.from_bored_m,
+      toM: piece.to_bored_m,
+    })),
+    weak_chance: rows
+      .filter((row) => row.weak_chance != null)
+      .map((row) => ({ value: row.weak_chance, fromM: row.start_m, toM: row.bored_m })),
     group: runsOf(rows, "group"),
-    mapped,
   })
     .map(([name, runs]) => [name, runs.filter((run) => x(run.toM) > x(run.fromM))])
     .filter(([, runs]) => runs.length)
@@ -79,16 +83,26 @@ export function lanes({ rows, notes, placeOf, x, left, rem }, top, bottom) {
   return filled.map(([name, runs], place) => {
     const y0 = (top + bottom - height * filled.length) / 2 + place * height;
     const baseline = y0 + height / 2 + 0.25 * rem;
+    const title = text("level", left - 0.4 * rem, baseline, t(`lane.${name}`));
+    if (name === "weak_chance") {
+      const floor = y0 + height - 2;
+      const bars = (share) =>
+        runs.map((run) => box(x(run.fromM), x(run.toM), floor - share(run) * (height - 2), floor));
+      return [
+        title,
+        path("whole", bars(() => 1).join("")),
+        path("chance", bars((run) => run.value).join("")),
+      ];
+    }
     const cells = runs.map(({ value, fromM, toM }) => {
       const [x0, x1] = [x(fromM), x(toM)];
-      const shade =
-        name === "group" ? value.charCodeAt(0) % 2 : Math.max(CLASS_SHADES.indexOf(value), 0);
+      const shade = name === "group" ? value.charCodeAt(0) % 2 : classShade(value, site.classes);
       const fits = x1 - x0 > (0.2 + (/^[IV]+$/.test(value) ? 0.4 : 0.85) * value.length) * rem;
       return [
         path(`cell ${name} shade-${shade}`, box(x0, x1, y0, y0 + height - 2)),
         fits && text(`cell-name ${name}`, (x0 + x1) / 2, baseline, value),
       ];
     });
-    return [text("level", left - 0.4 * rem, baseline, t(`lane.${name}`)), cells];
+    return [title, cells];
   });
 }

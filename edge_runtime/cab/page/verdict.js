@@ -1,7 +1,7 @@
 // The answer to "is the ground changing?", or the reason why there is none.
 
 import { h, svg } from "./dom.js";
-import { duration, label, signed, withheldReason } from "./format.js";
+import { duration, fallbackReason, label, signed, withheldReason } from "./format.js";
 import { icon } from "./icons.js";
 import { t, tell } from "./words.js";
 
@@ -15,23 +15,31 @@ const TONES = {
   weak: "warning",
   high_friction: "caution",
   unfamiliar: "doubt",
+  stalled: "caution",
   stopped: "rest",
   connecting: "rest",
   waiting: "rest",
 };
 
+const GROUND_WARNINGS = ["weak", "high_friction", "unfamiliar"];
+const TOLD_ELSEWHERE = ["high_friction", "no_mapping"];
+const MOST_LINES = 3;
+
+/** A jam comes before any word on the ground: it is what the operator must act on. */
+const leading = (now) => (now.phase === "stalled" ? "stalled" : now.standing);
+
 export function headline(now) {
-  const { standing, trend } = now;
-  if (standing in TONES) {
-    const stalled = standing === "stopped" && now.phase === "stalled";
-    const causes = TONES[standing] === "fault" && now.causes.map(tell).join(" ");
-    const why = standing === "stopped" ? `why.stopped.${now.phase}` : `why.${standing}`;
-    const held = standing === "stopped" && now.provisional ? ` ${t("why.held")}` : "";
+  const { trend } = now;
+  const first = leading(now);
+  if (first in TONES) {
+    const cause = TONES[first] === "fault" && now.causes[0];
+    const why = first === "stopped" ? `why.stopped.${now.phase}` : `why.${first}`;
+    const isHeld = now.conditions.includes("stopped") && now.provisional;
     return {
-      tone: stalled ? "caution" : TONES[standing],
-      icon: standing,
-      title: t(stalled ? "title.stalled" : `title.${standing}`),
-      why: causes || t(why) + held,
+      tone: first === "stalled" && now.standing === "weak" ? "warning" : TONES[first],
+      icon: first,
+      title: t(`title.${first}`),
+      why: cause ? tell(cause) : t(why) + (isHeld ? ` ${t("why.held")}` : ""),
     };
   }
   if (!trend)
@@ -74,7 +82,7 @@ export function banner(now, site) {
     { "data-tone": tone },
     icon(shape),
     h(".words", h("h1", title), h("p", why)),
-    now.trend && gauge(now, site.trend_factor),
+    now.trend && tone !== "fault" && shape !== "stalled" && gauge(now, site.trend_factor),
     age && h(".age", h("small", t("last_data")), h("b", duration(now.sample_age_s))),
   );
 }
@@ -83,7 +91,7 @@ function withheldLine(withheld) {
   const reasons = new Map();
   for (const [name, why] of Object.entries(withheld)) {
     const reason = withheldReason(why);
-    if (why.code !== "high_friction")
+    if (!TOLD_ELSEWHERE.includes(why.code))
       reasons.set(reason, [...(reasons.get(reason) ?? []), label(name)]);
   }
   return [...reasons]
@@ -100,21 +108,36 @@ function notice(name, tone, shape, title, text) {
   );
 }
 
-/** One line for everything else that holds. The banner has told the first condition. */
-export function notices(now) {
-  const rock = now.provisional?.rock;
+function modelLines({ conditions, provisional }) {
+  const rock = provisional?.rock;
+  const line = (name, text = t(`why.${name}`)) =>
+    notice(name, "calm", name, t(`title.${name}`), text);
   const withheld = withheldLine(rock?.withheld ?? {});
+  const byStarter = rock?.starter && rock.weak_chance != null;
+  return [
+    byStarter && line("starter", t(rock.rock_class ? "why.starter" : "why.starter.unmapped")),
+    conditions.includes("model_loading") && line("model_loading"),
+    conditions.includes("no_model") && !byStarter && line("no_model"),
+    withheld && line("withheld", withheld),
+    rock?.used_fallback && notice("fallback", "calm", "info", null, fallbackReason(provisional)),
+  ].filter(Boolean);
+}
+
+/** A line for all that the banner has not told. Unless `whole`, calm ones give way to the rest. */
+export function notices(now, whole) {
   const eventTone = (event) => (event.level === "info" ? "calm" : "caution");
   const visitFailed = now.visit.some((event) => event.level !== "info");
-  return [
+  const untold = now.causes.slice(TONES[leading(now)] === "fault" ? 1 : 0);
+  const placeInDoubt = now.conditions.includes("position_fault");
+  const pressing = [
+    ...now.conditions
+      .filter((held) => GROUND_WARNINGS.includes(held) && held !== leading(now))
+      .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
     now.recording_fault &&
       notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
-    ...now.conditions
-      .slice(1)
-      .filter((held) => ["weak", "high_friction", "unfamiliar"].includes(held))
-      .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
-    now.conditions.indexOf("position_fault") > 0 &&
-      notice("position", "fault", "fault", t("title.position_fault"), tell(now.causes[0])),
+    ...untold.map((cause) =>
+      notice("cause", "fault", "fault", placeInDoubt && t("title.position_fault"), tell(cause)),
+    ),
     now.model_fault &&
       notice(
         "model_failed",
@@ -126,11 +149,6 @@ export function notices(now) {
     ...now.notices.map((event) =>
       notice(event.code, eventTone(event), event.level, null, tell(event)),
     ),
-    ...now.conditions
-      .filter((held) => ["model_loading", "no_model"].includes(held))
-      .map((held) => notice(held, "calm", held, t(`title.${held}`), t(`why.${held}`))),
-    withheld && notice("withheld", "calm", "withheld", t("title.withheld"), withheld),
-    rock?.used_fallback && notice("fallback", "calm", "info", null, t("why.fallback")),
     now.visit.length > 0 &&
       notice(
         "visit",
@@ -140,4 +158,6 @@ export function notices(now) {
         now.visit.slice(0, -1).map(tell).join(" "),
       ),
   ].filter(Boolean);
+  const room = whole ? Infinity : Math.max(MOST_LINES - pressing.length, 0);
+  return [...pressing, ...modelLines(now).slice(0, room)];
 }

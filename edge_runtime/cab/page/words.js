@@ -32,6 +32,10 @@ export function tell(event) {
   for (const [name, value] of Object.entries(details)) {
     values[name] = typeof value === "number" ? Number(value.toFixed(2)) : value;
   }
+  // A cause is often the system's own phrase, such as "Connection refused".
+  for (const [key, words] of Object.entries(eventsZh)) {
+    if (key.startsWith("cause.")) values.cause &&= `${values.cause}`.replace(key.slice(6), words);
+  }
   const whole = [...template.matchAll(/\{(\w+)\}/g)].every(([, name]) => values[name] != null);
   return whole ? fillIn(template, values) : event.text;
 }
