@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, inspect
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.text import name_key
+from edge_runtime.common.text import encoding_of, is_garbled, name_key, quoted
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.endpoints import parse_listen, parse_plc_url
 from edge_runtime.site.files import choose_from, nearest, read_text
@@ -60,6 +60,7 @@ def read_site_file(path: Path) -> SiteFile:
         if isinstance(version := document.get("format"), int) and version > SITE_FORMAT:
             raise _KeyFault(("format",), "this file is from a newer release. Upgrade tbm-edge")
         file: SiteFile = _section(document, SiteFile, ())
+        _check_name(file.machine.name, path)
         _check_texts(file)
         _check_sources(file, document)
     except _KeyFault as fault:
@@ -184,6 +185,19 @@ def _unknown_key(at: Key, name: str, known: list[str]) -> str:
     if name in homes:
         return text + f"Move it under [{homes[name]}]"
     return text + choose_from(name, known)
+
+
+def _check_name(name: str, path: Path) -> None:
+    """One word cannot tell Windows' code pages apart, so a reading that is no name is refused."""
+    encoding = None if name.isascii() else encoding_of(path.read_bytes())
+    if encoding is None or encoding.startswith("utf"):
+        return
+    # A Latin or Cyrillic name can pass for Chinese. Both have their capitals where cp1251 has.
+    words = name.encode(encoding, "replace").decode("cp1251", "replace").split()
+    is_a_word = any(len(w) > 2 and w.isalpha() and w.istitle() and not w.isascii() for w in words)
+    if is_garbled(name) or (encoding == "gb18030" and is_a_word):
+        text = f"the name reads as {quoted(name)}, so the file's encoding is not clear"
+        raise _KeyFault(("machine", "name"), f"{text}. Save it as UTF-8")
 
 
 def _check_texts(file: SiteFile) -> None:

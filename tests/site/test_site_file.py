@@ -35,6 +35,25 @@ def test_notepad_may_save_it_any_way(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "read", "read_or_refused"),
+    [
+        ("cp1252", "Müller, Sørensen, María", "Söderström, Hélène, São, Größe, Åsa"),
+        ("cp1250", "Šárka", "Łódź, Małgorzata, Győr"),
+        ("cp1251", "Maria", "Мария, Ольга, Победа, ТПМК Анна, Светлана"),
+        ("gbk", "云岭号, 麒麟号, TBM一号, Robbins 秦岭, 中铁188号", "龙岩"),
+    ],
+)
+def test_a_machines_name_is_never_garbled(tmp_path, encoding, read, read_or_refused):
+    for name in f"{read}, {read_or_refused}".split(", "):
+        text = f'[machine]\nname = "{name}"\n'
+        assert load(tmp_path, text).machine.name == name
+        try:
+            assert load(tmp_path, text, encoding).machine.name == name
+        except UserError as error:
+            assert name in read_or_refused and re.search("line 2: .*Save it as UTF-8", str(error))
+
+
+@pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
         ("diameter_m", "diamter_m", 4, "Did you mean diameter_m?"),

@@ -55,7 +55,7 @@ def test_a_model_is_taken_once_and_the_stick_receives_nothing(pc):
     assert len(list(pc.stick.rglob("*.tbmmodel"))) == 1
     assert pc.plug() == ["model_installed"]
     assert pc.plug() == ["model_unchanged"]
-    assert (pc.shelf.active_serial(), pc.on_stick()) == (2, before)
+    assert (pc.installed.active_serial(), pc.on_stick()) == (2, before)
 
 
 def test_a_holiday_stick_receives_nothing(pc):
@@ -76,7 +76,7 @@ def test_one_stick_serves_both_bores(pc):
     pc.prepare("--model", pc.bundle(1))
     assert len({path.name.lower() for path in pc.stick.rglob("*.tbmmodel")}) == 2
     assert pc.plug() == ["model_installed"]
-    assert pc.shelf.active_serial() == 1
+    assert pc.installed.active_serial() == 1
 
 
 def test_a_model_cut_short_is_refused(pc):
@@ -84,7 +84,7 @@ def test_a_model_cut_short_is_refused(pc):
     pc.prepare("--model", pc.bundle(2))
     os.truncate(next(pc.stick.rglob("*.tbmmodel")), 500)
     assert pc.plug() == ["model_refused damaged"]
-    assert pc.shelf.active_serial() == 1
+    assert pc.installed.active_serial() == 1
 
 
 @pytest.mark.parametrize("how", ["rollback", "allow-older"])
@@ -95,7 +95,7 @@ def test_a_stick_left_in_the_port_does_not_undo_the_keyboard(pc, how):
     words = ["rollback"] if how == "rollback" else ["install", "--allow-older", pc.bundle(1)]
     assert pc.edge("model", *words).exit_code == 0
     assert pc.plug() == ["model_refused rolled_back"]
-    assert pc.shelf.active_serial() == 1
+    assert pc.installed.active_serial() == 1
     assert pc.edge("model", "install", newer).exit_code == 0
     assert pc.plug() == ["model_unchanged"]
 
