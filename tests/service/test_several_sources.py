@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import trainer
 from edge_runtime.cli import main
 from edge_runtime.service.gathering import Gatherer
 from edge_runtime.site.config import load_site
@@ -141,3 +142,33 @@ def test_a_chainage_that_cannot_be_entered_changes_nothing(tmp_path, role, chain
     result = run("chainage", chainage, "--site", path, "--state", tmp_path / "state")
     assert (result.exit_code, words in result.stderr) == (1, True)
     assert not (tmp_path / "state").exists()
+
+
+def write_log(path, site, time_s, values, names):
+    columns = [[channel.name for channel in site.channels].index(name) for name in names]
+    stamps = np.datetime_as_string(time_s.astype("datetime64[s]"))
+    rows = (
+        ",".join([stamp, *map(repr, row)])
+        for stamp, row in zip(stamps, values[:, columns].tolist(), strict=True)
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join([",".join(["time", *names]), *rows, ""]))
+
+
+LOADS = ["stroke", "torque", "rpm", "speed", "upper", "lower"]
+
+
+def test_two_logs_and_a_formula_give_the_same_metres_on_the_machine_as_in_the_office(tmp_path):
+    site, time_s, values = two_devices(tmp_path / "unused")
+    loads, guidance = tmp_path / "logs" / "plc", tmp_path / "logs" / "guidance"
+    write_log(loads / "day.csv", site, time_s, values, LOADS)
+    write_log(guidance / "day.csv", site, time_s[::3], values[::3], ["chainage"])
+    more = f"[sources.guidance]\nurl = 'file://{guidance}'\n"
+    channels = TWO_DEVICES.partition("beat,")[0]
+    path = service_site(tmp_path / "site", channels, more, url=f"file://{loads}", poll_interval_s=1)
+    with RunningService(path, tmp_path / "state") as service:
+        service.wait_for_samples(len(values))
+    live = [shown.metre.stretch for shown in stored_metres(tmp_path / "state")]
+    office = trainer.metres(tmp_path / "logs", site=path).head(len(live))
+    assert [metre.from_m for metre in live] == office["from_m"].to_list() == [100, 101]
+    assert [metre.core[0] for metre in live] == pytest.approx(office["thrust_kn"], rel=1e-6)
