@@ -126,7 +126,8 @@ def test_with_no_chainage_signal_the_stroke_counts_on_from_each_entry(tmp_path):
     assert [shown.metre.stretch.from_m for shown in stored_metres(state)] == [53200, 53201]
 
     with RunningService(site.path, state) as service:
-        service.command("chainage", "53300")
+        service.command("chainage", "5330")
+        service.api("chainage", {"chainage_m": 53300})  # put right in the cab, and then killed
     record(site, state, time_s[600:], values[600:])
     metres = [shown.metre.stretch for shown in stored_metres(state)]
     assert [round(metre.from_m) for metre in metres[2:]] == [53202, 53300, 53301]
