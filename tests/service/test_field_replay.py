@@ -109,4 +109,6 @@ def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(
     for ours, theirs in zip(live, office, strict=True):
         for name, cell in theirs.items():  # the machine's table has its estimates as well
             if cell != ours[name]:
-                assert float(ours[name]) == pytest.approx(float(cell), rel=1e-5), name
+                last_digit = 10 ** -len(cell.partition(".")[2])  # a tie may round either way
+                near = pytest.approx(float(cell), rel=1e-5, abs=min(1.01 * last_digit, 1e-3))
+                assert float(ours[name]) == near, name

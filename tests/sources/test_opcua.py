@@ -25,10 +25,10 @@ ROW = [START_S, *VALUES]
 
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
-    types = [*["float32"] * 10, "bit", "DateTime", "String"]
+    types = [*["float32"] * 10, "bit", "DateTime", "String", "uint16"]
     folder = tmp_path_factory.mktemp("plain")
     with OpcUaPeer(folder, types, maxNodesPerRead=4, maxSessions=2) as server:
-        server.types = [*types[:11], "float64", "float32"]
+        server.types = [*types[:11], "float64", "float32", "uint16"]
         yield server
 
 
@@ -74,6 +74,13 @@ def test_only_a_good_status_gives_a_value_and_reads_keep_to_the_servers_limit(pl
         assert polled_values(source) == expected
         assert source.refused == ("c12",)
         assert "BadSensorFailure" in source.explore(source.site.channels[1])[0]
+
+
+def test_one_bit_of_a_status_word(plain):
+    plain.tell(("V13", 0b101, "Good"))
+    channels = [{"name": f"c{n}", "address": "ns=2;s=V13", "type": "", "bit": n} for n in range(3)]
+    with opened(plain, channels) as source:
+        assert polled_values(source) == [1, 0, 1]
 
 
 def test_a_namespace_may_be_given_by_its_name(plain):

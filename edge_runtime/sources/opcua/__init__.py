@@ -50,7 +50,9 @@ class OpcUaSource(Source):
             if value.StatusCode and not value.StatusCode.is_good():
                 if value.StatusCode.name.startswith(_LASTING):
                     refused[channel.name] = value.StatusCode.name
-            elif isinstance(held, int | float):
+            elif isinstance(held, int) and channel.bit is not None:
+                numbers[column] = held >> channel.bit & 1
+            elif isinstance(held, int | float) and channel.bit is None:
                 numbers[column] = held
             elif isinstance(held, datetime):
                 numbers[column] = held.timestamp() / _time_unit_s(channel)
