@@ -1,6 +1,6 @@
 """What a user would write for each source: script.py SITE_FOLDER DATABASE usual|lean.
 
-It reads every channel, and commits one wide row a sample, five at a time, as durably as the service.
+It reads every channel, and commits a wide row a sample, five at a time, as durably as the service.
 It has no metres, model, screen or fault handling. The usual one decodes value by value with its
 library and stores with sqlite-utils. The lean one unpacks a whole reply at once and uses sqlite3.
 """

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_runtime.common.text import counted
 from edge_runtime.site.channels import Channel
@@ -19,11 +20,15 @@ from edge_runtime.sources.source import LinkError, Reading, Source
 
 HUNG_AFTER_S = 5.0
 _PROBE_S = 20.0
+_SHORTEST_INTERVAL_S = 0.5
 _HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # by its unit
 
 
 def open_source(site: Site) -> Source:
-    return Follower(site)
+    """Rows bring their own times, so to look more often than the screen is drawn gains nothing."""
+    plc = site.required_plc()
+    interval_s = max(plc.poll_interval_s, _SHORTEST_INTERVAL_S)
+    return Follower(replace(site, plc=replace(plc, poll_interval_s=interval_s)))
 
 
 class Follower(Source):
