@@ -3,8 +3,9 @@
 python -m benchmarks.commands [--lengths-m 200 20000] [--only office|forms|machine] [--kit]
 
 The drives are simulated, and the long one is ten times a usual 2 km. Each command is a whole
-process, run once with an empty cache unless its line says "again". The forms are the same rows as
-sites really save them. A command that this file does not time is named at the end.
+process, run once with an empty cache unless its line says "again". The forms are the drive's rows
+as sites really save them: a tenth of its days, or ten, in one file; and all of it as window rows.
+A command that this file does not time is named at the end.
 """
 
 import itertools
@@ -116,13 +117,14 @@ def forms(watch):
     }
     days = sorted((folder / "logs").iterdir())
     with (folder / "one.csv").open("wb") as whole:
-        for day in days:
+        for day in days[: max(len(days) // 10, 10)]:
             header, _, rows = day.read_bytes().partition(b"\n")
             whole.write((header + b"\n") * (day == days[0]) + rows)
-    watch.run("metres: one huge file", "tbm-trainer metres one.csv --site . --out m.csv", "one")
-    log = pl.read_csv(folder / "one.csv", columns=list(names), infer_schema_length=None)
-    log = log.rename(names)
-    (folder / "one.csv").unlink()
+    watch.run("metres: one large file", "tbm-trainer metres one.csv --site . --out m.csv", "one")
+    types = dict.fromkeys(names, pl.Float64) | {"time": pl.String}
+    drive = pl.concat(pl.read_csv(day, columns=list(names), schema_overrides=types) for day in days)
+    drive = drive.rename(names)
+    log = drive.head((folder / "one.csv").read_bytes().count(b"\n") - 1)
 
     (folder / "gbk.csv").write_bytes(log.write_csv(separator="\t").encode("gbk"))
     (folder / "german.csv").write_text(log.write_csv(separator=";", decimal_comma=True), "utf-8")
@@ -132,20 +134,20 @@ def forms(watch):
         part.write_csv(folder / f"small/{number}.csv")
     with xlsxwriter.Workbook(folder / "book.xlsx", {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
-        for number, row in enumerate([log.columns, *log.head(len(log) // 5).rows()]):
+        for number, row in enumerate([log.columns, *log.rows()]):
             sheet.write_row(number, 0, row)
-    boring = log.filter(pl.col("推进速度") > 10, pl.col("刀盘扭矩") > 500).drop("时间", "推进位移")
-    rings = boring.group_by(
-        (pl.col("桩号") * 2).floor().alias("环号"), maintain_order=True
-    ).median()
+    boring = drive.filter(pl.col("推进速度") > 10, pl.col("刀盘扭矩") > 500).drop(
+        "时间", "推进位移"
+    )
+    rings = boring.group_by(pl.col("桩号").floor().alias("环号"), maintain_order=True).median()
     rings.write_csv(folder / "rings.csv")
     for name, path in {
         "GBK with tabs": "gbk.csv",
         "decimal commas": "german.csv",
         "Parquet": "log.parquet",
         "a file each 4 hours": "small",
-        "a workbook of a fifth": "book.xlsx",
-        "window rows of 0.5 m": "rings.csv",
+        "a workbook": "book.xlsx",
+        "window rows, one a metre": "rings.csv",
     }.items():
         watch.run(f"init: {name}", f"tbm-trainer init {path} --out {path}-site")
         line = f"tbm-trainer metres {path} --site {path}-site --out m.csv"
