@@ -234,6 +234,8 @@ def main(lengths_m, only, kit):
             if length_m == lengths_m[0] and not only:  # these have one size
                 watch.run("demo --metres 1", "tbm-trainer demo --metres 1")
                 watch.run("experiments --quick", "tbm-trainer experiments --quick --part groups")
+                if os.environ.get("TBM_FIELD_DATA"):
+                    watch.run("starter", "tbm-trainer starter --out starter")
             if length_m == lengths_m[0] and kit:
                 watch.run("kit", "tbm-trainer kit --out kit --python 3.11")
     click.echo(f"| Simulated | {lengths_m[0]:,} m | {lengths_m[1]:,} m |\n|---|---|---|")

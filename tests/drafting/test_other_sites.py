@@ -1,5 +1,7 @@
 """Tables as other sites save them, taken through the commands as a newcomer would."""
 
+import random
+
 import numpy as np
 import polars as pl
 import pytest
@@ -184,10 +186,13 @@ def test_side_sheets_are_named_and_passed_over(user):
     def fill(book):
         fill_sheet(book.add_worksheet("Chart data"), [NAMES[:2], *(r[:2] for r in loads())])
         fill_sheet(book.add_worksheet("Rings"), [["Ring", *NAMES], *rings()])
+        fill_sheet(book.add_worksheet("Means"), [["Month", *NAMES], ["May", *MEANS]])
+        book.add_worksheet("Wide").write_row(0, 0, ["x"] * 10_001)
         book.add_worksheet("Notes").write(0, 0, "Cutters changed after ring 120.")
 
     assert_drive(user.save_book(fill).init().metres())
-    assert f'Passed over {user.log}, sheet "Chart data"' in user.said
+    assert f'2 files or sheets, first {user.log}, sheet "Chart data"' in user.said
+    assert 'sheet "Wide"' in user.said
     assert "Notes" not in user.said
 
 
@@ -345,6 +350,27 @@ def test_a_role_that_the_log_is_refused_for_is_taken_back(user):
     assert len(user.metres()) > 5
 
 
+def test_samples_with_no_time_lie_at_their_chainage(user):
+    rows = [[1000 + 0.008 * n, *row] for n, row in enumerate(loads(2000))]
+    table = user.save(["Chainage", *NAMES], rows).init().metres()
+    assert table["bored_m"][-1] == pytest.approx(16, abs=0.1)
+    assert table["fault"].null_count() == len(table)
+
+
+def test_a_file_for_each_ring(user):
+    for start in range(0, 850, 50):
+        text = as_text(seventeen_rings()[start : start + 50], ["环片号码", *NAMES])
+        write(user.folder / f"logs/{start * 7 % 17}.csv", text)
+    user.log = user.folder / "logs"
+    assert_drive(user.init().metres(), 17, 0, 25.5)
+
+
+def test_samples_that_lost_their_seconds_are_not_taken_for_rings(user):
+    user.save(["Time", *NAMES], [["2017/6/20 23:59", *row] for row in loads()])
+    user.run("init", user.log, "--out", user.site, status=1)
+    assert "lost their seconds" in user.said
+
+
 def test_a_two_digit_year_is_said_to_be_in_doubt(user):
     rows = [
         [f"23-10-24 {10 + n // 360}:{n // 6 % 60:02}:{n % 6}0", 1999.9 + 0.008 * n, *row]
@@ -358,3 +384,26 @@ def test_a_two_digit_year_is_said_to_be_in_doubt(user):
     table = user.metres()
     assert (len(table), table["complete"].sum()) == (5, 3)
     assert table["start_time"][0].startswith("2023-10-24 10:0")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_table_gets_a_site_that_loads_or_a_message(user, seed):
+    chance = random.Random(seed)
+    names = [*NAMES, "Ring", "Chainage", "From", "To", "Time", "Date", "Stroke", "p", "K1", ""]
+    names += ['"Thrust (b\nar)"', "2", "Penetration", "[1]", "Position"]
+    columns = [
+        *(lambda n, level=level: level * chance.uniform(0.9, 1.1) for level in (*MEANS, 8)),
+        *(lambda n: n, lambda n: n // 7, lambda n: 900 - 1.5 * n, lambda n: 0, lambda n: ""),
+        *(lambda n: f"2024-01-02 10:{n % 60:02}:07", lambda n: chance.choice([1e30, -999, "x"])),
+    ]
+    table = list(zip(NAMES, columns, strict=False))[chance.randrange(2) :]
+    table += [(chance.choice(names), chance.choice(columns)) for _ in range(chance.randrange(6))]
+    chance.shuffle(table)
+    rows = [[cell(n) for _, cell in table] for n in range(chance.choice([1, 2, 5, 60]))]
+    user.save([name for name, _ in table], rows)
+    result = CliRunner().invoke(commands, ["init", str(user.log), "--out", str(user.site)])
+    if result.exit_code:
+        assert result.output.startswith("Error: "), result.exception
+    else:
+        assert load_site(user.site).channels
+        user.metres(status=int("does not work yet" in result.output))

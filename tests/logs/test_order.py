@@ -96,6 +96,13 @@ def test_a_retrain_parses_only_the_new_logs(tmp_path, site, overlap, parsed):
     assert len(list(folder.iterdir())) == 15
 
 
+def test_a_first_run_that_starts_again_knows_no_log_from_before(tmp_path, site, rows):
+    write(tmp_path / "logs/1.csv", as_text(rows[:700]))
+    write(tmp_path / "logs/2.csv", as_text(rows[700:1200]))
+    write(tmp_path / "logs/3.csv", as_text(rows[1200:][::-1]))
+    assert cached(site, tmp_path / "logs") == 3
+
+
 def test_the_cache_is_never_stale(tmp_path, site, rows):
     folder = tmp_path / "logs"
     days(folder, rows, 7)

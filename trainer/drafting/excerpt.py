@@ -19,7 +19,6 @@ from trainer.drafting.names import role_weight
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
-from trainer.files.text import NotATable
 from trainer.files.times import read_times, written_dates
 from trainer.logs.log_file import check_resolution
 
@@ -55,7 +54,7 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
         for table in tables_of(source, encoding or CODE_PAGES):
             try:
                 header = table.header([])
-            except NotATable as error:
+            except UserError as error:
                 refusal = error
                 continue
             roles = ("thrust", "torque", "rpm", "speed")

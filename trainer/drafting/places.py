@@ -15,7 +15,7 @@ _LEAST_TRAVEL_M = 0.03  # more than a chainage flickers by
 def rows_are_windows(seen: Evidence) -> bool:
     steps_s = np.abs(seen.steps_s)
     if np.nan_to_num(seen.excerpt.time_s % DAY_S).any():  # a date alone tells nothing
-        return not median(steps_s[steps_s > 0]) <= LONGEST_SAMPLE_S
+        return median(steps_s[steps_s > 0]) > LONGEST_SAMPLE_S
     for option in chainage_options(seen)[:1]:
         return not median(np.abs(seen.moves(option))) <= _WINDOW_STEP_M[0]
     # With no time and no chainage, only a stroke that creeps out can place samples.
@@ -72,7 +72,7 @@ def find_ring(seen: Evidence, proposal: Proposal) -> None:
     whole = [c for c in seen.excerpt.numeric if proposal.is_free(c)]
     for column in (column for column in whole if is_ring_name(seen.names[column])):
         values = seen.values[:, column]
-        one_ring = proposal.windows and len(values) > 100 and (values == values[0]).all()
+        one_ring = proposal.windows and len(values) > 10 and (values == values[0]).all()
         if counts_rings(values) or (one_ring and values[0] and not has_place(proposal)):
             proposal.roles["ring"] = Option(column, "")
             return

@@ -56,13 +56,17 @@ def write_draft(
 
 
 def _give_way(refusal: str, excerpt: Excerpt, proposal: Proposal) -> bool:
-    spare = ["stroke", "ring", "chainage"] + ["penetration"] * ("speed" in proposal.roles)
-    for role in (role for role in spare if role in proposal.roles and f'" ({role})' in refusal):
-        if role == "chainage" and not proposal.windows and excerpt.time_column is None:
-            proposal.windows = True  # with no time, the chainage is all that places the rows
-            proposal.roles.pop("stroke", None)
-            return True
-        name = quoted(excerpt.header.names[proposal.roles.pop(role).column])
+    roles, names = proposal.roles, excerpt.header.names
+    places = (names[roles[role].column] for role in ("chainage", "stroke") if role in roles)
+    # With no time, the rows' interval was a guess. A chainage or a ring places them without it.
+    untimed = excerpt.time_column is None and not proposal.windows
+    if untimed and roles.keys() & {"chainage", "ring"} and any(n in refusal for n in places):
+        proposal.windows = True
+        roles.pop("stroke", None)
+        return True
+    spare = ["stroke", "ring", "chainage"] + ["penetration"] * ("speed" in roles)
+    for role in (role for role in spare if role in roles and f'" ({role})' in refusal):
+        name = quoted(names[roles.pop(role).column])
         cause = refusal.partition(f'" ({role}) ')[2].split(". ")[0]
         proposal.doubts.append(f"{name} has no role, since as the {role} it {cause}.")
         return True
@@ -121,7 +125,8 @@ def _site_text(
 ) -> str:
     direction = "decreasing" if proposal.decreasing else "increasing"
     log_lines = "\n".join(log)
-    to_check = "".join(f"# To check: {doubt}\n" for doubt in doubts)
+    printable = ("".join(filter(str.isprintable, doubt)) for doubt in doubts)
+    to_check = "".join(f"# To check: {doubt}\n" for doubt in printable)
     return f"""\
 # A draft from a log. Check it, and the roles and units in channels.csv.
 {to_check}

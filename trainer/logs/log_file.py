@@ -1,6 +1,6 @@
 """One log, read as the site's channels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -8,16 +8,23 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
+from edge_runtime.boring.windows import has_places
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
-from edge_runtime.site.channels import USUAL_MARKERS
+from edge_runtime.site.channels import USUAL_MARKERS, Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.formulas import Formulas
-from edge_runtime.site.log_columns import check_units, lacking, refuse_absent, wanted_columns
+from edge_runtime.site.log_columns import (
+    check_units,
+    lacking,
+    measured,
+    refuse_absent,
+    wanted_columns,
+)
 from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.table import BLOCK_BYTES, Table
@@ -125,10 +132,16 @@ class LogFile:
                 faults[number] = str(error)
         return faults
 
+    def lacking(self, found: Collection[str]) -> list[Channel]:
+        """Of the channels that it needs, given the names of those that it has."""
+        site, held = self._site, {*found, *self.elsewhere}
+        by_ring = ["ring"] if self._windows and not has_places(site) else []
+        return lacking(site.channels, held) + measured(site.channels, by_ring, held)
+
     def _check_columns(self, header: Header) -> None:
         channels, places = self._site.channels, match_columns(header, self._wanted)
         found = {c.name for c, place in zip(channels, places, strict=False) if place is not None}
-        absent = lacking(channels, found | self.elsewhere)
+        absent = self.lacking(found)
         if not self._windows and (time := self._site.column_of("time")) is not None:
             clocks = (at for column, at in zip(self._wanted, places, strict=True) if column.as_text)
             absent += [channels[time]] * all(at is None for at in clocks)

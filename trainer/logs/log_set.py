@@ -19,7 +19,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted, match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
-from edge_runtime.site.log_columns import lacking, measured
+from edge_runtime.site.log_columns import measured
 from trainer.files.sources import InputFile
 from trainer.files.table import Table, tables_of
 from trainer.files.text import NotATable
@@ -70,7 +70,7 @@ def gather_logs(sources: Sequence[InputFile], site: Site, cache: Cache) -> LogSe
     surveyed = dict(table for tables in files for table in tables)
     found.sides = _sides(surveyed, site)
     for source, tables in zip(sources, files, strict=True):
-        _sort_out(source, tables, found, site)
+        _sort_out(source, tables, found)
     used = [*found.logs, *found.sides]
     _settle_dates(found, {log: surveyed[log].dates for log in used}, site, cache)
     return found
@@ -80,8 +80,8 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
     survey = Survey(log.table.sheet)
     try:
         header = log.header
-    except NotATable as error:
-        survey.refusal = str(error)
+    except UserError as error:
+        survey.refusal, survey.looks_like_log = str(error), not isinstance(error, NotATable)
         return survey
     if log.is_table_of_metres:
         survey.is_own_output = True
@@ -131,13 +131,11 @@ def _sides(surveyed: dict[LogFile, Survey], site: Site) -> list[LogFile]:
     return sides
 
 
-def _sort_out(
-    source: InputFile, tables: list[tuple[LogFile, Survey]], found: LogSet, site: Site
-) -> None:
+def _sort_out(source: InputFile, tables: list[tuple[LogFile, Survey]], found: LogSet) -> None:
     """A table that looks like a log must be fit, unless it is a side sheet beside one that is."""
     others, count = [], len(found.logs)
     for log, survey in tables:
-        lacks = lacking(site.channels, {*survey.channels, *log.elsewhere})
+        lacks = log.lacking(survey.channels)
         if log in found.sides:
             continue
         if not survey.refusal or (

@@ -28,7 +28,7 @@ MAX_WINDOW_CELLS = 60_000_000  # before the rows that share a ring become one
 _RING_NAME = re.compile(
     r"(?i)(\W*((current|no|nr|n°)\W*)?(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
     r"|(stroke|r)(?=[\W_]*(no|nr|num|id|#))|hub(?=[\W_]*n))[\W_]*(no?|nr|num|number|nummer|id)?"
-    r"|.*(环号|环数|管片号码?|循环号|リング番号)|环)[\W_]*"
+    r"|.*((环片?|管片)[编序]?号码?|环数|リング番号)|环)[\W_]*"
 )
 
 
