@@ -41,7 +41,8 @@ def forward(data):
         own, others = tunnels(data)[name], [t for n, t in tunnels(data).items() if n != name]
         rows = [metre.stretch.metre for metre, _ in pairs]
         last = simple_answers("rock_class", pairs, labels, site)["last-mapping"]
-        found, methods, folds = {}, [], forward_folds(own.bored_m)
+        found, weak_chances, methods, folds = {}, {}, [], forward_folds(own.bored_m)
+        given = []
         for fold in folds:
             start = fit_starter([*others, own.before(fold.cut_m)])
             behind = Drive([m for m in drive.metres if m.stretch.bored_m < fold.cut_m])
@@ -50,6 +51,7 @@ def forward(data):
             rock = RockLog({"rock_class": known})
             bundle, results = train_drive(behind, rock, site, Options(start=start))
             target = results.targets["rock_class"]
+            given += [target.use] * len(fold.test)
             methods.append(
                 f"{target.method}/{target.method_with_mapping}" if target.use else "none"
             )
@@ -57,8 +59,10 @@ def forward(data):
             answers = {"commonest class": commonest}
             model = Model(*bundle, site, starter_files(start))
             for how, mapping in (("ours, alone", []), ("ours, with mapping", labels)):
-                estimates = predict(model, drive.metres, site, mapping)
-                answers[how] = _chances([estimates[rows[row]] for row in fold.test], commonest)
+                every = predict(model, drive.metres, site, mapping)
+                estimates = [every[rows[row]] for row in fold.test]
+                answers[how] = _chances(estimates, commonest)
+                weak_chances.setdefault(how, []).extend(one.weak_chance for one in estimates)
             marks = last[fold.test, None] == np.arange(len(classes))
             trust = TRUST_IN_LAST_MAPPING * marks.any(axis=1, keepdims=True)
             answers["last mapping"] = trust * marks + (1 - trust) * commonest
@@ -67,7 +71,12 @@ def forward(data):
         tested = np.concatenate([fold.test for fold in folds])
         after = just_after_change(truth, own.bored_m)[tested]
         for how, blocks in found.items():
-            yield f"{name}, {how}: {_told(truth[tested], np.vstack(blocks), site, after)}"
+            told = _told(truth[tested], np.vstack(blocks), weak_chances.get(how), site, after)
+            yield f"{name}, {how}: {told}"
+        if not all(given):
+            chances = np.vstack(found["ours, alone"])[given]
+            told = _told(truth[tested][given], chances, None, site, after[given])
+            yield f"{name}, ours, alone, in the folds that gave a class: {told}"
         yield f"{name}: {len(tested):,} cycles; by fold, alone/with mapping: {', '.join(methods)}"
 
 
@@ -79,12 +88,15 @@ def _chances(estimates, commonest):
     ])  # fmt: skip
 
 
-def _told(truth, chances, site, after):
+def _told(truth, chances, weak_chances, site, after):
     answers = np.column_stack([chances.argmax(axis=1), chances])
-    score = class_score(truth, answers, weak_flags(site.rock), after)
+    weak = weak_flags(site.rock)
+    score = class_score(truth, answers, weak, after)
+    stated = np.array(weak_chances or [None], float)
+    brier = np.mean((np.where(np.isnan(stated), chances @ weak, stated) - weak[truth]) ** 2)
     return (
         f"accuracy {score.accuracy:.3f}, stated {score.confidence:.3f}, log loss "
-        f"{score.log_loss:.3f}, Brier {score.weak_brier:.3f}, weak called good "
+        f"{score.log_loss:.3f}, Brier {brier:.3f}, weak called good "
         f"{score.weak_called_good:.2f}, after a change {score.after_change_accuracy:.2f}, "
         f"changes {score.changes} (mapping {score.mapped_changes})"
     )

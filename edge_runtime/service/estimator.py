@@ -64,10 +64,6 @@ class Estimator:
             self._load_starter()
             self._looked.set()
 
-    @staticmethod
-    def warm_up() -> None:
-        """Nothing is left to do: the first look loads the starter, and with it onnxruntime."""
-
     def wait_for_first_look(self) -> None:
         self._looked.wait(_FIRST_LOAD_S)
         self._looked.set()

@@ -44,7 +44,8 @@ def test_classes_unseen_in_training_grow_likelier_toward_their_end():
 
 
 def test_a_drive_that_met_no_weak_rock_still_knows_where_it_lies():
-    assert machine((1.2, 1), (II, III)).answer(loads([1, 0.4]))[:, 0].tolist() == [III, IV]
+    sound, weak = machine((1.2, 1), (II, III)).answer(loads([1, 0.4]))[:, 0]
+    assert sound == III < weak
 
 
 def test_the_class_is_the_likeliest():

@@ -53,6 +53,12 @@ def wrong_answers(pc):
     return pc.bundle(3, parts={name: (msgspec.structs.replace(part, references=(wrong,)),)})
 
 
+def later_input(pc):
+    name, (part, *_) = next(iter(read_bundle(pc.bundle(3), None).manifest.parts.items()))
+    later = msgspec.structs.replace(part, inputs=("ramp_slope", *part.inputs[1:]))
+    return pc.bundle(3, parts={name: (later,)})
+
+
 def not_onnx(pc):
     return pc.bundle(3, files=dict.fromkeys(read_bundle(pc.bundle(3), None).files, b"text"))
 
@@ -66,6 +72,7 @@ def not_onnx(pc):
         (lambda pc: pc.bundle(3, channels={"oil": "bar"}), 'needs the channel "oil"'),
         (lambda pc: pc.bundle(3, channels={"thrust": "MN"}), 'the unit here is "kN"'),
         (wrong_answers, "does not give the answers"),
+        (later_input, "cannot make: ramp_slope"),
         (not_onnx, "failed its trial run"),
     ],
 )

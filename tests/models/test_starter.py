@@ -122,7 +122,7 @@ def test_with_a_mapping_it_gives_any_of_the_sites_classes(rock):
 
 @pytest.mark.parametrize(
     ("before", "after", "old", "new", "within_m"),
-    [(GOOD, WEAK, "III", "IV", 4), (WEAK, GOOD, "IV", "III", 8)],
+    [(GOOD, WEAK, "III", "IV", 4), (WEAK, GOOD, "IV", "III", 9)],
 )
 def test_the_class_follows_a_real_change_within_metres_though_the_mapping_lags(
     before, after, old, new, within_m

@@ -35,10 +35,12 @@ def show(browser, tmp_path):
 
 
 def test_it_opens_with_the_verdicts_and_holds_every_figure(show):
-    page = show(invented_results())
+    results = invented_results()
+    results.targets["rock_class"] = replace(results.targets["rock_class"], weak_classes=["IV", "V"])
+    page = show(results)
     assert page.locator("h2").all_inner_texts()[0] == "Verdict"
     verdict = page.locator(".verdicts tbody tr").first.locator("> *").all_inner_texts()
-    assert verdict == ["Strength (UCS)", "Use", "Expect an error of 17 %."]
+    assert verdict == ["Strength (UCS)", "Use", "Expect an error of 17 %.", ""]
     cells = page.locator(".headline").first.locator("td").all_text_contents()
     assert [" ".join(cell.split()) for cell in cells] == [
         "48",
@@ -134,3 +136,38 @@ def test_the_same_results_give_the_same_file():
 )
 def test_amounts_keep_three_figures(value, text):
     assert wording.amount(value) == text
+
+
+def test_page_one_has_the_baseline_and_what_became_of_the_rock_data(show, tmp_path):
+    results = invented_results(
+        rock_files=["cores.xlsx"],
+        conversions=["UCS was worked out from 40 point-load tests."],
+        unused_columns=["Weather"],
+        disagreements=[f"From {n}, III stands over IV." for n in range(30)],
+        findings=[f"Finding {n}." for n in range(30)],
+        scale_steps=["Thrust steps by +25%."],
+    )
+    results.targets["ucs_mpa"] = replace(results.targets["ucs_mpa"], baseline="median")
+    show(results).pdf(path=tmp_path / "r.pdf", prefer_css_page_size=True)
+    first, whole = (
+        " ".join(
+            subprocess.check_output(
+                ["pdftotext", *pages, tmp_path / "r.pdf", "-"], text=True
+            ).split()
+        )
+        for pages in (["-l", "1"], [])
+    )
+    for expected in (
+        "This: 17.3 % off", "The median: 44.4 % off", "cores.xlsx", "in part: 1.", "point-load",
+        "Weather", "From 0, III stands", "steps by +25%", "Signature",
+    ):  # fmt: skip
+        assert expected in first
+    assert "From 29," in whole and "Finding 29." in whole
+
+
+def test_a_sites_own_weak_classes_frame_the_dangerous_cells(show):
+    results = invented_results()
+    own = replace(results.targets["rock_class"], classes=[*"ABCD"], weak_classes=["D"])
+    page = show(replace(results, targets={"rock_class": own}))
+    assert page.locator(".confusion .unsafe").all_inner_texts() == ["0", "0", "3"]
+    assert "The chance of weak rock" in page.locator("svg text").all_text_contents()

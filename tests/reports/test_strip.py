@@ -7,7 +7,7 @@ from trainer.reports.training.strip import MOST_STEPS, Steps, chainage_ticks
 
 def test_one_bad_metre_shows_in_twenty_kilometres():
     steps = Steps([strip_row(float(m), None) for m in range(20_000)])
-    runs = steps.runs(["V" if m == 7777 else "II" for m in range(20_000)])
+    runs = steps.runs(["V" if m == 7777 else "II" for m in range(20_000)], ["II", "V"])
     ((start_m, width_m),) = runs["V"]
     assert start_m < 7777 < start_m + width_m
     assert width_m == pytest.approx(20_000 / MOST_STEPS, abs=1)

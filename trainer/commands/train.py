@@ -90,7 +90,7 @@ def command(
     if unfit := [one.name for one in results.dropped_channels if one.reason == "clock-like"]:
         click.echo(f"Left out as clock-like: {', '.join(unfit)}.")
     for target in results.targets.values():
-        method = f" ({target.method})" if target.use else ""
+        method = f" ({target.method})" if target.use and not target.kept else ""
         against = f" {target.comparison.text}" if target.comparison else ""
         click.echo(f"{title(target.name)}: {stamp(target)}{method}. {target.verdict}{against}")
     click.echo(f"Wrote model {results.serial} to {out / MODEL_NAME}. Read {out / REPORT_NAME}.")

@@ -22,6 +22,8 @@ from trainer.methods.mapped_model import MAPPED_INPUTS, MappedClassModel
 from trainer.rock.labels import Label
 
 _TRUST_IN_LAST_MAPPING = 0.8
+_TRUSTS = (0.0, 1.0, 2.0, 4.0)  # in log odds
+_SAME_ACCURACY = 0.005
 _TRAINING_LAGS_M = (10.0, 20.0, 30.0, 50.0)  # in the cab, a mapping lies at any distance
 
 
@@ -52,19 +54,34 @@ class MappedInputs(NamedTuple):
 
 
 class MappedContest:
-    """The starter's use of the mapping, against that of the site's own best model."""
+    """The starter's use of the mapping, against that of the site's own best model.
+
+    Where the winner is right less often than the last mapping, it is made to trust that more.
+    """
 
     def __init__(self, task: ClassTask, contest: Contest, inputs: MappedInputs) -> None:
         self._task, self._contest, self._inputs = task, contest, inputs
-        self.own, self.shipped = contest.shipped.copy(), contest.shipped.copy()
-        self.starters = contest.answers[STARTER].copy() if STARTER in contest.methods else None
-        for fold, (method, machine) in zip(task.folds, contest.fold_models, strict=True):
-            self._answer(self.own, method, self.fit(method, machine, fold.train), fold.test)
-            self.shipped[fold.test] = self.own[fold.test]
-            if self.starters is not None:
-                self._answer(self.starters, *self.of_starter(fold.train), fold.test)
+        fitted = zip(task.folds, contest.fold_models, strict=True)
+        models = [(method, self.fit(method, one, fold.train)) for fold, (method, one) in fitted]
+        self._own, self.starters = self._forward(contest.shipped, models), None
+        if STARTER in contest.methods:
+            start = self.of_starter()
+            self.starters = self._forward(contest.answers[STARTER], [start] * len(models))
+            for place, fold in enumerate(task.folds):
                 if self.keeps_starter(np.intersect1d(task.tested, fold.train)):
-                    self.shipped[fold.test] = self.starters[fold.test]
+                    models[place] = start
+        self.last_mapping = self._last_mapping()
+        for trust in _TRUSTS if task.can_choose(np.arange(len(task.y))) else _TRUSTS[:1]:
+            self.trust = trust
+            trusting = [(method, model.trusting(self.trust)) for method, model in models]
+            self.shipped = self._forward(contest.shipped, trusting)
+            if not self.loses_to_last_mapping(self.shipped):
+                break
+
+    def loses_to_last_mapping(self, answers: Floats) -> bool:
+        task, rows = self._task, self._task.tested
+        own, last = (task.score(one, rows) for one in (answers, self.last_mapping))
+        return own.accuracy < last.accuracy - _SAME_ACCURACY or own.log_loss > last.log_loss
 
     def keeps_starter(self, known: Ints) -> bool:
         task, forced = self._task, self._contest.forced
@@ -72,12 +89,15 @@ class MappedContest:
             return forced == STARTER
         if not task.can_choose(known):
             return True
-        losses = task.losses(self.starters, known), task.losses(self.own, known)
+        losses = task.losses(self.starters, known), task.losses(self._own, known)
         return not is_clearly_worse(*losses, STARTER_HEAD_START)
 
-    def of_starter(self, rows: Ints) -> tuple[Method, MappedClassModel]:
+    def of_starter(self) -> tuple[Method, MappedClassModel]:
         task, method = self._task, self._contest.methods[STARTER]
-        steps, machine = starter.steps(task.rock), task.fit(method, rows)
+        steps, machine = (
+            starter.steps(task.rock),
+            task.fit(method, task.tested),
+        )  # it learns nothing
         weak, weights = np.array(steps) > 1, task.start.mapping
         return method, MappedClassModel(machine, len(method.inputs), steps, weak, weights)
 
@@ -88,7 +108,7 @@ class MappedContest:
         model = MappedClassModel(machine, len(method.inputs), steps, task.weak, task.start.mapping)
         return model.fit(np.hstack([measured, self._inputs.trained[rows]]), task.y[rows])
 
-    def last_mapping(self) -> Floats:
+    def _last_mapping(self) -> Floats:
         """The baseline that uses no machine data."""
         answers = self._contest.answers[self._task.knowing_nothing.name].copy()
         rows = np.flatnonzero(np.isfinite(self._inputs.tested[:, 0]))
@@ -98,11 +118,16 @@ class MappedContest:
         answers[rows, 0] = classes
         return answers
 
-    def _answer(self, answers: Floats, method: Method, model: MappedClassModel, rows: Ints) -> None:
-        measured = self._task.samples.columns(method.inputs, rows)
-        inputs = np.hstack([measured, self._inputs.tested[rows]])
-        whole = np.isfinite(inputs).all(axis=1)
-        answers[rows[whole]] = model.answer(inputs[whole])
+    def _forward(self, alone: Floats, models: Sequence[tuple[Method, MappedClassModel]]) -> Floats:
+        """By one model a fold. Where there is no mapping, the answers from machine data stand."""
+        task, answers = self._task, alone.copy()
+        for fold, (method, model) in zip(task.folds, models, strict=True):
+            measured = task.samples.columns(method.inputs, fold.test)
+            inputs = np.hstack([measured, self._inputs.tested[fold.test]])
+            whole = np.isfinite(inputs).all(axis=1)
+            if whole.any():
+                answers[fold.test[whole]] = model.answer(inputs[whole])
+        return task.as_shown(answers, mapped=True)
 
 
 def with_example_mappings(rows: Floats, class_count: int) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import repeat
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,9 +21,9 @@ from trainer.evaluation.mapped import MappedContest, MappedInputs, with_example_
 from trainer.evaluation.results import ForwardPoint, MethodRow, TargetResult, finite
 from trainer.evaluation.scores import half_width
 from trainer.evaluation.tasks import MOST_TRAINING_ROWS, ClassTask, NumberTask, SpeedTask, Task
-from trainer.methods.catalogue import FIRST_METRE_SPEED, STARTER, Method
+from trainer.methods.catalogue import FIRST_METRE_SPEED, STARTER, STARTER_HEAD_START, Method
 from trainer.methods.fitted import Fitted
-from trainer.methods.mapped_model import MAPPED_INPUTS
+from trainer.methods.mapped_model import MAPPED_INPUTS, MappedClassModel
 from trainer.methods.novelty import Novelty
 from trainer.methods.starter import Coefficients
 
@@ -91,10 +91,10 @@ class Examiner:
         keeps_starter = mapped.keeps_starter(task.tested)
         rows = {name: task.as_shown(one) for name, one in contest.answers.items()}
         rows[task.knowing_nothing.name] = contest.answers[task.knowing_nothing.name]
-        rows[LAST_MAPPING] = mapped.last_mapping()
+        rows[LAST_MAPPING] = mapped.last_mapping
         if mapped.starters is not None:
-            rows[STARTER_MAPPED] = task.as_shown(mapped.starters, True)
-        alone, with_mapping = task.as_shown(contest.shipped), task.as_shown(mapped.shipped, True)
+            rows[STARTER_MAPPED] = mapped.starters
+        alone, with_mapping = task.as_shown(contest.shipped), mapped.shipped
         scores = task.score(alone, task.tested), task.score(with_mapping, task.tested)
         rivals = [name for name in (LAST_MAPPING, STARTER_MAPPED) if name in rows]
         best_rival = max(rivals, key=lambda name: task.score(rows[name], task.tested).accuracy)
@@ -111,23 +111,25 @@ class Examiner:
         )
         every = np.arange(len(task.y))
         if keeps_starter:
-            method, model = mapped.of_starter(every)
-            chain = [_mapped_part(self._refit(task, method, False), model), *parts]
+            method, model = mapped.of_starter()
+            chain = [_mapped_part(self._refit(task, method, False), model, mapped.trust), *parts]
         else:
             fits = (mapped.fit(contest.methods[one.method], one.model, every) for one in parts)
-            pairs = zip(map(_mapped_part, parts, fits), parts, strict=True)
+            pairs = zip(map(_mapped_part, parts, fits, repeat(mapped.trust)), parts, strict=True)
             chain = [part for pair in pairs for part in pair]
         study = Study(result, chain, None, task, alone)
+        starters = mapped.starters
+        misleads = starters is not None and mapped.loses_to_last_mapping(starters)
         if _passes_gate(study, contest):
             guessed = task.score(rows[task.knowing_nothing.name], task.tested)
             if scores[0].accuracy < guessed.accuracy:
                 study.withhold(verdicts.NO_BETTER_THAN_COMMONEST)
-            elif beaten := [n for n in rivals if _is_beaten(task, with_mapping, rows[n])]:
-                study.withhold(verdicts.no_better_with_mapping(beaten[0] == LAST_MAPPING))
-        if not study.result.use and STARTER_MAPPED in rows:
-            study.starter_misleads = task.can_choose(task.tested) and _is_beaten(
-                task, rows[STARTER_MAPPED], rows[LAST_MAPPING]
-            )
+            elif mapped.loses_to_last_mapping(with_mapping):
+                study.withhold(verdicts.no_better_with_mapping("copying the last mapping"))
+            elif starters is not None and not misleads and _is_beaten(task, with_mapping, starters):
+                study.withhold(verdicts.no_better_with_mapping("the starter"))
+        if not study.result.use and starters is not None:
+            study.starter_misleads = misleads and task.can_choose(task.tested)
             text = verdicts.STARTER_OFF if study.starter_misleads else verdicts.STARTER_STAYS
             study.result = replace(study.result, verdict=f"{study.result.verdict} {text}")
         return study
@@ -201,18 +203,16 @@ def _passes_gate(study: Study, contest: Contest) -> bool:
     return verdict.passes
 
 
-def _is_beaten(task: ClassTask, own: Floats, rival: Floats) -> bool:
-    """Clearly, in its probabilities or in how often it is right."""
-    rows = task.tested
-    misses = ((one[rows, 0] != task.mapped(one, rows)) * 1.0 for one in (own, rival))
-    return is_clearly_worse(task.losses(own, rows), task.losses(rival, rows)) or is_clearly_worse(
-        next(misses), next(misses)
-    )
+def _is_beaten(task: Task, own: Floats, rival: Floats) -> bool:
+    losses = task.losses(own, task.tested), task.losses(rival, task.tested)
+    return is_clearly_worse(*losses, STARTER_HEAD_START)
 
 
-def _mapped_part(part: Fitted, model: Any) -> Fitted:
+def _mapped_part(part: Fitted, model: MappedClassModel, trust: float) -> Fitted:
     rows = with_example_mappings(part.rows, len(part.outputs) - 1)
-    return part._replace(inputs=(*part.inputs, *MAPPED_INPUTS), model=model, rows=rows)
+    return part._replace(
+        inputs=(*part.inputs, *MAPPED_INPUTS), model=model.trusting(trust), rows=rows
+    )
 
 
 def _plain_width(task: NumberTask, width: float) -> float:

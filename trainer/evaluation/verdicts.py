@@ -17,8 +17,7 @@ STARTER_STAYS = "The cab keeps the starter's class, which needs a recent mapping
 STARTER_OFF = "The starter's class was worse than the last mapping here, so the cab will show none."
 
 
-def no_better_with_mapping(than_last_mapping: bool) -> str:
-    rival = "copying the last mapping" if than_last_mapping else "the starter"
+def no_better_with_mapping(rival: str) -> str:
     return f"On tunnel it had not seen, and given the mapping, it did worse than {rival}."
 
 

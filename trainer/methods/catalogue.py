@@ -33,7 +33,7 @@ from trainer.methods.steps import Float32, Level, LogTerms, StandardTarget, Term
 
 LAST_SPEED = "speed_mm_min_last"
 STARTER = "starter"
-STARTER_HEAD_START = 2.0  # refitting on one site was as often worse as better
+STARTER_HEAD_START = 1.5  # refitting on one site was as often worse as better
 _RIDGE_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 

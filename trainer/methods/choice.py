@@ -9,6 +9,8 @@ from scipy.special import log_softmax
 from edge_runtime.common.arrays import Floats, Ints
 from trainer.methods.base import Rows, clip, shares
 
+DOUBT = 0.02  # the share of belief that no class model may claim: a mapping can be wrong, too
+
 
 class Prior(NamedTuple):
     weights: Floats

@@ -11,7 +11,7 @@ from edge_runtime.models.features import cutterhead
 from edge_runtime.site.rock import Rock
 from edge_runtime.site.sections import Machine
 from trainer.methods.base import Rows, Traceable, apply, fit_weighted
-from trainer.methods.choice import Prior, chances, fit_choice, stretch_count, with_likeliest
+from trainer.methods.choice import DOUBT, Prior, chances, fit_choice, stretch_count, with_likeliest
 from trainer.methods.starter import (
     LOAD_INPUTS,
     OVER_SPANS,
@@ -25,9 +25,8 @@ from trainer.methods.steps import LEAST_SCATTER
 
 Freedom = Literal["starter", "adjusted", "refitted"]
 
-_DOUBT = 0.02  # the share of belief that no classifier may claim
-_BIAS_PRECISION, _SLOPE_PRECISION = 0.5, 2.0
-_PRECISIONS = {"adjusted": 8.0, "refitted": 2.0}  # of the weights on the loads
+# Of the slope on the starter's answer, of each class's bias, and of the weights on the loads.
+_PRECISIONS = {"adjusted": (2.0, 0.5, 4.0), "refitted": (1.0, 0.1, 0.3)}
 
 
 def class_shares(y: Ints, count: int) -> Floats:
@@ -59,7 +58,7 @@ class ClassModel(Traceable):
             return X[:, [0]] * 0 + self.shares_
         seen = np.eye(self.count)[self.classifier_.classes_]
         found = apply(self.classifier_, X, "predict_proba") @ seen
-        return (1 - _DOUBT) * found + _DOUBT * self.shares_
+        return (1 - DOUBT) * found + DOUBT * self.shares_
 
     def predict(self, X: Rows) -> Rows:
         return self.answer(X)[:, 0]
@@ -105,7 +104,7 @@ class FromStarter(Traceable):
             np.einsum("sk,nd->nksd", senses, loads).reshape(len(X), count, -1),
         ])  # fmt: skip
         sizes = [1, count, len(senses) * width]
-        precisions = [_SLOPE_PRECISION, _BIAS_PRECISION, _PRECISIONS[self.freedom]]
+        precisions = _PRECISIONS[self.freedom]
         prior = Prior(np.repeat([1.0, 0.0, 0.0], sizes), np.repeat(precisions, sizes))
         found = fit_choice(terms, y, _row_weights(y, weak, sample_weight), prior)
         self.slope_, self.biases_ = found[0], found[1 : count + 1]
@@ -117,7 +116,7 @@ class FromStarter(Traceable):
         if self.freedom == "starter":
             return chances(start_logs)
         found = chances(self.slope_ * start_logs + self.biases_ + loads @ self.weights_)
-        return (1 - _DOUBT / 2) * found + _DOUBT / 2 / len(self.rock.classes)
+        return (1 - DOUBT) * found + DOUBT / len(self.rock.classes)
 
     def answer(self, rows: Rows) -> Rows:
         return with_likeliest(self.predict_proba(rows))

@@ -9,11 +9,11 @@ from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.models.features import MAPPING_INPUTS
 from edge_runtime.models.starter import MAPPED_ODDS
 from trainer.methods.base import Rows, Traceable, clip, look_up, shares
-from trainer.methods.choice import Prior, fit_choice, stretch_count, with_likeliest
+from trainer.methods.choice import DOUBT, Prior, fit_choice, stretch_count, with_likeliest
 
 MAPPED_INPUTS = MAPPING_INPUTS[:5]  # the class, load ratio, distance behind, changes and their span
 # Before any data: believe the machine, and a mapping that fades as changes grow likely.
-PLAIN_WEIGHTS = (1.0, 1.0, 1.0, -1.0, 1.0, 2.5)
+PLAIN_WEIGHTS = (1.0, 1.0, 1.0, 1.0, 0.0, -1.0, 2.0)
 
 _PRECISION = 1.0
 _NEAREST_M = 5.0  # a boundary is not mapped more finely than this
@@ -24,7 +24,7 @@ _USUAL_CHANCE = 35 * _USUAL_CHANGES / _USUAL_SPAN_M  # of a change, within the u
 class MappedClassModel(Traceable):
     """X is the `width` inputs of the fitted `machine` model, and then MAPPED_INPUTS.
 
-    Six weights, one for each of `_terms`, serve any number of classes. Classes that share one of
+    Seven weights, one for each of `_terms`, serve any number of classes. Classes that share one of
     `steps` count as one, and are told apart by the mapping alone.
     """
 
@@ -48,10 +48,16 @@ class MappedClassModel(Traceable):
             self.weights = tuple(found.tolist())
         return self
 
+    def trusting(self, log_odds: float) -> "MappedClassModel":
+        """The same, with this much more belief in the mapped class."""
+        weights = [weight + log_odds * (place == 2) for place, weight in enumerate(self.weights)]
+        return MappedClassModel(self.machine, self.width, self.steps, self.weak, weights)
+
     def predict_proba(self, X: Rows) -> Rows:
         terms, within = self._terms(X)
         scores = sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
-        return shares(np.exp(clip(scores, -40, 40)) * within)
+        found = shares(np.exp(clip(scores, -40, 40)) * within)
+        return (1 - DOUBT) * found + DOUBT / len(set(self.steps)) * within
 
     def answer(self, rows: Rows) -> Rows:
         return with_likeliest(self.predict_proba(rows))
@@ -68,15 +74,17 @@ class MappedClassModel(Traceable):
         side = found @ same_side
         # Loads that have fallen since good rock was mapped, or risen since weak rock was.
         toward_other_side = np.log(load_ratio) * look_up(2.0 * self.weak[:, None] - 1, mapped)
-        as_mapped = look_up(same_step, mapped)
+        mapped_side = look_up(same_side, mapped)
         change_rate = (changes + _USUAL_CHANGES) / (span_m + _USUAL_SPAN_M)
         terms = [
             np.log(side),  # what the machine says of weak or good
             np.log(found @ same_step / side),  # and of the class on that side
-            as_mapped,
-            as_mapped * np.log((behind_m + _NEAREST_M) * change_rate / _USUAL_CHANCE),
+            look_up(same_step, mapped),
             -look_up(apart, mapped),  # rock seldom skips a class
-            look_up(1 - same_side, mapped) * clip(toward_other_side, 0, 1),
+            mapped_side,
+            # Only the side fades: within a side, the machine knows no better than an old mapping.
+            mapped_side * np.log((behind_m + _NEAREST_M) * change_rate / _USUAL_CHANCE),
+            (1 - mapped_side) * clip(toward_other_side, 0, 1),
         ]
         favoured = found * look_up(1 + (MAPPED_ODDS - 1) * np.eye(len(apart)), mapped)
         return terms, favoured / (favoured @ same_step)

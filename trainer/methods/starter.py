@@ -15,7 +15,14 @@ from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models import starter as shipped
 from edge_runtime.models.features import CUTTERHEAD
 from trainer.methods.base import Rows, Traceable, clip, logistic
-from trainer.methods.choice import Prior, fit_choice, stretch_count, stretch_lengths, with_likeliest
+from trainer.methods.choice import (
+    DOUBT,
+    Prior,
+    fit_choice,
+    stretch_count,
+    stretch_lengths,
+    with_likeliest,
+)
 from trainer.methods.terms import PENETRATION, RPM, THRUST, TORQUE
 
 # The four loads are the normal and rolling force on a cutter, the penetration and rpm x diameter.
@@ -39,7 +46,6 @@ _IS_NORMAL = np.tile([1.0, 0, 0, 0], len(_SPAN_SHARES))
 WEAKNESS = np.array([-1.0, -0.6, 0.6, -0.5])
 _LINE_PRIOR = Prior(np.append(WEAKNESS, 0.0), np.array([2.0] * 4 + [0.01]))
 _OUTER_BIAS, _OUTER_SLOPE, _OUTER_PRECISION = -2.0, 0.3, 4.0
-_DOUBT = 0.02  # the share of belief that it never claims
 _KNOWN_QUANTILE, _KNOWN_MARGIN = 0.001, math.log(1.25)
 
 
@@ -79,7 +85,7 @@ def starter_probabilities(coefficients: Coefficients, loads: Rows) -> Rows:
     found = logistic(loads @ (OVER_SPANS @ curves[:, :4].T) + curves[:, 4])
     sides = found[:, [0]] * np.array([-1.0, -1, 1, 1]) + np.array([1.0, 1, 0, 0])
     within = found[:, [1, 1, 2, 2]] * np.array([1.0, -1, -1, 1]) + np.array([0.0, 1, 1, 0])
-    return (1 - _DOUBT) * sides * within + _DOUBT / 4
+    return (1 - DOUBT) * sides * within + DOUBT / 4
 
 
 def _own_logs(rows: Rows) -> Rows:

@@ -2,7 +2,7 @@
 
 import math
 
-from trainer.evaluation.results import TargetResult
+from trainer.evaluation.results import ClassScore, Score, TargetResult
 
 SPEED = "expected_speed_mm_min"
 NO_VALUE = "–"
@@ -41,7 +41,18 @@ def share(value: float | None) -> str:
     return fixed(None if value is None else 100 * value, 0, "\N{NO-BREAK SPACE}%")
 
 
+def headline(score: Score) -> str:
+    """The one figure by which a score is set beside its baseline's."""
+    if isinstance(score, ClassScore):
+        return f"{fixed(100 * score.accuracy, 1)}\N{NO-BREAK SPACE}% right"
+    if score.mape_percent is None:
+        return f"{amount(score.mae)} off"
+    return f"{fixed(score.mape_percent, 1)}\N{NO-BREAK SPACE}% off"
+
+
 def stamp(target: TargetResult) -> str:
+    if target.kept:
+        return "Kept"
     if target.use:
-        return "Use"
+        return "No gain" if target.method and target.method == target.baseline else "Use"
     return "Do not use" if target.label_count else "No estimate"

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from trainer.evaluation.results import Grouping, TargetResult
+from trainer.evaluation.results import ClassScore, Grouping, TargetResult
 from trainer.reports import wording
 from trainer.reports.drawing import (
     BAND,
@@ -20,6 +20,7 @@ from trainer.reports.drawing import (
 )
 
 MOST_POINTS = 800
+_AXES = ("stated", "observed")
 _LEAST_BARS, _MOST_BARS = 10, 40
 
 
@@ -64,6 +65,30 @@ def forward_chart(target: TargetResult) -> Markup:
     along.set(xlabel="Distance bored, m", ylabel="Measured less estimated")
     along.set_title("Errors along the drive")
     return inline_svg(figure, f"{wording.title(target.name)}: estimated against measured")
+
+
+def calibration_chart(target: TargetResult) -> Markup:
+    """Stated probabilities against how often they came true."""
+    figure = Figure((PAGE_WIDTH_IN, 2.5))
+    figure.subplots_adjust(left=0.08, right=0.8, bottom=0.17, top=0.9, wspace=0.3)
+    of_class, of_weak = figure.subplots(1, 2)
+    for label, score, colour, marker in (
+        ("Machine data alone", target.score, LINE, "o"),
+        ("With the mapping", target.score_with_mapping, SAMPLE, "s"),
+    ):
+        if isinstance(score, ClassScore):
+            for axes, bins in ((of_class, score.class_bins), (of_weak, score.weak_bins)):
+                stated, observed = ([100 * getattr(one, name) for one in bins] for name in _AXES)
+                sizes = [6 + 90 * one.count / score.count for one in bins]
+                axes.plot(stated, observed, color=colour, linewidth=0.8)
+                axes.scatter(stated, observed, sizes, colour, marker=marker, label=label, zorder=3)
+    for axes, title in ((of_class, "The class shown"), (of_weak, "The chance of weak rock")):
+        axes.plot((0, 100), (0, 100), color=INK, linewidth=0.6)
+        axes.set(xlim=(-4, 104), ylim=(-4, 104), xlabel="Stated, %", ylabel="Observed, %")
+        axes.set_title(title)
+        axes.grid()
+    of_weak.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, handletextpad=0.2)
+    return inline_svg(figure, "Stated probability against observed share")
 
 
 def grouping_chart(grouping: Grouping) -> Markup:

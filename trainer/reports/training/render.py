@@ -3,13 +3,18 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import jinja2
-
 from trainer.evaluation.results import Results
 from trainer.reports import wording
-from trainer.reports.drawing import CLASS_COLOURS, group_colour, report_style
-from trainer.reports.training.charts import forward_chart, grouping_chart, thinning
+from trainer.reports.drawing import class_colours, group_colour, page_templates, report_style
+from trainer.reports.training.charts import (
+    calibration_chart,
+    forward_chart,
+    grouping_chart,
+    thinning,
+)
 from trainer.reports.training.strip import strip_charts
+
+_OUTSIDE = "is outside the logged chainage"
 
 
 def write_report(results: Results, path: Path) -> None:
@@ -17,13 +22,7 @@ def write_report(results: Results, path: Path) -> None:
 
 
 def report_html(results: Results) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = page_templates("trainer.reports.training")
     templates.filters.update(
         target_title=wording.title,
         with_unit=wording.title_with_unit,
@@ -35,11 +34,23 @@ def report_html(results: Results) -> str:
         thinning=thinning,
     )
     templates.globals.update(
-        forward_chart=forward_chart, grouping_chart=grouping_chart, class_colours=CLASS_COLOURS
+        forward_chart=forward_chart,
+        grouping_chart=grouping_chart,
+        calibration_chart=calibration_chart,
+        class_colours=class_colours,
+        headline=wording.headline,
     )
     with report_style():
         return templates.get_template("report.html").render(
             results=results,
+            dropped=_dropped_rows(results),
             strips=strip_charts(results),
             trained=datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=results.serial),
         )
+
+
+def _dropped_rows(results: Results) -> tuple[int, int]:
+    """Rows of the rock files that lost a value: all, and those that only lie outside the logs."""
+    inside = {one.name for one in results.dropped_labels if _OUTSIDE not in one.text}
+    every = {one.name for one in results.dropped_labels}
+    return len(every), len(every - inside)

@@ -20,12 +20,12 @@ from trainer.evaluation.results import LabelPoint, Results, StripRow, TargetResu
 from trainer.reports import wording
 from trainer.reports.drawing import (
     BAND,
-    CLASS_COLOURS,
     INK,
     LINE,
     MUTED,
     PAGE_WIDTH_IN,
     SAMPLE,
+    class_colours,
     group_colour,
     inline_svg,
 )
@@ -105,11 +105,11 @@ class Steps:
             heights.repeat(2), 2 * gaps, np.nan
         )
 
-    def runs(self, names: Sequence[str | None], worst: bool = True) -> dict[str, list[Run]]:
-        """Where each name holds. A step takes its last name in sort order, or its commonest."""
-        value = pl.col("value").drop_nulls()
+    def runs(self, names: Sequence[str | None], order: Sequence[str] = ()) -> dict[str, list[Run]]:
+        """Where each name holds. A step takes the latest in `order`, or else its commonest."""
+        value, kind = pl.col("value").drop_nulls(), pl.Enum(order) if order else pl.String
         chosen = self._gather(
-            pl.Series(names, dtype=pl.String), value.max() if worst else value.mode().min()
+            pl.Series(names, dtype=kind), value.max() if order else value.mode().min()
         )
         return _joined(self._starts_m, self._ends_m, chosen.to_list())
 
@@ -176,7 +176,7 @@ def _draw(steps: Steps, targets: Sequence[TargetResult], results: Results) -> Fi
         axes.grid()
 
     for place, (runs, colour_of) in enumerate(lanes.values()):
-        for name in sorted(runs):  # the worse class is drawn last
+        for name in runs:
             widened = [(start_m, max(width_m, steps.least_m)) for start_m, width_m in runs[name]]
             foot.broken_barh(widened, (place - 0.4, 0.8), color=colour_of(name), linewidth=0)
     foot.set_yticks(range(len(lanes)), list(lanes))
@@ -224,21 +224,27 @@ def _labels_within(steps: Steps, target: TargetResult) -> list[LabelPoint]:
 def _lanes(
     steps: Steps, results: Results
 ) -> dict[str, tuple[dict[str, list[Run]], Callable[[str], str]]]:
-    def class_colour(name: str) -> str:
-        return CLASS_COLOURS.get(name, MUTED)
-
     rows = steps.rows
+    known = [name for target in results.targets.values() for name in target.classes]
+    order = list(dict.fromkeys([*known, *(row.rock_class for row in rows if row.rock_class)]))
+    colours = class_colours(order)
+
+    def class_lane(runs: dict[str, list[Run]]) -> tuple[dict[str, list[Run]], Callable[[str], str]]:
+        """The poorer class is drawn last."""
+        names = sorted(runs, key=lambda name: order.index(name) if name in order else -1)
+        return {name: runs[name] for name in names}, lambda name: colours.get(name, MUTED)
+
     lanes: dict[str, tuple[dict[str, list[Run]], Callable[[str], str]]] = {}
-    if runs := steps.runs([row.rock_class for row in rows]):  # I to V sort from best to worst
-        lanes["Class, model"] = runs, class_colour
+    if runs := steps.runs([row.rock_class for row in rows], order):
+        lanes["Class, model"] = class_lane(runs)
     for target in results.targets.values():
         if target.kind == "class" and (labels := _labels_within(steps, target)):
             places_m = np.array([label.bored_m for label in labels])
             reach_m = max(steps.least_m, 0.7 * steps.row_m)
             names = [str(label.value) for label in labels]
             runs = _joined(places_m - reach_m, places_m + reach_m, names)
-            lanes["Class, mapped"] = runs, class_colour
-    if runs := steps.runs([row.group for row in rows], worst=False):
+            lanes["Class, mapped"] = class_lane(runs)
+    if runs := steps.runs([row.group for row in rows]):
         lanes["Group"] = runs, group_colour
     flagged: dict[str, list[bool | None]] = {
         "Weak ground": [row.weak_ground for row in rows],
