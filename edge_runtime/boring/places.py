@@ -79,7 +79,9 @@ class Places:
             return math.nan
         probe_m = bored_m + (-_SAME_M if ending else _SAME_M)
         begun = bisect_right(self.passes, probe_m, key=lambda one: one.from_bored_m)
-        return self.forward * (bored_m + self.passes[max(begun - 1, 0)].offset_m)
+        near = self.passes[max(begun - 1, 0) : begun + 1]  # unrecorded ground may lie between them
+        one = min(near, key=lambda p: max(p.from_bored_m - probe_m, probe_m - p.to_bored_m))
+        return self.forward * (bored_m + one.offset_m)
 
     def bored_at(self, chainage_m: float) -> float:
         return self.stretch_at(chainage_m, chainage_m)[0]

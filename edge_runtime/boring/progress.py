@@ -121,11 +121,13 @@ class Progress:
         self._lengths_m = np.diff(self._bored_m, prepend=self._bored_m[:1] - covered_m[:1])
         self._gap_cut_s = timeline.cutting_s(timeline.gaps_s[0])
         self.unrecorded: list[Unrecorded] = []
+        self._gaps: list[tuple[int, Unrecorded]] = []  # after the metre that took each up
         missing_m = self._lengths_m - covered_m
         for place in np.flatnonzero(missing_m > _LEAST_UNRECORDED_M).tolist():
             # With no gap near it, the machine was seen to cross that ground without cutting it.
             if found := self._gap_near(place, float(missing_m[place])):
                 self._lengths_m[place] = covered_m[place]
+                self._gaps.append((place, found))
                 self._add(found)
 
     def between(self, from_s: float, to_s: float) -> Advance:
@@ -133,15 +135,21 @@ class Progress:
         worked = np.flatnonzero((after > before) & (self._lengths_m > 0))
         if not len(worked):
             behind = np.flatnonzero(before > 0)
-            at_m = self._reached_m(behind[-1], before) if len(behind) else math.nan
+            at_m = self._reached_m(behind[-1], before, to_s) if len(behind) else math.nan
             return Advance(at_m, at_m, 0.0)
-        bored_m = float((after - before)[worked] @ self._lengths_m[worked])
+        # A period that begins in an outage begins past the ground that was bored in it.
+        begun_s = max([from_s, *(gap.to_s for gap in self.unrecorded if gap.from_s < from_s)])
         return Advance(
-            self._reached_m(worked[0], before), self._reached_m(worked[-1], after), bored_m
+            self._reached_m(worked[0], before, begun_s),
+            self._reached_m(worked[-1], after, to_s),
+            float((after - before)[worked] @ self._lengths_m[worked]),
         )
 
-    def _reached_m(self, place: int, shares: Floats) -> float:
-        return float(self._bored_m[place] - (1 - shares[place]) * self._lengths_m[place])
+    def _reached_m(self, place: int, shares: Floats, at_s: float) -> float:
+        late_m = sum(
+            gap.length_m for taken, gap in self._gaps if place < taken and gap.to_s <= at_s
+        )
+        return float(self._bored_m[place] - (1 - shares[place]) * self._lengths_m[place] + late_m)
 
     def _shares(self, at_s: float) -> Floats:
         """How much of each metre had been bored by then."""

@@ -61,6 +61,7 @@ def test_ground_that_was_not_recorded_belongs_to_no_period(unseen_m):
     middle_s = (off_s + on_s) / 2
     before, after = progress.between(0, middle_s), progress.between(middle_s, math.inf)
     assert after.bored_m == pytest.approx(5, abs=0.06)
+    assert after.to_bored_m - after.from_bored_m == pytest.approx(5, abs=min(unseen_m, 0.5))
     assert before.bored_m + gap.length_m + after.bored_m == pytest.approx(whole_m)
 
 
