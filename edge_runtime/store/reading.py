@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from edge_runtime.boring.places import Places
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.events import Event
@@ -70,18 +72,15 @@ def places(
     db: sqlite3.Connection, drive: int, forward: int = 1, face: tuple[float, float] | None = None
 ) -> Places:
     """`forward` is for a drive that has no metre yet."""
-    labelled = "FROM metres WHERE drive = :drive AND to_m NOT NULL"
-    last = f"SELECT iif(to_m > from_m, 1, -1) {labelled} ORDER BY number DESC"
-    forward = int((db.execute(last, {"drive": drive}).fetchone() or [forward])[0])
+    labelled = "FROM metres WHERE drive = ? AND to_m NOT NULL ORDER BY number"
+    last = db.execute(f"SELECT to_m > from_m {labelled} DESC", (drive,)).fetchone()
+    forward = forward if last is None else 1 if last[0] else -1
+    rows = db.execute(f"SELECT bored_m, to_m {labelled}", (drive,)).fetchall()
     # Only the metres at which the chainage steps against the distance bored tell anything.
-    rows = db.execute(
-        "SELECT bored_m, to_m FROM (SELECT bored_m, to_m, abs(shift - lag(shift) OVER along) + "
-        "abs(shift - lead(shift) OVER along) AS step FROM (SELECT number, bored_m, to_m, "
-        f":forward * to_m - bored_m AS shift {labelled}) WINDOW along AS (ORDER BY number)) "
-        "WHERE coalesce(step, 1) > 0.001",
-        {"drive": drive, "forward": forward},
-    )
-    return Places(forward, map(_MetreEnd._make, rows), face)
+    offsets_m = [math.inf, *(forward * to_m - bored_m for bored_m, to_m in rows), math.inf]
+    steps = np.abs(np.diff(offsets_m)) > 0.001 if rows else np.zeros(1, bool)
+    telling = np.flatnonzero(steps[:-1] | steps[1:])
+    return Places(forward, (_MetreEnd(*rows[place]) for place in telling), face)
 
 
 def events(

@@ -241,6 +241,8 @@ def test_another_length_of_shift_keeps_the_date(cab, page):
     for end in ("2026-01-03 18:00", "2026-01-03 14:00", "2026-01-04 06:00"):
         expect(times).to_contain_text(f"2026-01-03 06:00 – {end}")
         page.tap("#shift_length")
+    page.tap("#language")
+    expect(page.locator(".sheet .heading")).to_contain_text("班报 · TBM 22026-01-03 06:00")
 
 
 def test_chainage_is_read_as_people_type_it(cab, page):

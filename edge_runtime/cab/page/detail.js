@@ -70,7 +70,7 @@ export function metreDetail({ metre, doubted, faults, notes }) {
     rock
       ? h(".estimated", facts(rockFacts(rock)))
       : h("p", t(doubted ? "title.withheld" : "title.no_model")),
-    rock && h("p.quiet", t("models_used", { models: modelName(rock.model) })),
+    rock?.model > 0 && h("p.quiet", t("models_used", { models: modelName(rock.model) })),
     rock?.used_mapping && h("p.quiet", t("used_mapping")),
     rock?.starter && rock.weak_chance != null && h("p.quiet", t("starter_gave")),
     rock?.used_fallback && h("p.quiet", fallbackReason(metre)),

@@ -15,16 +15,16 @@ import { t } from "./words.js";
 const SHORTEST_M = 10;
 const LATEST_M = 100;
 
-export function history(site) {
+export function history(site, kept) {
   const [key, plot, detail] = [h(".key"), h(".plot"), h(".scroll", { id: "metre" })];
   let now;
   let spanM = Infinity;
   let endM = Infinity; // Infinity follows the face
   let pick = { near_m: 1e9, step: 0 };
-  let earlier = null; // a drive that has ended, with its length
+  kept.earlier ??= null; // a drive that has ended, with its length
   let stepped = false;
 
-  const lengthM = () => Math.max((earlier ?? now).bored_m, SHORTEST_M);
+  const lengthM = () => Math.max((kept.earlier ?? now).bored_m, SHORTEST_M);
   function inView() {
     const span = Math.min(spanM, lengthM());
     const toM = Math.max(Math.min(endM, lengthM()), span);
@@ -33,10 +33,10 @@ export function history(site) {
   const stored = new Resource(() => {
     const [fromM, toM] = inView();
     const ends = [Math.max(2 * fromM - toM, 0), Math.min(2 * toM - fromM, lengthM() + 1)];
-    return loadGround(...ends, earlier?.drive);
+    return loadGround(...ends, kept.earlier?.drive);
   }, draw);
   const picked = new Resource(
-    () => get("api/metre", { ...pick, ...(earlier && { drive: earlier.drive }) }),
+    () => get("api/metre", { ...pick, ...(kept.earlier && { drive: kept.earlier.drive }) }),
     keepPickedInView,
   );
   const drives = new Resource(() => get("api/drives"), draw);
@@ -50,8 +50,8 @@ export function history(site) {
   }
 
   function openDriveBefore() {
-    const place = drives.value.findIndex(({ drive }) => drive === earlier?.drive);
-    earlier = place === 0 ? null : drives.value.at(place - 1);
+    const place = drives.value.findIndex(({ drive }) => drive === kept.earlier?.drive);
+    kept.earlier = place === 0 ? null : drives.value.at(place - 1);
     pick = { near_m: 1e9, step: 0 };
     look(Infinity, Infinity);
   }
@@ -92,7 +92,7 @@ export function history(site) {
 
   function refresh() {
     if (!now) return;
-    const key = `${earlier?.drive} ${storedKey(now)}`;
+    const key = `${kept.earlier?.drive} ${storedKey(now)}`;
     stored.want(`${key} ${inView().map(Math.round)}`);
     picked.want(`${key} ${pick.near_m} ${pick.step}`);
     drives.want(storedKey(now));
@@ -104,8 +104,8 @@ export function history(site) {
     const ground = stored.value ?? NO_GROUND;
     const tracks = chooseTracks(holds(ground), ground.targets);
     driveButton.hidden = !(drives.value?.length > 1);
-    driveButton.setAttribute("aria-pressed", earlier !== null);
-    show(driveButton, t("drive", earlier ?? drives.value?.at(-1) ?? { drive: "" }));
+    driveButton.setAttribute("aria-pressed", kept.earlier !== null);
+    show(driveButton, t("drive", kept.earlier ?? drives.value?.at(-1) ?? { drive: "" }));
     const [fromM, toM] = inView();
     const problem = stored.error && h("b", failure(stored.error));
     show(
@@ -119,7 +119,16 @@ export function history(site) {
     if (!width || wanted.every((part, i) => part === drawnKey[i])) return;
     drawnKey = wanted;
     const selected = picked.value && [picked.value.start_m, picked.value.bored_m];
-    const view = { fromM, toM, width, height, rem: remPx(), site, titled: true, toFace: !earlier };
+    const view = {
+      fromM,
+      toM,
+      width,
+      height,
+      rem: remPx(),
+      site,
+      titled: true,
+      toFace: !kept.earlier,
+    };
     plot.replaceChildren(drawStrip({ ...view, ground, tracks, selected }));
   }
 

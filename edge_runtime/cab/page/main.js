@@ -11,13 +11,15 @@ import { setting } from "./settings.js";
 import { shift } from "./shift.js";
 import { language, loadWords, setLanguage, t } from "./words.js";
 
-// A view is a function of the site that returns {element, update(now)}.
+// A view returns {element, update(now)}. It takes the site, and an object for what it must keep
+// when it is made again in another language.
 const VIEWS = { overview, history, notes, shift, diagnostics };
 
 const root = document.documentElement;
 const [header, main, nav] = document.body.children;
 const [site] = await Promise.all([get("api/site"), loadWords()]);
 let now, view, viewName;
+let kept = {};
 
 function choose(name, value) {
   setting(name, value);
@@ -51,7 +53,7 @@ function showNav() {
 function open() {
   const asked = location.hash.slice(1);
   viewName = Object.hasOwn(VIEWS, asked) ? asked : "overview";
-  view = VIEWS[viewName](site);
+  view = VIEWS[viewName](site, kept);
   main.replaceChildren(view.element);
   showNav();
   update();
@@ -68,7 +70,10 @@ function update() {
 document.title = `${site.name} · tbm-edge`;
 setTimeZone(site.time_zone);
 applySettings();
-addEventListener("hashchange", open);
+addEventListener("hashchange", () => {
+  kept = {};
+  open();
+});
 addEventListener("resize", update);
 follow((latest) => {
   // The service came back with other page files or another site file.

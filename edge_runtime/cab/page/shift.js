@@ -65,7 +65,7 @@ function stripFigure({ part, ground }, title, site) {
 function sheet({ report, strips }, site) {
   const figure = (name, value) => h(".field", h("small", t(name)), h("b", { id: name }, value));
   const orNone = (rows) => (rows.length ? rows : h("p.quiet", t("none")));
-  const ofDrive = (part) => (report.drives.length > 1 ? `${t("drive", part)} ` : "");
+  const ofDrive = (part) => (report.drives.length > 1 ? `${t("drive", part)} · ` : "");
   const metres = (length) => `${length.toFixed(1)} m`;
   const warnings = report.warnings.map((found) =>
     h("p", h("b", t(`flag.${found.flag}`)), " ", ofDrive(found), stretch(found.from_m, found.to_m)),
@@ -73,7 +73,7 @@ function sheet({ report, strips }, site) {
   const chainages = report.drives.map((part) =>
     h(
       "p",
-      ofDrive(part) && h("small", `${ofDrive(part)}· ${metres(part.recorded_m)}`),
+      ofDrive(part) && h("small", ofDrive(part) + metres(part.recorded_m)),
       part.from_m == null ? NO_VALUE : stretch(part.from_m, part.to_m),
     ),
   );
@@ -142,17 +142,20 @@ function sheet({ report, strips }, site) {
   ];
 }
 
-export function shift(site) {
+export function shift(site, kept) {
   const [paper, tools] = [h(".sheet"), h(".tools")];
   const query = {
     hours: Number(setting("shift_hours") ?? 12),
     start_hour: Number(setting("shift_start_hour") ?? 6),
   };
   let now;
-  let atS = null; // a time in the shift that is shown; null follows the present
+  kept.atS ??= null; // a time in the shift that is shown; null follows the present
 
   async function load() {
-    const report = await get("api/shift", { ...query, ...(atS !== null && { at_s: atS }) });
+    const report = await get("api/shift", {
+      ...query,
+      ...(kept.atS !== null && { at_s: kept.atS }),
+    });
     const strips = report.drives
       .filter((part) => part.to_bored_m > part.from_bored_m)
       .map(async (part) => ({
@@ -167,7 +170,7 @@ export function shift(site) {
   const refresh = () =>
     now &&
     stored.want(
-      `${Object.values(query)} ${atS} ${storedKey(now)} ${Math.floor(performance.now() / REFRESH_MS)}`,
+      `${Object.values(query)} ${kept.atS} ${storedKey(now)} ${Math.floor(performance.now() / REFRESH_MS)}`,
     );
 
   function change(name, value) {
@@ -183,9 +186,9 @@ export function shift(site) {
     if (!report) return;
     const lengthS = 3600 * query.hours;
     const middleS = (report.from_s + report.to_s) / 2;
-    const ahead = atS === null ? 0 : Math.floor((atS - report.from_s) / lengthS); // of a slow answer
-    atS = middleS + (shifts + ahead) * lengthS;
-    if (atS + lengthS / 2 > now.time_s) atS = null;
+    const ahead = kept.atS === null ? 0 : Math.floor((kept.atS - report.from_s) / lengthS); // of a slow answer
+    kept.atS = middleS + (shifts + ahead) * lengthS;
+    if (kept.atS + lengthS / 2 > now.time_s) kept.atS = null;
     showTools();
     refresh();
   }
@@ -196,7 +199,7 @@ export function shift(site) {
       button(t("shift_before"), () => step(-1), { id: "shift_before" }),
       button(t("shift_after"), () => step(1), {
         id: "shift_after",
-        disabled: atS === null ? "" : null,
+        disabled: kept.atS === null ? "" : null,
       }),
       button(t("shift_length", query), () => change("hours", nextLength), { id: "shift_length" }),
       button(
