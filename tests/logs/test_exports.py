@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.service.requests import start_new_drive
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
 from tests.support.plc import CHANNELS
@@ -116,3 +117,33 @@ def test_only_the_channels_with_a_role_give_the_same_metres(tmp_path):
         np.testing.assert_array_equal(narrow.core, wide.core)
         np.testing.assert_array_equal(narrow.means[-4:], wide.means[-4:])
         assert len(narrow.means) < 10 and wide.means[0] == 1
+
+
+@pytest.mark.parametrize("second_m", [20.0, 130.0, 9000.0])
+def test_neither_a_new_drive_nor_a_survey_counts_as_distance_bored(site, tmp_path, second_m):
+    state, (time_s, values) = tmp_path / "state", short_drive(length_m=9)
+    values[values[:, 1] > 105, 1] += 4
+    record(site, state, time_s, values)
+    start_new_drive(site, state)
+    time_s, values = short_drive(chainage_m=second_m)
+    record(site, state, time_s + DAY_S, values, [Note("mapping", second_m - 5, second_m + 1, "V")])
+    first_m = stored_metres(state, 1)[-1].metre.stretch.bored_m
+
+    drive = read_drive([write_export(state, site, tmp_path).folder], site)
+    *_, last, _ = stretches = [metre.stretch for metre in drive.metres]
+    shown = stored_metres(state, 2)[-1]
+    assert (last.from_m, last.bored_m) == (second_m + 2, first_m + shown.metre.stretch.bored_m)
+    assert [one.metre for one in stretches] == list(range(len(stretches)))
+    assert plain(drive.shown[last.metre]) == plain(shown)
+    assert drive.notes[0].to_bored_m == pytest.approx(first_m + 1, abs=0.05)
+    (label,) = drive.labels.labels["rock_class"]
+    assert label.bored_m == pytest.approx((first_m, first_m + 1), abs=0.05)
+    assert (label.from_m, label.to_m) == pytest.approx((second_m, second_m + 1), abs=0.05)
+
+
+def test_a_survey_is_no_distance_bored_where_two_pcs_are_joined(site, bore, tmp_path):
+    time_s, values = short_drive(length_m=9, chainage_m=104)
+    values[values[:, 1] > 109, 1] += 4
+    record(site, tmp_path / "new", time_s + DAY_S, values)
+    both = whole(site, bore("old"), write_export(tmp_path / "new", site, tmp_path).folder)
+    assert both.metres[-1].bored_m == pytest.approx(13, abs=0.3)

@@ -1,11 +1,11 @@
-"""Machine exports as DATA, alone or joined with logs."""
+"""Machine exports as DATA."""
 
-import copy
 import heapq
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +30,9 @@ from edge_runtime.store.records import DISAGREED, Setup, ShownMetre
 from trainer.logs.findings import listed
 from trainer.rock.labels import CLASS_TARGET, Label, RockLog
 
-_SAME_GROUND_M = 5  # a new drive that shares more with an older one is in another tunnel
+SAME_GROUND_M = 5  # a new drive that shares more with an older one is in another tunnel
 # How far a machine may have gone unrecorded while its PC was being replaced.
-_FASTEST_M_A_DAY, _LONGEST_UNRECORDED_M = 100, 500
+FASTEST_M_A_DAY, LONGEST_UNRECORDED_M = 100, 500
 
 
 @dataclass
@@ -46,6 +46,7 @@ class Recording:
     shown: dict[int, ShownMetre] = field(default_factory=dict)  # by the number of its metre
     notes: list[Note] = field(default_factory=list)
     mapping: list[Label] = field(default_factory=list)
+    database: str = ""  # blank for logs
 
 
 def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recording], list[Event]]:
@@ -64,7 +65,7 @@ def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recordi
     for drive in reversed(_of_one_machine(drives, site, findings)):
         recording = _recording(place, drive, site, findings)
         ground = {metre.from_m for metre in recording.metres}
-        if len(ground & later_ground) > min(_SAME_GROUND_M, len(ground) / 2):
+        if len(ground & later_ground) > min(SAME_GROUND_M, len(ground) / 2):
             text = f"{place}: drive {drive.number} was left out, as a later one has its chainages."
             findings.append(Event("drive_left_out", "warning", text))
         else:
@@ -91,9 +92,9 @@ def _of_one_machine(
     for (_, last, before), (first, _, after) in pairwise(ends):
         days = (first.start_s - last.end_s) / DAY_S
         ahead_m = site.machine.forward * (first.from_m - last.to_m)
-        reach_m = min(_FASTEST_M_A_DAY * days, _LONGEST_UNRECORDED_M) + _SAME_GROUND_M
+        reach_m = min(FASTEST_M_A_DAY * days, LONGEST_UNRECORDED_M) + SAME_GROUND_M
         both = f"{before[-1].folder} and {after[0].folder}"
-        if days < 0 or not -_SAME_GROUND_M <= ahead_m <= reach_m:
+        if days < 0 or not -SAME_GROUND_M <= ahead_m <= reach_m:
             raise UserError(
                 f"{both} are exports of two machines with the same name, "
                 f"{quoted(site.machine.name)}: neither goes on where the other stopped. Give the "
@@ -134,6 +135,11 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
         findings.append(Event("channel_fault", "warning", text, {"metres": len(doubted)}))
     setups = {id(setup): setup for setup, _ in [*drive.slices, *drive.metres]}
     sources = {key: _sources(setup, site) for key, setup in setups.items()}
+    alike = {
+        key
+        for key, (columns, factors) in sources.items()
+        if columns.tolist() == list(range(len(setups[key].channels))) and (factors == 1).all()
+    }
     lacking = [
         quoted(channel.name)
         for number, channel in enumerate(site.channels)
@@ -144,9 +150,10 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
         findings.append(Event("column_absent", "warning", text))
 
     def as_the_site(setup: Setup, stretch: Stretch) -> Stretch:
-        columns, factors = sources[id(setup)]
-        means, counts = stretch.means[columns] * factors, stretch.counts[columns] * (columns >= 0)
-        stretch = replace(stretch, means=means, counts=counts)
+        if id(setup) not in alike:
+            columns, factors = sources[id(setup)]
+            counts = stretch.counts[columns] * (columns >= 0)
+            stretch = replace(stretch, means=stretch.means[columns] * factors, counts=counts)
         if stretch.metre in doubted:
             stretch = with_faults(site, stretch, [DISAGREED])
         return as_declared(site, setup.boring.recalibrations, [stretch])[0]
@@ -162,6 +169,7 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
         shown_by_number,
         drive.notes,
         _mapping(place, drive),
+        drive.database,
     )
 
 
@@ -209,28 +217,91 @@ def _mapping(place: str, drive: ExportedDrive) -> list[Label]:
     return labels
 
 
+def mapping_of(recordings: Sequence[Recording]) -> RockLog:
+    labels = [label for recording in recordings for label in recording.mapping]
+    return RockLog({CLASS_TARGET: labels} if labels else {})
+
+
 def as_one(recordings: Sequence[Recording], site: Site) -> Recording:
     """Ground that several hold counts once. Of time that they share, the later one tells."""
-    bored = [recording for recording in recordings if recording.metres]
-    whole = copy.copy(bored[0]) if len(bored) == 1 else _same_ground_once(bored, site)
-    whole.phases = without_overlaps(span for recording in recordings for span in recording.phases)
-    whole.notes, whole.mapping = [], []
+    whole = Recording()
+    tunnels = _by_tunnel([recording for recording in recordings if recording.metres], site)
+    ends_m = [-math.inf]
+    for tunnel in tunnels:
+        _append(whole, tunnel[0] if len(tunnel) == 1 else _same_ground_once(tunnel, site))
+        ends_m.append(math.inf if tunnel is tunnels[-1] else whole.metres[-1].bored_m)
+    spans_m = {
+        id(one): span for t, span in zip(tunnels, pairwise(ends_m), strict=True) for one in t
+    }
+    timed = [recording.phases for recording in recordings if recording.phases]
+    whole.phases = timed[0] if len(timed) == 1 else without_overlaps(chain(*timed))
     for recording in recordings:
         notes, mapping = _moved_to(whole, recording)
         whole.notes += notes
-        whole.mapping += mapping
-    whole.events = []
+        span_m = spans_m.get(id(recording), (0.0, 0.0))
+        whole.mapping += [cut for label in mapping if (cut := _within(label, *span_m, site))]
     for recording in recordings:
         if spans := recording.phases:
             whole.events = [e for e in whole.events if not spans[0][0] < e[0] < spans[-1][1]]
         whole.events += recording.events
-    whole.events.sort(key=lambda timed: timed[0])
+    whole.events.sort(key=lambda event: event[0])
     return whole
+
+
+def _by_tunnel(recordings: Sequence[Recording], site: Site) -> list[list[Recording]]:
+    """In the order bored, with those of neighbouring ground together.
+
+    Two drives of one PC are never neighbours: what lies between them was not bored.
+    """
+    if site.column_of("chainage") is None and len({bool(r.database) for r in recordings}) > 1:
+        raise UserError(
+            f"{site.path}: with no chainage channel, logs and exports cannot be laid side by side. "
+            "Give only one of them."
+        )
+
+    def are_neighbours(one: Recording, other: Recording) -> bool:
+        spans_m = [[metre.from_m for metre in r.metres] for r in (one, other)]
+        apart_m = max(map(min, spans_m)) - min(map(max, spans_m))
+        return one.database != other.database and apart_m <= LONGEST_UNRECORDED_M + SAME_GROUND_M
+
+    tunnels: list[list[Recording]] = []
+    for recording in recordings:
+        near = [t for t in tunnels if any(are_neighbours(recording, other) for other in t)]
+        tunnels = [t for t in tunnels if not any(t is one for one in near)]
+        tunnels.append([*chain(*near), recording])
+    return sorted(tunnels, key=lambda tunnel: min(one.metres[0].start_s for one in tunnel))
+
+
+def _append(whole: Recording, later: Recording) -> None:
+    if not whole.metres:
+        whole.metres, whole.slices, whole.shown = later.metres, later.slices, later.shown
+        return
+    number, bored_m = whole.metres[-1].metre + 1, whole.metres[-1].bored_m
+    whole.shown = whole.shown | {number + own: shown for own, shown in later.shown.items()}
+    whole.metres, whole.slices = (
+        [*ours, *(_placed(one, number + one.metre, bored_m + one.bored_m) for one in theirs)]
+        for ours, theirs in ((whole.metres, later.metres), (whole.slices, later.slices))
+    )
+
+
+def _placed(stretch: Stretch, metre: int, bored_m: float) -> Stretch:
+    shift_m = bored_m - stretch.bored_m
+    cuts = tuple(replace(cut, bored_m=cut.bored_m + shift_m) for cut in stretch.cuts)
+    return replace(stretch, metre=metre, bored_m=bored_m, cuts=cuts)
+
+
+def _within(label: Label, low_m: float, high_m: float, site: Site) -> Label | None:
+    """A mapping that reaches past its drive's end says nothing of the next drive's ground."""
+    assert label.bored_m
+    from_m, to_m = max(label.bored_m[0], low_m), min(label.bored_m[1], high_m)
+    lost_m = (from_m - label.bored_m[0], label.bored_m[1] - to_m)[:: site.machine.forward]
+    ends_m = {"from_m": label.from_m + lost_m[0], "to_m": label.to_m - lost_m[1]}
+    return replace(label, bored_m=(from_m, to_m), **ends_m) if from_m < to_m else None
 
 
 def _moved_to(whole: Recording, part: Recording) -> tuple[list[Note], list[Label]]:
     """The part's notes and mapping, with their distances bored as the whole counts them."""
-    if part.slices is whole.slices or not (part.notes and part.slices):
+    if not (part.notes and part.slices) or part.slices[-1] is whole.slices[-1]:
         return part.notes, part.mapping
     found: dict[float, list[Stretch]] = {}
     for one in whole.slices:
@@ -256,20 +327,18 @@ def _moved_to(whole: Recording, part: Recording) -> tuple[list[Note], list[Label
 
 
 def _same_ground_once(recordings: Sequence[Recording], site: Site) -> Recording:
-    if recordings and site.column_of("chainage") is None:
-        raise UserError(
-            f"{site.path}: with no chainage channel, logs and exports, or several drives, cannot "
-            "be laid side by side. Give only one of them."
-        )
     forward = site.machine.forward
     # By a metre's start and its pass, since a correction repeats labels: the best of each slice.
     ground: dict[tuple[float, int], dict[float, Stretch]] = {}
     shown: dict[tuple[float, int], ShownMetre] = {}
+    steps_m: dict[tuple[float, float], float] = {}  # bored between two slices, by their far ends
     orders = []
     for recording in recordings:
         slices_of: dict[int, list[Stretch]] = {}
         for part in recording.slices:
             slices_of.setdefault(part.metre, []).append(part)
+        for before, part in pairwise(recording.slices):
+            steps_m[before.to_m, part.to_m] = part.bored_m - before.bored_m
         passes: Counter[float] = Counter()
         orders.append(order := list[tuple[float, int]]())
         for metre in recording.metres:
@@ -284,21 +353,18 @@ def _same_ground_once(recordings: Sequence[Recording], site: Site) -> Recording:
                 if (rival := best.get(part.from_m)) is None or part.covered_m > rival.covered_m:
                     best[part.from_m] = part
     whole = Recording()
-    bored_m, end_m = 0.0, np.inf
+    bored_m, end_m = 0.0, forward * np.inf
     for key in heapq.merge(*orders):
         parts = sorted(ground[key].values(), key=lambda part: forward * part.from_m)
         for number, part in enumerate(parts):
-            bored_m += max(forward * part.from_m - end_m, 0.0) + part.covered_m
-            end_m = forward * part.to_m
-            parts[number] = replace(part, metre=len(whole.metres), bored_m=bored_m)
+            # Only a recording of both slices can tell a survey's step from unrecorded ground.
+            by_chainage_m = max(forward * (part.from_m - end_m), 0.0) + part.covered_m
+            bored_m += max(steps_m.get((end_m, part.to_m), by_chainage_m), part.covered_m)
+            end_m = part.to_m
+            parts[number] = _placed(part, len(whole.metres), bored_m)
         if parts:
             if key in shown:
                 whole.shown[len(whole.metres)] = shown[key]
             whole.metres.append(metre_of(parts))
             whole.slices += parts
     return whole
-
-
-def mapping_of(recordings: Sequence[Recording]) -> RockLog:
-    labels = [label for recording in recordings for label in recording.mapping]
-    return RockLog({CLASS_TARGET: labels} if labels else {})
