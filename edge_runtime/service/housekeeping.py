@@ -1,9 +1,11 @@
-"""The thread that keeps looking after the inbox, the model, the servers and pulse.json."""
+"""The thread that keeps looking after the inbox, the model, the servers, memory and pulse.json."""
 
+import ctypes
 import gc
 import itertools
 import math
 import os
+import platform
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +13,6 @@ from pathlib import Path
 
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
-from edge_runtime.service import heap
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.loop import PollingLoop
 from edge_runtime.service.servers import Servers
@@ -26,6 +27,14 @@ _BUSY_FOR_S = 2.5  # a time stamp is coarse, so a second change may leave it as 
 _FULL_LOOK_S = 60.0  # whether or not a folder seems changed
 _FREEZE_TURN = 3
 _RELEASE_TURNS = 30
+_M_MMAP_THRESHOLD, _LARGE_BYTES = -3, 512 * 1024  # mallopt(3)
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def map_large_blocks() -> None:
+    """So that a pack's buffers go back to the system as soon as they are freed."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
 
 
 def keep_house(
@@ -62,8 +71,8 @@ def keep_house(
         loop.notices = (*damaged, *lasting)
         if turn == _FREEZE_TURN:
             gc.freeze()  # walking the libraries' objects would cost a poll, and they never go
-        elif turn % _RELEASE_TURNS == 0:
-            heap.release_free_pages()
+        elif _GLIBC and turn % _RELEASE_TURNS == 0:
+            _GLIBC.malloc_trim(0)  # it would hold on to the most that each thread has ever needed
         time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
 
 

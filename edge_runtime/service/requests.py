@@ -9,7 +9,6 @@ from pathlib import Path
 from edge_runtime.common.durable import as_owner_of
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.service import recovery
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.recorder import Recorder, chainage_refusal
@@ -69,7 +68,7 @@ def recover(site: Site, state_dir: Path) -> Event:
         if running:
             return _ask_service(state_dir, request, _RECOVERY_S)
         with _writing(site, state_dir) as (_, database):
-            steps = recovery.merge_copies(database, request.token)
+            steps = salvage.merge_copies(database, request.token)
             while True:
                 try:
                     next(steps)

@@ -13,17 +13,16 @@ from msgspec.structs import replace
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
-from edge_runtime.service import heap, recovery
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.gathering import Gatherer
-from edge_runtime.service.housekeeping import keep_house
+from edge_runtime.service.housekeeping import keep_house, map_large_blocks
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.loop import PollingLoop, Tasks
 from edge_runtime.service.recorder import Recorder
 from edge_runtime.service.servers import Servers
 from edge_runtime.service.watchdog import is_supervised
 from edge_runtime.site.config import Site
-from edge_runtime.store import damage, lock
+from edge_runtime.store import damage, lock, salvage
 from edge_runtime.store.database import Database
 from edge_runtime.store.inbox import Request
 from edge_runtime.store.notes import Note
@@ -43,7 +42,7 @@ _STOPPED = Event("service_stopped", "info", "The service has been stopped.")
 
 def run_service(site: Site, state_dir: Path) -> None:
     """Until SIGTERM or SIGINT."""
-    heap.map_large_blocks()
+    map_large_blocks()
     state_dir.mkdir(parents=True, exist_ok=True)
     with lock.holding(state_dir):
         Service(site, state_dir).run()
@@ -138,13 +137,15 @@ class Service:
 
     def _recover(self, request: str) -> None:
         def job(database: Database) -> Steps[Event]:
-            event = yield from recovery.merge_copies(database, request)
+            event = yield from salvage.merge_copies(database, request)
             self._estimator.use_notes(database.notes())
             return event
 
         def report(done: Future[Event]) -> None:
             error = done.exception()
-            self._tell(recovery.failure(error, request) if error else done.result(), limited=False)
+            self._tell(
+                salvage.failure_event(error, request) if error else done.result(), limited=False
+            )
 
         self._writer.run_job(job).add_done_callback(report)
 

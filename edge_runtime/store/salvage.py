@@ -4,14 +4,16 @@ import contextlib
 import shutil
 import sqlite3
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from edge_runtime.boring.records import Stretch
+from edge_runtime.common.durable import write_durably
 from edge_runtime.common.errors import UserError
-from edge_runtime.store import schema
+from edge_runtime.common.events import Event
+from edge_runtime.store import damage, schema
 from edge_runtime.store.connection import is_full
 from edge_runtime.store.database import Database
 from edge_runtime.store.metre_rows import insert_metre
@@ -20,6 +22,7 @@ from edge_runtime.store.packing import Run, pack, unpack
 from edge_runtime.store.reading import Details
 from edge_runtime.store.records import DamagedRecord, Setup, ShownMetre, decode, decode_json
 from edge_runtime.store.table_map import TableMap, TablePlace, map_of, new_map, read_map
+from edge_runtime.store.writer import Steps
 
 COPY_NAME = "copy.sqlite"  # sound, and in this release's format
 _DAMAGED_NAME = f"{COPY_NAME}.damaged"
@@ -69,7 +72,31 @@ def remove_copy(folder: Path) -> None:
         path.unlink()
 
 
-def merge(folder: Path, database: Database) -> Generator[None, None, Counter[str]]:
+def merge_copies(database: Database, request: str) -> Steps[Event]:
+    """The command has made the copies, since that is too slow for the writer's thread."""
+    added: Counter[str] = Counter()
+    for folder in damage.unrecovered_folders(database.state_dir):
+        if (folder / COPY_NAME).exists():
+            added += yield from _merge(folder, database)
+            write_durably(folder / damage.RECOVERED_MARK, b"")
+    counts = {
+        "metres": added["metre_records"],
+        "notes": added["notes"],
+        "samples": added["packs"] + added["fresh"],
+    }
+    text = (
+        "Recovered from the damaged database: {metres} metres, {notes} notes and {samples} raw "
+        "samples. The damaged file is kept."
+    ).format(**counts)
+    return Event("database_recovered", "info", text, {**counts, "request": request})
+
+
+def failure_event(error: BaseException, request: str) -> Event:
+    text = f"The recovery stopped part-way, and can be run again. {error}"
+    return Event("recovery_failed", "warning", text, {"cause": str(error), "request": request})
+
+
+def _merge(folder: Path, database: Database) -> Steps[Counter[str]]:
     """Add the copy's rows that the database lacks, a few at a time. Counts them by table."""
     added: Counter[str] = Counter()
     with contextlib.closing(sqlite3.connect(folder / COPY_NAME)) as copy:
