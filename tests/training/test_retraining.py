@@ -45,7 +45,8 @@ def test_taking_an_estimate_away_is_worse_and_it_can_be_kept(in_cab):
 
 def test_letters_keep_their_meaning_when_the_drive_meets_softer_rock(in_cab):
     softer = invent(metres=400, run_m=20)
-    softer.values[200:, [COLUMN["thrust"], COLUMN["torque"]]] *= 0.5
+    softer.values[200:, [COLUMN["thrust"], COLUMN["torque"]]] *= 0.3
+    softer.values[200:, COLUMN["speed"]] /= 0.3
     kept, afresh = (
         letters(Model(*train_drive(softer.drive(), RockLog(), SITE, options).bundle, SITE))[:200]
         for options in (Options(current=in_cab), Options(current=in_cab, regroup=True))
@@ -88,7 +89,9 @@ def test_a_sister_machine_gives_estimates_before_this_one_has_enough_labels(own_
 def test_a_drive_that_misleads_is_left_out():
     other = sister()
     tripled = [replace(one, value=3 * one.value) for one in other.rock.labels["ucs_mpa"]]
-    options = Options(further=[other._replace(rock=RockLog({"ucs_mpa": tripled}))])
+    options = Options(
+        further=[LabelledDrive(other.drive, RockLog({"ucs_mpa": tripled}), other.site)]
+    )
     target = train_drive(INVENTED.drive(), STRENGTH, SITE, options).results.targets["ucs_mpa"]
     assert (target.use, target.further_count) == (True, 0)
 

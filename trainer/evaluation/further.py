@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,14 +12,20 @@ from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.features import cutterhead
 from edge_runtime.site.config import Site
+from trainer.evaluation.samples import Matched, match_each
 from trainer.logs.drive import Drive
 from trainer.rock.labels import RockLog
 
 
-class LabelledDrive(NamedTuple):
+@dataclass(frozen=True)
+class LabelledDrive:
     drive: Drive
     rock: RockLog
     site: Site
+
+    @cached_property
+    def matched(self) -> dict[str, Matched]:
+        return match_each(self.rock.labels, self.drive, self.site)
 
 
 def check_further(other: Site, site: Site) -> None:

@@ -22,7 +22,7 @@ from trainer.methods.mapped_model import MAPPED_INPUTS, MappedClassModel
 from trainer.rock.labels import Label
 
 _TRUST_IN_LAST_MAPPING = 0.8
-_TRUSTS = (0.0, 1.0, 2.0, 4.0)  # in log odds
+_TRUSTS = (0.0, 0.15, 0.3, 0.5)  # with the last, the mapped class is always the likeliest
 _SAME_ACCURACY = 0.005
 _TRAINING_LAGS_M = (10.0, 20.0, 30.0, 50.0)  # in the cab, a mapping lies at any distance
 
@@ -80,8 +80,9 @@ class MappedContest:
 
     def loses_to_last_mapping(self, answers: Floats) -> bool:
         task, rows = self._task, self._task.tested
-        own, last = (task.score(one, rows) for one in (answers, self.last_mapping))
-        return own.accuracy < last.accuracy - _SAME_ACCURACY or own.log_loss > last.log_loss
+        own, last = (task.score(one, rows).accuracy for one in (answers, self.last_mapping))
+        losses = task.losses(answers, rows), task.losses(self.last_mapping, rows)
+        return own < last - _SAME_ACCURACY or is_clearly_worse(*losses)
 
     def keeps_starter(self, known: Ints) -> bool:
         task, forced = self._task, self._contest.forced

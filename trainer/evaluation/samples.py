@@ -1,6 +1,6 @@
 """Metres as rows of model inputs, and labels matched with them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,7 @@ class Samples:
 
 
 def has_cut_rock(metre: Metre) -> bool:
-    return metre.stretch.samples > 0 and bool((metre.stretch.core > 0).all())
+    return metre.stretch.samples > 0 and all(value > 0 for value in metre.stretch.core.tolist())
 
 
 def offered_channels(site: Site) -> dict[str, int]:
@@ -73,33 +73,54 @@ def offered_channels(site: Site) -> dict[str, int]:
     }
 
 
-def match(
-    labels: Sequence[Label], drive: Drive, site: Site
-) -> tuple[list[tuple[Metre, Label]], list[Label]]:
+Matched = tuple[list[tuple[Metre, Label]], list[Label]]
+
+
+def match(labels: Sequence[Label], drive: Drive, site: Site) -> Matched:
     """The pairs in boring order, and the labels that have no machine data.
 
     An interval takes each metre whose centre it holds; where two do, the later one holds. A point,
     or an interval too short for that, takes the half metre either side of it.
     """
+    return match_each({"": labels}, drive, site)[""]
+
+
+def match_each(
+    targets: Mapping[str, Sequence[Label]], drive: Drive, site: Site
+) -> dict[str, Matched]:
+    """`match` for several targets, going through the drive only once."""
     centres_m = np.array([metre.stretch.chainage_m for metre in drive.metres])
-    forward = site.machine.forward
-    by_row: dict[int, Label] = {}
-    points, pairs = [], []
-    for label in labels:
-        start_m, end_m = sorted((forward * label.from_m, forward * label.to_m))
-        rows = np.flatnonzero((forward * centres_m >= start_m) & (forward * centres_m < end_m))
-        if label.row is not None:
-            pairs.append((drive.metres[label.row], label))
-        elif len(rows):
-            by_row |= dict.fromkeys(rows.tolist(), label)
-        else:
-            points.append(label)
-    pairs += [(drive.metres[row], label) for row, label in by_row.items()]
-    found = _near(drive, site, centres_m, [label.chainage_m for label in points]) if points else []
-    pairs += [(metre, label) for metre, label in zip(found, points, strict=True) if metre]
-    pairs = sorted((p for p in pairs if has_cut_rock(p[0])), key=lambda p: p[0].stretch.bored_m)
-    used = {label for _, label in pairs}
-    return pairs, [label for label in labels if label not in used]
+    order = np.argsort(forward_m := site.machine.forward * centres_m)
+    sorted_m = forward_m[order]
+    pairs: dict[str, list[tuple[Metre, Label]]] = {name: [] for name in targets}
+    points = []
+    for name, labels in targets.items():
+        by_row: dict[int, Label] = {}
+        for label in labels:
+            ends_m = sorted(site.machine.forward * end_m for end_m in (label.from_m, label.to_m))
+            rows = order[slice(*np.searchsorted(sorted_m, ends_m))]
+            if label.row is not None:
+                pairs[name].append((drive.metres[label.row], label))
+            elif len(rows):
+                by_row |= dict.fromkeys(np.sort(rows).tolist(), label)
+            else:
+                points.append((name, label))
+        pairs[name] += [(drive.metres[row], label) for row, label in by_row.items()]
+    if wanted_m := list({label.chainage_m for _, label in points}):
+        near = dict(zip(wanted_m, _near(drive, site, centres_m, wanted_m), strict=True))
+        for name, label in points:
+            if metre := near[label.chainage_m]:
+                pairs[name].append((metre, label))
+    matched = {}
+    for name, labels in targets.items():
+        cut = sorted((p for p in pairs[name] if has_cut_rock(p[0])), key=_bored_m)
+        used = {label for _, label in cut}
+        matched[name] = cut, [label for label in labels if label not in used]
+    return matched
+
+
+def _bored_m(pair: tuple[Metre, Label]) -> float:
+    return pair[0].stretch.bored_m
 
 
 def _near(drive: Drive, site: Site, centres_m: Floats, wanted_m: list[float]) -> list[Metre | None]:

@@ -20,7 +20,7 @@ from trainer.evaluation.folds import GAP_M, forward_folds, thinned
 from trainer.evaluation.further import LabelledDrive, carried_over, class_places
 from trainer.evaluation.mapped import MappedInputs
 from trainer.evaluation.results import Dropped, LabelPoint, TargetResult, finite
-from trainer.evaluation.samples import Samples, match
+from trainer.evaluation.samples import Samples
 from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.study import Examiner, Study
 from trainer.evaluation.tasks import ClassTask, Evidence, NumberTask, SpeedTask
@@ -86,7 +86,7 @@ def study_speed(examiner: Examiner) -> Study:
 
 
 def _matched(name: str, source: LabelledDrive) -> _Matched:
-    pairs, unmatched = match(source.rock.labels.get(name, []), source.drive, source.site)
+    pairs, unmatched = source.matched.get(name, ([], []))
     dropped = [Dropped(label.place, name, _UNMATCHED) for label in unmatched]
     if name == STRENGTH:
         lost = dict.fromkeys(label for _, label in pairs)

@@ -52,6 +52,7 @@ class Task(ABC):
     baselines: tuple[Method, ...]
     outputs: tuple[str, ...]
     orders_tried = 1
+    most_rows = MOST_TRAINING_ROWS
 
     def __init__(self, name: str, samples: Samples, y: Any, evidence: Evidence | None) -> None:
         self.name, self.samples, self.y = name, samples, y
@@ -71,7 +72,7 @@ class Task(ABC):
             whole = np.isfinite(self.samples.columns(method.inputs, rows)).all(axis=1)
             is_baseline = method.name == self.knowing_nothing.name
             rows = rows[~further | (self.evidence.tests_further if is_baseline else whole)]
-        rows, y, weights = self._training_labels(thinned(rows, MOST_TRAINING_ROWS))
+        rows, y, weights = self._training_labels(thinned(rows, self.most_rows))
         inputs = filled(self.samples.columns(method.inputs, rows))
         return self._model(method).fit(inputs, y, weights if np.ptp(weights) else None)
 
@@ -162,6 +163,7 @@ class NumberTask(Task):
 
 class SpeedTask(NumberTask):
     baselines = (catalogue.MEDIAN, catalogue.FIRST_METRE_SPEED)
+    most_rows = MOST_TRAINING_ROWS // 2  # every metre is a label, and its models are small
 
     def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
         return catalogue.speed_methods(ground.seed)

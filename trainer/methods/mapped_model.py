@@ -1,5 +1,6 @@
 """The class that starts from the geologist's latest mapping, which the machine data then moves."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -28,6 +29,8 @@ class MappedClassModel(Traceable):
     `steps` count as one, and are told apart by the mapping alone.
     """
 
+    trust = 0.0
+
     def __init__(
         self, machine: Any, width: int, steps: Sequence[int], weak: Flags, weights: Sequence[float]
     ) -> None:
@@ -48,16 +51,21 @@ class MappedClassModel(Traceable):
             self.weights = tuple(found.tolist())
         return self
 
-    def trusting(self, log_odds: float) -> "MappedClassModel":
-        """The same, with this much more belief in the mapped class."""
-        weights = [weight + log_odds * (place == 2) for place, weight in enumerate(self.weights)]
-        return MappedClassModel(self.machine, self.width, self.steps, self.weak, weights)
+    def trusting(self, share: float) -> Self:
+        """The same, with this share of its belief given to the mapped class outright."""
+        trusting = copy.copy(self)
+        trusting.trust = share
+        return trusting
 
     def predict_proba(self, X: Rows) -> Rows:
         terms, within = self._terms(X)
         scores = sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
         found = shares(np.exp(clip(scores, -40, 40)) * within)
-        return (1 - DOUBT) * found + DOUBT / len(set(self.steps)) * within
+        found = (1 - DOUBT) * found + DOUBT / len(set(self.steps)) * within
+        if not self.trust:
+            return found
+        marks = look_up(np.eye(len(self.steps)), X[:, [self.width]])
+        return (1 - self.trust) * found + self.trust * marks
 
     def answer(self, rows: Rows) -> Rows:
         return with_likeliest(self.predict_proba(rows))

@@ -52,15 +52,9 @@ def forward_chart(target: TargetResult) -> Markup:
     square.locator_params(nbins=5)
     square.set_title("Estimated against measured")
 
-    has_interval = np.isfinite(low)
-    along.vlines(
-        bored_m[has_interval],
-        (low - estimated)[has_interval],
-        (high - estimated)[has_interval],
-        color=BAND,
-        linewidth=0.8 * size,
-        zorder=1,
-    )
+    # One broken line is drawn many times sooner than as many bars.
+    bars = np.column_stack([low - estimated, high - estimated, np.full(len(low), np.nan)])
+    along.plot(bored_m.repeat(3), bars.ravel(), color=BAND, linewidth=0.8 * size, zorder=1)
     along.axhline(0, color=INK, linewidth=0.6)
     along.set(xlabel="Distance bored, m", ylabel="Measured less estimated")
     along.set_title("Errors along the drive")
