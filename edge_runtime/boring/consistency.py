@@ -70,10 +70,11 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     good, and one load alone must account for it.
     """
     bored, logs = _bored(stretches)
-    far = min(_FAR, len(logs) // 4)
-    near = min(_NEAR, far)
-    if far < _LEAST_SIDE:
+    if len(logs) < 4 * _LEAST_SIDE:
         return []
+    rows_a_metre = len(logs) / min(bored[-1].bored_m - bored[0].bored_m or math.inf, len(logs))
+    far = min(round(_FAR * rows_a_metre), len(logs) // 4)
+    near = min(round(_NEAR * rows_a_metre), far)
     balance = logs[:, 1] - logs[:, 0] - logs[:, 4] / 2
     lasting = _steps(balance, far)
     sudden, *loads, _, _, depth = _steps(np.column_stack([balance, logs]), near)[far - near :][

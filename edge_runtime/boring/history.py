@@ -30,6 +30,9 @@ _NO_NORMALS = [math.nan] * len(_NORMALS)
 _NO_ROW = [math.nan] * (1 + len(CORE))
 # Medians come from counts in bins 1 % wide, from 0.0001 to 9 million.
 _BIN_WIDTH, _LOWEST_LOG, _BINS = 0.01, math.log(1e-4), 2520
+_BIN_CENTRES: list[float] = np.exp(_LOWEST_LOG + (np.arange(_BINS) + 0.5) * _BIN_WIDTH).tolist()
+_SPANS = ("1km", "last", *(f"{reach}m" for reach in _REACHES_M))
+_CONTEXT = (*(f"{n}_drive" for n in _NORMALS), *(f"{n}_{span}" for span in _SPANS for n in CORE))
 
 
 def _bored(stretch: Stretch) -> bool:
@@ -46,6 +49,8 @@ class DriveHistory(msgspec.Struct):
 
     # For each channel: its last mean, for how many metres that has held, and its longest hold.
     holds: Floats = msgspec.field(default_factory=lambda: np.empty((3, 0)))
+    # For each median: its bin, and the count in the bins below that.
+    middles: list[tuple[int, int]] = msgspec.field(default_factory=lambda: [(0, 0)] * len(_NORMALS))
 
     @property
     def normal(self) -> ground.Normal:
@@ -57,13 +62,10 @@ class DriveHistory(msgspec.Struct):
             return
         self.holds = self._holds_with(stretch)
         core = stretch.core.tolist()
-        logs = np.log([*core, *ground.measures(core).values()])
-        places = ((logs - _LOWEST_LOG) // _BIN_WIDTH).clip(0, _BINS - 1).astype(np.intp)
-        self.bins[np.arange(len(_NORMALS)), places] += 1
+        logs = np.log([*core, *ground.measures(core).values()]).tolist()
         self.metres += 1
-        middles = (self.bins.cumsum(axis=1) >= (self.metres + 1) // 2).argmax(axis=1)
-        self.medians = np.exp(_LOWEST_LOG + (middles + 0.5) * _BIN_WIDTH).tolist()
-        core_logs = logs[: len(CORE)].tolist()
+        self.medians = [self._median_with(row, log) for row, log in enumerate(logs)]
+        core_logs = logs[: len(CORE)]
         fade = (
             math.exp(min(self.recent[-1][0] - stretch.bored_m, 0) / _FADE_M) if self.recent else 0
         )
@@ -76,6 +78,21 @@ class DriveHistory(msgspec.Struct):
         too_far_m = stretch.bored_m - max(_REACHES_M) - 2
         while len(self.recent) > _MOST_RECENT or self.recent[0][0] < too_far_m:
             del self.recent[0]
+
+    def _median_with(self, row: int, log: float) -> float:
+        """Counts one more value, and walks from the last median's bin to the new one's."""
+        counts, (middle, below) = self.bins[row], self.middles[row]
+        place = int(min(max(log - _LOWEST_LOG, 0.0), _BIN_WIDTH * (_BINS - 0.5)) // _BIN_WIDTH)
+        counts[place] += 1
+        below, half = below + (place < middle), (self.metres + 1) // 2
+        while below >= half:
+            middle -= 1
+            below -= counts.item(middle)
+        while below + counts.item(middle) < half:
+            below += counts.item(middle)
+            middle += 1
+        self.middles[row] = middle, below
+        return _BIN_CENTRES[middle]
 
     def _holds_with(self, stretch: Stretch) -> Floats:
         means = stretch.means
@@ -94,19 +111,14 @@ class DriveHistory(msgspec.Struct):
             ground.is_weak(site, core, normal) if stretch.samples or stretch.faults else False
         )
         _, held, longest = self._holds_with(stretch)
-        context = {f"{name}_drive": m for name, m in zip(_NORMALS, self.medians, strict=True)}
-        for name, mean_log in zip(CORE, self.faded_logs, strict=True):
-            context[f"{name}_1km"] = math.exp(mean_log) if self.metres else math.nan
         start_m = stretch.bored_m - stretch.covered_m
         earlier = [r for r in self.recent if r[0] <= start_m + 1e-6] if overlaps else self.recent
-        spans = {"last": earlier[-1:]} | {
-            f"{reach}m": [row for row in earlier if row[0] > start_m - reach + 1e-6] or earlier[-1:]
-            for reach in _REACHES_M
-        }
-        for span, rows in spans.items():
-            _, *columns = zip(*rows or [_NO_ROW], strict=True)
-            for name, logs in zip(CORE, columns, strict=True):
-                context[f"{name}_{span}"] = math.exp(sum(logs) / len(logs))
+        last = earlier[-1:] or [_NO_ROW]
+        logs = [*(self.faded_logs if self.metres else _NO_ROW[1:]), *last[0][1:]]
+        for reach_m in _REACHES_M:
+            rows = [row for row in earlier if row[0] > start_m - reach_m + 1e-6] or last
+            logs += [total / len(rows) for total in map(sum, zip(*rows, strict=True))][1:]
+        context = dict(zip(_CONTEXT, [*self.medians, *map(math.exp, logs)], strict=True))
         return Metre(
             stretch,
             indices(site.machine, thrust, torque, penetration),

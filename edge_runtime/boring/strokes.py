@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.history import assess_against
+from edge_runtime.boring.indices import indices
 from edge_runtime.boring.records import SLICE_M, Metre, Stretch
 from edge_runtime.boring.stretches import merge
 from edge_runtime.site.config import Site
@@ -56,9 +57,21 @@ class StrokeCutter(msgspec.Struct):
         return False
 
 
-def strokes(site: Site, metres: Sequence[Metre], slices: Sequence[Stretch]) -> list[Stroke]:
-    """A drive's strokes or rings, in boring order. With no slices, its metres are window rows."""
-    if slices:
+def strokes(
+    site: Site, metres: Sequence[Metre], slices: Sequence[Stretch], warnings: bool = True
+) -> list[Stroke]:
+    """A drive's strokes or rings, in boring order. With no slices, its metres are window rows.
+
+    Without `warnings` the drive behind them is not gone through, and only their indices are of use.
+    """
+    if slices and not warnings:
+        rings, stretches = _of_slices(site, slices)
+        loads = (stretch.core[[0, 1, 4]].tolist() for stretch in stretches)
+        judged = [
+            Metre(stretch, indices(site.machine, *own), None, False, {})
+            for stretch, own in zip(stretches, loads, strict=True)
+        ]
+    elif slices:
         rings, stretches = _of_slices(site, slices)
         judged = assess_against(site, [metre.stretch for metre in metres], stretches)
     else:
