@@ -7,10 +7,12 @@ import polars as pl
 import pytest
 import xlsxwriter
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from edge_runtime.boring.records import CORE_ROLES
+from edge_runtime.boring.strokes import strokes
 from edge_runtime.site.config import load_site
-from tests.support.logs import as_text, log_rows, write, write_site
+from tests.support.logs import as_text, log_rows, read, write, write_site
 from trainer.cli import commands
 
 NAMES = ["Thrust (kN)", "Torque (kNm)", "Cutterhead speed (rpm)", "Advance speed (mm/min)"]
@@ -261,6 +263,9 @@ def test_missing_rings_keep_their_place(user, listed):
     assert_drive(table, to_m=90)
     assert (table["from_m"][20], table["to_m"][20]) == (60, 61.5)
     assert "20 rings are missing" in user.said
+    drive = read(site := load_site(user.site), user.log)
+    cut = strokes(replace(site, channels=drive.channels), drive.metres, drive.slices)
+    assert [stroke.number for stroke in cut] == [row[0] for row in rows]
 
 
 def test_a_count_that_starts_again_each_day_places_nothing(user):

@@ -14,7 +14,6 @@ _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|mean|average|avg|summe|gesamt|mittelwert"
     r"|合计|总计|小计|平均值?):?"
 )
-_PIECE_BYTES = 262_144  # small enough to stay in the processor's cache
 
 
 @dataclass
@@ -96,16 +95,12 @@ def _joined(cells: list[str], separator: str, width: int) -> str:
 def _fields_by_line(block: bytes, separator: int) -> tuple[Ints, int]:
     """And the length of the longest line. Counting in bits is several times as fast as in bytes."""
     octets = np.frombuffer(block, np.uint8)
-    bits = np.zeros(len(octets) // 64 * 8 + 8, np.uint8)
-    found = []
-    for start in range(0, len(octets), _PIECE_BYTES):
-        piece = octets[start : start + _PIECE_BYTES]
-        packed = np.packbits(piece == separator, bitorder="little")
-        bits[start // 8 : start // 8 + len(packed)] = packed
-        found.append((piece == ord("\n")).nonzero()[0] + start)
+    # In few calls, because after each one this thread must wait for the interpreter again.
+    bits = np.packbits(octets == separator, bitorder="little")
+    bits = np.append(bits, np.zeros(16 - len(bits) % 8, np.uint8))
+    ends = np.flatnonzero(octets == ord("\n"))
     if not block.endswith(b"\n"):
-        found.append(np.array([len(octets)]))
-    ends = np.concatenate(found)
+        ends = np.append(ends, len(octets))
     words = bits.view("<u8")
     through_word = np.bitwise_count(words).cumsum(dtype=np.int64)[ends // 64]
     before_end = through_word - np.bitwise_count(words[ends // 64] >> (ends % 64).astype("<u8"))

@@ -91,6 +91,7 @@ def read_drive(
         drive = Drive()
     elif site.log.rows == "windows":
         drive = _from_windows(place, found, site, labels, progress)
+        site = replace(site, channels=drive.channels)
     else:
         drive = _from_samples(place, found, site, cache, progress)
         if labels:
@@ -114,11 +115,11 @@ def _is_ground_report(path: Path) -> bool:
 
 def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress: bool) -> Drive:
     with reading_progress(sum(log.table.source.size for log in found.logs), progress) as advance:
-        metres, findings, rock, rows = window_drive(found, site, labels, advance)
+        metres, findings, rock, rows, site = window_drive(found, site, labels, advance)
     physics.refuse(place, findings)
     findings += physics.judge(place, site, metres, rows=rows)
     tallies = {log.place: log.tally for log in found.logs + found.sides}
-    return Drive(metres, [], tally_findings(tallies) + findings, rock)
+    return Drive(metres, [], tally_findings(tallies) + findings, rock, channels=site.channels)
 
 
 def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:

@@ -60,8 +60,8 @@ def counts_rings(values: Floats) -> bool:
 
 def window_drive(
     found: LogSet, site: Site, labels: bool, on_bytes: Callable[[int], object]
-) -> tuple[list[Metre], list[Event], RockLog, list[str]]:
-    """The last of these names each metre's file and row."""
+) -> tuple[list[Metre], list[Event], RockLog, list[str], Site]:
+    """The last two name each metre's file and row, and are the site with any ring column found."""
     logs, given = [*found.logs, *found.sides], site
     targets = target_columns(site) if labels else {}
     site = _with_ring(site, logs[0])
@@ -87,12 +87,6 @@ def window_drive(
         raise _too_many(logs[-1], f"{MAX_WINDOW_ROWS:,} rows")
     rows = rows[firsts]
     metres, told = window_metres(site, means, rows.time_s)
-    if len(site.channels) > (width := len(given.channels)):
-        narrow = (
-            replace(s, means=s.means[:width], counts=s.counts[:width])
-            for s in (metre.stretch for metre in metres)
-        )
-        metres = [replace(metre, stretch=s) for metre, s in zip(metres, narrow, strict=True)]
 
     places = [f"{logs[file].place}, row {line}" for file, line in rows.origins.tolist()]
     reader = LabelReader(given, [cell for cell in rows.labels.ravel() if cell])
@@ -100,7 +94,7 @@ def window_drive(
         stretch = metres[number].stretch
         row = {key: cell for key, cell in zip(targets, cells, strict=True) if cell is not None}
         reader.add(places[number], row, stretch.from_m, stretch.to_m, number)
-    return metres, told + findings, reader.rock_log(), places
+    return metres, told + findings, reader.rock_log(), places, site
 
 
 def _with_ring(site: Site, log: LogFile) -> Site:
