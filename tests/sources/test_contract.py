@@ -17,6 +17,7 @@ from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.sources.health import LinkHealth
 from edge_runtime.sources.source import ready_source
 from tests.sources.peers.controllers import CONTROLLERS, SOURCES
+from tests.sources.peers.sandbox import forbidden_in_probe
 from tests.support.plc import START_S
 from tests.support.service import RunningService
 
@@ -158,6 +159,10 @@ def test_one_bad_address_costs_only_its_channel(peer):
     lines = {line.split()[-1]: line for line in run(peer, "probe").stdout.splitlines() if line}
     assert "REFUSED" in lines["gone"]
     assert "16400.5  kN      ok" in lines["(thrust)"]
+
+
+def test_the_library_does_nothing_that_the_units_sandbox_forbids(peer, tmp_path):
+    assert forbidden_in_probe(peer.site(CHANNELS), tmp_path / "state") == []
 
 
 def test_the_service_records_and_reports_and_never_writes(peer, tmp_path):

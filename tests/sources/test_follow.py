@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edge_runtime.site.config import load_site
@@ -139,6 +139,7 @@ def test_a_backlog_of_days_is_read_in_order_and_is_not_shown_as_the_present(rig)
 _STEPS = ["append", "tear", "poll", "restart", "new file", "rename", "copy", "window", "touch"]
 
 
+@example(["append", "rename", "append", "poll", "rename"])
 @given(st.lists(st.sampled_from(_STEPS + ["append", "poll"] * 2), max_size=25))
 def test_whatever_the_logger_does_no_row_is_lost_or_doubled(tmp_path_factory, steps):
     rig, name, end, torn = Rig(tmp_path_factory.mktemp("follow")), "0.csv", 3, ""
@@ -310,6 +311,14 @@ def test_rubbish_in_a_log_stops_neither_the_service_nor_the_next_file(tmp_path_f
     for _ in range(4):
         rig.poll()
     assert rig.times_s[-2:] == [START_S + 7, START_S + 8]
+
+
+def test_a_file_whose_name_is_in_a_code_page(rig):
+    name = os.fsdecode("掘进.csv".encode("gbk"))
+    rig.write(name, HEADER)
+    assert b"no rows yet" in rig.poll().fault.text.encode()
+    rig.write(name, lines(0, 2))
+    assert rig.thrusts() == [0, 1]
 
 
 def test_a_pattern_picks_one_loggers_files(tmp_path):

@@ -15,6 +15,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.sources.opcua import session
 from edge_runtime.sources.source import ready_source
 from tests.sources.peers.controllers import OpcUaPeer
+from tests.sources.peers.sandbox import forbidden_in_probe
 from tests.sources.test_contract import CHANNELS, TYPES, VALUES
 from tests.support.plc import START_S, polled_values
 from tests.support.service import RunningService
@@ -125,6 +126,10 @@ def test_a_secure_login_reads_and_the_password_is_never_on_the_wire(secure, mode
     assert in_clear == (mode == "sign")
 
 
+def test_encryption_needs_nothing_that_the_units_sandbox_forbids(secure):
+    assert forbidden_in_probe(secure.site(CHANNELS, **secure.login), secure.folder / "state") == []
+
+
 def test_the_channels_key_is_renewed_without_a_lost_poll(secure, monkeypatch):
     monkeypatch.setattr(session, "CHANNEL_LIFE_S", 8)
     with opened(secure, CHANNELS, **secure.login) as source:
@@ -170,6 +175,7 @@ def test_a_wrong_password_and_one_that_others_can_read(secure, tmp_path, mode, c
     caplog.set_level(logging.DEBUG)
     with opened(secure, CHANNELS, **secure.login | {"password_file": str(path)}) as source:
         fault = source.poll().fault
+        assert ("chmod 600" in source.plan_lines()[-1]) == (code == "opcua_file")
     assert fault.code == code
     assert "not-this-one" not in f"{fault} {caplog.text}"
 

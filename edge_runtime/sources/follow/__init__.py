@@ -119,7 +119,7 @@ class Follower(Source):
         return reading or self._no_log()
 
     def _reading(self, log: GrowingLog, rows: NewRows) -> Reading:
-        self.refused, self.refusal_remedy = log.absent, log.absent_advice
+        self.refused, self.refusal_remedy = log.absent, _storable(log.absent_advice)
         if (column := self._time_column) is not None:
             rows.values[:, column] = rows.time_s / self.site.channels[column].standard_factor
         return Reading(self.codec.pack(rows.values), times_s=rows.time_s.tolist())
@@ -127,7 +127,7 @@ class Follower(Source):
     def _no_log(self) -> Reading:
         folder = self._folder
         cause = folder.trouble or "It holds no text file. If it is a share, see that it is mounted."
-        text = f"No new row can be read in {folder.path}. {cause}"
+        text = f"No new row can be read in {folder.path}. {_storable(cause)}"
         return Reading(fault=LinkError("folder_no_log", text, path=str(folder.path)).event)
 
     def _unreachable(self, cause: str) -> LinkError:
@@ -142,3 +142,8 @@ class Follower(Source):
         for hidden in filter(self._folder.path.is_relative_to, _HIDDEN_FROM_THE_SERVICE):
             return f" The installed service cannot see {hidden}: use a folder under /mnt or /srv."
         return ""
+
+
+def _storable(text: str) -> str:
+    """A file's name may be in a code page, which Python holds as characters that JSON refuses."""
+    return text.encode(errors="replace").decode()

@@ -19,6 +19,7 @@ import msgspec
 import numpy as np
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.text import quoted
 from edge_runtime.common.times import DAY_S
 from edge_runtime.site.config import Site
 from edge_runtime.sources.follow.growing import Bookmark, GrowingLog, NewRows, NoRowsYet, Rewritten
@@ -119,7 +120,7 @@ class LogFolder:
         elif at_end and log.last_s < from_s:
             self._note_lag(log)
         elif log.unreadable:
-            self.trouble = f"{log.path}: its last line is no row: {log.unreadable}"
+            self.trouble = f"{log.path}: its last line is no row: {quoted(log.unreadable)}"
         return NewRows(time_s[taken], values[taken], at_end)
 
     def _note_lag(self, log: GrowingLog) -> None:

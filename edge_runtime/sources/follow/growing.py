@@ -48,6 +48,7 @@ from edge_runtime.site.log_columns import check_units, lacking, refuse_absent, w
 PIECE_BYTES = 1_000_000  # the most that is read at once, and so the longest line
 _HEAD_BYTES = 65_536
 _MOST_LINES = 1000
+_LATEST_S = 1e10
 _NEAR_DAYS = 13  # a date's two readings are at least 27 days apart
 
 
@@ -117,7 +118,11 @@ class GrowingLog:
         """
         start, end, checksum, header_at = self.bookmark
         data = self._bytes(start, end - start + PIECE_BYTES)
-        if zlib.crc32(data[: end - start]) != checksum:
+        # Another file may have taken this one's name, and its header is the same.
+        expected = self._first_lines.get(end, b"")
+        if zlib.crc32(data[: end - start]) != checksum or not data.startswith(
+            expected, end - start
+        ):
             raise Rewritten
         *lines, rest = data[end - start :].split(self._line_end, _MOST_LINES)
         is_full = len(data) == end - start + PIECE_BYTES
@@ -225,6 +230,7 @@ class GrowingLog:
         end = at + sum(len(line) + len(self._line_end) for line in lines[: header.lines_used])
         last = lines[header.lines_used - 1] + self._line_end
         self.bookmark = Bookmark(end - len(last), end, zlib.crc32(last), at)
+        self._first_lines = {end: self._line_end.join(lines[header.lines_used :][:2])}
 
     def _is_header(self, line: bytes, cells: list[str]) -> bool:
         if any(map(looks_like_data, cells[:8])):
@@ -254,6 +260,7 @@ class GrowingLog:
             if len(self._orders) > 1:
                 self._settle_date_order([cell for column in cells for cell in column])
             time_s[whole] = self._times.seconds(*cells)
+            time_s[(time_s < -DAY_S) | (time_s > _LATEST_S)] = np.nan
         return time_s
 
     def _settle_date_order(self, cells: Sequence[str]) -> None:

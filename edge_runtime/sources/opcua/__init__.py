@@ -16,7 +16,7 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.sources.opcua.security import Security
 from edge_runtime.sources.opcua.session import HANDSHAKE_S, Session, value_of
-from edge_runtime.sources.source import Reading, Source, refuses_all
+from edge_runtime.sources.source import LinkError, Reading, Source, refuses_all
 
 _NODE = re.compile(r"(?:ns=(\d{1,5});\s*|nsu=([^;]+);\s*)?([isgb])=(.+)", re.IGNORECASE)
 # These call for a change in the site files or the server. Any other status may pass.
@@ -73,7 +73,12 @@ class OpcUaSource(Source):
 
     def plan_lines(self) -> list[str]:
         login = f"as {self.plc.username}" if self.plc.username else "with no login"
-        return [*super().plan_lines(), f'Security "{self._security.mode}", {login}']
+        lines = [*super().plan_lines(), f'Security "{self._security.mode}", {login}']
+        try:
+            self._security.password()
+        except LinkError as error:  # no fault in the office, where the file need not be
+            lines.append(f"Note: {error}")
+        return lines
 
     def worst_poll_s(self) -> float:
         return HANDSHAKE_S + 3 * self.plc.timeout_s
