@@ -277,6 +277,14 @@ def test_the_files_own_age_tells_the_day_from_the_month(rig, date):
     assert rig.poll().times_s == [noon_s]
 
 
+def test_a_date_that_reads_alike_both_ways_is_settled_by_the_next_day(rig):
+    late_s = datetime(2024, 3, 3, 23, 59, 59, tzinfo=UTC).timestamp()
+    rig.write("a.csv", f"{HEADER}03/03/2024 23:59:59,1,2,3,4\n")
+    rig.poll()
+    rig.write("a.csv", "03/04/2024 00:00:00,2,2,3,4\n")
+    assert rig.poll().times_s == [late_s + 1]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

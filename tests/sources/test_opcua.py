@@ -7,8 +7,10 @@ import ssl
 import struct
 import time
 
+import asyncua.sync
 import pytest
 from click.testing import CliRunner
+from cryptography import x509
 
 from edge_runtime.cli import main
 from edge_runtime.common.errors import UserError
@@ -17,7 +19,7 @@ from edge_runtime.sources.source import ready_source
 from tests.sources.peers.controllers import OpcUaPeer
 from tests.sources.peers.sandbox import forbidden_in_probe
 from tests.sources.test_contract import CHANNELS, TYPES, VALUES
-from tests.support.plc import START_S, polled_values
+from tests.support.plc import START_S, free_port, polled_values
 from tests.support.service import RunningService
 
 PASSWORD = "Tunnel-密码-7731"
@@ -124,6 +126,31 @@ def test_a_secure_login_reads_and_the_password_is_never_on_the_wire(secure, mode
     assert not any(PASSWORD.encode() in sent for sent in secure.relay.sent)
     in_clear = any(struct.pack("<d", VALUES[0]) in got for got in secure.relay.received)
     assert in_clear == (mode == "sign")
+
+
+def test_the_best_policy_is_taken_and_a_login_is_encrypted_under_none_too(secure, tmp_path):
+    policies = ["None", "Basic256Sha256", "Aes256_Sha256_RsaPss"]
+    options = {"modes": ["None", "SignAndEncrypt"], "policies": policies, "password": PASSWORD}
+    with OpcUaPeer(tmp_path, TYPES, **options) as server:
+        server.show(ROW)
+        der = ssl.PEM_cert_to_DER_cert(server.certificate.read_text())
+        login = secure.login | {"server_fingerprint": hashlib.sha256(der).hexdigest()}
+        with opened(server, CHANNELS, **login) as source:
+            assert polled_values(source) == ROW
+        assert b"#Aes256_Sha256_RsaPss" in server.relay.sent[-1]
+        with opened(server, CHANNELS, security="none", **login) as source:
+            assert polled_values(source) == ROW
+        assert not any(PASSWORD.encode() in sent for sent in server.relay.sent)
+
+
+def test_a_server_that_wants_the_password_in_clear_does_not_get_it(secure):
+    """node-opcua always asks for it encrypted, so this one is asyncua's."""
+    server, url = asyncua.sync.Server(), f"opc.tcp://127.0.0.1:{free_port()}"
+    server.set_endpoint(url)
+    server.set_security_policy([asyncua.ua.SecurityPolicyType.NoSecurity])
+    server.aio_obj.iserver.certificate = x509.load_der_x509_certificate(secure.der)
+    with server, opened(secure, CHANNELS, url=url, security="none", **secure.login) as source:
+        assert "none was sent" in source.poll().fault.text
 
 
 def test_encryption_needs_nothing_that_the_units_sandbox_forbids(secure):

@@ -119,7 +119,7 @@ class Follower(Source):
         return reading or self._no_log()
 
     def _reading(self, log: GrowingLog, rows: NewRows) -> Reading:
-        self.refused, self.refusal_remedy = log.absent, _storable(log.absent_advice)
+        self.refused, self.refusal_remedy = log.cells.absent, _storable(log.cells.absent_advice)
         if (column := self._time_column) is not None:
             rows.values[:, column] = rows.time_s / self.site.channels[column].standard_factor
         return Reading(self.codec.pack(rows.values), times_s=rows.time_s.tolist())

@@ -22,7 +22,8 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import quoted
 from edge_runtime.common.times import DAY_S
 from edge_runtime.site.config import Site
-from edge_runtime.sources.follow.growing import Bookmark, GrowingLog, NewRows, NoRowsYet, Rewritten
+from edge_runtime.sources.follow.cells import NoRowsYet
+from edge_runtime.sources.follow.growing import Bookmark, GrowingLog, NewRows, Rewritten
 
 _LOG_NAME = re.compile(r"\.(csv|tsv|txt|log|dat|asc)(\.\d+)?$", re.IGNORECASE)
 _LISTING_SHARE = 0.02  # of the time; a share with years of files is slow to list

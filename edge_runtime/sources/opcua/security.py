@@ -94,7 +94,9 @@ class Security:
             )
         if self.mode == "none" and not self._plc.username:
             return
-        theirs = self._pinned(offered[mode, policy.URI].ServerCertificate or b"")
+        if not (chain := offered[mode, policy.URI].ServerCertificate):
+            raise self._in_clear()
+        theirs = self._pinned(chain)
         if self.mode == "none":
             client.security_policy.peer_certificate = theirs  # the password is encrypted to it
             return
@@ -109,14 +111,15 @@ class Security:
         token = client.server_policy(ua.UserTokenType.UserName).SecurityPolicyUri
         in_clear = self.mode != "encrypt" and token == policies.SecurityPolicyNone.URI
         if self._plc.username and in_clear:
-            raise LinkError(
-                "opcua_security",
-                f"The server at {self._plc.url} would take the password unencrypted, so it was "
-                'not sent. Set security = "encrypt", and enable that on the server.',
-                url=self._plc.url,
-                security=self.mode,
-            )
+            raise self._in_clear()
         await client.activate_session(self._plc.username, self.password())
+
+    def _in_clear(self) -> LinkError:
+        text = (
+            f"The server at {self._plc.url} cannot encrypt the login, so none was sent. "
+            'Set security = "encrypt", and enable that on the server.'
+        )
+        return LinkError("opcua_security", text, url=self._plc.url, security=self.mode)
 
     def _pinned(self, chain: bytes) -> bytes:
         certificate = chain[: 4 + int.from_bytes(chain[2:4])]  # its issuers may follow it
