@@ -8,30 +8,24 @@ always on the same rows: those of one slice.
 import math
 
 import numpy as np
-from msgspec.structs import replace
 
 from edge_runtime.boring import state as stored
 from edge_runtime.boring.cleaning import Cleaner
-from edge_runtime.boring.faults import distinct, loads_at_fault, with_faults
+from edge_runtime.boring.faults import distinct
 from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, SHORTEST_GAP_S, is_gap, next_interval_s
-from edge_runtime.boring.ground import is_weak
+from edge_runtime.boring.grid import MetreGrid
 from edge_runtime.boring.levels import Core
 from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
 from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import (
-    CORE,
     CORE_ROLES,
     SLICE_M,
-    SLICES_PER_METRE,
     Metre,
     Output,
     Phase,
-    Stretch,
-    StrokeCut,
 )
-from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
+from edge_runtime.boring.slicer import BUFFER_ROWS, SampleBuffer
 from edge_runtime.boring.stall import STALL
-from edge_runtime.boring.stretches import merge, metre_of
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
@@ -56,10 +50,8 @@ class MetreBuilder:
         else:
             self._state, core, values = stored.unpack(snapshot, site)
             self._buffer.add(core, values)
-        self._out = Output()
+        self._grid = MetreGrid(site, self._state, self._buffer)
         self._before_s = math.nan  # the time of the sample before this one
-        self._batch: tuple[Floats, Floats] | None = None
-        self._kept: list[int] = []  # rows of the batch that are not yet in the buffer
 
     @property
     def phase(self) -> Phase:
@@ -90,8 +82,8 @@ class MetreBuilder:
         if self._scales:
             values = self._as_declared(time_s, values)
         roles, past_limits = self._cleaner.roles(values)
-        self._batch = roles, values
-        state, kept, buffer = self._state, self._kept, self._buffer
+        self._grid.batch = roles, values
+        state, kept, buffer = self._state, self._grid.kept, self._buffer
         phases, face, odometer, watch = state.phases, state.face, state.odometer, state.watch
         stall = state.stall
         isnan = math.isnan
@@ -133,7 +125,7 @@ class MetreBuilder:
             if phase is _STEADY or phase is _RAMP_UP:
                 on_new_ground = self._cut(moved_m, chainage)
                 if on_new_ground:
-                    self._follow_stroke(stroke, ring)
+                    self._grid.follow_stroke(stroke, ring)
             else:
                 on_new_ground = True
                 face.rest(dt_s, phase is _FREE_PUSH, moved_m, stroke, chainage)
@@ -145,15 +137,15 @@ class MetreBuilder:
                 if on_new_ground:
                     kept.append(row)
                     if len(kept) + buffer.rows == BUFFER_ROWS:
-                        self._fold()
+                        self._grid.fold()
             elif verdict >= 0 and state.open_slice is not None:
                 state.open_slice.removed[verdict] += 1
             if (verdict >= 0 or stall.unmoved_s) and stall.step(dt_s, verdict, state.bored_m):
                 self._tell(STALL)
             if phase is not state.shown_phase or watch.raised:
                 self._announce(phase)
-        self._buffer_kept()
-        self._batch = None
+        self._grid.buffer_kept()
+        self._grid.batch = None
         return self._take_output()
 
     def enter_chainage(self, chainage_m: float) -> Output:
@@ -170,42 +162,30 @@ class MetreBuilder:
         face = self._state.face
         self._end_span(self._state.time_s)
         self._unrecorded(face.take_leap(at_the_end=True), add=True)
-        self._close_slice()
+        self._grid.close_slice()
         # Its end was never reached, so only ground that the chainage has confirmed counts as seen.
-        self._close_metre(
+        self._grid.close_metre(
             unconfirmed_m=max(face.at_m - face.reading_m, 0.0) if face.has_chainage else 0.0
         )
         return self._take_output()
 
     def provisional(self) -> Metre | None:
         """The last metre of boring, up to the face."""
-        state = self._state
-        slices = state.recent_slices
-        if state.open_slice is not None:
-            slices = [*slices, self._buffer.summary(state.open_slice, state.bored_m)]
-        near = [s for s in slices[-SLICES_PER_METRE:] if s.bored_m > state.bored_m - 1]
-        # A fault that has cleared stays on its metre, but need not keep the cab waiting.
-        spoiled = [n for n, s in enumerate(near) if loads_at_fault(s.faults)]
-        near = near[spoiled[-1] + 1 :] if spoiled and not self.faults else near
-        if not any(s.samples for s in near):
-            return None
-        faults = self.faults if loads_at_fault(self.faults) else ()
-        window = replace(with_faults(self._site, merge(near), faults), length_m=1.0, warned=False)
-        return state.history.assess(self._site, window, overlaps=True)
+        return self._grid.provisional(self.faults)
 
     def _take_output(self) -> Output:
-        out, self._out = self._out, Output()
+        out, self._grid.out = self._grid.out, Output()
         return out
 
     def _tell(self, event: Event) -> None:
-        self._out.events.append((self._state.time_s, event))
+        self._grid.out.events.append((self._state.time_s, event))
 
     def _announce(self, phase: Phase) -> None:
         state = self._state
         if phase is not state.shown_phase:
             self._end_span(self._before_s)
             state.shown_phase = phase
-            self._out.phase_changes.append((state.time_s, phase))
+            self._grid.out.phase_changes.append((state.time_s, phase))
         for event in state.watch.raised:
             self._tell(event)
         state.watch.raised.clear()
@@ -281,7 +261,7 @@ class MetreBuilder:
     def _end_span(self, end_s: float) -> None:
         state = self._state
         if end_s > state.span_from_s:
-            self._out.spans.append((state.span_from_s, end_s, state.shown_phase))
+            self._grid.out.spans.append((state.span_from_s, end_s, state.shown_phase))
         state.span_from_s = end_s
 
     def _pass_over(self, now_s: float, rule: int) -> None:
@@ -317,7 +297,7 @@ class MetreBuilder:
             if math.isnan(reckoned_m) and steady and speed > 0:
                 reckoned_m = state.phases.level.speed * dt_s / 60_000
         unseen_m = state.face.cross_gap(dt_s, reckoned_m, chainage)
-        self._cross(unseen_m, seen=False)
+        self._grid.cross(unseen_m, seen=False)
         if unseen_m or math.isnan(state.face.leap_from_m):
             state.gap_s = state.time_s - (dt_s if dt_s > 0 else 0.0), state.time_s
         self._unrecorded(unseen_m)
@@ -334,7 +314,7 @@ class MetreBuilder:
             crossed_m, seen = face.resume(chainage)
             if face.resting:
                 return False
-            self._cross(crossed_m, seen)
+            self._grid.cross(crossed_m, seen)
             if not seen:
                 text = f"The machine advanced {crossed_m:.2f} m without cutting rock."
                 self._tell(Event("ground_uncut", "warning", text, {"length_m": crossed_m}))
@@ -347,7 +327,7 @@ class MetreBuilder:
             open_slice.end_s = state.time_s
             state.bored_m += gained_m
         else:
-            self._cross(gained_m, seen=True)
+            self._grid.cross(gained_m, seen=True)
         if face.doubt_over_m and (correction_m := face.take_correction()):
             self._relabel(correction_m)
         if face.leap_m:
@@ -360,102 +340,12 @@ class MetreBuilder:
     def _relabel(self, correction_m: float) -> None:
         """The face's label has just moved this far forward, and the face itself has not."""
         state = self._state
-        self._close_slice()
-        self._close_metre()
-        self._cross(0.0, seen=True)
+        self._grid.close_slice()
+        self._grid.close_metre()
+        self._grid.cross(0.0, seen=True)
         if state.face.leap_m:  # it will be told as ground that was not recorded
             return
         shift_m, to_m = state.forward * correction_m, state.forward * state.face.at_m
         text = f"The chainage was corrected by {shift_m:+.2f} m."
         places = {"bored_m": state.bored_m, "from_m": to_m - shift_m, "to_m": to_m}
         self._tell(Event("chainage_corrected", "info", text, {"length_m": shift_m, **places}))
-
-    def _follow_stroke(self, stroke_mm: float, ring: float) -> None:
-        state = self._state
-        last_cut_s, current = state.strokes.time_s, state.open_slice
-        if current and state.strokes.begins(state.time_s, state.bored_m, stroke_mm, ring):
-            self._buffer_kept()
-            before = self._buffer.summary(current, state.bored_m)
-            totals = before.core * before.samples if before.samples else np.zeros(len(CORE))
-            place = self.chainage_m, state.bored_m, state.time_s, last_cut_s
-            share = current.covered_m, before.samples, tuple(totals.tolist())
-            current.cuts.append(StrokeCut(ring, *place, *share))
-
-    def _cross(self, distance_m: float, seen: bool) -> None:
-        """The face has just moved this far: close the slices that it left behind."""
-        state = self._state
-        end_m = state.face.at_m
-        at_m = end_m - distance_m
-        while not math.isnan(at_m):
-            current = state.open_slice
-            if current is None:
-                if not seen:
-                    state.bored_m += end_m - at_m
-                    at_m = end_m
-                current = self._open_slice(at_m)
-            step_m = max(min(end_m, current.end_m) - at_m, 0.0)
-            state.bored_m += step_m
-            if seen:
-                current.covered_m += step_m
-                current.end_s = state.time_s
-            if end_m < current.end_m:
-                return
-            at_m = current.end_m
-            self._close_slice()
-            if (at_m if seen else end_m) >= current.number // SLICES_PER_METRE + 1:
-                self._close_metre()
-
-    def _open_slice(self, at_m: float) -> OpenSlice:
-        state = self._state
-        number = math.floor(at_m / SLICE_M)
-        state.open_slice = OpenSlice(number, state.next_metre, state.time_s, state.time_s)
-        return state.open_slice
-
-    def _buffer_kept(self) -> None:
-        if self._kept and self._batch is not None:
-            roles, values = self._batch
-            first, last = self._kept[0], self._kept[-1]
-            in_one_run = last - first + 1 == len(self._kept)
-            rows = slice(first, last + 1) if in_one_run else np.array(self._kept)
-            self._buffer.add(roles[rows, : len(CORE)], values[rows])
-            self._kept.clear()
-
-    def _fold(self) -> None:
-        self._buffer_kept()
-        if self._state.open_slice is not None:
-            self._buffer.fold(self._state.open_slice, self._state.bored_m)
-
-    def _close_slice(self) -> None:
-        state = self._state
-        self._fold()
-        closed = state.open_slice.folded if state.open_slice else None
-        cuts = tuple(state.open_slice.cuts) if state.open_slice else ()
-        state.open_slice = None
-        if closed is not None and (closed.samples or closed.covered_m):
-            before = state.recent_slices[1 - SLICES_PER_METRE :]
-            closed = replace(closed, cuts=cuts, warned=self._ends_a_seam([*before, closed]))
-            state.recent_slices = [*before, closed]
-            state.metre_slices.append(closed)
-            self._out.slices.append(closed)
-
-    def _ends_a_seam(self, slices: list[Stretch]) -> bool:
-        """Whether the cab now warns of weak ground that the metre before was not marked for."""
-        state = self._state
-        if state.next_metre - state.warned_metre <= 1:
-            return False
-        near = [s for s in slices if s.samples and s.bored_m > state.bored_m - 1]
-        total = sum(s.samples for s in near)
-        core = sum((s.core * (s.samples / total) for s in near), np.zeros(len(CORE)))
-        return bool(near and is_weak(self._site, core.tolist(), state.history.normal))
-
-    def _close_metre(self, unconfirmed_m: float = 0.0) -> None:
-        state = self._state
-        slices, state.metre_slices = state.metre_slices, []
-        state.next_metre += bool(slices)
-        if any(s.samples for s in slices):
-            stretch = with_faults(self._site, metre_of(slices))
-            stretch = replace(stretch, covered_m=max(stretch.covered_m - unconfirmed_m, 0.0))
-            self._out.metres.append(metre := state.history.assess(self._site, stretch))
-            state.history.add(stretch)
-            if metre.weak_ground:
-                state.warned_metre = stretch.metre

@@ -45,10 +45,7 @@ class State(msgspec.Struct):
     stood_s: float = 0.0  # in samples of a standing machine that were passed over
     interval_s: float = 30.0  # between samples, as learned
     wiring: str = ""  # how the roles are read. What was learned under other wiring is dropped
-    gap_s: tuple[float, float] = (
-        math.nan,
-        math.nan,
-    )  # the last in which ground may have been bored
+    gap_s: tuple[float, float] = (math.nan, math.nan)  # the last that may hide bored ground
     warned_metre: int = -2  # the last that was marked as weak ground
     scaled_at_m: float = math.nan  # the last chainage, for a scale that is declared from one on
 
