@@ -52,9 +52,9 @@ function phaseRows({ phase_s }) {
   });
 }
 
-function stripFigure({ part, ground }, title, site) {
+function stripFigure({ part, ground }, title, height, site) {
   const tracks = chooseTracks(holds(ground), ground.targets);
-  const view = { fromM: part.from_bored_m, toM: part.to_bored_m, width: 940, height: 520, rem: 15 };
+  const view = { fromM: part.from_bored_m, toM: part.to_bored_m, width: 940, height, rem: 15 };
   return h(
     "figure",
     h(".key", h("h2", title), legend(ground, tracks)),
@@ -128,7 +128,9 @@ function sheet({ report, strips }, site) {
     ),
     strips
       .filter(({ ground }) => ground.rows.length)
-      .map((strip) => stripFigure(strip, ofDrive(strip.part) + t("strip"), site)),
+      .map((strip) =>
+        stripFigure(strip, ofDrive(strip.part) + t("strip"), strips.length > 1 ? 420 : 520, site),
+      ),
     h("h2", t("machine_warnings")),
     orNone(eventRows(report.events)),
     report.more_events && h("p.quiet", t("more_events")),

@@ -179,6 +179,9 @@ export function legend({ rows, notes, corrections }, tracks) {
     ".legend",
     tracks.some((track) => !track.measure && some(track.name + "_low")) &&
       entry("band", "", t("legend.estimate")),
+    tracks.some((track) => track.lanes) &&
+      some("weak_chance") &&
+      entry("chance", "", label("weak_chance")),
     some("expected_speed_mm_min") && entry("expected", "", t("legend.expected")),
     entry("measure", "", t("legend.measured")),
     Object.entries(FLAGS).map(([name, mark]) => some(name) && entry(name, mark, t(`flag.${name}`))),
