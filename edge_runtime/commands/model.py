@@ -38,15 +38,15 @@ def list_models(site_path: Path, state_dir: Path) -> None:
     from edge_runtime.models.installed import InstalledModels
     from edge_runtime.site.config import load_site
 
-    site, shelf = load_site(site_path), InstalledModels(state_dir)
-    index = shelf.index()
+    site, installed = load_site(site_path), InstalledModels(state_dir)
+    index = installed.index()
     if not index.models:
         click.echo("No model is installed. Plug in a stick, or use `tbm-edge model install`.")
     for model in index.models:
-        standing = "active" if model == index.active else "earlier"
-        click.echo(f"{model.serial}  signed {signed_at(model.serial)}  {standing}")
+        state = "active" if model == index.active else "earlier"
+        click.echo(f"{model.serial}  signed {signed_at(model.serial)}  {state}")
         try:
-            shelf.open(model, site)
+            installed.open(model, site)
         except UserError as error:
             click.echo(f"  Cannot run. {error}")
     for serial in sorted({*index.rolled_back} - {m.serial for m in index.models}, reverse=True):

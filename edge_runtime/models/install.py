@@ -11,7 +11,7 @@ from nacl.signing import VerifyKey
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.models.bundle import Bundle, check_fit, copy_bundle, open_bundle
-from edge_runtime.models.installed import Index, InstalledModels, ShelfDamaged, Shelved
+from edge_runtime.models.installed import Index, IndexDamaged, InstalledModel, InstalledModels
 from edge_runtime.models.keys import load_trusted_keys
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.models.trial import run_trial
@@ -40,28 +40,30 @@ def verify(data: bytes, source: str, site: Site, keys: Sequence[VerifyKey]) -> C
 
 
 def install_file(
-    shelf: InstalledModels, path: Path, site: Site, allow_older: bool = False
+    installed: InstalledModels, path: Path, site: Site, allow_older: bool = False
 ) -> Event:
     """Install at the keyboard."""
     candidate = verify(copy_bundle(path), str(path), site, load_trusted_keys(site))
-    return install(shelf, candidate, site, "keyboard_allows_older" if allow_older else "keyboard")
+    return install(
+        installed, candidate, site, "keyboard_allows_older" if allow_older else "keyboard"
+    )
 
 
 def install(
-    shelf: InstalledModels, candidate: Candidate, site: Site, authority: Authority
+    installed: InstalledModels, candidate: Candidate, site: Site, authority: Authority
 ) -> Event:
     """Try the candidate and switch it in. Raises ModelRefused, and then nothing has changed."""
-    new = Shelved(candidate.serial, hashlib.sha256(candidate.data).hexdigest())
+    new = InstalledModel(candidate.serial, hashlib.sha256(candidate.data).hexdigest())
     try:
-        with shelf.changing():
-            index = _index_or_fresh(shelf)
+        with installed.changing():
+            index = _index_or_fresh(installed)
             if new != index.active:
                 _check_order(index, candidate, authority)
-            elif shelf.is_sound(new):
+            elif installed.is_sound(new):
                 return _event("model_unchanged", "is in use already", new.serial)
             run_trial(candidate.bundle, candidate.source, site)
             displaced = [m.serial for m in index.models if m.serial > new.serial]
-            shelf.switch(
+            installed.switch(
                 Index(
                     models=(new, *(m for m in index.models if m.serial != new.serial)),
                     rolled_back=tuple(sorted({*index.rolled_back, *displaced} - {new.serial})),
@@ -72,27 +74,27 @@ def install(
         raise ModelRefused(
             "not_stored",
             candidate.source,
-            f"the model could not be stored in {shelf.state_dir} ({error.strerror}). "
+            f"the model could not be stored in {installed.state_dir} ({error.strerror}). "
             "Check the free space, and that the command runs as root or as the service's user.",
         ) from error
     return _event("model_installed", "is installed", new.serial)
 
 
-def roll_back(shelf: InstalledModels, site: Site) -> Event:
+def roll_back(installed: InstalledModels, site: Site) -> Event:
     nothing_earlier = UserError(
-        f"{shelf.state_dir}: there is no earlier model to go back to. "
+        f"{installed.state_dir}: there is no earlier model to go back to. "
         "To put another in, use `tbm-edge model install --allow-older BUNDLE`."
     )
-    if len(shelf.index().models) < 2:
+    if len(installed.index().models) < 2:
         raise nothing_earlier
-    with shelf.changing():
-        index = shelf.index()
+    with installed.changing():
+        index = installed.index()
         if len(index.models) < 2:
             raise nothing_earlier
         current, previous = index.models[:2]
-        run_trial(shelf.open(previous, site), str(shelf.path_of(previous)), site)
+        run_trial(installed.open(previous, site), str(installed.path_of(previous)), site)
         rolled_back = {*index.rolled_back, current.serial} - {previous.serial}
-        shelf.switch(Index(models=index.models[1:], rolled_back=tuple(sorted(rolled_back))))
+        installed.switch(Index(models=index.models[1:], rolled_back=tuple(sorted(rolled_back))))
     return _event("model_rolled_back", "is back in use", previous.serial)
 
 
@@ -105,10 +107,10 @@ def signed_at(serial: int) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-def _index_or_fresh(shelf: InstalledModels) -> Index:
+def _index_or_fresh(installed: InstalledModels) -> Index:
     try:
-        return shelf.index()
-    except ShelfDamaged:
+        return installed.index()
+    except IndexDamaged:
         return Index()
 
 

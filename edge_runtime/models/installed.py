@@ -23,12 +23,12 @@ from edge_runtime.site.config import Site
 if TYPE_CHECKING:
     from edge_runtime.models.inference import Model
 
-SHELF_FORMAT = 1
+INDEX_FORMAT = 1
 KEPT_MODELS = 10
 _LOCK_WAIT_S = 360.0  # longer than a trial
 
 
-class Shelved(msgspec.Struct, frozen=True):
+class InstalledModel(msgspec.Struct, frozen=True):
     serial: int
     sha256: str  # of the whole file
 
@@ -38,16 +38,16 @@ class Shelved(msgspec.Struct, frozen=True):
 
 
 class Index(msgspec.Struct, frozen=True):
-    format: int = SHELF_FORMAT
-    models: tuple[Shelved, ...] = ()  # the one in use, then what each rollback would restore
+    format: int = INDEX_FORMAT
+    models: tuple[InstalledModel, ...] = ()  # the one in use, then what each rollback would restore
     rolled_back: tuple[int, ...] = ()  # serials taken out at the keyboard: no stick may return them
 
     @property
-    def active(self) -> Shelved | None:
+    def active(self) -> InstalledModel | None:
         return self.models[0] if self.models else None
 
 
-class ShelfDamaged(UserError):
+class IndexDamaged(UserError):
     pass
 
 
@@ -63,14 +63,14 @@ class InstalledModels:
         except FileNotFoundError:
             return Index()
         try:
-            if msgspec.json.decode(text, type=FormatOnly).format > SHELF_FORMAT:
+            if msgspec.json.decode(text, type=FormatOnly).format > INDEX_FORMAT:
                 raise UserError(
                     f"{self._index_path}: a newer release of tbm-edge wrote this list of models. "
                     "Install that release again."
                 )
             return msgspec.json.decode(text, type=Index)
         except msgspec.DecodeError as error:
-            raise ShelfDamaged(
+            raise IndexDamaged(
                 f"{self._index_path}: the list of models is damaged. Install the model again."
             ) from error
 
@@ -89,21 +89,21 @@ class InstalledModels:
         bundle = self.open(active, site)
         return Model(bundle.manifest, bundle.files, site)
 
-    def open(self, model: Shelved, site: Site) -> Bundle:
+    def open(self, model: InstalledModel, site: Site) -> Bundle:
         """The signature was checked at install, so withdrawing a key does not stop its model."""
         path = self.path_of(model)
         bundle = open_bundle(self._read(model), str(path), None)
         check_fit(bundle, str(path), site)
         return bundle
 
-    def is_sound(self, model: Shelved) -> bool:
+    def is_sound(self, model: InstalledModel) -> bool:
         try:
             self._read(model)
         except ModelRefused:
             return False
         return True
 
-    def path_of(self, model: Shelved) -> Path:
+    def path_of(self, model: InstalledModel) -> Path:
         return self._folder / model.file_name
 
     @contextmanager
@@ -137,7 +137,7 @@ class InstalledModels:
                 if path.suffix in (SUFFIX, UNFINISHED_SUFFIX) and path.name not in kept:
                     path.unlink()
 
-    def _read(self, model: Shelved) -> bytes:
+    def _read(self, model: InstalledModel) -> bytes:
         path = self.path_of(model)
         again = "Install it again, or go back to the one before with `tbm-edge model rollback`."
         try:

@@ -11,7 +11,7 @@ from trainer.evaluation.ground import Ground
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.tasks import ClassTask, NumberTask, SpeedTask
 from trainer.export.parts import export_part
-from trainer.methods.fitted import Fitted
+from trainer.methods.base import Fitted
 from trainer.methods.novelty import Novelty
 from trainer.methods.tracing import Tensor
 

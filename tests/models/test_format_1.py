@@ -7,6 +7,7 @@ import pytest
 from edge_runtime.models.bundle import read_bundle
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_public_key
+from edge_runtime.models.mapping import MappedGround
 from edge_runtime.usb.request import is_trusted_request
 from tests.support.machine import ScriptedMachine, build, site_of
 
@@ -31,3 +32,14 @@ def test_its_installed_model_still_gives_the_same_answers():
     assert found.numbers["ucs_mpa"].value == pytest.approx(83.9, rel=0.01)
     assert found.numbers["jf_per_m"].high == pytest.approx(9.34, rel=0.01)
     assert found.expected_speed.value == pytest.approx(47.6, rel=0.01)
+
+
+def test_its_class_still_takes_the_mapping_and_now_gives_a_chance_of_weak_rock():
+    site = site_of()
+    log = ScriptedMachine().strokes(2, thrust=12000, torque=2300, rpm=6, speed=48).log()
+    metre, model = build(site, *log).metres[2], InstalledModels(FOLDER).load_active(site)
+    at_m = metre.stretch.chainage_m
+    behind_m = [at_m - site.machine.forward * gone_m for gone_m in (80, 5)]
+    found = model.estimate(metre, MappedGround([(*behind_m, "IV")], site).latest(at_m, 0))
+    assert (found.used_mapping, found.starter, found.rock_class) == (True, False, "IV")
+    assert found.weak_chance > model.estimate(metre).weak_chance > 0

@@ -13,8 +13,7 @@ from nacl.signing import SigningKey
 
 from edge_runtime.common import durable
 from edge_runtime.common.errors import UserError
-from edge_runtime.models import install
-from edge_runtime.models import installed as shelf
+from edge_runtime.models import install, installed
 from edge_runtime.models.bundle import read_bundle
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.models.trial import run_trial
@@ -152,7 +151,7 @@ def killed_at_line(number, action):
         lines = itertools.count()
 
         def trace(frame, event, _):
-            if frame.f_code.co_filename not in (shelf.__file__, durable.__file__):
+            if frame.f_code.co_filename not in (installed.__file__, durable.__file__):
                 return None
             if event == "line" and next(lines) == number:
                 os.kill(os.getpid(), signal.SIGKILL)

@@ -24,8 +24,8 @@ TIME_S, VALUES = short_drive(length_m=4.3)
 WITH_CHANGED = """
 import time
 from edge_runtime.models import inference
-from edge_runtime.models import installed as shelf
-load = shelf.InstalledModels.load_active
+from edge_runtime.models import installed
+load = installed.InstalledModels.load_active
 {}
 from edge_runtime.cli import main
 main()
@@ -69,7 +69,7 @@ def test_a_metre_that_ends_while_the_model_loads_still_gets_its_estimate(tmp_pat
     site, state = drive_site(tmp_path / "site"), tmp_path / "state"
     record(site, state, TIME_S[:250], VALUES[:250])
     install_model(site, state)
-    slow = "shelf.InstalledModels.load_active = lambda *a: time.sleep(3) or load(*a)"
+    slow = "installed.InstalledModels.load_active = lambda *a: time.sleep(3) or load(*a)"
     with RunningService(site.path, state, program=("-c", WITH_CHANGED.format(slow))) as service:
         serve(service, site, 250, 400)
     assert [shown.estimate.model for shown in stored_metres(state)] == [1]
@@ -85,7 +85,7 @@ def load_active(*given):
     while os.path.exists({str(gate)!r}):
         time.sleep(0.05)
     return load(*given)
-shelf.InstalledModels.load_active = load_active
+installed.InstalledModels.load_active = load_active
 """
     with (
         MockPlc(site, VALUES, TIME_S, speed=1),
@@ -102,8 +102,8 @@ shelf.InstalledModels.load_active = load_active
 def test_with_a_damaged_model_recording_goes_on_and_installing_it_again_mends_it(tmp_path):
     site, state = drive_site(tmp_path / "site"), tmp_path / "state"
     install_model(site, state)
-    shelf = InstalledModels(state)
-    shelf.path_of(shelf.index().active).write_bytes(b"damaged")
+    installed = InstalledModels(state)
+    installed.path_of(installed.index().active).write_bytes(b"damaged")
     with RunningService(site.path, state) as service:
         serve(service, site, 0, 650)
         assert "damaged" in service.wait_for_event("model_failed").text

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.inference import Model
 from tests.support.drives import COLUMN, SITE, invent
-from trainer.evaluation.forcing import forced_methods
 from trainer.evaluation.grouping import GroupOptions
 from trainer.evaluation.prediction import predict
+from trainer.evaluation.targets import forced_methods
 from trainer.library.training import Options, train_drive
 from trainer.rock.labels import RockLog
 

@@ -19,9 +19,8 @@ from trainer.evaluation.ground import Ground, filled
 from trainer.evaluation.results import Group, Grouping
 from trainer.evaluation.tasks import NumberTask
 from trainer.methods import terms
-from trainer.methods.base import Rows, apply, look_up
+from trainer.methods.base import Fitted, Rows, apply, look_up
 from trainer.methods.class_model import ClassModel
-from trainer.methods.fitted import Fitted
 from trainer.methods.groups import Clustering, Groups
 from trainer.methods.novelty import Novelty
 from trainer.methods.steps import Logistic, LogTerms

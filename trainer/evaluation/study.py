@@ -21,8 +21,8 @@ from trainer.evaluation.mapped import MappedContest, MappedInputs, with_example_
 from trainer.evaluation.results import ForwardPoint, MethodRow, TargetResult, finite
 from trainer.evaluation.scores import half_width
 from trainer.evaluation.tasks import MOST_TRAINING_ROWS, ClassTask, NumberTask, SpeedTask, Task
+from trainer.methods.base import Fitted
 from trainer.methods.catalogue import FIRST_METRE_SPEED, STARTER, STARTER_HEAD_START, Method
-from trainer.methods.fitted import Fitted
 from trainer.methods.mapped_model import MAPPED_INPUTS, MappedClassModel
 from trainer.methods.novelty import Novelty
 from trainer.methods.starter import Coefficients

@@ -24,7 +24,14 @@ from trainer.evaluation.samples import Samples
 from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.study import Examiner, Study
 from trainer.evaluation.tasks import ClassTask, Evidence, NumberTask, SpeedTask
-from trainer.methods.catalogue import LAST_SPEED
+from trainer.methods.catalogue import (
+    LAST_SPEED,
+    Setting,
+    class_methods,
+    number_methods,
+    speed_methods,
+)
+from trainer.methods.starter import Coefficients
 from trainer.methods.terms import SPEED
 from trainer.rock.labels import Label
 
@@ -47,6 +54,31 @@ class _Matched(NamedTuple):
 
 def numeric_targets(site: Site) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*STANDARD_TARGETS, *site.rock.targets]))
+
+
+def forced_methods(wishes: Sequence[str], site: Site) -> dict[str, str]:
+    """`--method`, by target. `METHOD` holds wherever it exists; `TARGET=METHOD` goes first."""
+    setting = Setting(channels=(), has_scatter=False)
+    catalogue = dict.fromkeys(numeric_targets(site), number_methods(setting))
+    catalogue[ROCK_CLASS] = class_methods(setting, Coefficients.shipped(), site.rock, site.machine)
+    catalogue[EXPECTED_SPEED] = speed_methods(seed=0)
+    offered = {target: [one.name for one in methods] for target, methods in catalogue.items()}
+    forced: dict[str, str] = {}
+    for wish in sorted(wishes, key=lambda wish: "=" in wish):
+        target, _, method = (part.strip() for part in wish.rpartition("="))
+        if target and target not in offered:
+            raise UserError(
+                f"--method {wish}: there is no target {target}. Choose from {', '.join(offered)}."
+            )
+        targets, method = [target] if target else list(offered), method.lower()
+        known = dict.fromkeys(name for one in targets for name in offered[one])
+        if method not in known:
+            raise UserError(
+                f"--method {wish}: there is no such method{f' for {target}' if target else ''}. "
+                f"Choose from {', '.join(known)}."
+            )
+        forced |= {one: method for one in targets if method in offered[one]}
+    return forced
 
 
 def study_rock(

@@ -5,7 +5,7 @@ import numpy as np
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.graph import Graph, agree
 from edge_runtime.models.manifest import Part, Reference
-from trainer.methods.fitted import Fitted
+from trainer.methods.base import Fitted
 from trainer.methods.tracing import Tensor, Trace
 
 _MOST_CHECKED = 2000

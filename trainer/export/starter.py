@@ -17,7 +17,7 @@ from trainer.evaluation.mapped import MappedInputs, with_example_mappings
 from trainer.evaluation.samples import match
 from trainer.export.parts import export_part
 from trainer.logs.drive import read_drive
-from trainer.methods.fitted import Fitted
+from trainer.methods.base import Fitted
 from trainer.methods.mapped_model import MAPPED_INPUTS, PLAIN_WEIGHTS, MappedClassModel
 from trainer.methods.starter import (
     LOAD_INPUTS,

@@ -19,12 +19,11 @@ from edge_runtime.models.inference import Model
 from edge_runtime.models.keys import load_signing_key
 from edge_runtime.models.manifest import EXPECTED_SPEED, ROCK_CLASS
 from edge_runtime.site.config import Site, load_site
-from trainer.evaluation.forcing import forced_methods
 from trainer.evaluation.further import LabelledDrive, check_further
 from trainer.evaluation.grouping import GroupInputs, GroupOptions
 from trainer.evaluation.prediction import load_model
 from trainer.evaluation.results import Results
-from trainer.evaluation.targets import numeric_targets
+from trainer.evaluation.targets import forced_methods, numeric_targets
 from trainer.library.arguments import OnePath, Paths, as_paths
 from trainer.library.training import Options, Progress, train_drive
 from trainer.logs.drive import read_drive

@@ -1,5 +1,6 @@
 """From a drive and its labels to a bundle's content, and all that the report says of it."""
 
+import gc
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -33,7 +34,7 @@ from trainer.evaluation.tasks import NumberTask
 from trainer.export.parts import export_part
 from trainer.logs.drive import Drive
 from trainer.logs.findings import listed
-from trainer.methods.fitted import Fitted
+from trainer.methods.base import Fitted
 from trainer.methods.groups import Scaling
 from trainer.methods.screening import REASONS
 from trainer.methods.starter import Coefficients
@@ -79,7 +80,11 @@ def train_drive(
         warnings.simplefilter("ignore", ConvergenceWarning)  # the forward folds judge each fit
         # PCA divides by the variance, of which rows that are all alike have none.
         warnings.filterwarnings("ignore", category=RuntimeWarning, module="sklearn.decomposition")
-        return _train(drive, rock, site, options or Options(), progress)
+        gc.freeze()  # a long drive is a million objects, which every full collection would walk
+        try:
+            return _train(drive, rock, site, options or Options(), progress)
+        finally:
+            gc.unfreeze()
 
 
 def _train(

@@ -1,6 +1,7 @@
 """What the estimators share. Their answering code runs on arrays, and on Tensors for export."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,6 +15,18 @@ Rows: TypeAlias = Any  # a numpy matrix, or a Tensor that stands in for one
 
 class Traceable(BaseEstimator):  # type: ignore[misc]
     """An estimator whose `predict` or `transform` takes a Tensor too, and so needs no converter."""
+
+
+class Fitted(NamedTuple):
+    """A fitted model with all that its ONNX file is made from."""
+
+    method: str
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    model: Any  # its `answer(rows)` has a column for each output
+    novelty: Any  # its `answer(rows)` has one column
+    rows: Floats  # real ones, to check the export on
+    is_fallback: bool = False
 
 
 def apply(estimator: Any, rows: Rows, method: str = "predict") -> Rows:
