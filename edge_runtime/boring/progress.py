@@ -6,7 +6,7 @@ The cab's shift sheet and the ground report both take their sums from here. Time
 import math
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -16,7 +16,8 @@ from edge_runtime.boring.gaps import SHORTEST_GAP_S
 from edge_runtime.boring.records import Phase
 from edge_runtime.common.arrays import Floats
 
-SHIFT_HOURS, SHIFT_START_HOUR = 12, 6
+SHIFT_HOURS: Final = 12
+SHIFT_START_HOUR = 6
 UNRECORDED = "unrecorded"
 CUTTING = (Phase.STEADY, Phase.RAMP_UP)
 # The distance bored takes up a long outage only once the chainage has held for this many metres.

@@ -23,7 +23,7 @@ MOST_EVENTS = 100
 
 
 class ShiftQuery(msgspec.Struct):
-    hours: Literal[6, 8, 12, 24] = 12
+    hours: Literal[6, 8, 12, 24] = progress.SHIFT_HOURS
     start_hour: Annotated[int, Meta(ge=0, le=23)] = progress.SHIFT_START_HOUR
     at_s: Annotated[float, Meta(ge=-2e9, le=1e11)] | None = None
     back: Annotated[int, Meta(ge=0, le=20_000)] = 0

@@ -1,11 +1,14 @@
-"""The sheets of a recorded week, against what the machine did and against the export."""
+"""The sheets of a recorded week, against what the machine did, the export and the report."""
 
 import csv
+import json
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
+import trainer
+from edge_runtime.store.export import write_export
 from tests.support.cab_week import DAY_S, record_week
 from tests.support.service import RunningService
 
@@ -21,11 +24,13 @@ def week(tmp_path_factory):
             service.command("export", "--drive", drive, "--out", folder / "metres.csv")
             with (folder / "metres.csv").open(encoding="utf-8-sig") as file:
                 exported[drive] = list(csv.DictReader(file))
-    return sheets, exported, lambda at_s: np.interp(at_s, time_s, moved_m)
+    (folder / "stick").mkdir()
+    write_export(state_dir, site, folder / "stick")
+    return sheets, exported, lambda at_s: np.interp(at_s, time_s, moved_m), folder
 
 
 def test_each_sheet_has_what_was_bored_in_its_shift(week):
-    sheets, _, moved_m = week
+    sheets, _, moved_m, _ = week
     for sheet in sheets:
         true_m = moved_m(sheet["to_s"]) - moved_m(sheet["from_s"])
         assert sheet["recorded_m"] == pytest.approx(true_m, abs=0.3)
@@ -42,7 +47,7 @@ def test_each_sheet_has_what_was_bored_in_its_shift(week):
 
 
 def test_the_sheets_agree_with_the_export(week):
-    sheets, exported, _ = week
+    sheets, exported, *_ = week
     (unseen_m,) = {gap["length_m"] for sheet in sheets for gap in sheet["unrecorded"]}
     whole_m = sum(float(rows[-1]["bored_m"]) for rows in exported.values())
     assert sum(sheet["recorded_m"] for sheet in sheets) + unseen_m == pytest.approx(
@@ -62,3 +67,13 @@ def test_the_sheets_agree_with_the_export(week):
         warned_m = sum(found["to_m"] - found["from_m"] for found in weak)
         assert warned_m == sum(row["weak_ground"] == "1" for row in ended)
     assert any(sheet["warnings"] for sheet in sheets)
+
+
+def test_the_sheets_agree_with_the_ground_report(week):
+    sheets, *_, folder = week
+    trainer.report(folder / "stick", site=folder, out=folder / "report")
+    shifts = json.loads((folder / "report/ground.json").read_text(encoding="utf-8"))["shifts"]
+    bored_m = [sheet["recorded_m"] for sheet in sheets[:13]]
+    assert [shift["bored_m"] for shift in shifts] == pytest.approx(bored_m, abs=0.15)
+    shares = [sheet["utilisation"] for sheet in sheets[:13]]
+    assert [shift["utilisation"] for shift in shifts] == pytest.approx(shares, abs=0.001)
