@@ -15,7 +15,8 @@ from tests.support.recording import record
 from tests.support.runs import drive_site, plain, short_drive, stored_metres
 from trainer.cli import commands
 from trainer.logs.drive import read_drive
-from trainer.logs.exports import as_one, exported_recordings
+from trainer.logs.exports import exported_recordings
+from trainer.logs.recordings import as_one
 
 DAY_S = 86_400
 

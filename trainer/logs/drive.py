@@ -164,12 +164,14 @@ def _check_shared_times(logs: list[SampleLog], sides: list[SampleLog]) -> None:
 
 
 def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> None:
-    from trainer.logs import exports  # brings in the machine's store, which logs do not need
+    # These bring in the machine's store, which logs do not need.
+    from trainer.logs import exports
+    from trainer.logs.recordings import Recording, as_one
 
     recordings, findings = exports.exported_recordings(paths, site)
     stretches = [metre.stretch for metre in drive.metres]
-    logged = exports.Recording(stretches, drive.slices, drive.phases, drive.events)
-    whole = exports.as_one([logged, *recordings], site)
+    logged = Recording(stretches, drive.slices, drive.phases, drive.events)
+    whole = as_one([logged, *recordings], site)
     drive.metres, drive.slices = assess_all(site, whole.metres), whole.slices
     drive.phases, drive.events = whole.phases, whole.events
     drive.shown, drive.notes = whole.shown, whole.notes
