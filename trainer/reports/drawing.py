@@ -21,8 +21,8 @@ SAMPLE = "#c2410c"
 PAGE_WIDTH_IN = 7.2
 # Darker is worse, so the classes can be told apart on a monochrome printer too.
 CLASS_COLOURS = {"I": "#e3f0d8", "II": "#b4d8a4", "III": "#e0b040", "IV": "#cc5a26", "V": "#6d1220"}
-# Cool colours, so that a group is not taken for a class.
-_GROUP_COLOURS = (
+# Cool colours, so that a group or a rock type is not taken for a class.
+COOL_COLOURS = (
     "#7cc4ee", "#0b4f8a", "#d98cc0", "#0f8f8a", "#5b2a86",
     "#a0a6ad", "#3f74f0", "#b9a8f0", "#a81f78", "#000000",
 )  # fmt: skip
@@ -62,7 +62,7 @@ def class_colours(classes: Sequence[str]) -> dict[str, str]:
 
 
 def group_colour(letter: str) -> str:
-    return _GROUP_COLOURS[(ord(letter[0]) - ord("A")) % len(_GROUP_COLOURS)]
+    return COOL_COLOURS[(ord(letter[0]) - ord("A")) % len(COOL_COLOURS)]
 
 
 @contextmanager

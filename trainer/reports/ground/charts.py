@@ -23,6 +23,7 @@ from edge_runtime.common.times import DAY_S
 from edge_runtime.models.estimate import WEAK_CHANCE
 from trainer.reports.drawing import (
     BAND,
+    COOL_COLOURS,
     INK,
     LINE,
     MUTED,
@@ -33,14 +34,13 @@ from trainer.reports.drawing import (
 )
 from trainer.reports.ground.contents import Contents
 from trainer.reports.ground.geology import classes_met
-from trainer.reports.ground.pieces import runs
 from trainer.reports.ground.words import Words, chainage
 
 WARNING_COLOURS = {"high_friction": "#8a63b8", "weak_ground": INK}
-_GRID, _NO_ORDER = "#d5dae0", "#a0a6ad"
+UNTOLD, _GRID, _NO_ORDER = "#c9ced4", "#d5dae0", "#a0a6ad"
 _PAGE_M, _MOST_PAGES = 500.0, 4
 _STEPS_A_PAGE = 500
-_MOST_TRACKS = 6
+_MOST_TRACKS, _MOST_ROCKS, _MOST_LABELLED_DAYS = 7, 8, 16
 _DATE_FORMATS = ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%H:%M:%S"]
 
 
@@ -58,19 +58,27 @@ def _lanes(contents: Contents) -> list[str]:
     ]
 
 
-def _blocks(
-    pieces: pl.DataFrame, lane: str, colours: dict[str, str]
-) -> Iterator[tuple[str, Floats]]:
+def rock_colours(contents: Contents) -> dict[str, str]:
+    """The commonest rock types."""
+    lengths = contents.tables["lithology"].group_by("lithology").agg(pl.sum("length_m"))
+    names = lengths.sort(-pl.col("length_m"), "lithology")["lithology"]
+    return dict(zip(names, COOL_COLOURS[:_MOST_ROCKS], strict=False))
+
+
+def _blocks(contents: Contents, pieces: pl.DataFrame, lane: str) -> Iterator[tuple[str, Floats]]:
     """Each colour's stretches, the poorest ground last so that a thin seam stays in sight."""
-    held = {colour: pl.col(flag) == 1 for flag, colour in WARNING_COLOURS.items()}
-    if lane != "warning":
-        held = {}
-        for name, colour in colours.items():
-            held[colour] = held.get(colour, False) | (pl.col(lane) == name)
-    for colour, where in held.items():
-        found = runs(pieces, where, start_m=pl.first("start_m"), end_m=pl.last("end_m"))
-        if len(found):
-            yield colour, found.select("start_m", "end_m").to_numpy()
+    if lane == "warning":
+        held = [(colour, pl.col(flag) == 1) for flag, colour in WARNING_COLOURS.items()]
+        held.insert(0, (UNTOLD, pl.col("weak_ground").is_null()))
+    else:
+        colours = rock_colours(contents) if lane == "lithology" else colours_of(contents)
+        held = [(colour, pl.col(lane) == name) for name, colour in colours.items()]
+        held.insert(0, (UNTOLD, ~pl.col(lane).is_in([*colours])))
+    edges_m = np.append(pieces["start_m"], pieces["end_m"][-1])
+    for colour, where in held:
+        flags = pieces.select(where.fill_null(False)).to_series().to_numpy()
+        if flags.any():
+            yield colour, edges_m[np.diff(flags, prepend=False, append=False)].reshape(-1, 2)
 
 
 def _fill(axes: Axes, along: Floats, across: tuple[float, float], colour: str, down: bool) -> None:
@@ -109,10 +117,10 @@ def overview(contents: Contents, words: Words) -> Markup:
     figure = Figure((PAGE_WIDTH_IN, height_in))
     left, width = 0.095, 0.76 if len(days) else 0.87
     top = figure.add_axes((left, 1 - (0.22 + lanes_in) / height_in, width, lanes_in / height_in))
-    ends_m, colours = (pieces["start_m"][0], pieces["end_m"][-1]), colours_of(contents)
+    ends_m = pieces["start_m"][0], pieces["end_m"][-1]
     for place, lane in enumerate(lanes):
         _fill(top, np.array([ends_m]), (place + 0.1, place + 0.9), "#f3f5f7", down=False)
-        for colour, along in _blocks(pieces, lane, colours):
+        for colour, along in _blocks(contents, pieces, lane):
             _fill(top, along, (place + 0.1, place + 0.9), colour, down=False)
     ticks_m, labels = _chainage_ticks(contents, pieces, 8)
     top.set_xticks(ticks_m, labels)
@@ -129,16 +137,20 @@ def overview(contents: Contents, words: Words) -> Markup:
             axes.set_ylim(edges.max() + 1e-4, edges.min())
         diagram.vlines(ticks_m, *diagram.get_ylim(), color=_GRID, linewidth=0.5)
         _draw_track(diagram, contents)
-        bars.stairs(
-            days["bored_m"],
-            [*edges[:, 0], edges.max()],
-            orientation="horizontal",
-            fill=True,
-            color=LINE,
-        )
-        bars.locator_params("x", nbins=2)
+        _draw_days(bars, edges, days["bored_m"].to_numpy())
         bars.set_title(words("text.metres_a_day"), weight="normal", size=8)
     return inline_svg(figure, words("text.diagram"))
+
+
+def _draw_days(axes: Axes, edges: Floats, bored_m: Floats) -> None:
+    if len(bored_m) > _MOST_LABELLED_DAYS:
+        steps = [*edges[:, 0], edges.max()]
+        axes.stairs(bored_m, steps, orientation="horizontal", fill=True, color=LINE)
+        axes.locator_params("x", nbins=2)
+    else:
+        bars = axes.barh(edges.mean(axis=1), bored_m, 0.85 * np.diff(edges)[:, 0], color=BAND)
+        axes.bar_label(bars, fmt="%.1f", padding=2, size=7.5)
+        axes.set(xticks=[], xlim=(0, 1.7 * bored_m.max() or 1), frame_on=False)
 
 
 def _draw_track(axes: Axes, contents: Contents) -> None:
@@ -196,7 +208,7 @@ def _strip_log(
     contents: Contents, pieces: pl.DataFrame, scales: dict[str, tuple[float, float]], words: Words
 ) -> Markup:
     """One pair of axes holds every column, and its x is in inches."""
-    figure, left_in = Figure((PAGE_WIDTH_IN, 9.55)), 0.62
+    figure, left_in = Figure((PAGE_WIDTH_IN, 9.3)), 0.62
     axes = figure.add_axes((left_in / PAGE_WIDTH_IN, 0.005, 1 - left_in / PAGE_WIDTH_IN, 0.935))
     start_m, end_m = pieces["start_m"][0], pieces["end_m"][-1]
     right_in, ticks = PAGE_WIDTH_IN - 0.02, _chainage_ticks(contents, pieces, 14)
@@ -207,16 +219,15 @@ def _strip_log(
     def head(at_in: float, rise: float, text: str, **look: object) -> None:
         axes.text(at_in, 1 + rise, text, transform=axes.get_xaxis_transform(), size=7, **look)  # type: ignore[arg-type]
 
-    at_in, colours = left_in, colours_of(contents)
-    for lane in _lanes(contents):
-        for colour, along in _blocks(pieces, lane, colours):
+    at_in = left_in
+    for lane in ["lithology"] * bool(len(contents.tables["lithology"])) + _lanes(contents):
+        for colour, along in _blocks(contents, pieces, lane):
             _fill(axes, along, (at_in + 0.02, at_in + 0.22), colour, down=True)
         head(at_in + 0.15, 0.005, words.name(lane), rotation=90, rotation_mode="anchor")
         at_in += 0.24
     lines_in = [left_in, at_in]
-    remarks = _remarks(contents, pieces, words)
-    has_remarks = len(contents.tables["lithology"]) or len(contents.tables["notes"])
-    width_in = (right_in - at_in - 1.15 * bool(has_remarks)) / max(len(scales), 1)
+    notes = contents.tables["notes"].filter(pl.col("note") != "mapping").drop_nulls("bored_m")
+    width_in = (right_in - at_in - 1.0 * bool(len(notes))) / max(len(scales), 1)
     for name, (low, high) in scales.items():
         _draw_values(
             axes, contents, pieces, name, (low, high), (at_in + 0.03, at_in + width_in - 0.03)
@@ -235,14 +246,16 @@ def _strip_log(
         lines_in.append(at_in := at_in + width_in)
     axes.vlines([*lines_in, right_in], start_m, end_m, color=MUTED, linewidth=0.5)
     axes.hlines([start_m, end_m], left_in, right_in, color=MUTED, linewidth=0.8)
-    if has_remarks:
-        head(at_in + 0.05, 0.005, words("comma").join(map(words.name, ("lithology", "notes"))))
+    if len(notes):
+        head(at_in + 0.05, 0.005, words.name("notes"))
+        notes = notes.filter(pl.col("bored_m").is_between(start_m, end_m)).sort("bored_m")
+        axes.hlines(notes["bored_m"], at_in, at_in + 0.08, color=SAMPLE, linewidth=0.6)
         line_m, free_m = (end_m - start_m) / 75, start_m
-        for place_m, text, colour in remarks:
-            axes.plot([at_in, at_in + 0.08], [place_m, place_m], color=colour, linewidth=0.6)
-            if free_m - line_m <= place_m and max(place_m, free_m) + line_m <= end_m:
-                free_m = max(place_m, free_m) + line_m
-                axes.text(at_in + 0.1, free_m - line_m / 5, _cut(text, 22), size=6.5, color=colour)
+        for place_m, kind, text in notes.select("bored_m", "note", "text").iter_rows():
+            if free_m - line_m <= place_m and free_m + line_m <= end_m:  # else only its tick
+                free_m = min(max(place_m, free_m) + line_m, end_m)
+                told = _cut(text if kind == "remark" else words.decoded("note", kind), 19)
+                axes.text(at_in + 0.1, free_m - line_m / 5, told, size=6.5, color=SAMPLE)
     return inline_svg(figure, words("heading.strip"))
 
 
@@ -279,19 +292,6 @@ def _draw_values(
         axes.plot(across_in, some["bored_m"], "o", color=SAMPLE, mfc=face, markersize=3, mew=0.6)
 
 
-def _remarks(
-    contents: Contents, pieces: pl.DataFrame, words: Words
-) -> list[tuple[float, str, str]]:
-    """Where each rock type begins and each note was made, with its text and colour."""
-    rocks = runs(pieces, pl.col("lithology").is_not_null(), ["lithology"], at_m=pl.first("start_m"))
-    found = [(at_m, name, INK) for at_m, name in rocks.select("at_m", "lithology").iter_rows()]
-    notes = contents.tables["notes"].filter(pl.col("note") != "mapping").drop_nulls("bored_m")
-    for at_m, kind, text in notes.select("bored_m", "note", "text").iter_rows():
-        if pieces["start_m"][0] <= at_m <= pieces["end_m"][-1]:
-            found.append((at_m, text if kind == "remark" else words.decoded("note", kind), SAMPLE))
-    return sorted(found)
-
-
 def _cut(text: str, width: int) -> str:
     """To one line. A Chinese character is two letters wide."""
     text = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * width]).split())
@@ -304,11 +304,12 @@ def _wrapped(text: str, width: int) -> str:
 
 
 def stroke_chart(contents: Contents, words: Words) -> Markup:
-    """Each stroke's torque ratio, against the machine's band."""
-    strokes = contents.tables["strokes"].drop_nulls("torque_ratio")
+    """Each stroke's torque ratio against the machine's band, or its speed where it has none."""
+    name = "torque_ratio" if contents.tables["strokes"]["torque_ratio"].count() else "speed_mm_min"
+    strokes = contents.tables["strokes"].drop_nulls(name)
     figure = Figure((PAGE_WIDTH_IN, 1.9))
     axes = figure.add_axes((0.075, 0.21, 0.91, 0.76))
-    if band := contents.figures["regular_torque_ratio"]:
+    if name == "torque_ratio" and (band := contents.figures["regular_torque_ratio"]):
         axes.axhspan(*band, color=BAND, linewidth=0)
     for exceptional, marker, colour in ((False, "o", INK), (True, "x", SAMPLE)):
         some = strokes.filter(pl.col("regular").eq_missing(0) == exceptional)
@@ -316,13 +317,13 @@ def stroke_chart(contents: Contents, words: Words) -> Markup:
         size = (3 if len(strokes) < 300 else 1.2) + exceptional
         axes.plot(
             some["stroke"],
-            some["torque_ratio"],
+            some[name],
             marker,
             color=colour,
             ms=size,
             mew=0.6 * exceptional,
         )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel=words.name("stroke"), ylabel=words.name("torque_ratio"))
+    axes.set(xlabel=words.name("stroke"), ylabel=words.heading(name))
     axes.set_ylim(bottom=0)
-    return inline_svg(figure, words.name("torque_ratio"))
+    return inline_svg(figure, words.name(name))

@@ -13,6 +13,7 @@ CLASS_SOURCES = ("mapped", "baseline", "estimated")
 WARNINGS = ("weak_ground", "high_friction")
 _LOADS = ("thrust_kn", "torque_knm", "penetration_mm_rev")
 _BLOCK_M, _SUGGESTIONS, _APART_M = 5.0, 5, 20.0
+_LEAST_ROWS = 3  # one stroke's loads can be odd for reasons other than the rock
 _LEAST_SPREAD = 0.05  # of a logarithm: a load that the drivers held steady tells little
 _ALIKE = 0.25  # spreads; ground that is nearer than this to a sample is not worth another
 
@@ -66,8 +67,13 @@ def worse_stretches(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
 
 
 def unmapped_stretches(pieces: pl.DataFrame) -> pl.DataFrame:
-    warned_m = length_m(pl.any_horizontal(pl.col(*WARNINGS) == 1))
-    return runs(pieces, ~_MAPPED, warned_m=warned_m)
+    return runs(pieces, ~_MAPPED, warned_m=_warned_m(*WARNINGS))
+
+
+def _warned_m(*flags: str) -> pl.Expr:
+    """Null where none of the ground could be judged."""
+    warned = pl.any_horizontal(pl.col(*flags) == 1)
+    return pl.when(warned.count() > 0).then(length_m(warned))
 
 
 def warned_zones(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
@@ -95,7 +101,7 @@ def warned_zones(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
 def weak_stretches(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
     """Each stretch that was mapped weak, so that the warnings' misses are seen too."""
     weak = pl.col("mapped").is_in(rock.weak_classes)
-    return runs(pieces, weak, warned_m=length_m(pl.col("weak_ground") == 1))
+    return runs(pieces, weak, warned_m=_warned_m("weak_ground"))
 
 
 def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, sampled: Sequence[int]) -> pl.DataFrame:
@@ -113,8 +119,10 @@ def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, sampled: Sequence[in
             pl.sum("length_m"),
             pl.col("mapped").drop_nulls().first(),
             pl.median(*_LOADS),
+            rows=pl.n_unique("row"),
         )
-        .filter(pl.col("length_m") >= pl.col("length_m").max() / 2)
+        .filter(pl.col("rows") >= pl.median("rows").clip(None, _LEAST_ROWS))
+        .drop("rows")
     )
     spread = np.ones(len(_LOADS))
     if len(blocks):
