@@ -115,14 +115,14 @@ def write_rock(drive, folder, turns):
 
 
 def timed(command):
-    """Seconds by the clock and of CPU, and the peak memory in MB."""
+    """Seconds by the clock and of CPU."""
     began_s = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     told = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(told.decode())
-    return time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime
 
 
 @click.command(context_settings={"show_default": True})
@@ -144,9 +144,9 @@ def main(length_m, runs, work):
             command += ["--site", work / "site", "--baseline", folder / "baseline.csv"]
             command += ["--rock", folder / "mapping.csv", "--rock", folder / "cores.csv"]
             results = [timed([*command, "--out", folder / "report"]) for _ in range(runs)]
-            wall_s, cpu_s, peak_mb = map(statistics.median, zip(*results, strict=True))
+            wall_s, cpu_s = map(statistics.median, zip(*results, strict=True))
             bored_m = msgspec.json.decode((folder / "report/ground.json").read_bytes())["bored_m"]
-            print(f"  {bored_m:7,.0f} m: {wall_s:5.1f} s, {cpu_s:5.1f} s of CPU, {peak_mb:4.0f} MB")
+            print(f"  {bored_m:7,.0f} m: {wall_s:5.1f} s, {cpu_s:5.1f} s of CPU")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ COOL_COLOURS = (
     "#a0a6ad", "#3f74f0", "#b9a8f0", "#a81f78", "#000000",
 )  # fmt: skip
 
+_SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tbm-edge",  # the same results give the same file
@@ -80,7 +81,8 @@ def inline_svg(figure: Figure, description: str) -> Markup:
     _, _, drawing = text.getvalue().partition("<svg")
     # Groups are numbered anew in each figure, and ids in one page must not repeat.
     drawing = re.sub(r'<g id="[\w.]+"', "<g", drawing.partition(">")[2])
-    drawing = re.sub(r"(\.\d\d)\d+(?=[^<>]*>)", r"\1", drawing)  # in tags only: a third of the size
+    # Two decimals, in tags only, save a third of the size.
+    drawing = re.sub(r"<[^<>]*>", lambda tag: _SPARE_DIGITS.sub("", tag[0]), drawing)
     width, height = 72 * figure.get_size_inches()
     opening = Markup('<svg viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">')
     return opening.format(width, height, description) + Markup(drawing)
