@@ -1,7 +1,9 @@
 """The geologist's report on the ground and the progress."""
 
+import gc
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
@@ -37,6 +39,19 @@ SHIFT_LENGTHS_H = (6, 8, 12, 24)
 When = str | date | None
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A drive's records hold no cycles, and searching them for some costs an eighth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def report(
     data: Paths,
     *,

@@ -256,7 +256,7 @@ def _strip_log(
                 free_m = min(max(place_m, free_m) + line_m, end_m)
                 told = _cut(text if kind == "remark" else words.decoded("note", kind), 19)
                 axes.text(at_in + 0.1, free_m - line_m / 5, told, size=6.5, color=SAMPLE)
-    return inline_svg(figure, words("heading.strip"))
+    return inline_svg(figure, words("table.strip"))
 
 
 def _draw_values(

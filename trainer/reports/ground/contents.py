@@ -10,26 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from msgspec import to_builtins
-from msgspec.structs import replace
 
 from edge_runtime.boring.progress import UNRECORDED
-from edge_runtime.boring.records import CORE, INDICES, Metre
-from edge_runtime.boring.strokes import strokes
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import quoted
-from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Withheld
+from edge_runtime.models.estimate import Estimate, Withheld
 from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
-from edge_runtime.store.metre_table import COLUMNS, target_columns, targets_of
 from trainer.logs.drive import Drive
-from trainer.reports.ground import geology
-from trainer.reports.ground.pieces import Tunnel, length_m, metre_frame, painted, runs
+from trainer.reports.ground import frames, geology
+from trainer.reports.ground.pieces import Tunnel, length_m, painted, runs
 from trainer.reports.ground.progress import Period, local_time
 from trainer.reports.ground.scorecard import class_scores, number_scores
 from trainer.rock.labels import CLASS_TARGET, RockLog
 
-_MEASURED = ("from_m", "to_m", *CORE, *INDICES, *geology.WARNINGS, "fault")
-_DECIMALS, _ROUNDING_M = 4, 1e-4
+_DECIMALS = 4
 
 
 class Estimates(NamedTuple):
@@ -69,9 +64,7 @@ class Contents:
 
     def as_json(self) -> dict[str, Any]:
         times = pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
-        tables = {
-            n: t.with_columns(times).to_dicts() for n, t in self.tables.items() if n != "metres"
-        }
+        tables = {name: one.with_columns(times).to_dicts() for name, one in self.tables.items()}
         whole: dict[str, Any] = to_builtins(self.figures) | tables
         return whole
 
@@ -99,23 +92,21 @@ def gather(
         "lithology": tunnel.labelled(rock.lithology, [label.shown for label in rock.lithology]),
     }
     middles_m = np.array([s.bored_m - s.covered_m / 2 for s in tunnel.stretches])
-    known = list(painted(lanes, middles_m))
-    metres = _metres(drive, estimates).with_columns(known)
-    values = metres.drop("from_m", "to_m", "bored_m", "end_time", *lanes)
-    pieces = tunnel.pieces(period.start_m, period.end_m, lanes).join(
-        values, "row", "left", maintain_order="left"
-    )
-    within = pl.col("bored_m").is_between(period.start_m + _ROUNDING_M, period.end_m + _ROUNDING_M)
-    if not drive.slices:  # a row that gained no ground still has its time
-        within = pl.col("end_time").is_between(asked.from_s, asked.to_s, "left").fill_null(within)
-        within = pl.lit(True) if asked[:2] == (-math.inf, math.inf) else within
-    own = metres.filter(within)
-    samples = _samples(rock, tunnel)
-    card = _metres(drive, scored).with_columns(known) if scored is not estimates else metres
-    unseen = site.machine.forward * (pl.col("from_m") - (scored.trained_to_m or 0)) > 0
-    card = card.with_columns(tested=within if scored.trained_to_m is None else within & unseen)
+    metres = frames.measured(drive)
+    values = metres.drop("from_m", "bored_m", "end_time").hstack(frames.estimated(estimates.values))
+    pieces = tunnel.pieces(period.start_m, period.end_m, lanes)
+    pieces = pieces.join(values, "row", "left", maintain_order="left")
+    samples = frames.sample_table(rock, tunnel)
+
+    tested = period.holds()
+    if scored.trained_to_m is not None:
+        tested &= site.machine.forward * (pl.col("from_m") - scored.trained_to_m) >= 0
+    card = metres.hstack(frames.estimated(scored.values))
+    card = card.with_columns(*painted(lanes, middles_m), tested=tested)
 
     classes = geology.by_class(pieces, site.rock)
+    sampled_here = pl.col("bored_m").is_between(period.start_m, period.end_m)
+    noted_then = pl.col("time").fill_null(0).is_between(asked.from_s, asked.to_s, "left")
     tables = {
         "days": period.shifts(24, 0),
         "shifts": period.shifts(asked.shift_hours, asked.shift_start_hour),
@@ -131,14 +122,13 @@ def gather(
         "class_scores": class_scores(card, drive.metres, mapping, site),
         "number_scores": number_scores(card, drive.metres, samples, site),
         "sample_next": geology.sample_next(pieces, metres, samples["row"].drop_nulls().to_list()),
-        "samples": samples.filter(pl.col("bored_m").is_between(period.start_m, period.end_m)).drop(
-            "row"
-        ),
-        "notes": _notes(drive, zone, asked),
-        "strokes": _strokes(drive, site, own).with_columns(
-            local_time("start_time", zone), local_time("end_time", zone)
-        ),
-        "metres": own.drop("row").with_columns(local_time("end_time", zone)),
+        "samples": samples.filter(sampled_here).drop("row"),
+        "notes": frames.note_table(drive).filter(noted_then).with_columns(local_time("time", zone)),
+        "strip": geology.strip_table(pieces),
+        "strokes": frames.stroke_table(drive, site)
+        .filter(period.holds())
+        .with_columns(local_time("start_time", zone), local_time("end_time", zone))
+        .drop("bored_m"),
     }
 
     def sum_m(where: pl.Expr) -> float:
@@ -201,106 +191,9 @@ def _check_order(site: Site, names: Sequence[str]) -> None:
         )
 
 
-def _metres(drive: Drive, estimates: Estimates) -> pl.DataFrame:
-    """Warnings are those that the cab gave. As there, unfamiliar ground shows no estimate."""
-
-    def as_warned(metre: Metre) -> Metre:
-        if (shown := drive.shown.get(metre.stretch.metre)) is None:
-            return metre
-        return replace(
-            metre, weak_ground=shown.metre.weak_ground, high_friction=shown.metre.high_friction
-        )
-
-    shown = [one if one and one.familiar is not False else None for one in estimates.values]
-    columns = _columns("bored_m", "end_time", *_MEASURED, "rock_class", WEAK_CHANCE)
-    given = {name for one in shown if one for name in one.numbers}
-    columns += target_columns(name for name in targets_of(shown) if name in given)
-    frame = metre_frame(columns, list(map(as_warned, drive.metres)), shown)
-    return frame.rename({"rock_class": "estimated"}).with_row_index("row").cast({"row": pl.Int64})
-
-
 def _why_no_class(estimates: Estimates) -> Withheld | None:
     reasons = Counter(one.withheld.get(CLASS_TARGET) for one in estimates.values if one)
     return max(reasons, key=reasons.__getitem__, default=None)
-
-
-def _columns(*names: str) -> list[Any]:
-    return [next(column for column in COLUMNS if column.name == name) for name in names]
-
-
-def _strokes(drive: Drive, site: Site, own: pl.DataFrame) -> pl.DataFrame:
-    """Those that ended in the metres `own`."""
-    cut = strokes(replace(site, channels=drive.channels), drive.metres, drive.slices)
-    parts = [stroke.metre for stroke in cut]
-    frame = metre_frame(_columns("start_time", "end_time", *_MEASURED), parts, [None] * len(cut))
-    return (
-        frame.insert_column(0, pl.Series("stroke", [stroke.number for stroke in cut], pl.Int64))
-        .insert_column(
-            5, pl.Series("length_m", [p.stretch.length_m or None for p in parts], pl.Float64)
-        )
-        .with_columns(regular=pl.Series([stroke.regular for stroke in cut], dtype=pl.Int64))
-        .filter(
-            np.isin(
-                [p.stretch.metre for p in parts],
-                [drive.metres[n].stretch.metre for n in own["row"]],
-            )
-        )
-    )
-
-
-def _samples(rock: RockLog, tunnel: Tunnel) -> pl.DataFrame:
-    """Each measured or converted number, at the latest pass over its middle."""
-    found = [(name, x) for name, some in rock.labels.items() if name != CLASS_TARGET for x in some]
-    at_m = np.array([label.chainage_m for _, label in found])
-    bored_m = np.full(len(found), np.nan)
-    which, starts_m, _ = tunnel.placed(at_m, at_m)
-    bored_m[which] = starts_m
-    rows = tunnel.row_at(bored_m)
-    table = []
-    for (name, label), place_m, row in zip(found, bored_m.tolist(), rows.tolist(), strict=True):
-        if label.row is not None:
-            row, place_m = label.row, tunnel.stretches[label.row].bored_m
-        kind = label.source or ("range" if label.between else "measured")
-        if place_m == place_m:
-            table.append(
-                (label.chainage_m, place_m, name, label.value, kind, None if row < 0 else row)
-            )
-    schema = {
-        "chainage_m": float,
-        "bored_m": float,
-        "target": str,
-        "value": float,
-        "kind": str,
-        "row": int,
-    }
-    return pl.DataFrame(table, schema, orient="row").sort("bored_m", maintain_order=True)
-
-
-def _notes(drive: Drive, zone: str, asked: Asked) -> pl.DataFrame:
-    rows = [
-        (
-            note.time_s,
-            note.from_m,
-            note.to_m,
-            note.from_bored_m,
-            note.kind,
-            note.rock_class,
-            note.text,
-        )
-        for note in drive.notes
-        if asked.from_s <= (note.time_s or 0) < asked.to_s
-    ]
-    schema = {
-        "time": float,
-        "from_m": float,
-        "to_m": float,
-        "bored_m": float,
-        "note": str,
-        "mapped": str,
-        "text": str,
-    }
-    frame = pl.DataFrame(rows, schema, orient="row").sort("time", maintain_order=True)
-    return frame.with_columns(local_time("time", zone))
 
 
 def _plain(value: Any) -> Any:

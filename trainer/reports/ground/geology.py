@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from edge_runtime.boring.records import INDICES
 from edge_runtime.common.arrays import Floats
+from edge_runtime.models.estimate import WEAK_CHANCE
 from edge_runtime.site.rock import Rock
 from trainer.reports.ground.pieces import length_m, runs
 
@@ -64,6 +66,16 @@ def against_tender(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
 def worse_stretches(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
     hours = pl.when(pl.sum("hours") > 0).then(pl.sum("hours"))
     return runs(pieces, steps_poorer(rock) > 0, ["baseline", "mapped"], hours=hours, **_RATES)
+
+
+def strip_table(pieces: pl.DataFrame) -> pl.DataFrame:
+    """A row wherever a lane of the strip log changes, with the means of its curves."""
+    lanes = ["lithology", "baseline", "mapped", "estimated", *WARNINGS]
+    means = {
+        name: (pl.col(name) * pl.col("length_m")).sum() / length_m(pl.col(name).is_not_null())
+        for name in (*INDICES, *pieces.columns[pieces.columns.index(WEAK_CHANCE) :])
+    }
+    return runs(pieces, pl.col("length_m") > 0, lanes, **_RATES, **means)
 
 
 def unmapped_stretches(pieces: pl.DataFrame) -> pl.DataFrame:

@@ -4,19 +4,16 @@ Every length in the report is a sum over these pieces, so no two tables can disa
 placed by distance bored, since a survey correction repeats or skips chainages.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from edge_runtime.boring.progress import LATE_METRES
-from edge_runtime.boring.records import Metre, Stretch
+from edge_runtime.boring.records import Stretch
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.intervals import without_overlaps
-from edge_runtime.models.estimate import Estimate
-from edge_runtime.store.metre_table import MetreColumn
 from trainer.logs.drive import Drive
 from trainer.rock.labels import Label
 
@@ -27,26 +24,6 @@ _SLIVER_M = 1e-4
 
 Interval = tuple[float, float, str]
 Lanes = Mapping[str, Sequence[Interval]]  # by distance bored, in order and with no overlaps
-_TYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, str: pl.String}
-
-
-def metre_frame(
-    columns: Iterable[MetreColumn], metres: Sequence[Metre], estimates: Sequence[Estimate | None]
-) -> pl.DataFrame:
-    """Times are left as seconds."""
-    return pl.DataFrame(
-        pl.Series(
-            column.name,
-            list(
-                map(column.value, metres)
-                if column.kind is datetime
-                else map(column.of, metres, estimates)
-            ),
-            _TYPES.get(column.kind, pl.Float64),
-            strict=False,
-        )
-        for column in columns
-    ).fill_nan(None)
 
 
 class Tunnel:

@@ -107,6 +107,13 @@ class Period:
         at_m = self._progress.between(-math.inf, at_s).to_bored_m
         return at_m if at_m == at_m else float(self._tunnel.edges_m[0])
 
+    def holds(self) -> pl.Expr:
+        """Whether a metre or stroke ended in it. A window row may gain no ground, or lack a time."""
+        if self._asked_s == (-math.inf, math.inf):
+            return pl.lit(True)
+        by_place = pl.col("bored_m").is_between(self.start_m, self.end_m, "right")
+        return pl.col("end_time").is_between(*self._asked_s, "left").fill_null(by_place)
+
     def hours_by_phase(self) -> dict[str, float]:
         """Empty where the logs have no time. Window rows have no phases."""
         names = [*map(str, Phase), UNRECORDED] if self._drive.phases else list(self._seconds)

@@ -1,5 +1,6 @@
 """The report as a workbook: a sheet for each table, with real numbers and dates."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -56,10 +57,7 @@ def write_workbook(path: Path, contents: Contents, words: Words) -> None:
                 width = _WIDTHS.get(column.name, 17)
                 sheet.set_column(place, place, width, look(column.name))
                 heading = words.heading(column.name)
-                if (
-                    name == "metres"
-                    and column.name.removesuffix("_low").removesuffix("_high") in contents.targets
-                ):
+                if re.sub("_(low|high)$", "", column.name) in contents.targets:
                     heading = words("column.estimate_of", name=heading)
                 sheet.write_string(0, place, heading, bold)
                 columns.append(_cells(column, words))
