@@ -51,7 +51,9 @@ def estimated(estimates: Sequence[Estimate | None]) -> pl.DataFrame:
 
 
 def stroke_table(drive: Drive, site: Site) -> pl.DataFrame:
-    cut = strokes(replace(site, channels=drive.channels), drive.metres, drive.slices)
+    cut = strokes(
+        replace(site, channels=drive.channels), drive.metres, drive.slices, warnings=False
+    )
     parts = [stroke.metre for stroke in cut]
     lengths_m = [part.stretch.length_m or None for part in parts]
     return pl.DataFrame(

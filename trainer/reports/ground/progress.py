@@ -108,7 +108,7 @@ class Period:
         return at_m if at_m == at_m else float(self._tunnel.edges_m[0])
 
     def holds(self) -> pl.Expr:
-        """Whether a metre or stroke ended in it. A window row may gain no ground, or lack a time."""
+        """Whether a metre or stroke ended in it. A window row may lack a time."""
         if self._asked_s == (-math.inf, math.inf):
             return pl.lit(True)
         by_place = pl.col("bored_m").is_between(self.start_m, self.end_m, "right")
