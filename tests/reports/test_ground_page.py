@@ -64,7 +64,9 @@ def test_a_period_with_no_boring_and_a_log_with_no_time_print(tmp_path, page):
     report(log, site=tmp_path, from_="2025-03-18", to="2025-03-18", out=tmp_path / "idle")
     assert "Nothing was bored in this period" in fits(page, tmp_path / "idle")
     report(row_drive(tmp_path, timed=False), site=tmp_path, out=tmp_path / "untimed")
-    assert "The logs have no dates" in fits(page, tmp_path / "untimed")
+    text = fits(page, tmp_path / "untimed")
+    assert "The logs have no dates" in text
+    assert "No class\t200.0" in text
 
 
 def test_typed_text_stays_text_and_figures_are_numbers(tmp_path, page):

@@ -112,8 +112,8 @@ def _chainage_ticks(
 def overview(contents: Contents, words: Words) -> Markup:
     """The ground along the drive and, under it, when each part was bored."""
     pieces, days, lanes = contents.pieces, contents.tables["days"], _lanes(contents)
-    lanes_in, diagram_in = 0.17 * len(lanes), 2.35 if len(days) else 0
-    height_in = 0.24 + lanes_in + diagram_in + 0.1 * bool(diagram_in)
+    lanes_in, diagram_in = 0.17 * len(lanes), 2.35
+    height_in = 0.24 + lanes_in + diagram_in + 0.1
     figure = Figure((PAGE_WIDTH_IN, height_in))
     left, width = 0.095, 0.76 if len(days) else 0.87
     top = figure.add_axes((left, 1 - (0.22 + lanes_in) / height_in, width, lanes_in / height_in))
@@ -128,9 +128,13 @@ def overview(contents: Contents, words: Words) -> Markup:
     top.set(xlim=ends_m, ylim=(len(lanes), 0), frame_on=False)
     top.xaxis.tick_top()
     top.tick_params(left=False)
-    if len(days):
-        bottom, height = 0.2 / height_in, (diagram_in - 0.14) / height_in
-        diagram = figure.add_axes((left, bottom, width, height), xlim=ends_m, xticks=[])
+    bottom, height = 0.2 / height_in, (diagram_in - 0.14) / height_in
+    diagram = figure.add_axes((left, bottom, width, height), xlim=ends_m, xticks=[])
+    if not len(days):
+        along_m, values, *_ = _steps(contents, pieces, "tpi")
+        diagram.plot(along_m, values, color=INK, linewidth=0.6)
+        diagram.set(ylabel=words.heading("tpi"), ylim=_scale(contents, "tpi"))
+    else:
         bars = figure.add_axes((left + width + 0.02, bottom, 0.11, height), yticks=[])
         edges = np.column_stack([days[n].dt.epoch("s") for n in ("start_time", "end_time")]) / DAY_S
         for axes in (diagram, bars):
@@ -259,6 +263,18 @@ def _strip_log(
     return inline_svg(figure, words("table.strip"))
 
 
+def _steps(contents: Contents, pieces: pl.DataFrame, name: str) -> Floats:
+    """A curve in as many steps as a page can show: their ends, medians, least and greatest."""
+    low, high = (f"{name}_low", f"{name}_high") if name in contents.targets else (name, name)
+    step_m = pieces["length_m"].to_numpy().sum() / _STEPS_A_PAGE
+    step = ((pl.col("start_m") + pl.col("end_m")) / 2 // step_m).alias("step")
+    steps = pieces.group_by(step, maintain_order=True).agg(
+        pl.first("start_m"), pl.last("end_m"), pl.median(name), low=pl.min(low), high=pl.max(high)
+    )
+    curves = steps.select(name, "low", "high").to_numpy().repeat(2, axis=0).T
+    return np.vstack([steps.select("start_m", "end_m").to_numpy().ravel(), curves])
+
+
 def _draw_values(
     axes: Axes,
     contents: Contents,
@@ -269,17 +285,8 @@ def _draw_values(
 ) -> None:
     start_m, end_m = pieces["start_m"][0], pieces["end_m"][-1]
     if name in pieces.columns:
-        low, high = (f"{name}_low", f"{name}_high") if name in contents.targets else (name, name)
-        step = (pl.col("start_m") + pl.col("end_m")) / 2 // ((end_m - start_m) / _STEPS_A_PAGE)
-        steps = pieces.group_by(step, maintain_order=True).agg(
-            first_m=pl.first("start_m"), last_m=pl.last("end_m"),
-            value=pl.median(name), low=pl.min(low), high=pl.max(high),
-        )  # fmt: skip
-        along_m = steps.select("first_m", "last_m").to_numpy().ravel()
-        values, lows, highs = (
-            np.interp(steps[n].to_numpy(), scale, place_in).repeat(2)
-            for n in ("value", "low", "high")
-        )
+        along_m, *curves = _steps(contents, pieces, name)
+        values, lows, highs = np.interp(curves, scale, place_in)
         estimated = name in (*contents.targets, WEAK_CHANCE)
         axes.fill_betweenx(along_m, lows, highs, color=BAND if estimated else _GRID, linewidth=0)
         axes.plot(values, along_m, color=LINE if estimated else INK, linewidth=0.6)

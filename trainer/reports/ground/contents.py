@@ -12,6 +12,7 @@ import polars as pl
 from msgspec import to_builtins
 
 from edge_runtime.boring.progress import UNRECORDED
+from edge_runtime.boring.windows import has_places
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import quoted
 from edge_runtime.models.estimate import Estimate, Withheld
@@ -93,7 +94,8 @@ def gather(
     }
     middles_m = np.array([s.bored_m - s.covered_m / 2 for s in tunnel.stretches])
     metres = frames.measured(drive)
-    values = metres.drop("from_m", "bored_m", "end_time").hstack(frames.estimated(estimates.values))
+    estimated = frames.estimated(estimates.values)
+    values = metres.drop("from_m", "bored_m", "end_time").hstack(estimated)
     pieces = tunnel.pieces(period.start_m, period.end_m, lanes)
     pieces = pieces.join(values, "row", "left", maintain_order="left")
     samples = frames.sample_table(rock, tunnel)
@@ -139,11 +141,13 @@ def gather(
     from_m, to_m = tunnel.ends(period.start_m, period.end_m)
     named = classes.drop_nulls("rock_class")
     at_points = [label for label in mapping if label.is_point and label.row is None]
+    has_estimates = any(pieces[name].count() for name in estimated.columns)
     figures = {
         "machine": site.machine.name,
         "time_zone": zone,
         "start_time": ends[0],
         "end_time": ends[1],
+        "has_chainage": has_places(site),
         "from_m": from_m,
         "to_m": to_m,
         "bored_m": bored_m,
@@ -163,7 +167,7 @@ def gather(
         "warned_m": {flag: sum_m(pl.col(flag) == 1) for flag in geology.WARNINGS},
         "fault_m": sum_m(pl.col("fault").is_not_null()),
         "regular_torque_ratio": site.machine.regular_torque_ratio,
-        "estimated_by": estimates.source,
+        "estimated_by": estimates.source if has_estimates else None,
         "class_withheld": None if pieces["estimated"].count() else _why_no_class(estimates),
         "scored": scored.source,
         "scored_after_m": scored.trained_to_m,

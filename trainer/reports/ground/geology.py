@@ -100,7 +100,8 @@ def warned_zones(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
         .otherwise(pl.lit("unmapped"))
     )
     mapped = pl.col("mapped").drop_nulls().unique(maintain_order=True).str.join(", ")
-    sums = {"mapped": mapped, "mapped_weak_m": weak_m, "verdict": verdict}
+    known = pl.when(_MAPPED.any())
+    sums = {"mapped": known.then(mapped), "mapped_weak_m": known.then(weak_m), "verdict": verdict}
     zones = (
         runs(pieces, pl.col(flag) == 1, (), start_m=pl.first("start_m"), **sums).select(
             pl.lit(flag).alias("warning"), pl.all()

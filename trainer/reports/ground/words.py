@@ -86,17 +86,16 @@ class Words:
 
     def estimates(self, figures: dict[str, Any]) -> str:
         """Whose they are, and why there is no estimated class if there is none."""
-        told = self(
-            f"source.{figures['estimated_by']}", models=", ".join(map(str, figures["models"]))
-        )
+        source, models = figures["estimated_by"], ", ".join(map(str, figures["models"]))
+        told = self(f"source.{source}", models=models) if source else ""
         if why := figures["class_withheld"]:
             reason = self._texts.get(f"withheld.{why['code']}", why["text"]).rstrip(".")
             told += " " + self("text.no_estimate", reason=reason)
-        return told
+        return told.strip()
 
     def remarks(self, figures: dict[str, Any]) -> list[str]:
         """What a reader should know of the files. The readers' own findings are in English."""
-        told = [self.estimates(figures)]
+        told = list(filter(None, [self.estimates(figures)]))
         for key in ("rock_files", "unused_columns"):
             told += [self(f"text.{key}", names=self("comma").join(figures[key]))] * bool(
                 figures[key]
