@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from edge_runtime.cab.shift import ShiftQuery, shift_report
 from edge_runtime.common.errors import UserError
 from edge_runtime.live.state import LiveState
-from edge_runtime.store import reading
+from edge_runtime.store.connection import connect
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
 from tests.reports.sites import logged_drive, rock_table, row_drive
@@ -68,6 +68,7 @@ def test_ground_between_rows_was_bored_but_has_no_estimate_and_no_day(tmp_path, 
     assert found["metres_by_class"]["mapped"]["III"] == near(60)
     assert sum(found["metres_by_class"]["estimated"].values()) <= 200 - 42
     assert sum(day["bored_m"] for day in found["days"]) == near(138)
+    assert [shift["bored_m"] for shift in found["shifts"][4:8]] == [16, None, None, 18]
     assert [gap["length_m"] for gap in found["unrecorded"]] == near([62])
     assert max(stop["hours"] for stop in found["stops"]) == 1
     assert found["hours_by_phase"] == {"unrecorded": 100}
@@ -96,6 +97,30 @@ def test_a_date_is_that_whole_day_on_the_sites_clock(tmp_path, day):
     assert (found["bored_m"], found["hours_by_phase"]) == (48, {"unrecorded": 24})
     assert [shift["bored_m"] for shift in found["shifts"]] == [12, 24, 12]
     assert [one["bored_m"] for one in found["days"]] == [48]
+
+
+def test_rows_with_bare_dates_give_days_but_no_shifts_or_stops(tmp_path):
+    log = row_drive(tmp_path, form="from-to")
+    pl.read_csv(log).with_columns(pl.col("time").str.head(10)).write_csv(log)
+    found = report(log, site=tmp_path)
+    assert [day["bored_m"] for day in found["days"]] == [48, 48, 48, 48, 8]
+    assert found["shifts"] == found["stops"] == []
+
+
+@pytest.mark.parametrize("typed_m", [5031, 5131])
+def test_a_mistyped_chainage_moves_no_ground(tmp_path, typed_m):
+    log = row_drive(tmp_path)
+    pl.read_csv(log).with_columns(pl.col("chainage").replace(5100, typed_m)).write_csv(log)
+    found = report(log, site=tmp_path, rock=rock_table(tmp_path / "map.csv", MAPPING))
+    assert found["metres_by_class"]["mapped"] == near({"II": 40, "III": 60, "IV": 30.5, "V": 19.5})
+    assert found["corrections"] == []
+
+
+def test_rings_keep_their_own_numbers(field_data):
+    found = report(field_data / "epb-rings/rings.csv", site=field_data / "epb-rings")
+    assert [found["strokes"][end]["stroke"] for end in (0, -1)] == [2, 461]
+    assert (found["bored_m"], found["unrecorded_m"]) == near((460 * 1.2, 7 * 1.2))
+    assert found["hours_by_phase"] == {}
 
 
 def test_dates_far_outside_mean_the_whole_drive(tmp_path):
@@ -198,6 +223,8 @@ def test_samples_with_a_stop_a_correction_and_an_outage(tmp_path, forward):
     (stop,) = found["stops"]
     assert (stop["hours"], stop["chainage_m"]) == near((1, 5000 + 2 * forward), 0.05)
     assert len(found["strokes"]) == 4
+    (jump,) = found["corrections"]
+    assert forward * (jump["to_m"] - jump["from_m"]) == near(-3, 0.05)
 
 
 def test_a_stick_agrees_with_the_shift_sheet_and_scores_what_the_cab_showed(tmp_path):
@@ -220,7 +247,7 @@ def test_a_stick_agrees_with_the_shift_sheet_and_scores_what_the_cab_showed(tmp_
     assert len(found["shifts"]) == 2
     for shift in found["shifts"]:
         asked = ShiftQuery(at_s=datetime.fromisoformat(shift["start_time"]).timestamp() + 1)
-        with reading.connect(state) as db:
+        with connect(state) as db:
             sheet = shift_report(db, site, live, asked)
         assert shift["bored_m"] == near(sheet.recorded_m, 0.011)
         assert shift["cutting_h"] == near(
@@ -251,4 +278,6 @@ def test_yinchuo_is_summed_as_its_rock_log_says(field_data, tmp_path):
     log = pl.read_csv(folder / "rock-log.csv").with_columns(ends)
     lengths = log.group_by("rock_class").agg((pl.col("from") - pl.col("to")).abs().sum())
     assert found["bored_m"] == near(66136.92 - 60000.56)
+    for shift in (one for one in found["shifts"] if one["bored_m"]):
+        assert shift["from_m"] - shift["to_m"] >= shift["bored_m"] - 0.01
     assert found["metres_by_class"]["mapped"] == near(dict(lengths.iter_rows()), 0.05)

@@ -35,6 +35,7 @@ from trainer.reports.drawing import (
 from trainer.reports.ground.contents import Contents
 from trainer.reports.ground.geology import classes_met
 from trainer.reports.ground.words import Words, chainage
+from trainer.reports.wording import fixed
 
 WARNING_COLOURS = {"high_friction": "#8a63b8", "weak_ground": INK}
 UNTOLD, _GRID, _NO_ORDER = "#c9ced4", "#d5dae0", "#a0a6ad"
@@ -141,19 +142,20 @@ def overview(contents: Contents, words: Words) -> Markup:
             axes.set_ylim(edges.max() + 1e-4, edges.min())
         diagram.vlines(ticks_m, *diagram.get_ylim(), color=_GRID, linewidth=0.5)
         _draw_track(diagram, contents)
-        _draw_days(bars, edges, days["bored_m"].to_numpy())
+        _draw_days(bars, edges, days["bored_m"])
         bars.set_title(words("text.metres_a_day"), weight="normal", size=8)
     return inline_svg(figure, words("text.diagram"))
 
 
-def _draw_days(axes: Axes, edges: Floats, bored_m: Floats) -> None:
+def _draw_days(axes: Axes, edges: Floats, lengths_m: pl.Series) -> None:
+    bored_m = lengths_m.fill_null(0).to_numpy()
     if len(bored_m) > _MOST_LABELLED_DAYS:
         steps = [*edges[:, 0], edges.max()]
         axes.stairs(bored_m, steps, orientation="horizontal", fill=True, color=LINE)
         axes.locator_params("x", nbins=2)
     else:
         bars = axes.barh(edges.mean(axis=1), bored_m, 0.85 * np.diff(edges)[:, 0], color=BAND)
-        axes.bar_label(bars, fmt="%.1f", padding=2, size=7.5)
+        axes.bar_label(bars, labels=[fixed(one, 1) for one in lengths_m], padding=2, size=7.5)
         axes.set(xticks=[], xlim=(0, 1.7 * bored_m.max() or 1), frame_on=False)
 
 
@@ -250,6 +252,8 @@ def _strip_log(
         lines_in.append(at_in := at_in + width_in)
     axes.vlines([*lines_in, right_in], start_m, end_m, color=MUTED, linewidth=0.5)
     axes.hlines([start_m, end_m], left_in, right_in, color=MUTED, linewidth=0.8)
+    jumps_m = pieces.filter(pl.col("section").diff() > 0)["start_m"]
+    axes.hlines(jumps_m, left_in, right_in, color=INK, linewidth=0.6, linestyle="--")
     if len(notes):
         head(at_in + 0.05, 0.005, words.name("notes"))
         notes = notes.filter(pl.col("bored_m").is_between(start_m, end_m)).sort("bored_m")
@@ -332,5 +336,5 @@ def stroke_chart(contents: Contents, words: Words) -> Markup:
         )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(xlabel=words.name("stroke"), ylabel=words.heading(name))
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     return inline_svg(figure, words.name(name))

@@ -1,7 +1,5 @@
 """The tables on the ground: classes, warned zones, the tender, and where to sample next."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
@@ -68,6 +66,12 @@ def worse_stretches(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
     return runs(pieces, steps_poorer(rock) > 0, ["baseline", "mapped"], hours=hours, **_RATES)
 
 
+def corrections(pieces: pl.DataFrame) -> pl.DataFrame:
+    """Where a survey or a new drive made the chainage jump."""
+    jumps = pieces.select("section", from_m=pl.col("to_m").shift(), to_m="from_m")
+    return jumps.filter(pl.col("section").diff() > 0).drop("section")
+
+
 def strip_table(pieces: pl.DataFrame) -> pl.DataFrame:
     """A row wherever a lane of the strip log changes, with the means of its curves."""
     lanes = ["lithology", "baseline", "mapped", "estimated", *WARNINGS]
@@ -117,15 +121,15 @@ def weak_stretches(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
     return runs(pieces, weak, warned_m=_warned_m("weak_ground"))
 
 
-def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, sampled: Sequence[int]) -> pl.DataFrame:
-    """The stretches whose loads are least like those of the metres `sampled`, and of each other.
+def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+    """The stretches whose loads are least like those at the samples, and of each other.
 
     Unlikeness is the distance between logarithms of the loads, in standard deviations of the drive.
     """
     cut = pl.all_horizontal(pl.col(*_LOADS) > 0)
     blocks = (
         pieces.filter(cut)
-        .group_by(pl.col("start_m") // _BLOCK_M, maintain_order=True)
+        .group_by("section", pl.col("start_m") // _BLOCK_M, maintain_order=True)
         .agg(
             pl.first("from_m"),
             pl.last("to_m"),
@@ -135,7 +139,7 @@ def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, sampled: Sequence[in
             rows=pl.n_unique("row"),
         )
         .filter(pl.col("rows") >= pl.median("rows").clip(None, _LEAST_ROWS))
-        .drop("rows")
+        .drop("rows", "section")
     )
     spread = np.ones(len(_LOADS))
     if len(blocks):
@@ -146,9 +150,10 @@ def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, sampled: Sequence[in
         return np.asarray(np.log(loads) / np.maximum(spread, _LEAST_SPREAD))
 
     points, away = places(blocks), np.full(len(blocks), np.inf)
-    for sample in places(metres[sorted({*sampled})]):
+    for sample in places(metres[samples["row"].drop_nulls().unique()]):
         away = np.minimum(away, np.linalg.norm(points - sample, axis=1))
     unlikeness, along_m = away.copy(), _BLOCK_M * blocks["start_m"].to_numpy()
+    away[np.isin(blocks["start_m"], samples["bored_m"] // _BLOCK_M)] = 0
     chosen: list[int] = []
     while len(chosen) < _SUGGESTIONS and away.max(initial=0) > _ALIKE:
         best = int(away.argmax())

@@ -36,6 +36,8 @@ class Tunnel:
         ends_m, covered_m, end_s = np.array([(p.bored_m, p.covered_m, p.end_s) for p in parts]).T
         offsets_m = np.array(_offsets_m(parts, forward))
         _leap_early(ends_m, offsets_m)
+        mistyped = np.flatnonzero(np.abs(offsets_m[:-2] - offsets_m[2:]) < _SLIVER_M)
+        offsets_m[mistyped + 1] = offsets_m[mistyped]
         ends_m = np.maximum.accumulate(ends_m)
         starts_m = np.append(ends_m[0] - covered_m[0], ends_m[:-1])
         rows = np.arange(len(parts))
@@ -62,8 +64,15 @@ class Tunnel:
         found: Ints = np.searchsorted(self.edges_m, bored_m, side="right") - 1
         return found.clip(0, len(self._rows) - 1)
 
-    def chainage_m(self, bored_m: Floats) -> Floats:
-        return self.forward * (bored_m + self._offsets_m[self._step(bored_m)])
+    def stop_at(self, time_s: float) -> None:
+        """Recording stopped then, though the slice that the face was in ended only afterwards."""
+        bored_m, times_s = self.track
+        later = int(np.searchsorted(times_s, time_s))
+        if (
+            later + 1 < len(times_s)
+            and self.row_at(bored_m[later : later + 2].mean(keepdims=True)) < 0
+        ):
+            times_s[later] = time_s
 
     def ends(self, start_m: float, end_m: float) -> list[float]:
         """The chainages of a stretch, where a correction may lie at either end."""
@@ -121,7 +130,10 @@ class Tunnel:
         return without_overlaps([*self.along(spread), *in_rows, *noted, *self.along(tabled)])
 
     def pieces(self, start_m: float, end_m: float, lanes: Lanes) -> pl.DataFrame:
-        """A column for each lane. `row` is the metre that describes a piece, if any does."""
+        """A column for each lane. `row` is the metre that describes a piece, if any does.
+
+        `section` goes up wherever the chainage jumps.
+        """
         cuts_m = [edge_m for lane in lanes.values() for one in lane for edge_m in one[:2]]
         own_m = self.edges_m[1:-1][(np.diff(self._rows) != 0) | (np.diff(self._offsets_m) != 0)]
         edges_m = np.unique(np.concatenate([own_m, cuts_m, [start_m, end_m]]).clip(start_m, end_m))
@@ -137,12 +149,13 @@ class Tunnel:
                 "length_m": ends_m - starts_m,
                 "from_m": self.forward * (starts_m + self._offsets_m[steps]),
                 "to_m": self.forward * (ends_m + self._offsets_m[steps]),
-                "start_s": time_s[:-1],
                 "hours": np.diff(time_s).clip(min=0) / 3600,
                 "row": pl.Series(self._rows[steps]).replace(-1, None),
             }
         )
-        return frame.fill_nan(None).with_columns(painted(lanes, middles_m))
+        corrected = pl.col("from_m").sub(pl.col("to_m").shift()).abs() > _SLACK_M
+        section = corrected.fill_null(False).cum_sum()
+        return frame.fill_nan(None).with_columns(*painted(lanes, middles_m), section=section)
 
 
 def _offsets_m(parts: Sequence[Stretch], forward: int) -> list[float]:
@@ -192,7 +205,7 @@ def runs(
     """Each unbroken stretch in which `where` holds and the columns `by` stay the same."""
     held = where.fill_null(False)
     return (
-        pieces.with_columns(run=pl.struct(held.alias("held"), *by).rle_id())
+        pieces.with_columns(run=pl.struct(held.alias("held"), "section", *by).rle_id())
         .filter(held)
         .group_by("run", maintain_order=True)
         .agg(pl.first("from_m"), pl.last("to_m"), pl.sum("length_m"), *map(pl.first, by), **sums)

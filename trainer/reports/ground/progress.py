@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,6 +12,7 @@ import polars as pl
 from edge_runtime.boring.progress import (
     CUTTING,
     UNRECORDED,
+    Advance,
     Progress,
     Timeline,
     Unrecorded,
@@ -32,11 +32,25 @@ _SHORTEST_STOP_S, _MOST_STOPS = 300, 100
 _NOTED_WITHIN_S = 1800  # a stop's note is often typed once the machine is running again
 
 
-class _TimedRow(NamedTuple):
-    start_s: float
-    end_s: float
-    bored_m: float
-    covered_m: float
+class _RowProgress:
+    """As Progress, for window rows: each brings the ground since the row before, at one moment."""
+
+    def __init__(self, tunnel: Tunnel) -> None:
+        times_s = pl.Series([row.end_s for row in tunnel.stretches]).fill_nan(None)
+        self._times_s = times_s.cum_max().forward_fill().backward_fill().to_numpy()
+        self._ends_m = np.array([row.bored_m for row in tunnel.stretches])
+        self._gained_m = tunnel.gained_m
+        unseen_m = np.diff(self._ends_m) - self._gained_m[1:]
+        self.unrecorded = [
+            Unrecorded(self._times_s.item(row), self._times_s.item(row + 1), unseen_m.item(row))
+            for row in np.flatnonzero(unseen_m > 1e-6).tolist()
+        ]
+
+    def between(self, from_s: float, to_s: float) -> Advance:
+        first, end = np.searchsorted(self._times_s, [from_s, to_s]).tolist()
+        to_m = self._ends_m.item(end - 1) if end else math.nan
+        from_m = self._ends_m.item(first) - self._gained_m.item(first) if end > first else to_m
+        return Advance(from_m, to_m, float(self._gained_m[first:end].sum()))
 
 
 def local_time(column: str, time_zone: str) -> pl.Expr:
@@ -57,28 +71,22 @@ class Period:
         self._drive, self._tunnel, self._zone = drive, tunnel, zone
         self._asked_s = from_s, to_s
         self._timeline = Timeline(drive.phases)
-        rows = [_TimedRow(s.start_s, s.end_s, s.bored_m, s.covered_m) for s in tunnel.stretches]
-        if not drive.slices:  # a window row brings the ground since the row before it
-            times_s = pl.Series([row.end_s for row in rows]).fill_nan(None)
-            times_s = times_s.forward_fill().backward_fill().fill_null(math.nan)
-            ends_m = (row.bored_m for row in rows)
-            rows = list(map(_TimedRow, times_s, times_s, ends_m, tunnel.gained_m.tolist()))
-        self._progress = Progress(self._timeline, rows)
+        self._progress = (
+            Progress(self._timeline, tunnel.stretches) if drive.slices else _RowProgress(tunnel)
+        )
         self._gaps = self._progress.unrecorded
-        if not drive.slices:
-            gaps = (
-                Unrecorded(one.end_s, row.end_s, row.bored_m - row.covered_m - one.bored_m)
-                for one, row in pairwise(rows)
-            )
-            self._gaps = [gap for gap in gaps if gap.length_m > 1e-6]
-        self._cutting_s = [span[:2] for span in drive.phases if span[2] in CUTTING] or [
-            row[:2] for row in rows
-        ]
+        for gap in self._gaps:
+            tunnel.stop_at(gap.from_s)
+        rows = [(s.start_s, s.end_s) for s in tunnel.stretches if not math.isnan(s.end_s)]
+        rows = rows or [(math.nan, math.nan)]
+        self._cutting_s = [span[:2] for span in drive.phases if span[2] in CUTTING] or rows
 
         times = np.array([one[:2] for one in (*drive.phases, *rows)]).ravel()
         dated = times[(times > _DATED_S[0]) & (times < _DATED_S[1])]
         self.is_dated = len(dated) > 0
         times = dated if self.is_dated else times
+        clock = pl.DataFrame({"at": dated}).select(local_time("at", zone).dt.hour())
+        self._has_clock = bool(drive.slices) or bool(clock["at"].sum())  # or only bare dates
         self.records_s = first_s, last_s = float(times.min()), float(times.max())
         if not self.is_dated and (from_s, to_s) != (-math.inf, math.inf):
             raise UserError(
@@ -125,7 +133,7 @@ class Period:
     def shifts(self, hours: int, start_hour: int) -> pl.DataFrame:
         """Cut short at the ends of the period. Days are shifts of 24 hours from midnight."""
         edges_s: Sequence[float] = ()
-        if self.is_dated:
+        if self.is_dated and (hours == 24 or self._has_clock):
             edges_s = shift_edges(self.from_s, self.to_s, self._zone, hours, start_hour)
         rows = []
         for edge_s, next_s in pairwise(edges_s):
@@ -139,7 +147,10 @@ class Period:
             cutting_s = sum(seconds.get(phase, 0.0) for phase in CUTTING)
             ends_m = self._tunnel.ends(gone.from_bored_m, gone.to_bored_m)
             spent_h = cutting_s / HOUR_S, seconds[UNRECORDED] / HOUR_S, utilisation(seconds)
-            rows.append((from_s, to_s, gone.bored_m, *ends_m, *spent_h))
+            gained_m = gone.bored_m, *ends_m
+            if not gone.bored_m and any(g.from_s < to_s and from_s < g.to_s for g in self._gaps):
+                gained_m = (math.nan,) * 3  # it may have bored some of that
+            rows.append((from_s, to_s, *gained_m, *spent_h))
         columns = "bored_m", "from_m", "to_m", "cutting_h", "unrecorded_h", "utilisation"
         frame = self._frame(rows, columns)
         return frame if self._drive.phases else frame.with_columns(pl.col(columns[3:]) * None)
@@ -162,7 +173,7 @@ class Period:
         rows, phases, notes = [], [], []
         noted = [note for note in self._drive.notes if note.kind != "mapping" and note.time_s]
         for start_s, end_s in zip(from_s[longest].tolist(), to_s[longest].tolist(), strict=True):
-            if end_s - start_s >= _SHORTEST_STOP_S:
+            if end_s - start_s >= _SHORTEST_STOP_S and self._has_clock:
                 seconds, at_m = (
                     self._timeline.seconds(start_s, end_s),
                     self.face_m((start_s + end_s) / 2),

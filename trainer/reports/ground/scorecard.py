@@ -50,7 +50,8 @@ def class_scores(
         figures = [getattr(score, name) for name in _CLASS_FIGURES]
         if method in _WEAK_FROM:  # these name no class
             figures[:2] = None, None
-        table.append((method, score.count, *figures))
+        if any(figure is not None for figure in figures):
+            table.append((method, score.count, *figures))
     return pl.DataFrame(table, schema, orient="row")
 
 
