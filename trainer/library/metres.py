@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
+from msgspec.structs import replace
 
 from edge_runtime.boring.strokes import strokes
 from edge_runtime.common.csv_file import plain_cell
@@ -37,12 +38,12 @@ def metres(
     config, logs = load_site(Path(site)), as_paths(data)
     if out is not None:
         check_table_path(Path(out), [*logs, config.resolve(config.machine.channels)])
-    core_only = by == "metre" and not all_channels  # strokes are cut by the site's own columns
-    drive = read_drive(logs, config, progress=verbose, use_cache=cache, core_only=core_only)
+    drive = read_drive(logs, config, progress=verbose, use_cache=cache, core_only=not all_channels)
     if verbose:
         echo(drive.findings)
 
-    cut = strokes(config, drive.metres, drive.slices) if by == "stroke" else None
+    as_read = replace(config, channels=drive.channels)
+    cut = strokes(as_read, drive.metres, drive.slices) if by == "stroke" else None
     parts = drive.metres if cut is None else [stroke.metre for stroke in cut]
     table = MetreTable(config.machine.time_zone)
     columns, rows = table.columns, list(map(table.row, parts, starter_estimates(parts, config)))

@@ -81,7 +81,7 @@ class SimulatedDrive:
 
     def batches(self) -> Iterator[tuple[Floats, Floats]]:
         """Times in seconds since 1970, and values by `site.channels`; about a stroke at a time."""
-        tbm = machine.Machine(self._rng("machine"), self._ground, self._scenario, _START_S)
+        tbm = machine.SimulatedMachine(self._rng("machine"), self._ground, self._scenario, _START_S)
         sensors = Sensors(
             self._rng("sensors"),
             self._ground,

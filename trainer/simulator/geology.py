@@ -1,13 +1,14 @@
 """The true rock along a simulated drive, and the samples that a geologist takes of it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.signal import lfilter
 
 from edge_runtime.common.arrays import Floats
-from trainer.simulator.noise import wander
 from trainer.simulator.scenarios import Scenario
 
 STEP_M = 0.1
@@ -28,7 +29,7 @@ _ROCK_TYPES = np.array([
 
 
 @dataclass(frozen=True)
-class Ground:
+class Geology:
     """Each array has a value every STEP_M from the start of the drive."""
 
     ucs_mpa: Floats
@@ -60,7 +61,7 @@ def class_names(quality: Floats) -> list[str]:
     return [str(name) for name in _CLASS_NAMES[np.digitize(quality, _CLASS_LIMITS)]]
 
 
-def make_ground(rng: np.random.Generator, length_m: float, scenario: Scenario) -> Ground:
+def make_ground(rng: np.random.Generator, length_m: float, scenario: Scenario) -> Geology:
     steps = round(length_m / STEP_M) + 2
     bored_m = np.arange(steps, dtype=np.float64) * STEP_M
 
@@ -84,7 +85,7 @@ def make_ground(rng: np.random.Generator, length_m: float, scenario: Scenario) -
         joints, brittleness = varying(0.3, 10), np.full(steps, 15.0)
         fault = squeezing = np.zeros(steps)
 
-    return Ground(
+    return Geology(
         ucs_mpa=ucs,
         bts_mpa=ucs / (brittleness * varying(0.08, 8)),
         jf_per_m=joints,
@@ -99,7 +100,7 @@ def make_ground(rng: np.random.Generator, length_m: float, scenario: Scenario) -
 
 
 def take_samples(
-    rng: np.random.Generator, ground: Ground, length_m: float, count: int
+    rng: np.random.Generator, ground: Geology, length_m: float, count: int
 ) -> tuple[Floats, Floats, Floats, list[str]]:
     """Distance bored, strength, joint frequency and class, at unevenly spaced places."""
     bored_m = np.round((np.arange(count) + rng.uniform(0.1, 0.9, count)) * length_m / count, 1)
@@ -158,3 +159,12 @@ def _quality(ucs_mpa: Floats, jf_per_m: Floats) -> Floats:
     quality = 100 + 3 * np.minimum(ucs_mpa, 90 * intactness + 30) + 250 * intactness
     mapped: Floats = uniform_filter1d(quality, round(5 / STEP_M), mode="nearest")
     return mapped
+
+
+def wander(rng: np.random.Generator, count: int, memory_steps: float) -> Floats:
+    """A stationary first-order autoregression of unit variance."""
+    kept = math.exp(-1 / memory_steps)
+    shocks = rng.standard_normal(count)
+    shocks[1:] *= math.sqrt(1 - kept**2)
+    series: Floats = lfilter([1.0], [1.0, -kept], shocks)
+    return series

@@ -11,8 +11,7 @@ import numpy as np
 
 from edge_runtime.common.arrays import Floats
 from trainer.simulator.cutting import CUTTER_RADIUS_MM, NEW_TIP_WIDTH_MM, cutter_forces_kn
-from trainer.simulator.geology import Ground
-from trainer.simulator.noise import wander
+from trainer.simulator.geology import Geology, wander
 from trainer.simulator.scenarios import Scenario
 
 DIAMETER_M = 7.93
@@ -67,9 +66,9 @@ class Motion(NamedTuple):
         return Motion(*(np.interp(time_s, self.time_s, knots) for knots in self))
 
 
-class Machine:
+class SimulatedMachine:
     def __init__(
-        self, rng: np.random.Generator, ground: Ground, scenario: Scenario, start_s: float
+        self, rng: np.random.Generator, ground: Geology, scenario: Scenario, start_s: float
     ) -> None:
         self._rng, self._ground, self._scenario = rng, ground, scenario
         self._time_s = start_s

@@ -12,9 +12,8 @@ import numpy as np
 
 from edge_runtime.common.arrays import Floats
 from edge_runtime.site.channels import Channel
-from trainer.simulator.geology import Ground
+from trainer.simulator.geology import Geology, wander
 from trainer.simulator.machine import Motion
-from trainer.simulator.noise import wander
 
 START_CHAINAGE_M = 12_000.0
 NO_VALUE = -999.0
@@ -61,7 +60,7 @@ class Sensors:
     def __init__(
         self,
         rng: np.random.Generator,
-        ground: Ground,
+        ground: Geology,
         interval_s: float,
         drift: float,
         failure_m: float,
