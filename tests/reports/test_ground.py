@@ -9,14 +9,19 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from edge_runtime.cab.shift import ShiftQuery, shift_report
 from edge_runtime.common.errors import UserError
 from edge_runtime.live.state import LiveState
+from edge_runtime.models.bundle import write_bundle
+from edge_runtime.models.keys import generate_keys, load_signing_key
 from edge_runtime.store.connection import connect
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
 from tests.reports.sites import logged_drive, rock_table, row_drive
+from tests.support.bundles import small_bundle
+from tests.support.drives import SITE, invent
 from tests.support.machine import ScriptedMachine
 from tests.support.recording import record
 from tests.support.runs import drive_site, install_model, stored_metres
@@ -195,6 +200,24 @@ def test_the_next_sample_is_where_the_ground_is_new(tmp_path):
     assert 5059 <= first["from_m"] < first["to_m"] <= 5071
     cores.write_text("chainage,ucs_mpa\n5010,90\n5064,15\n")
     assert of_rows(tmp_path, rows=rows, rock=cores)["sample_next"] == []
+
+
+def test_a_model_is_scored_only_on_ground_that_it_has_not_seen(tmp_path):
+    invented = invent(metres=600, driving=0.2, run_m=15)
+    rock = invented.samples(36, scatter=0.1)
+    invented.write(tmp_path, rock)
+    manifest, files = small_bundle(SITE)
+    generate_keys(tmp_path)
+    key, path = load_signing_key(tmp_path / "site.key"), tmp_path / "model.tbmmodel"
+    write_bundle(path, replace(manifest, trained_to_m=1400.0), files, key)
+    found = report(tmp_path / "log.csv", site=tmp_path, rock=tmp_path / "rock.csv", model=path)
+    assert found["estimated_by"] == "model"
+    assert sum(found["metres_by_class"]["estimated"].values()) > 500
+    assert 150 < found["class_scores"][0]["count"] <= 200
+    ucs = {row["method"]: row for row in found["number_scores"] if row["target"] == "ucs_mpa"}
+    assert ucs.keys() == {"estimate", "median", "last-sample", "fpi"}
+    assert 8 < ucs["estimate"]["count"] <= sum(x.from_m > 1400 for x in rock.labels["ucs_mpa"])
+    assert ucs["estimate"]["mape"] < ucs["median"]["mape"]
 
 
 def eventful(forward=1):

@@ -66,8 +66,8 @@ class Contents:
     def as_json(self) -> dict[str, Any]:
         times = pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
         tables = {name: one.with_columns(times).to_dicts() for name, one in self.tables.items()}
-        whole: dict[str, Any] = to_builtins(self.figures) | tables
-        return whole
+        ends = {n: at.isoformat() for n, at in self.figures.items() if isinstance(at, datetime)}
+        return self.figures | ends | tables
 
 
 def gather(

@@ -16,7 +16,7 @@ SHARES = (
 )
 # Columns that hold codes, and where the words for those are.
 _CODED = {
-    "phase": "phase", "warning": "flag", "target": "name", "note": "note",
+    "phase": "phase", "warning": "flag", "note": "note",
     "verdict": "verdict", "method": "method", "kind": "kind", "regular": "regular",
 }  # fmt: skip
 
@@ -66,6 +66,8 @@ class Words:
             return self("text.semicolon").join(
                 self("text.colon").join(filter(None, n)) for n in told
             )
+        if column == "target":
+            return self.heading(value)
         if column == "rock_class" and value is None:
             return self("text.no_class")
         if column in _CODED and value is not None:
