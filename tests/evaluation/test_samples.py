@@ -32,3 +32,14 @@ def test_a_sample_takes_the_half_metre_either_side_of_it():
 def test_a_label_that_is_listed_as_a_channel_is_no_input():
     site = replace(SITE, rock=replace(SITE.rock, jf_per_m="Vibration"))
     assert set(offered_channels(SITE)) - set(offered_channels(site)) == {"channel:vibration"}
+
+
+def test_a_note_labels_only_the_ground_where_it_was_made_though_a_survey_repeats_its_chainage():
+    metres = invent(metres=28).drive().metres
+    for row in range(20, 28):
+        stretch = metres[row].stretch
+        back = replace(stretch, from_m=stretch.from_m - 3, to_m=stretch.to_m - 3)
+        metres[row] = replace(metres[row], stretch=back)
+    noted = Label(1010, 1019, "II", "", source="cab", bored_m=(10, 19))
+    pairs, _ = match([noted], Drive(metres), SITE)
+    assert [metre.stretch.bored_m for metre, _ in pairs] == list(range(11, 20))

@@ -37,7 +37,7 @@ def test_install_list_and_rollback(pc):
     assert "No model" in pc.edge("model", "list").stdout
     assert "no earlier model" in pc.edge("model", "rollback").stderr
     pc.install(1000, 2000)
-    assert pc.shelf.load_active(pc.site).serial == 2000
+    assert pc.installed.load_active(pc.site).serial == 2000
     assert re.fullmatch(r"2000 .* active\n1000 .* earlier\n", pc.edge("model", "list").stdout)
     assert pc.edge("model", "rollback").exit_code == 0
     assert re.fullmatch(r"1000 .* active\n2000 .* rolled back\n", pc.edge("model", "list").stdout)
@@ -84,7 +84,7 @@ def test_after_a_refusal_the_old_model_runs_on(pc, make, words):
     assert words in result.stderr
     assert path.name in result.stderr
     assert sorted(pc.state.rglob("models/*")) == before
-    assert pc.shelf.load_active(pc.site).serial == 2
+    assert pc.installed.load_active(pc.site).serial == 2
 
 
 def test_a_trial_that_never_answers_is_ended(pc):
@@ -96,12 +96,12 @@ def test_the_keyboard_overrides_a_serial_from_a_wrong_clock(pc, no_trial):
     pc.install(10**15)
     assert pc.edge("model", "install", "--allow-older", pc.bundle(5)).exit_code == 0
     pc.install(6)
-    assert pc.shelf.active_serial() == 6
+    assert pc.installed.active_serial() == 6
 
 
 def test_only_ten_models_are_kept(pc, no_trial):
     pc.install(*range(1, 13))
-    assert [model.serial for model in pc.shelf.index().models] == list(range(12, 2, -1))
+    assert [model.serial for model in pc.installed.index().models] == list(range(12, 2, -1))
     assert len(list(pc.state.rglob("*.tbmmodel"))) == 10
 
 
@@ -111,17 +111,17 @@ def test_damage_is_named_and_installing_again_mends_it(pc, no_trial, pattern):
     path = next(pc.state.rglob(pattern))
     path.write_bytes(path.read_bytes()[:-5])
     with pytest.raises(UserError, match="damaged"):
-        pc.shelf.load_active(pc.site)
+        pc.installed.load_active(pc.site)
     pc.install(1)
-    assert pc.shelf.load_active(pc.site).serial == 1
+    assert pc.installed.load_active(pc.site).serial == 1
 
 
 def test_no_rollback_to_a_damaged_model(pc, no_trial):
     pc.install(1, 2)
-    pc.shelf.path_of(pc.shelf.index().models[1]).unlink()
+    pc.installed.path_of(pc.installed.index().models[1]).unlink()
     assert "Cannot run" in pc.edge("model", "list").stdout
     assert pc.edge("model", "rollback").exit_code == 1
-    assert pc.shelf.active_serial() == 2
+    assert pc.installed.active_serial() == 2
 
 
 def test_a_newer_releases_list_is_left_untouched(pc, no_trial):
@@ -134,7 +134,7 @@ def test_a_newer_releases_list_is_left_untouched(pc, no_trial):
 def test_a_model_outlives_the_key_that_signed_it(pc, no_trial):
     pc.install(1)
     (pc.folder / "site.pub").unlink()
-    assert pc.shelf.load_active(pc.site).serial == 1
+    assert pc.installed.load_active(pc.site).serial == 1
 
 
 def test_installs_at_once_take_turns(pc):
@@ -142,7 +142,7 @@ def test_installs_at_once_take_turns(pc):
     children = [subprocess.Popen(command) for command in commands]
     taken = [n for n, child in enumerate(children, 1) if child.wait() == 0]
     assert taken[-1] == 3
-    assert [model.serial for model in pc.shelf.index().models] == taken[::-1]
+    assert [model.serial for model in pc.installed.index().models] == taken[::-1]
 
 
 def killed_at_line(number, action):
@@ -169,11 +169,11 @@ def test_a_kill_at_any_line_leaves_the_old_model_or_the_new(pc, no_trial):
     pc.install(1)
     new, seen = pc.bundle(2), set()
     for line in itertools.count():
-        if not killed_at_line(line, lambda: install.install_file(pc.shelf, new, pc.site)):
+        if not killed_at_line(line, lambda: install.install_file(pc.installed, new, pc.site)):
             break
-        seen.add(serial := pc.shelf.open(pc.shelf.index().active, pc.site).manifest.serial)
+        seen.add(serial := pc.installed.open(pc.installed.index().active, pc.site).manifest.serial)
         if serial == 2:
-            install.roll_back(pc.shelf, pc.site)
+            install.roll_back(pc.installed, pc.site)
     assert seen == {1, 2}
     assert len(list((pc.state / "models").iterdir())) == 4  # two models, their list and the lock
 

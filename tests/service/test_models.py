@@ -1,5 +1,7 @@
 """The running service and its model."""
 
+import re
+
 import numpy as np
 
 from edge_runtime.models.installed import InstalledModels
@@ -63,6 +65,22 @@ def test_a_new_model_and_a_mapping_are_taken_up_and_rewrite_nothing(tmp_path):
     table = np.genfromtxt(tmp_path / "metres.csv", delimiter=",", names=True)
     np.testing.assert_array_equal(table["model"], [0, 1, 2, 2, 2])
     assert table["complete"][-1] == 0
+
+
+def test_with_no_model_the_starter_gives_a_chance_and_after_a_mapping_the_class(tmp_path):
+    site, state = drive_site(tmp_path / "site"), tmp_path / "state"
+    time_s, values = short_drive(length_m=3.3)
+    sized = re.sub(r"(?m)^(diameter_m|cutters) .*\n", "", site.path.read_text())
+    site.path.write_text(sized.replace("[machine]", "[machine]\ndiameter_m = 5.5\ncutters = 56"))
+    with RunningService(site.path, state) as service:
+        with MockPlc(site, values[:400], time_s[:400]):
+            service.wait_for_samples(400)
+        service.api("notes", {"kind": "mapping", "from_m": 100, "to_m": 101, "rock_class": "II"})
+        with MockPlc(site, values[400:], time_s[400:]):
+            service.wait_for_samples(len(values))
+    first, *_, last = [shown.estimate for shown in stored_metres(state)]
+    assert first.starter and 0 < first.weak_chance < 1 and first.rock_class is None
+    assert (last.starter, last.rock_class, last.numbers) == (True, "II", {})
 
 
 def test_a_metre_that_ends_while_the_model_loads_still_gets_its_estimate(tmp_path):

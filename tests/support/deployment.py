@@ -21,7 +21,7 @@ class Deployment:
         self.key_path, _ = generate_keys(folder)
         self.key = load_signing_key(self.key_path)
         self.site = load_site(write_site(folder, more="[models]\ntrusted_keys = ['site.pub']\n"))
-        self.installed = self.shelf = InstalledModels(self.state)
+        self.installed = InstalledModels(self.state)
 
     def bundle(self, serial, key=None, files=None, **changes):
         """A signed model. Keywords change its manifest before the signing."""

@@ -51,8 +51,11 @@ def test_many_stretches_move_the_model_and_the_names_of_classes_do_not_matter():
 def test_a_class_that_the_loads_contradict_is_not_shown_even_by_the_starter():
     invented = invent(2, metres=1500, run_m=60)
     mapping = invent(7, metres=1500, run_m=60).mapping()
-    model, target = trained("rock_class", mapping, drive=invented.drive())
+    model, target = trained(
+        "rock_class", mapping, drive=invented.drive(), current=starter_model(SITE)
+    )
     assert not target.use and "will show none" in target.verdict
+    assert target.comparison.outcome == "worse"
     found = predict(model, invented.drive().metres, SITE, mapping)
     assert {one.rock_class for one in found} == {None}
     assert found[100].starter and found[100].weak_chance is not None

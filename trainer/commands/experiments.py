@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from trainer.experiments.parts import PARTS
+from trainer.experiments import PARTS
 
 
 @click.command(

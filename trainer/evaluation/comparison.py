@@ -19,7 +19,7 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
     task, manifest = study.task, current.manifest
     shows_now = study.result.name in manifest.parts
     if not study.result.use:
-        if shows_now:
+        if shows_now or (study.starter_misleads and manifest.starter_class):
             return Comparison("worse", "The model in the cab shows this, and the new one will not.")
         return Comparison("same", "The model in the cab withholds it too.")
     if not shows_now:

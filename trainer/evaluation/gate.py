@@ -17,7 +17,7 @@ from trainer.evaluation.folds import thinned
 from trainer.evaluation.tasks import ClassTask, NumberTask, Task
 from trainer.methods import terms
 from trainer.methods.starter import LOAD_INPUTS, OVER_SPANS, WEAKNESS
-from trainer.methods.steps import LogTerms, Term
+from trainer.methods.terms import LogTerms, Term
 
 MOST_CHANCE = 0.003
 LEAST_GAIN = 0.02  # the share by which the forward loss must lie below knowing nothing

@@ -23,7 +23,8 @@ from trainer.methods.base import Fitted, Rows, apply, look_up
 from trainer.methods.class_model import ClassModel
 from trainer.methods.groups import Clustering, Groups
 from trainer.methods.novelty import Novelty
-from trainer.methods.steps import Logistic, LogTerms
+from trainer.methods.steps import Logistic
+from trainer.methods.terms import LogTerms
 
 GroupInputs = Literal["auto", "all", "core"]
 

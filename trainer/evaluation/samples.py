@@ -92,6 +92,8 @@ def match_each(
     centres_m = np.array([metre.stretch.chainage_m for metre in drive.metres])
     order = np.argsort(forward_m := site.machine.forward * centres_m)
     sorted_m = forward_m[order]
+    ends_bored_m = np.array([metre.stretch.bored_m for metre in drive.metres])
+    starts_bored_m = ends_bored_m - [metre.stretch.covered_m for metre in drive.metres]
     pairs: dict[str, list[tuple[Metre, Label]]] = {name: [] for name in targets}
     points = []
     for name, labels in targets.items():
@@ -99,6 +101,9 @@ def match_each(
         for label in labels:
             ends_m = sorted(site.machine.forward * end_m for end_m in (label.from_m, label.to_m))
             rows = order[slice(*np.searchsorted(sorted_m, ends_m))]
+            if label.bored_m:  # a survey may have repeated its chainages since it was noted
+                low_m, high_m = label.bored_m
+                rows = rows[(ends_bored_m[rows] > low_m) & (starts_bored_m[rows] < high_m)]
             if label.row is not None:
                 pairs[name].append((drive.metres[label.row], label))
             elif len(rows):

@@ -146,7 +146,7 @@ class Examiner:
         return [self._refit(task, one, one.name != chosen.name) for one in unique.values()]
 
     def _refit(self, task: Task, method: Method, is_fallback: bool) -> Fitted:
-        bored_m, further = task.samples.bored_m, np.arange(task.evidence.further)
+        bored_m, further = task.samples.bored_m, np.arange(task.facts.further)
         rows = task.samples.columns(method.inputs, thinned(further, MOST_TRAINING_ROWS))
         rows = rows[np.isfinite(rows).all(axis=1)]
         if len(further) < len(bored_m):

@@ -23,7 +23,7 @@ from trainer.evaluation.results import Dropped, LabelPoint, TargetResult, finite
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.scores import LEAST_ERRORS
 from trainer.evaluation.study import Examiner, Study
-from trainer.evaluation.tasks import ClassTask, Evidence, NumberTask, SpeedTask
+from trainer.evaluation.tasks import ClassTask, LabelFacts, NumberTask, SpeedTask
 from trainer.methods.catalogue import (
     LAST_SPEED,
     Setting,
@@ -132,7 +132,7 @@ def _is_helped(alone: Study, wider: Study) -> bool:
     if not (alone.result.use and wider.result.use):
         return wider.result.use
     assert alone.task and wider.task and alone.answers is not None and wider.answers is not None
-    if wider.task.evidence.tests_further:
+    if wider.task.facts.tests_further:
         return True
     losses = wider.task.losses(wider.answers, wider.task.tested)
     return not is_clearly_worse(losses, alone.task.losses(alone.answers, alone.task.tested))
@@ -151,15 +151,15 @@ def _study(name: str, own: _Matched, others: list[_Matched], examiner: Examiner)
     weights = np.array([label.weight for label in labels])
     weights[:further] *= _FURTHER_WEIGHT
     own_tests = sum(len(fold.test) for fold in forward_folds(samples.bored_m[further:]))
-    evidence = Evidence(weights, None, further, further > 0 and own_tests < _LEAST_OWN_TESTS)
+    facts = LabelFacts(weights, None, further, further > 0 and own_tests < _LEAST_OWN_TESTS)
     task: ClassTask | NumberTask
     if name == ROCK_CLASS:
-        task, mapped = _class_task(samples, evidence, own, others, examiner)
+        task, mapped = _class_task(samples, facts, own, others, examiner)
     else:
         bounds = np.array([one.between or (one.value, one.value) for one in labels], np.float64)
         values = np.array([label.value for label in labels], np.float64)
-        evidence = evidence._replace(bounds=bounds)
-        task = NumberTask(name, samples, values, evidence, site.rock.range_of(name))
+        facts = facts._replace(bounds=bounds)
+        task = NumberTask(name, samples, values, facts, site.rock.range_of(name))
     if len(task.tested) < LEAST_ERRORS:
         return _unlearned(name, too_few)
     if not np.ptp(task.y):
@@ -168,7 +168,7 @@ def _study(name: str, own: _Matched, others: list[_Matched], examiner: Examiner)
 
 
 def _class_task(
-    samples: Samples, evidence: Evidence, own: _Matched, others: list[_Matched], examiner: Examiner
+    samples: Samples, facts: LabelFacts, own: _Matched, others: list[_Matched], examiner: Examiner
 ) -> tuple[ClassTask, MappedInputs]:
     site, drives = examiner.site, [*others, own]
     labels = [label for one in drives for label in one.labels]
@@ -184,8 +184,8 @@ def _class_task(
         if one.metres:
             drive = one.source.drive.metres
             mapped.append(MappedInputs.of(one.metres, drive, mapping, theirs, places))
-    evidence = evidence._replace(bounds=np.array(bounds, np.float64))
-    task = ClassTask(samples, np.array(bounds)[:, 1], site, evidence, examiner.start, declared)
+    facts = facts._replace(bounds=np.array(bounds, np.float64))
+    task = ClassTask(samples, np.array(bounds)[:, 1], site, facts, examiner.start, declared)
     return task, MappedInputs(*map(np.vstack, zip(*mapped, strict=True)))
 
 

@@ -36,7 +36,7 @@ MOST_TRAINING_ROWS = 3000
 _LEAST_STRETCHES = 8  # with fewer, no forward test can justify leaving the starter
 
 
-class Evidence(NamedTuple):
+class LabelFacts(NamedTuple):
     """What is known of the labels besides their values."""
 
     weights: Floats | None = None
@@ -54,12 +54,12 @@ class Task(ABC):
     orders_tried = 1
     most_rows = MOST_TRAINING_ROWS
 
-    def __init__(self, name: str, samples: Samples, y: Any, evidence: Evidence | None) -> None:
+    def __init__(self, name: str, samples: Samples, y: Any, facts: LabelFacts | None) -> None:
         self.name, self.samples, self.y = name, samples, y
-        self.evidence = evidence = evidence or Evidence()
-        self.weights = np.ones(len(y)) if evidence.weights is None else evidence.weights
-        self.bounds = np.column_stack([y, y]) if evidence.bounds is None else evidence.bounds
-        first = 0 if evidence.tests_further else evidence.further
+        self.facts = facts = facts or LabelFacts()
+        self.weights = np.ones(len(y)) if facts.weights is None else facts.weights
+        self.bounds = np.column_stack([y, y]) if facts.bounds is None else facts.bounds
+        first = 0 if facts.tests_further else facts.further
         self.folds = [
             Fold(np.r_[:first, fold.train + first], fold.test + first, fold.cut_m)
             for fold in forward_folds(samples.bored_m[first:])
@@ -67,11 +67,11 @@ class Task(ABC):
         self.tested = np.array([row for fold in self.folds for row in fold.test], np.int64)
 
     def fit(self, method: Method, rows: Ints) -> Any:
-        further = rows < self.evidence.further
+        further = rows < self.facts.further
         if further.any():  # they have the core channels only
             whole = np.isfinite(self.samples.columns(method.inputs, rows)).all(axis=1)
             is_baseline = method.name == self.knowing_nothing.name
-            rows = rows[~further | (self.evidence.tests_further if is_baseline else whole)]
+            rows = rows[~further | (self.facts.tests_further if is_baseline else whole)]
         rows, y, weights = self._training_labels(thinned(rows, self.most_rows))
         inputs = filled(self.samples.columns(method.inputs, rows))
         return self._model(method).fit(inputs, y, weights if np.ptp(weights) else None)
@@ -90,7 +90,7 @@ class Task(ABC):
     def _setting(self, ground: Ground, before_m: float) -> Setting:
         setting = ground.setting(before_m)
         portable = setting._replace(channels=(), has_scatter=False)
-        return portable if self.evidence.tests_further else setting
+        return portable if self.facts.tests_further else setting
 
     def _training_labels(self, rows: Ints) -> tuple[Ints, Any, Floats]:
         return rows, self.y[rows], self.weights[rows]
@@ -118,10 +118,10 @@ class NumberTask(Task):
         name: str,
         samples: Samples,
         y: Floats,
-        evidence: Evidence | None = None,
+        facts: LabelFacts | None = None,
         possible: tuple[float, float] = (-math.inf, math.inf),
     ) -> None:
-        super().__init__(name, samples, y, evidence)
+        super().__init__(name, samples, y, facts)
         self.scale, self._possible = Scale.of(y), possible
         self.outputs = (name, f"{name}_low", f"{name}_high")
 
@@ -184,11 +184,11 @@ class ClassTask(Task):
         samples: Samples,
         y: Ints,
         site: Site,
-        evidence: Evidence | None = None,
+        facts: LabelFacts | None = None,
         start: Coefficients | None = None,
         declared: bool = True,  # False: the classes were put in order by their loads
     ) -> None:
-        super().__init__(ROCK_CLASS, samples, y, evidence)
+        super().__init__(ROCK_CLASS, samples, y, facts)
         self.rock, self.classes, self.weak = site.rock, site.rock.classes, weak_flags(site.rock)
         self.start = start or Coefficients.shipped()
         self.outputs = (ROCK_CLASS, *(f"probability:{one}" for one in self.classes))

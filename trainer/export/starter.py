@@ -43,18 +43,18 @@ _EXAMPLES = ((15_000, 2900, 9.5, 6.8), (12_000, 2300, 10, 5.8), (7000, 1200, 12,
 _EXAMPLE_HEAD = (56, 7.9, 1, 0)
 
 
-class Tunnel(NamedTuple):
+class FieldTunnel(NamedTuple):
     """Its labelled rows, in boring order."""
 
     rows: Floats  # STARTER_INPUTS, then MAPPED_INPUTS
     steps: Ints
     bored_m: Floats
 
-    def before(self, bored_m: float) -> "Tunnel":
-        return Tunnel(*(column[self.bored_m < bored_m] for column in self))  # type: ignore[arg-type]
+    def before(self, bored_m: float) -> "FieldTunnel":
+        return FieldTunnel(*(column[self.bored_m < bored_m] for column in self))  # type: ignore[arg-type]
 
 
-def read_tunnel(field_data: Path, name: str) -> Tunnel:
+def read_tunnel(field_data: Path, name: str) -> FieldTunnel:
     folder = field_data / name
     site = load_site(folder)
     drive = read_drive([folder / "cycles.csv"], site, use_cache=False)
@@ -64,14 +64,14 @@ def read_tunnel(field_data: Path, name: str) -> Tunnel:
     steps = dict(zip(site.rock.classes, starter.steps(site.rock), strict=True))
     mapped = MappedInputs.of(metres, drive.metres, labels, site, steps).trained
     head = np.tile(cutterhead(site.machine), (len(metres), 1))
-    return Tunnel(
+    return FieldTunnel(
         np.hstack([measured_inputs(metres).columns(LOAD_INPUTS), head, mapped]),
         np.array([steps[str(label.value)] for _, label in pairs]),
         np.array([metre.stretch.bored_m for metre in metres]),
     )
 
 
-def fit_starter(tunnels: Sequence[Tunnel]) -> Coefficients:
+def fit_starter(tunnels: Sequence[FieldTunnel]) -> Coefficients:
     rows = np.vstack([tunnel.rows for tunnel in tunnels])
     steps = np.concatenate([tunnel.steps for tunnel in tunnels])
     curves = fit_curves(rows, steps)

@@ -29,7 +29,8 @@ from trainer.methods.groups import (
     Scaling,
 )
 from trainer.methods.starter import LOAD_INPUTS, Coefficients
-from trainer.methods.steps import Float32, Level, LogTerms, StandardTarget, Term, WithinReach
+from trainer.methods.steps import Float32, Level, StandardTarget, WithinReach
+from trainer.methods.terms import LogTerms, Term
 
 LAST_SPEED = "speed_mm_min_last"
 STARTER = "starter"

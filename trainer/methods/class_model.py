@@ -21,7 +21,7 @@ from trainer.methods.starter import (
     standardised,
     starter_probabilities,
 )
-from trainer.methods.steps import LEAST_SCATTER
+from trainer.methods.terms import LEAST_SCATTER
 
 Freedom = Literal["starter", "adjusted", "refitted"]
 

@@ -10,7 +10,7 @@ from edge_runtime.boring.records import CORE
 from edge_runtime.common.arrays import Floats
 from edge_runtime.models.features import CHANNEL_PREFIX
 from trainer.methods.base import Rows, Traceable
-from trainer.methods.steps import LogTerms
+from trainer.methods.terms import LogTerms
 
 _MOST_PROTOTYPES, _ROWS_A_PROTOTYPE = 24, 25
 _LEAST_LOG_SPREAD = 0.05  # a channel that the drivers held steady may still move a little

@@ -1,6 +1,5 @@
 """Small pipeline steps that scikit-learn lacks, or that skl2onnx cannot convert."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,33 +16,7 @@ from trainer.methods.base import (
     weighted_median,
 )
 
-Term = Mapping[str, float]  # a product of inputs: each name with its power
-
-_LEAST_VALUE = 1e-6
 _LEAST_REACH = 0.1
-LEAST_SCATTER = 0.01  # of the mean: a steady channel has none, and so no logarithm
-
-
-class LogTerms(Traceable):
-    """The logarithm of each term. `inputs` names the columns."""
-
-    def __init__(self, inputs: Sequence[str], terms: Sequence[Term]) -> None:
-        self.inputs = inputs
-        self.terms = terms
-
-    def fit(self, X: Floats, y: object = None) -> Self:
-        place = {name: column for column, name in enumerate(self.inputs)}
-        self.floors_ = np.eye(len(place))
-        for name in self.inputs:
-            if name.endswith("_sd"):
-                self.floors_[place[name.removesuffix("_sd")], place[name]] = LEAST_SCATTER
-        self.powers_ = np.zeros((len(place), len(self.terms)))
-        for column, term in enumerate(self.terms):
-            self.powers_[[place[name] for name in term], column] = list(term.values())
-        return self
-
-    def transform(self, X: Rows) -> Rows:
-        return np.log(np.maximum(X @ self.floors_, _LEAST_VALUE)) @ self.powers_
 
 
 class Logistic(Traceable):

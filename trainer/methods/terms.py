@@ -3,8 +3,18 @@
 A machine's sizes only add a constant to a logarithm, so the indices here do without them.
 """
 
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+
 from edge_runtime.boring.records import CORE
-from trainer.methods.steps import Term
+from edge_runtime.common.arrays import Floats
+from trainer.methods.base import Rows, Traceable
+
+Term = Mapping[str, float]  # a product of inputs: each name with its power
+_LEAST_VALUE = 1e-6
+LEAST_SCATTER = 0.01  # of the mean: a steady channel has none, and so no logarithm
 
 THRUST, TORQUE, RPM, SPEED, PENETRATION = CORE
 
@@ -28,3 +38,25 @@ SPEED_CHANGES: list[Term] = [
     *({f"{name}_last": 1, f"{name}_5m": -1} for name in _DRIVEN),
     *({SPEED + span: 1, f"{SPEED}_last": -1} for span in _SPANS),
 ]
+
+
+class LogTerms(Traceable):
+    """The logarithm of each term. `inputs` names the columns."""
+
+    def __init__(self, inputs: Sequence[str], terms: Sequence[Term]) -> None:
+        self.inputs = inputs
+        self.terms = terms
+
+    def fit(self, X: Floats, y: object = None) -> Self:
+        place = {name: column for column, name in enumerate(self.inputs)}
+        self.floors_ = np.eye(len(place))
+        for name in self.inputs:
+            if name.endswith("_sd"):
+                self.floors_[place[name.removesuffix("_sd")], place[name]] = LEAST_SCATTER
+        self.powers_ = np.zeros((len(place), len(self.terms)))
+        for column, term in enumerate(self.terms):
+            self.powers_[[place[name] for name in term], column] = list(term.values())
+        return self
+
+    def transform(self, X: Rows) -> Rows:
+        return np.log(np.maximum(X @ self.floors_, _LEAST_VALUE)) @ self.powers_
