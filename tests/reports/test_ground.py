@@ -26,6 +26,7 @@ from tests.support.machine import ScriptedMachine
 from tests.support.recording import record
 from tests.support.runs import drive_site, install_model, stored_metres
 from trainer.cli import commands
+from trainer.files.writing import write_table
 from trainer.library.report import report
 
 BOTH_WAYS = pytest.mark.parametrize("forward", [1, -1])
@@ -171,6 +172,16 @@ def test_neither_the_baseline_nor_an_earlier_report_is_taken_for_a_mapping(tmp_p
         assert (found["bored_m"], found["compared_with_baseline_m"]) == (200, 0)
     rock_table(tmp_path / "map.csv", MAPPING)
     assert report(tmp_path, site=tmp_path)["worse_than_baseline_m"] == 69.5
+
+
+def test_a_mapping_that_has_the_workbooks_name_is_not_overwritten(tmp_path):
+    write_table(
+        mine := tmp_path / "ground.xlsx", ["from", "to", "rock_class"], [[5000, 5050, "II"]]
+    )
+    before = mine.read_bytes()
+    with pytest.raises(UserError, match="one of the files being read"):
+        report(row_drive(tmp_path), site=tmp_path, rock=mine, out=tmp_path)
+    assert mine.read_bytes() == before
 
 
 def test_points_reach_halfway_and_yield_to_intervals(tmp_path):

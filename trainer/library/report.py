@@ -22,6 +22,7 @@ from edge_runtime.models.inference import Model, starter_model
 from edge_runtime.site.baseline import baseline_file
 from edge_runtime.site.config import Site, load_site
 from trainer.evaluation import prediction
+from trainer.files.writing import check_table_path
 from trainer.library.arguments import OnePath, Paths, as_paths
 from trainer.logs.drive import Drive, read_drive
 from trainer.logs.findings import echo, listed
@@ -104,6 +105,7 @@ def report(
     figures = contents.as_json()
     if out is not None:
         folder, words = Path(out), Words(language)
+        check_table_path(folder / WORKBOOK_NAME, [*rock_files, *as_paths(tender), *drive.files])
         page = page_html(contents, words)
         # The workbook is the likeliest to be held open, and then all three stay as they were.
         write_workbook(folder / WORKBOOK_NAME, contents, words)

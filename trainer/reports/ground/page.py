@@ -6,7 +6,7 @@ import polars as pl
 
 from trainer.reports import wording
 from trainer.reports.drawing import page_templates, report_style
-from trainer.reports.ground import charts
+from trainer.reports.ground import charts, lanes, strip
 from trainer.reports.ground.contents import Contents
 from trainer.reports.ground.pieces import POINT_REACH_M
 from trainer.reports.ground.words import Words, chainage
@@ -26,7 +26,9 @@ def page_html(contents: Contents, words: Words) -> str:
             tables=contents.tables,
             t=words,
             charts=charts,
-            colours=charts.colours_of(contents),
+            lanes=lanes,
+            strip=strip,
+            colours=lanes.colours_of(contents),
             calendar=_calendar(contents.tables["days"], contents.tables["shifts"]),
             score=_headline_score(contents.tables["class_scores"]),
             point_reach_m=POINT_REACH_M,
