@@ -20,7 +20,7 @@ from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
 from trainer.logs.drive import Drive
 from trainer.reports.ground import frames, geology
-from trainer.reports.ground.pieces import Tunnel, length_m, painted, runs
+from trainer.reports.ground.pieces import BoredGround, length_m, painted, runs
 from trainer.reports.ground.progress import Period, local_time
 from trainer.reports.ground.scorecard import class_scores, number_scores
 from trainer.rock.labels import CLASS_TARGET, RockLog
@@ -48,7 +48,7 @@ class Contents:
     site: Site
     figures: dict[str, Any]
     tables: dict[str, pl.DataFrame]
-    tunnel: Tunnel
+    tunnel: BoredGround
     pieces: pl.DataFrame  # of the period, each with its metre's values
 
     @property
@@ -85,7 +85,7 @@ def gather(
         _check_order(
             site, [*(one.rock_class for one in baseline), *(str(x.value) for x in mapping)]
         )
-    tunnel = Tunnel(drive, site.machine.forward)
+    tunnel = BoredGround(drive, site.machine.forward)
     period = Period(drive, tunnel, zone, asked.from_s, asked.to_s)
     lanes = {
         "mapped": tunnel.labelled(mapping, [str(label.value) for label in mapping]),

@@ -13,7 +13,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.store.metre_table import COLUMNS, MetreColumn, target_columns, targets_of
 from trainer.logs.drive import Drive
 from trainer.reports.ground.geology import WARNINGS
-from trainer.reports.ground.pieces import Tunnel
+from trainer.reports.ground.pieces import BoredGround
 from trainer.rock.labels import CLASS_TARGET, RockLog
 
 _BY_NAME = {column.name: column for column in COLUMNS}
@@ -68,7 +68,7 @@ def stroke_table(drive: Drive, site: Site) -> pl.DataFrame:
     )
 
 
-def sample_table(rock: RockLog, tunnel: Tunnel) -> pl.DataFrame:
+def sample_table(rock: RockLog, tunnel: BoredGround) -> pl.DataFrame:
     """Each measured or converted number in the ground bored, at the latest pass over its middle."""
     found = [(name, x) for name, some in rock.labels.items() if name != CLASS_TARGET for x in some]
     at_m = np.array([label.chainage_m for _, label in found])

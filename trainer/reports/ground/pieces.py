@@ -26,7 +26,7 @@ Interval = tuple[float, float, str]
 Lanes = Mapping[str, Sequence[Interval]]  # by distance bored, in order and with no overlaps
 
 
-class Tunnel:
+class BoredGround:
     """Where a drive's metres lie: each distance bored has a chainage, a time and perhaps a row."""
 
     def __init__(self, drive: Drive, forward: int) -> None:

@@ -23,7 +23,7 @@ from edge_runtime.boring.records import Phase
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.times import DAY_S
 from trainer.logs.drive import Drive
-from trainer.reports.ground.pieces import Tunnel
+from trainer.reports.ground.pieces import BoredGround
 
 HOUR_S = 3600
 _DATED_S = (5e8, 1e10)  # any other time only counts seconds from some start
@@ -35,7 +35,7 @@ _NOTED_WITHIN_S = 1800  # a stop's note is often typed once the machine is runni
 class _RowProgress:
     """As Progress, for window rows: each brings the ground since the row before, at one moment."""
 
-    def __init__(self, tunnel: Tunnel) -> None:
+    def __init__(self, tunnel: BoredGround) -> None:
         times_s = pl.Series([row.end_s for row in tunnel.stretches]).fill_nan(None)
         self._times_s = times_s.cum_max().forward_fill().backward_fill().to_numpy()
         self._ends_m = np.array([row.bored_m for row in tunnel.stretches])
@@ -67,7 +67,9 @@ def local_time(column: str, time_zone: str) -> pl.Expr:
 class Period:
     """The time and the ground between two moments, either of which may be infinite."""
 
-    def __init__(self, drive: Drive, tunnel: Tunnel, zone: str, from_s: float, to_s: float) -> None:
+    def __init__(
+        self, drive: Drive, tunnel: BoredGround, zone: str, from_s: float, to_s: float
+    ) -> None:
         self._drive, self._tunnel, self._zone = drive, tunnel, zone
         self._asked_s = from_s, to_s
         self._timeline = Timeline(drive.phases)
