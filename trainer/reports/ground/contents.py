@@ -26,6 +26,7 @@ from trainer.reports.ground.scorecard import class_scores, number_scores
 from trainer.rock.labels import CLASS_TARGET, RockLog
 
 _DECIMALS = 4
+_UNFAMILIAR = Withheld("unfamiliar", "The ground is unlike any that the model has seen.")
 
 
 class Estimates(NamedTuple):
@@ -197,7 +198,11 @@ def _check_order(site: Site, names: Sequence[str]) -> None:
 
 
 def _why_no_class(estimates: Estimates) -> Withheld | None:
-    reasons = Counter(one.withheld.get(CLASS_TARGET) for one in estimates.values if one)
+    reasons = Counter(
+        one.withheld.get(CLASS_TARGET, _UNFAMILIAR if one.familiar is False else None)
+        for one in estimates.values
+        if one
+    )
     return max(reasons, key=reasons.__getitem__, default=None)
 
 
