@@ -62,7 +62,9 @@ def strength():
         for name in TARGETS[:2]:
             truth, sampled = (_pairs(t, name, by_metre) for t in (simulated.truth(), samples))
             covered = np.mean([one.low <= value <= one.high for value, one in sampled])
-            found.append((_mape(truth), _mape(sampled), 100 * covered))
+            median = samples[:300][name].median()
+            guessed = 100 * np.mean([abs(median / value - 1) for value, _ in truth])
+            found.append((_mape(truth), guessed, _mape(sampled), 100 * covered))
             told.append(f"{name} ({results.targets[name].method}) {_told(found[-1])}")
         unfamiliar = np.mean([one.familiar is False for one in by_metre.values()])
         yield f"seed {seed}: {'; '.join(told)}; unfamiliar {unfamiliar:.1%}"
@@ -104,9 +106,10 @@ def _mape(pairs):
 
 
 def _told(figures):
-    return "MAPE {:.1f} % against the truth, {:.1f} % against samples, coverage {:.0f} %".format(
-        *figures
-    )
+    return (
+        "MAPE {:.1f} % against the truth (the samples' median: {:.1f} %), "
+        "{:.1f} % against samples, coverage {:.0f} %"
+    ).format(*figures)
 
 
 def unrelated():
