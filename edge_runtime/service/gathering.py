@@ -68,11 +68,15 @@ class _FurtherSource(WatchedSource):
         self._lock = threading.Lock()
         self._rows: deque[Sample] = deque(maxlen=_MOST_WAITING_ROWS if self.by_time else 1)
         self._fresh_until_s = -math.inf
-        self.caught_up, self.stopping = threading.Event(), threading.Event()
+        self.caught_up, self.woken, self.stopping = threading.Event(), threading.Event(), False
         self.thread = threading.Thread(target=self._run, name=f"source {name}", daemon=True)
 
     def _run(self) -> None:
-        while not self.stopping.wait(max(self.schedule.due_s - time.monotonic(), 0)):
+        while not self.stopping:
+            if self.woken.wait(max(self.schedule.due_s - time.monotonic(), 0)):
+                self.woken.clear()
+                self.schedule.due_s = time.monotonic()
+                continue
             try:
                 self.poll()
             except Exception as error:  # of its library: the other sources must not pay for it
@@ -128,6 +132,11 @@ class Gatherer:
         self._further = [
             _FurtherSource(site, name, state_dir, self.lead.is_log) for name in site.sources
         ]
+        self._logs = [source for source in self._further if source.by_time]
+        for partner in self._logs:
+            partner.source.resume_beside(bookmark)
+        self._held: Reading | None = None  # until the further logs have caught up
+        self._in_backlog = True
         self._joiner = Joiner(site) if self._further else None
         self._channels, self._formulas = site.channels, Formulas(site.channels)
         self._told: dict[str, str] = {}  # by source: the code of its last condition
@@ -146,18 +155,17 @@ class Gatherer:
 
     def close(self) -> None:
         for source in self._further:
-            source.stopping.set()
+            source.stopping = True
+            source.woken.set()
         self.lead.source.close()
         for source in self._further:  # a session that is left open holds one of a PLC's few slots
             source.thread.join(_FIRST_ROWS_S)
 
     def poll(self) -> list[Sample]:
         lead = self.lead
-        if any(source.by_time and not source.caught_up.is_set() for source in self._further):
-            # Its rows would find no partner yet.
+        if (reading := self._next_reading()) is None:
             lead.schedule.due_s = time.monotonic() + _CATCHING_UP_S
             return []
-        reading = lead.poll()
         now_s, self.bookmark = time.monotonic(), reading.bookmark or self.bookmark
         state = lead.health.state(now_s)
         samples = [] if state == "frozen" else lead.rows_of(reading)
@@ -175,6 +183,20 @@ class Gatherer:
             others = [source.row_for(time_s, is_present, now_s) for source in self._further]
             joined.append((self._joiner.row([row, *others]), time_s))
         return joined
+
+    def _next_reading(self) -> Reading | None:
+        """None while rows of [plc] that had been waiting would find no partner yet."""
+        if not all(source.caught_up.is_set() for source in self._logs):
+            return None
+        reading, self._held = self._held or self.lead.poll(), None
+        was_in_backlog, self._in_backlog = self._in_backlog, reading.backlog
+        if self._logs and reading.backlog and not was_in_backlog:
+            self._held = reading  # the others may have been out of reach too
+            for source in self._logs:
+                source.caught_up.clear()
+                source.woken.set()
+            return None
+        return reading
 
     def stale(self, now_s: float) -> tuple[str, ...] | None:
         """The channels that rest on a source which is down. None where there is only one."""

@@ -71,13 +71,13 @@ def parse_plc_url(url: str) -> PlcUrl:
         if not rest.startswith("/"):
             raise ValueError(f"a folder's whole path follows two slashes. Write {scheme.form}")
         return PlcUrl(name, "", 0, None, unquote(rest))
+    if "@" in rest:  # anywhere, since a password may hold a / or a #
+        raise ValueError("it holds a user or a password. Use the keys username and password_file")
     try:
         parts = urlsplit(url.strip())
         port = 0 if name == "rtu" else scheme.port if parts.port is None else parts.port
     except ValueError:
         raise ValueError(f"its host or port is malformed. Write {scheme.form}") from None
-    if "@" in parts.netloc:
-        raise ValueError("it holds a user or a password. Use the keys username and password_file")
     if name == "rtu" and parts.netloc + parts.path:
         return PlcUrl(name, unquote(parts.netloc + parts.path), 0, _serial_line(parts))
     has_path = parts.path.strip("/") and scheme.addresses != "nodes"

@@ -39,7 +39,7 @@ class LinkHealth:
         self._frozen: _Heartbeat | None = None
         self._row = b""
         self._is_present = False  # the last row was new when it was read
-        self._rowless_s = 0.0  # for so long it has answered, but with no row
+        self._rowless_s = 0.0  # from the last row to the last answer
         self._moving = False  # the other values, while a heartbeat stands still
 
     def note(self, reading: Reading, now_s: float) -> None:
@@ -47,12 +47,13 @@ class LinkHealth:
         if reading.fault:
             self._fault = reading.fault
             return
+        since_s = 0.0 if self.answered_s is None else now_s - self.answered_s
         # Time in which nothing was heard does not show that a value stood still.
-        watched_s = 0.0 if self.answered_s is None or self._fault else now_s - self.answered_s
+        watched_s = 0.0 if self._fault else since_s
         self._fault = None
         self.answered_s, self._due_s = now_s, now_s + self._plc.poll_interval_s
         if not reading.rows:
-            self._rowless_s += watched_s
+            self._rowless_s += since_s  # but the last row has aged in it
             return
         self._rowless_s, self._is_present, self._frozen = 0.0, not reading.backlog, None
         if reading.times_s is not None:  # a new row is the sign of life

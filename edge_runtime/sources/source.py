@@ -91,6 +91,9 @@ class Source(ABC):
     def resume(self, state_dir: Path, bookmark: str) -> None:  # noqa: B027
         """Called once, before the first poll, with the last bookmark that was committed."""
 
+    def resume_beside(self, bookmark: str) -> None:  # noqa: B027
+        """For a log that is joined with another: go on from just before that one's bookmark."""
+
     def latest(self) -> Reading:
         """For `probe`: a reading whose last row is the newest that can be had."""
         return self.poll()

@@ -173,3 +173,40 @@ def test_two_logs_and_a_formula_give_the_same_metres_on_the_machine_as_in_the_of
     office = trainer.metres(tmp_path / "logs", site=path).head(len(live))
     assert [metre.from_m for metre in live] == office["from_m"].to_list() == [100, 101]
     assert [metre.core[0] for metre in live] == pytest.approx(office["thrust_kn"], rel=1e-6)
+
+
+@pytest.mark.parametrize("outage", ["restart", "share"])
+def test_a_backlog_of_two_logs_is_joined_whole(tmp_path, outage):
+    site, time_s, values = two_devices(tmp_path / "unused")
+    share, away = tmp_path / "share", tmp_path / "away"
+    more = f"[sources.guidance]\nurl = 'file://{share}/guidance'\ntimeout_s = 10\n"
+    channels = TWO_DEVICES.partition("beat,")[0]
+    both = load_site(service_site(tmp_path / "site", channels, more, url=f"file://{share}/plc"))
+    rows = []
+
+    def write(folder, first, end):
+        part, name = slice(first, end), f"{first}.csv"
+        write_log(folder / "plc" / name, site, time_s[part], values[part], LOADS)
+        write_log(
+            folder / "guidance" / name, site, time_s[part][::3], values[part][::3], ["chainage"]
+        )
+
+    def gather(count):
+        wait_until(lambda: rows.extend(row for row, _ in gatherer.poll()) or len(rows) >= count)
+
+    write(share, 0, 100)
+    gatherer = Gatherer(both, tmp_path, "")
+    gatherer.start()
+    gather(100)
+    share.rename(away)
+    wait_until(lambda: gatherer.poll() or gatherer.lead.health.state(time.monotonic()) == "quiet")
+    write(away, 100, 200), write(away, 200, 300)
+    away.rename(share)
+    if outage == "restart":
+        gatherer.close()
+        gatherer = Gatherer(both, tmp_path, gatherer.bookmark)
+        gatherer.start()
+    gather(300)
+    gatherer.close()
+    chainages_m = Codec(both.channels).decode(b"".join(rows))[:, 1]
+    np.testing.assert_allclose(chainages_m, values[:300, 1], atol=0.01)

@@ -136,6 +136,16 @@ def test_a_backlog_of_days_is_read_in_order_and_is_not_shown_as_the_present(rig)
     assert not rig.last.backlog
 
 
+def test_rows_written_while_a_share_was_not_mounted_are_not_the_present(rig):
+    path = rig.write("log.csv", HEADER + lines(0, 5))
+    rig.thrusts()
+    path.unlink()
+    assert rig.poll().fault
+    rig.write("log.csv", HEADER + lines(0, 10))
+    assert rig.poll().backlog
+    assert rig.thrusts() == list(range(10))
+
+
 _STEPS = ["append", "tear", "poll", "restart", "new file", "rename", "copy", "window", "touch"]
 
 

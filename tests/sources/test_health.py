@@ -72,3 +72,11 @@ def test_a_long_interval_is_quiet_only_once_a_row_is_overdue():
     health.note(row(0, 0), 1)
     assert health.state(61) == "live"
     assert health.fault(63).code == "plc_quiet"
+
+
+def test_a_log_that_comes_back_with_no_new_row_is_not_live():
+    health = health_at(1)
+    health.note(row(0, 0)._replace(times_s=[0.0]), 0)
+    health.note(LOST, 1)
+    health.note(Reading(), 3600)
+    assert health.state(3600) == "frozen"

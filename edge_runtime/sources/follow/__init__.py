@@ -15,7 +15,7 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.sources.follow.folder import LogFolder, Position
-from edge_runtime.sources.follow.growing import GrowingLog, NewRows
+from edge_runtime.sources.follow.growing import Bookmark, GrowingLog, NewRows
 from edge_runtime.sources.source import LinkError, Reading, Source
 
 HUNG_AFTER_S = 5.0
@@ -45,6 +45,12 @@ class Follower(Source):
     def resume(self, state_dir: Path, bookmark: str) -> None:
         if bookmark:
             self._folder.position = msgspec.json.decode(bookmark, type=Position)
+
+    def resume_beside(self, bookmark: str) -> None:
+        if bookmark:
+            other = msgspec.json.decode(bookmark, type=Position)
+            from_s = other.time_s - self.plc.still_limit_s
+            self._folder.position = Position(Bookmark(), other.file_changed_s, from_s, (), 1)
 
     def read(self) -> Reading:
         return self._waiting_at_most(self.plc.timeout_s, self._next_rows)
@@ -91,7 +97,7 @@ class Follower(Source):
             return result._replace(backlog=True) if is_late and result.rows else result
         if self._clock() - (self._asked_at_s or 0) > HUNG_AFTER_S:
             raise self._unreachable("it does not answer")
-        return Reading()
+        return Reading(backlog=not self._caught_up)
 
     def _next_rows(self) -> Reading:
         folder, now_s = self._folder, self._clock()
@@ -107,6 +113,7 @@ class Follower(Source):
             return reading._replace(bookmark=bookmark, backlog=is_backlog)
         is_overdue = self._row_at_s is None or now_s - self._row_at_s >= self.plc.still_limit_s
         if rows.at_end and (not folder.has_log or (is_overdue and folder.trouble)):
+            self._caught_up = False  # a share that is not mounted is an empty folder
             return self._no_log()
         return Reading(backlog=not rows.at_end)
 
