@@ -4,11 +4,13 @@ import contextlib
 import shutil
 import subprocess
 import urllib.error
+from unittest import mock
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import trainer
 from edge_runtime.cli import main
 from edge_runtime.store import connection, damage, raw, reading
 from edge_runtime.store.export import write_export
@@ -146,6 +148,8 @@ def no_command_leaves_half_a_file(folder):
         (commands, f"keygen --out {disk}/keys"),
         (commands, f"simulate --out {disk}/simulated --length-m 5 --interval-s 30"),
         (commands, f"metres {export} --site {site.path} --out {disk}/metres.xlsx"),
+        (commands, f"predict starter {export} --site {site.path} --out {disk}/estimates.csv"),
+        (commands, f"report {export} --site {site.path} --out {disk}/report"),
         (commands, f"samples {export} --out {disk}/raw"),
         (commands, f"stick {disk} --key {site.resolve('site.key')} --collect"),
         (main, f"export --out {disk}/metres.csv {places}"),
@@ -154,6 +158,27 @@ def no_command_leaves_half_a_file(folder):
         assert result.exit_code == 1 and "No space left" in result.stderr, line
         assert {path for path in disk.rglob("*") if path.is_file()} - before == {disk / "filler"}
         fill(disk)
+
+
+def a_report_is_replaced_whole_or_not_at_all(folder):
+    disk, site = small_disk(folder / "disk", "2m"), drive_site(folder / "site")
+    record(site, folder / "state", *short_drive())
+    export = write_export(folder / "state", site, folder).folder
+    trainer.report(export, site=site.path, out=disk)
+    before = {path: path.read_bytes() for path in disk.iterdir()}
+    fill(disk, leave_bytes=len(before[disk / "ground.xlsx"]) + 8192)
+    with pytest.raises(OSError, match="No space"):
+        trainer.report(export, site=site.path, out=disk, language="zh")
+    (disk / "filler").unlink()
+    assert {path: path.read_bytes() for path in disk.iterdir()} == before
+
+
+def no_half_kit_is_left(folder):
+    disk = small_disk(folder / "disk", "200k")
+    with mock.patch("trainer.kit.build.download_wheels"):
+        result = CliRunner().invoke(commands, ["kit", "--out", f"{disk}/kit"])
+    assert result.exit_code == 1 and "No space left" in result.stderr
+    assert not list(disk.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -165,6 +190,8 @@ def no_command_leaves_half_a_file(folder):
         gives_way_on_a_crowded_disk,
         the_stick_fills,
         no_command_leaves_half_a_file,
+        a_report_is_replaced_whole_or_not_at_all,
+        no_half_kit_is_left,
     ],
 )
 def test_small_disk(story, tmp_path):

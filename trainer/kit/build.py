@@ -3,6 +3,7 @@
 import hashlib
 import importlib.metadata
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -32,8 +33,12 @@ def build_kit(
         "pythons": list(pythons),
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in sorted(files.items())},
     }
-    for name, data in (files | {"kit.json": json.dumps(listing, indent=1).encode()}).items():
-        write_durably(folder / name, data)
+    try:
+        for name, data in (files | {"kit.json": json.dumps(listing, indent=1).encode()}).items():
+            write_durably(folder / name, data)
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)  # it was empty, and must be for the next try
+        raise
 
 
 def _shipped(name: str) -> Path:

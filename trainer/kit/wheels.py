@@ -34,7 +34,7 @@ def download_wheels(requirements: Path, python: str, folder: Path) -> None:
         said = "\n".join(done.stderr.strip().splitlines()[-3:])
         raise UserError(
             f"The wheels for Python {python} could not be fetched. pip said:\n{said}\n"
-            "Building a kit needs a package index: check this PC's connection, and try again."
+            "Building a kit needs a package index: check this PC's connection and free space."
         )
 
 

@@ -13,7 +13,7 @@ import msgspec
 
 from edge_runtime.boring.progress import SHIFT_HOURS, SHIFT_START_HOUR
 from edge_runtime.common.dates import ANY_ORDER, readings
-from edge_runtime.common.durable import write_durably
+from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import quoted
 from edge_runtime.common.times import written_time
@@ -106,13 +106,12 @@ def report(
     if out is not None:
         folder, words = Path(out), Words(language)
         check_table_path(folder / WORKBOOK_NAME, [*rock_files, *as_paths(tender), *drive.files])
-        page = page_html(contents, words)
-        # The workbook is the likeliest to be held open, and then all three stay as they were.
-        write_workbook(folder / WORKBOOK_NAME, contents, words)
-        write_durably(folder / PAGE_NAME, page.encode())
-        write_durably(
-            folder / JSON_NAME, msgspec.json.format(msgspec.json.encode(figures), indent=1)
-        )
+        # If one cannot be written, all three stay as they were.
+        with replacing(folder / PAGE_NAME) as page:
+            page.write_bytes(page_html(contents, words).encode())
+            with replacing(folder / JSON_NAME) as data:
+                data.write_bytes(msgspec.json.format(msgspec.json.encode(figures), indent=1))
+                write_workbook(folder / WORKBOOK_NAME, contents, words)
     return figures
 
 
