@@ -10,6 +10,7 @@ from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.faults import fault_of, stuck, with_faults, wrong_direction
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.levels import (
+    POSSIBLE,
     Core,
     disagrees,
     impossible_role,
@@ -31,6 +32,8 @@ _STUCK_CHANCE, _LEAST_REPEAT_SHARE = 1e-4, 0.02
 _JUMP_M, _JUMP_STEPS, _MOST_STRAY_ROWS = 50.0, 20, 20
 _MOST_STEP_M = 5000.0
 _LASTING_ROWS = 5
+_NEAR_M, _NEAR_STEPS = 10.0, 5
+_MOST_RETRACED = 1.2  # of the drive's length. Starting again once retraces no more than all of it
 _BORED = -1  # in place of a removal rule
 _PLACE_ROLES = ("chainage", "from", "to")
 
@@ -55,9 +58,9 @@ def window_metres(
     with np.errstate(over="ignore"):
         means = values.astype(np.float32)
     cleaner.clean_channels(means)
-    strays = _strays(centres_m)
+    strays = _astray(site, values, centres_m)
     centres_m = np.where(strays, math.nan, centres_m)
-    bored_m = _bored_m(centres_m, lengths_m)
+    bored_m, restarts = _bored_m(centres_m, lengths_m)
     cores = [Core(*row) for row in core.tolist()]
     rules = np.where(past_limits, LIMITS, _rules_broken(site, core))
     bored = rules == _BORED
@@ -98,10 +101,28 @@ def window_metres(
     steps_m = np.diff(centres_m[~np.isnan(centres_m)])
     if (steps_m < 0).sum() > 2 * (steps_m > 0).sum() + 1:
         findings.append(wrong_direction(site))
+    elif restarts:
+        left_m, at_m = (site.machine.forward * one + 0.0 for one in restarts[0])
+        text = (
+            f"The rows go back from chainage {left_m:.1f} to {at_m:.1f}, and what follows counts "
+            "as new ground. If it is another drive, give it a log of its own."
+        )
+        findings.append(Event("rows_restart", "warning", text))
     if idle := int((~bored).sum()):
         text = f"{idle} of {len(rules)} rows did not bore or lack a core value, and are blank."
         findings.append(Event("rows_not_boring", "info", text, {"rows": idle}))
     return assess_all(site, stretches), findings
+
+
+def order_by_place(site: Site, values: Floats) -> Ints | None:
+    """Of rows that were shuffled, or sorted by some other column. None for any others."""
+    centres_m = _places(site, Cleaner(site), values)[0]
+    known = ~np.isnan(centres_m) & ~_astray(site, values, centres_m)
+    steps_m = np.diff(centres_m[known])
+    retraced_m = min(steps_m.clip(min=0).sum(), -steps_m.clip(max=0).sum())
+    if len(steps_m) < _LASTING_ROWS or retraced_m <= _MOST_RETRACED * np.ptp(centres_m[known]):
+        return None
+    return np.argsort(centres_m, kind="stable") if retraced_m > _JUMP_M else None
 
 
 def by_ring(site: Site, values: Floats) -> tuple[Floats, Ints]:
@@ -158,13 +179,25 @@ def _places(site: Site, cleaner: Cleaner, values: Floats) -> tuple[Floats, Float
     rings = roles[:, -1]
     if np.isnan(rings).all():
         return (np.arange(len(values)) + 0.5) * length_m, lengths_m, []
-    known = rings[~np.isnan(rings) & ~_strays(rings * length_m)]
+    known = np.unique(rings[~np.isnan(rings) & ~_strays(rings * length_m)])
     findings = []
     if len(gaps := np.flatnonzero(np.diff(known) > 1)):
         count = int((np.diff(known)[gaps] - 1).sum())
         text = f"{count:,} rings are missing from the log, first after ring {known[gaps[0]]:g}."
         findings.append(Event("rings_missing", "warning", text, {"rings": count}))
     return (rings - known.min() + 0.5) * length_m, lengths_m, findings
+
+
+def _astray(site: Site, values: Floats, centres_m: Floats) -> Flags:
+    """With the rows in which a logger wrote 0 for no chainage, however many they are."""
+    columns = [c for c in map(site.column_of, _PLACE_ROLES) if c is not None]
+    unset, rows = (values[:, columns] == 0).any(axis=1), np.arange(len(values))
+    known = rows[~unset & ~np.isnan(centres_m)]
+    if len(known) < 2:
+        return _strays(centres_m)
+    near_m = max(_NEAR_M, _NEAR_STEPS * float(np.median(np.abs(np.diff(centres_m[known])))))
+    unset &= np.abs(centres_m - np.interp(rows, known, centres_m[known])) > near_m
+    return np.asarray(unset | _strays(np.where(unset, math.nan, centres_m)))
 
 
 def _strays(centres_m: Floats) -> Flags:
@@ -175,13 +208,13 @@ def _strays(centres_m: Floats) -> Flags:
         return strays
     jump_m = max(_JUMP_M, _JUMP_STEPS * float(np.median(steps_m)))
     runs = np.split(rows, np.flatnonzero(steps_m > jump_m) + 1)
-    behind_m = math.nan
+    behind_m, inner_m = math.nan, float(np.ptp(centres_m[rows[1:-1]]))
     for run, following in zip(runs, [*runs[1:], None], strict=True):
         next_m = math.nan if following is None else centres_m[following[0]]
         into_m, out_m = centres_m[run[0]] - behind_m, next_m - centres_m[run[-1]]
-        out_of_line = not np.nanmin([into_m, out_m, _MOST_STEP_M]) >= 0 or (
-            np.nanmax([into_m, out_m, 0]) > _MOST_STEP_M
-        )
+        # One row is not believed to lie further off than all the rest of the drive is long.
+        most_m = min(inner_m, _MOST_STEP_M) if len(run) == 1 else _MOST_STEP_M
+        out_of_line = np.nanmin([into_m, out_m, 0]) < 0 or np.nanmax([into_m, out_m, 0]) > most_m
         comes_back = not abs(next_m - behind_m) > min(abs(into_m), abs(out_m))
         short = len(run) <= min(_MOST_STRAY_ROWS, len(rows) / 4) or not np.ptp(centres_m[run])
         beside_a_stray = (
@@ -194,25 +227,30 @@ def _strays(centres_m: Floats) -> Flags:
     return strays
 
 
-def _bored_m(centres_m: Floats, lengths_m: Floats) -> Floats:
-    """Only new ground counts. A leap, or a step back that lasts, is a break in the chainage."""
+def _bored_m(centres_m: Floats, lengths_m: Floats) -> tuple[Floats, list[tuple[float, float]]]:
+    """Only new ground counts. A leap, or a step back that lasts, is a break in the chainage.
+
+    Also gives the two ends of each long step back.
+    """
     rows = np.arange(len(centres_m))
     known = rows[~np.isnan(centres_m)]
     if not len(known):
-        return np.cumsum(lengths_m)
+        return np.cumsum(lengths_m), []
     ends_m = np.interp(rows, known, (centres_m + lengths_m / 2)[known])
     before_m, after_m = ends_m[:-2], ends_m[2:]
     mistyped = (ends_m[1:-1] > after_m) & (after_m >= before_m)
     ends_m[1:-1] = np.where(mistyped, (before_m + after_m) / 2, ends_m[1:-1])
     steps_m, ends, face_m = lengths_m.copy(), ends_m.tolist(), -math.inf
+    restarts = []
     for row in range(known[0], known[-1] + 1):
         coming = ends[row : row + _LASTING_ROWS + 1]
         step_m = ends[row] - face_m
         if abs(step_m) < _MOST_STEP_M and (len(coming) <= _LASTING_ROWS or max(coming) >= face_m):
             steps_m[row], face_m = max(step_m, 0), max(face_m, ends[row])
         else:
+            restarts += [(face_m, ends[row] - lengths_m.item(row))] * (step_m < -_NEAR_M)
             face_m = ends[row]
-    return np.cumsum(steps_m)
+    return np.cumsum(steps_m), restarts
 
 
 def _rules_broken(site: Site, core: Floats) -> Ints:
@@ -246,7 +284,11 @@ def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[
             if role == "agreement":
                 if len(run) >= _LEAST_DISAGREEING or disagrees(cores[row], _JUMP_STEPS / 4):
                     faults[row] = [speed_disagrees(site, cores[row])]
-            elif role and (len(run) >= _LEAST_ODD_LEVELS or impossible_role(cores[row])):
+            elif role and (impossible_role(cores[row]) or cores[row].speed > POSSIBLE["speed"][1]):
+                fault = level_fault(site, role, cores[row])
+                blamed = " ".join(dict.fromkeys([role, *CORE_ROLES]))  # it is no mean of boring
+                faults[row] = [replace(fault, details=fault.details | {"roles": blamed})]
+            elif role and len(run) >= _LEAST_ODD_LEVELS:
                 faults[row] = [level_fault(site, role, cores[row])]
     rows = np.flatnonzero(bored)
     repeats = np.diff(np.reshape(cores, (-1, len(CORE)))[rows], axis=0) == 0

@@ -188,7 +188,11 @@ def _header(
     width, rows = widths.most_common(1)[0] if widths else (len(written), 0)
     if width > len(written) and rows < 0.9 * widths.total() - 1:
         width = len(written)
-    names = _told_apart(tuple(written))
+    spread = list(written)
+    for place, cell in enumerate(sample[0][1 : len(written)] if sample else (), start=1):
+        if not written[place] and looks_like_data(cell):  # under a name that was merged across
+            spread[place] = spread[place - 1]
+    names = _told_apart(tuple(spread))
     return Header(
         separator, tuple(written), names, titles, units, index + 1, lines_used, width, tuple(sample)
     )
@@ -198,12 +202,13 @@ def _header(
 def _titles_and_units(
     above: tuple[str, ...], names: tuple[str, ...], *below: tuple[str, ...]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    titles, units, group = [], [], ""
+    titles, units, group, uses = [], [], "", Counter(filter(None, names))
     for upper, *column in list(zip_longest(above, names, *below, fillvalue=""))[: len(names)]:
         group = upper.strip() or group  # one name may stand over several
         words = (cell for cell in (group, *column) if cell and not looks_like_data(cell))
         titles.append(" ".join(dict.fromkeys(words)))
-        units.append(_unit_of(column, upper.strip()))
+        # A name that recurs, such as Mean, stands under the name of what it is the mean of.
+        units.append(_unit_of(column, group if uses[column[0]] > 1 else upper.strip()))
     return tuple(titles), tuple(units)
 
 

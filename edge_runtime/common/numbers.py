@@ -16,6 +16,9 @@ _PARTS = re.compile(r"([+-]?) ?([.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:e[+-]?\d+)?)(-?) 
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 
+_RING = re.compile(r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?[^\W\d_]?")
+
+RING = "ring"  # as a unit
 KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
 
 
@@ -31,7 +34,7 @@ def read_number(cell: str, mark: str | None, unit: str = "") -> float:
     """NaN where the cell says that there is no value. ValueError where it is something else.
 
     `mark` is the file's decimal mark. It matters only for a number that could be read both ways.
-    Metres may be written as a chainage, such as DK13+180.
+    Metres may be written as a chainage, such as DK13+180, and a ring as R101.
     """
     text = plain_text(cell).casefold()
     if _MISSING.fullmatch(text):
@@ -41,6 +44,8 @@ def read_number(cell: str, mark: str | None, unit: str = "") -> float:
     if unit == "m" and (found := KILOMETRES.fullmatch(" ".join(text[:100].split()))):
         metres = round(1000 * int(found[2]) + float(found[3].replace(",", ".")), 9)
         return -metres if found[1] else metres
+    if unit == RING and (found := _RING.fullmatch(text)):
+        return float(found[1])
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     parts = _PARTS.fullmatch(text) if len(text) < 400 else None

@@ -19,7 +19,8 @@ _UNIT_WORD = (
     r"|min|h|hr|sec|rev|rot|r|u|tr|rpm|rad|deg|psi|[°º][cf]?|%|‰|[千兆毫厘]?[牛米帕]米?|吨|转|分钟?|度)"
     r"[123]?"
 )
-_UNIT = re.compile(rf"(?:[x×]?(?:0+1|10+))?(?:1?/)?{_UNIT_WORD}(?:/{_UNIT_WORD}){{0,2}}(?:ft|h)?")
+_PER = rf"/(?:{_UNIT_WORD}|d|day|week|shift|ring|cutter|dis[ck]|[天日班环刀])"
+_UNIT = re.compile(rf"(?:[x×]?(?:0+1|10+[1-6]?))?(?:1?/)?{_UNIT_WORD}(?:{_PER}){{0,2}}(?:ft|h)?")
 _SIGNS = str.maketrans({"−": "-", "’": "'"})
 
 

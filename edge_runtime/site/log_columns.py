@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, nearest_names
+from edge_runtime.common.numbers import RING
 from edge_runtime.common.text import quoted
 from edge_runtime.common.times import TIME_NAMES
 from edge_runtime.site.channels import Channel
@@ -32,7 +33,7 @@ def wanted_columns(channels: Sequence[Channel]) -> list[Wanted]:
     return [
         Wanted(
             channel.name,
-            channel.unit,
+            RING if channel.role == "ring" else channel.unit,
             as_text=channel.role == "time",
             aliases=TIME_NAMES if channel.role == "time" else (),
             other_units=tuple(UNIT_FACTORS.get(channel.role, ())),

@@ -14,11 +14,20 @@ from edge_runtime.site.rock import STANDARD_CLASSES, Rock
 # What each column may be called when site.toml does not name it.
 USUAL_COLUMNS = {
     "chainage": ("m", "chainage_m", "station", "桩号", "里程"),
-    "from": ("m", "from_m", "chainage_from", "from_chainage", "起始桩号", "起始里程", "von"),
-    "to": ("m", "to_m", "chainage_to", "to_chainage", "结束桩号", "终止桩号", "结束里程", "bis"),
+    "from": (
+        *("m", "from_m", "chainage_from", "from_chainage", "start_chainage", "chainage_start"),
+        *("起始桩号", "起始里程", "起点桩号", "von"),
+    ),
+    "to": (
+        *("m", "to_m", "chainage_to", "to_chainage", "end_chainage", "chainage_end"),
+        *("结束桩号", "终止桩号", "结束里程", "终止里程", "终点桩号", "bis"),
+    ),
     "ucs_mpa": ("MPa", "ucs", "单轴抗压强度"),
     "jf_per_m": ("1/m", "jf", "joint_frequency", "节理频率"),
-    "rock_class": ("", "围岩等级", "围岩级别", "围岩类别", "Gebirgsklasse"),
+    "rock_class": (
+        *("", "围岩等级", "围岩级别", "围岩类别", "Gebirgsklasse"),
+        *("rock_mass_class", "ground_class", "class"),
+    ),
     "rmr": ("", "rmr89", "rmr_value", "rock_mass_rating", "RMR值"),
     "q": ("", "q_value", "q_index", "barton_q", "Q值", "Q-Wert"),
     "point_load": ("MPa", "is50", "is50_mpa", "point_load_mpa", "point_load_index", "点荷载强度"),

@@ -35,6 +35,8 @@ _SPELLINGS = {
     "^(/min|r/m|rpm/min)$": "rpm", "/rpm$": "/rev", "n/m$": "nm", "^kips": "kip",
 }  # fmt: skip
 _MULTIPLE = re.compile(r"[x×*]? ?(0[.,]0*1|10+) ?(?=[^\W\d])")
+_POWER_OF_TEN = re.compile(r"(?<![\d.,])10\^?([1-6])(?!\d)")  # plain text makes 103 of 10³
+MEAN_SUFFIX = re.compile(r"(?i)[\s_,]+(mean|avg|average)$")
 
 
 @lru_cache(maxsize=256)
@@ -42,7 +44,8 @@ def standard_factor(role: str, unit: str) -> float | None:
     """What to multiply by to get the role's standard unit; None for a unit the role cannot have."""
     if role not in UNIT_FACTORS or (role == "time" and not unit):
         return 1.0
-    times = _MULTIPLE.match(unit := plain_text(unit))  # as in 0.1 mm
+    unit = _POWER_OF_TEN.sub(lambda power: str(10 ** int(power[1])), plain_text(unit))
+    times = _MULTIPLE.match(unit)  # as in 0.1 mm
     key = unit_key(unit[times.end() :] if times else unit)
     for spelling, usual in _SPELLINGS.items():
         key = re.sub(spelling, usual, key)
@@ -52,7 +55,9 @@ def standard_factor(role: str, unit: str) -> float | None:
 
 def stated_unit(name: str, unit: str) -> str:
     """The header's `unit` for a column, or else the one that ends a name such as Thrust/kN."""
-    ends = (name[mark.end() :] for mark in re.finditer(r"[\s_/,]+", name[:300]))
+    name = MEAN_SUFFIX.sub("", name[:300])
+    marks = re.finditer(r"[\s_/,]+|[ぁ-힣](?=[A-Za-z])", name)  # Chinese needs no space before it
+    ends = (name[mark.end() :] for mark in marks)
     spelt = (re.sub(r"(?i)_(per_)?(?=min|rev|h$|s$)", "/", end) for end in ends)
     # A lone capital is likelier to be a symbol, as in Total T.
     known = (end for end in spelt if is_unit(end) and (len(end) > 1 or end in "tm%"))

@@ -293,7 +293,7 @@ def test_an_impossible_level_in_window_rows_is_blank_and_told_once(user):
         rows[row][3] = 300.0
     table = user.save(["Chainage", *NAMES], rows).init().metres()
     assert table["rpm"].is_null().arg_true().to_list() == wild
-    assert table["penetration_mm_rev"].null_count() == 5
+    assert table["penetration_mm_rev"].null_count() == table["thrust_kn"].null_count() == 5
     assert user.said.count('"Cutterhead speed (rpm)"') == 1
 
 
@@ -412,3 +412,117 @@ def test_any_table_gets_a_site_that_loads_or_a_message(user, seed):
     else:
         assert load_site(user.site).channels
         user.metres(status=int("does not work yet" in result.output))
+
+
+@pytest.mark.parametrize(
+    ("header", "scales"),
+    [
+        ("Ring,Thrust (×10³ kN),Torque (10^3 kN.m),RPM,Speed", [0.001, 0.001, 1, 1]),
+        ("Ring,Thrust_MN_avg,Torque_MNm_mean,rpm_mean,speed_cm_min_mean", [1e-3, 1e-3, 1, 0.1]),
+        ("环号,总推力MN,刀盘扭矩kN.m,刀盘转速rpm,推进速度cm/min", [0.001, 1, 1, 0.1]),
+    ],
+)
+def test_a_unit_is_read_wherever_in_the_name_it_stands(user, header, scales):
+    assert_drive(user.save([header], rings(scales=scales)).init().metres())
+    assert "does not state these units: thrust" not in user.told
+
+
+def with_spread(rows):
+    return [[ring, *(v * k for v in row for k in (0.5, 1.3, 1))] for ring, *row in rows]
+
+
+@pytest.mark.parametrize(
+    "forms", [("{} (min)", "{} (max)", "{} (avg)"), ("SD {}", "Peak {}", "{}")]
+)
+def test_of_a_channels_figures_the_mean_is_drafted(user, forms):
+    names = [form.format(name) for name in ("Thrust", "Torque", "RPM", "Speed") for form in forms]
+    assert_drive(user.save(["Ring", *names], with_spread(rings())).init().metres())
+
+
+def test_a_name_merged_across_its_figures_gives_the_mean_its_unit(user):
+    def fill(book):
+        sheet = book.add_worksheet()
+        sheet.merge_range(0, 0, 1, 0, "Ring")
+        for number, name in enumerate(["Thrust (MN)", *NAMES[1:]]):
+            sheet.merge_range(0, 1 + 3 * number, 0, 3 + 3 * number, name)
+            sheet.write_row(1, 1 + 3 * number, ["Min", "Max", "Avg"])
+        fill_sheet(sheet, with_spread(rings(scales=[0.001, 1, 1, 1])), top=2)
+
+    assert_drive(user.save_book(fill).init().metres())
+    assert "does not state" not in user.told
+
+
+def test_the_advance_in_a_day_is_not_the_speed(user):
+    rows = [[*row[:4], 12 + row[0] % 5, row[4] / row[3]] for row in rings()]
+    names = ["Ring", *NAMES[:3], "Advance rate (m/day)", "Penetration (mm/rev)"]
+    assert_drive(user.save(names, rows).init().metres())
+
+
+@pytest.mark.parametrize("form", ["R{}", "Ring {}", "{}环"])
+def test_a_ring_number_may_be_written_with_its_word(user, form):
+    rows = [[form.format(101 + n // 10), *row] for n, row in enumerate(loads(400))]
+    assert_drive(user.save(["Ring", *NAMES], rows).init().metres())
+
+
+def test_a_rings_rows_need_no_seconds(user):
+    rows = [
+        [f"2023/10/{1 + n // 20} 10:0{n % 20 // 5}", 101 + n // 20, *row]
+        for n, row in enumerate(loads(400))
+    ]
+    assert_drive(user.save(["Time", "Ring", *NAMES], rows).init().metres(), rows=20, to_m=30)
+
+
+@pytest.mark.parametrize(
+    ("names", "form"),
+    [
+        ("Initial chainage,Final chainage", "{},{}"),
+        ("Chainage (m),", "{},{}"),
+        ("Chainage", "{}-{}"),
+        ("桩号", "K0+{}~K0+{}"),
+    ],
+)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_rows_two_ends_are_found_however_they_are_written(user, names, form, shuffled):
+    rows = [[form.format(300 + 10 * n, 310 + 10 * n), *row] for n, row in enumerate(loads())]
+    if shuffled:
+        random.Random(1).shuffle(rows)
+    user.log.write_text("\n".join(",".join(map(str, row)) for row in [[names, *NAMES], *rows]))
+    assert_drive(user.init().metres(), from_m=300, to_m=700)
+
+
+@pytest.mark.parametrize(
+    ("start_m", "wild", "written"),
+    [(2000, [0], 0), (20, [10], 0), (2000, range(1, 39, 5), 0), (2000, [0], 200)],
+)
+def test_a_wild_chainage_adds_no_ground_wherever_it_stands(user, start_m, wild, written):
+    rows = placed(start_m)
+    for row in wild:
+        rows[row][0] = written
+    table = user.save(["Chainage", *NAMES], rows).init().metres()
+    assert table["chainage_m"].is_null().arg_true().to_list() == list(wild)
+    assert table["bored_m"][-1] == pytest.approx(60)
+
+
+def test_last_rows_with_no_place_are_totals_whatever_they_are_called(user):
+    totals = [["Écart type", 300, 60, 0.2, 2], ["", 480_000, 96_000, 240, 1920]]
+    assert_drive(user.save(["Ring", *NAMES], rings() + totals).init().metres())
+    assert "Totals and remarks left out: 2" in user.said
+
+
+def test_other_values_for_the_same_rings_are_not_more_tunnel(user):
+    def fill(book):
+        for name, scale in (("Rings", 1), ("Scaled", 1.2)):
+            fill_sheet(book.add_worksheet(name), [["Ring", *NAMES], *rings(scales=scale)])
+
+    assert_drive(user.save_book(fill).init().metres())
+    assert 'sheet "Scaled": it has other values for the same places' in user.said
+    other = user.folder / "other.csv"
+    write(other, as_text(rings(scales=1.1), ["Ring", *NAMES]))
+    user.run("metres", user.log, other, "--site", user.site, "--out", "unused.csv", status=1)
+    assert "Give the logs of one drive" in user.said
+
+
+def test_a_second_drive_in_one_table_is_told(user):
+    rows = [[1 + n // 10 % 20, *row] for n, row in enumerate(loads(400))]
+    assert len(user.save(["Ring", *NAMES], rows).init().metres()) == 40
+    assert "go back from chainage 30.0 to 0.0" in user.said

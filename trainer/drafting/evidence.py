@@ -54,7 +54,7 @@ class Proposal:
 class Evidence:
     def __init__(self, excerpt: Excerpt) -> None:
         self.excerpt, self.names = excerpt, excerpt.header.names
-        self.units = list(map(stated_unit, self.names, excerpt.header.units))
+        self.units = list(map(stated_unit, excerpt.header.written, excerpt.header.units))
         self.values = np.where(np.isin(excerpt.values, USUAL_MARKERS), np.nan, excerpt.values)
         self.steps_s = np.diff(excerpt.time_s, prepend=np.nan)
         self.named, self.level = cache(self._named), cache(self._level)
@@ -119,7 +119,7 @@ class Evidence:
     def moves(self, option: Option) -> Floats:
         """The steps that it takes, in its standard unit and in order of time."""
         values = self.values[np.argsort(self.excerpt.time_s, kind="stable"), option.column]
-        steps = np.diff(values[~np.isnan(values)])
+        steps = np.diff(values[np.nan_to_num(values) != 0])  # a logger writes 0 for no value
         return np.asarray(steps[steps != 0] * option.factor)
 
     def _identity(self, rpm: int, speed: int, penetration: int) -> tuple[float, float]:

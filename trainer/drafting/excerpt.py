@@ -12,15 +12,16 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns
-from edge_runtime.common.numbers import KILOMETRES, is_missing
+from edge_runtime.common.numbers import KILOMETRES, RING, is_missing
 from edge_runtime.common.text import CODE_PAGES
 from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
-from trainer.drafting.names import role_weight
+from trainer.drafting.names import CLEAR, role_weight
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
 from trainer.files.times import read_times, written_dates
 from trainer.logs.log_file import check_resolution
+from trainer.logs.window_drive import is_ring_name
 
 _MOST_CELLS = 15_000_000
 _MOST_FILES = 20
@@ -74,15 +75,13 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
 def _read(table: Table, header: Header) -> Excerpt:
     columns = range(len(header.names))
     kinds = {column: kind for column in columns if (kind := time_kind(header.cells(column)))}
-    numeric = [c for c in columns if c not in kinds and _holds_numbers(header.cells(c))]
+    units = [_unit_in_cells(header, column) for column in columns]
+    numeric = [c for c in columns if c not in kinds and _holds_numbers(header.cells(c), units[c])]
     time_column = _time_column(header, kinds, numeric)
     halves = [] if time_column is None else [time_column, other_half(header, time_column)]
     texts = [column for column in halves if column is not None]
     numeric = [column for column in numeric if column not in texts and header.names[column]]
-    wanted = [
-        Wanted(name, "m" * any(map(KILOMETRES.fullmatch, header.cells(c)[:5])), c not in numeric)
-        for c, name in enumerate(header.names)
-    ]
+    wanted = [Wanted(name, units[c], c not in numeric) for c, name in enumerate(header.names)]
     advancing = [
         column
         for column in numeric
@@ -111,8 +110,18 @@ def _read(table: Table, header: Header) -> Excerpt:
     return Excerpt(table, header, values, numeric, time_column, time_s, orders)
 
 
-def _holds_numbers(cells: list[str]) -> bool:
+def _unit_in_cells(header: Header, column: int) -> str:
+    """Where a cell may be more than a plain number, such as R101 or DK13+180."""
+    name = header.names[column]
+    is_place = role_weight("chainage", name) > CLEAR and not header.units[column]
+    is_place |= any(map(KILOMETRES.fullmatch, header.cells(column)[:5]))
+    return RING if is_ring_name(name) else "m" * is_place
+
+
+def _holds_numbers(cells: list[str], unit: str) -> bool:
     filled = [cell for cell in cells[:50] if not is_missing(cell)]
+    if unit == RING:
+        filled = [re.sub(r"\D", "", cell) for cell in filled]
     switches = all(cell.strip().lower() in ("true", "false", "on", "off") for cell in filled)
     return switches or 2 * sum(map(looks_like_data, filled)) > len(filled)
 

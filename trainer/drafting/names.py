@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from edge_runtime.common.header import without_index
 from edge_runtime.common.text import name_key
-from edge_runtime.site.units import stated_unit
+from edge_runtime.site.units import MEAN_SUFFIX, stated_unit
 
 CLEAR = 2.3  # a name of this weight says what the column is; a lighter one only allows it
 
@@ -62,13 +62,15 @@ _ANOTHER_THING = re.compile(
     r"set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
     r"|screw|schnecke|belt|conveyor|band|pump|fan|gripper|erector|number|nr$|no$|count|current"
     r"|oil|water|foam|grout|articul|friction|contact|^(from|to|start|end)ring$"
+    r"|peak|^sd|sd$|variance|per(cutter|dis[ck])|峰值|标准差|单刀"
     r"|设定|设置|给定|报警|最大|最小|最低|方差|指数|压力|温度|螺旋|皮带|泵|风机|撑靴|油缸位移|电流"
 )
 _SECOND_BEST = re.compile(r"motor|电机|马达|median|left|right|links|rechts|左|右|\d$")
 _COUNTER = re.compile(
     r"(ring|stroke|cycle|环片?|管片).*(number|no|nr|id|号码?)$|^(ring|id|no|index|序号)$|环号"
 )
-_BRACKETS = re.compile(r"[(\[【][^()\[\]【】]*[)\]】]")
+# But for those that tell which figure of a channel the column holds.
+_BRACKETS = re.compile(r"(?i)[(\[【](?!max|min(imum|\.)?[)\],]|peak|st?d|最)[^()\[\]【】]*[)\]】]")
 _MEAN = re.compile(r"(mean|avg|average|均值|平均值?)$|^(mean|avg|average|平均)")
 _SHORTENED = (
     *("thrust", "torque", "speed", "advance", "total", "penetration", "rotation", "revolution"),
@@ -89,9 +91,10 @@ def _in_full(token: str) -> str:
 
 
 def _bare(name: str) -> str:
-    bare = _BRACKETS.sub("", without_index(name[:300])).strip()
+    bare = MEAN_SUFFIX.sub("", _BRACKETS.sub("", without_index(name[:300])).strip())
     unit = stated_unit(bare, "")
-    return bare[: -len(unit) - 1] if unit and name_key(unit) != "rpm" else bare
+    is_a_word = name_key(unit.strip("[]()")) in ("", "rpm", "min")
+    return bare if is_a_word else bare[: -len(unit)].rstrip(" _/,")
 
 
 @lru_cache(maxsize=4096)

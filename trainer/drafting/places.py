@@ -1,5 +1,7 @@
 """Drafts where a log's rows lie. A name is not enough: a place must move as a drive does."""
 
+from itertools import combinations
+
 import numpy as np
 
 from edge_runtime.common.times import DAY_S
@@ -55,6 +57,8 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
 
     places = {role: option for role in ("from", "to") if (option := stepping(role))}
     if len(places) < 2:
+        places = _two_ends(seen) or places
+    if len(places) < 2:
         # Rows in some other order than the drive's still lie where a clear name says.
         clear = (o for o in seen.options("chainage") if seen.name_weight("chainage", o[0]) > CLEAR)
         varied = (option for option in clear if len(seen.moves(option)) or len(seen.values) < 2)
@@ -62,10 +66,23 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
         if centre and centre.column not in (option.column for option in places.values()):
             places = {"chainage": centre}
         for option in places.values():
-            steps_m = np.abs(seen.moves(option))
+            along = seen.values[:, option.column]
+            steps_m = np.diff(np.unique(along[~np.isnan(along)])) * option.factor
             if len(steps_m) > 2 and (np.abs(steps_m / median(steps_m) - 1) < 0.1).mean() > 0.7:
                 proposal.row_length_m = round(median(steps_m), 2) or None
     proposal.roles |= places
+
+
+def _two_ends(seen: Evidence) -> dict[str, Option]:
+    """Whatever their names say of it: in two columns, each row ends where another begins."""
+    options = [option for role in ("from", "to", "chainage") for option in seen.options(role)]
+    for first, second in combinations(sorted(options, key=lambda option: option.column), 2):
+        starts, ends = seen.values[:, first.column], seen.values[:, second.column]
+        length_m = median(np.abs(ends - starts)) * first.factor
+        joined = len(np.intersect1d(starts, ends)) > 0.7 * len(starts)
+        if joined and _WINDOW_STEP_M[0] < length_m < _WINDOW_STEP_M[1]:
+            return {"from": first, "to": first._replace(column=second.column)}
+    return {}
 
 
 def find_ring(seen: Evidence, proposal: Proposal) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from edge_runtime.boring.levels import Core, odd_role
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.site.sections import Machine
-from edge_runtime.site.units import UNIT_FACTORS
+from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.drafting import places
 from trainer.drafting.evidence import USUAL, Evidence, Option, Proposal, agreement
 from trainer.drafting.excerpt import Excerpt
@@ -198,6 +198,6 @@ def _tell(seen: Evidence, proposal: Proposal) -> None:
     if assumed := [
         f"{role} in {option.unit}"
         for role, option in unconfirmed.items()
-        if not seen.units[option.column] and role != "rpm"
+        if not standard_factor(role, seen.units[option.column]) and role != "rpm"
     ]:
         doubts.append(f"The log does not state these units: {', '.join(assumed)}.")

@@ -36,8 +36,14 @@ def write_draft(
 ) -> Drive | UserError:
     """Gives what the log comes to. The proposal loses each role that it can do without and that
     the log is refused for, and its doubts gain what the site file had to guess."""
-    if not proposal.windows:
-        excerpt.check_times()
+    try:
+        if not proposal.windows:
+            excerpt.check_times()
+    except UserError:
+        if "ring" not in proposal.roles or has_place(proposal):
+            raise
+        proposal.windows = True  # a ring's mean needs no seconds
+        proposal.roles.pop("stroke", None)
     while True:
         log, guesses = _log_section(excerpt, proposal, encoding)
         text = _site_text(name, excerpt, proposal, log, proposal.doubts + guesses)

@@ -1,6 +1,7 @@
 """Parses rows into the wanted columns: fast where cells are plain numbers, patiently where not."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from edge_runtime.common.numbers import MISSING_WORDS, AmbiguousNumber, decimal_
 from edge_runtime.common.text import quoted
 
 _HIDDEN_POINT = "\x02"
+_UP_TO = re.compile(r"(?<=\d) ?[-–—~～至] ?(?=\w)")
+_LONGEST_STRETCH_M = 200
 
 
 class Oddity(msgspec.Struct):
@@ -148,7 +151,7 @@ class ColumnParser:
 
         for cell in text.filter(failed).drop_nulls().unique(maintain_order=True):
             try:
-                values[cell] = read_number(cell, self._mark, unit)
+                values[cell] = _number_or_middle(cell, self._mark, unit)
             except AmbiguousNumber:
                 raise ambiguous(f"{self._place}, line {line_of(cell)}", column.name, cell) from None
             except ValueError:
@@ -160,6 +163,16 @@ class ColumnParser:
         if not values:
             return pl.Series(np.full(len(text), np.nan))
         return text.replace_strict(values, default=None, return_dtype=pl.Float64)
+
+
+def _number_or_middle(cell: str, mark: str | None, unit: str) -> float:
+    """One cell may hold both ends of a stretch, as K3+000~K3+010 does."""
+    if unit != "m" or len(ends := _UP_TO.split(cell)) != 2:
+        return read_number(cell, mark, unit)
+    from_m, to_m = (read_number(end, mark, unit) for end in ends)
+    if abs(to_m - from_m) > _LONGEST_STRETCH_M:  # the second end may have been shortened
+        raise ValueError(cell)
+    return (from_m + to_m) / 2
 
 
 def ambiguous(place: str, column: str, cell: str) -> UserError:

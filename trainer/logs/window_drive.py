@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.boring.windows import by_ring, has_places, window_metres
+from edge_runtime.boring.windows import by_ring, has_places, order_by_place, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -28,8 +28,11 @@ MAX_WINDOW_CELLS = 60_000_000  # before the rows that share a ring become one
 _RING_NAME = re.compile(
     r"(?i)(\W*((current|no|nr|n°)\W*)?(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
     r"|(stroke|r)(?=[\W_]*(no|nr|num|id|#))|hub(?=[\W_]*n))[\W_]*(no?|nr|num|number|nummer|id)?"
-    r"|.*((环片?|管片)[编序]?号码?|环数|リング番号)|环)[\W_]*"
+    r"|.*((环片?|管片)[编序]?号码?|环数|リング番号|링 ?번호)|环)[\W_]*"
+    r"([(\[][^\W\d]*[)\]](?<!m[)\]]))?"
 )
+_PLACE_ROLES = ("chainage", "from", "to", "ring")
+_MOST_TOTALS = 10
 
 
 @dataclass
@@ -52,10 +55,15 @@ def is_ring_name(name: str) -> bool:
 
 
 def counts_rings(values: Floats) -> bool:
-    """Whole numbers that do not come round again, as a count that restarts each day does."""
+    """Whole numbers that do not keep coming round, as a count that restarts each day does."""
     known = values[np.isfinite(values) & (values != 0)]
     rings = known[np.diff(known, prepend=np.nan) != 0]
-    return bool(len(rings) > 1 and not (rings % 1).any() and len(set(rings)) >= 0.9 * len(rings))
+    steps, different = np.diff(rings), len(set(rings))
+    if different < 2 or (rings % 1).any():
+        return False
+    shuffled = different > 10 and (np.abs(steps) == 1).mean() < 0.5
+    second_drive = len(known) > 3 * len(rings) > 9 and (steps < 0).sum() == 1
+    return bool(different >= 0.9 * len(rings) or shuffled or second_drive)
 
 
 def window_drive(
@@ -72,6 +80,7 @@ def window_drive(
         room = MAX_WINDOW_CELLS - sum(file.values.size for file in files)
         files.append(_read(log, number, site, list(targets.values()), on_bytes, room))
     files, sides = files[: len(found.logs)], files[len(found.logs) :]
+    files, rivals = _without_rivals(files, logs, given)
     rows, findings = _in_boring_order([file for file in files if len(file.values)] or files, site)
     for log, side in zip(found.sides, sides, strict=True):
         _join(rows, side, log, site)
@@ -82,6 +91,9 @@ def window_drive(
         elif (np.diff(rings) != 1).any():
             text = f"Rows were placed by the ring numbers in {quoted(site.channels[column].name)}."
             findings.append(Event("rings_used", "info", text))
+    if np.isnan(rows.time_s).all() and (order := order_by_place(site, rows.values)) is not None:
+        rows = rows[order]
+        findings.append(Event("rows_sorted", "info", "The rows were put in order of their place."))
     means, firsts = by_ring(site, rows.values)
     if len(means) > MAX_WINDOW_ROWS:
         raise _too_many(logs[-1], f"{MAX_WINDOW_ROWS:,} rows")
@@ -94,7 +106,7 @@ def window_drive(
         stretch = metres[number].stretch
         row = {key: cell for key, cell in zip(targets, cells, strict=True) if cell is not None}
         reader.add(places[number], row, stretch.from_m, stretch.to_m, number)
-    return metres, told + findings, reader.rock_log(), places, site
+    return metres, told + rivals + findings, reader.rock_log(), places, site
 
 
 def _with_ring(site: Site, log: LogFile) -> Site:
@@ -140,6 +152,11 @@ def _read(
         origins = np.column_stack([np.full(len(cells), number), rows.part.lines])
         parts.append(_Rows(rows.time_s, rows.values, origins, cells))
     whole = _joined(parts)
+    if (placed := np.isfinite(_places(whole, site)) | np.isfinite(whole.time_s)).any():
+        end = int(np.flatnonzero(placed)[-1]) + 1
+        if 0 < len(placed) - end <= _MOST_TOTALS and end > 3 and placed[:end].mean() > 0.9:
+            log.tally.note("summary", len(placed) - end, int(whole.origins[end, 1]))
+            whole = whole[:end]  # totals and the like, in any language or with no label
     order = (
         whole.time_s if ring is None or np.isfinite(whole.time_s).any() else whole.values[:, ring]
     )
@@ -147,10 +164,42 @@ def _read(
     return whole[::-1] if (steps < 0).sum() > 2 * (steps > 0).sum() else whole  # newest first
 
 
+def _places(rows: _Rows, site: Site) -> Floats:
+    """As written, in the first of the columns that place a row."""
+    columns = [c for c in map(site.column_of, _PLACE_ROLES) if c is not None]
+    places = np.full(len(rows.values), np.nan)
+    for column in columns:
+        places = np.where(np.isnan(places), rows.values[:, column], places)
+    return places
+
+
+def _without_rivals(
+    files: list[_Rows], logs: Sequence[LogFile], site: Site
+) -> tuple[list[_Rows], list[Event]]:
+    """A table with other values for an earlier one's places is of another drive, or a working."""
+    kept, findings = [], []
+    known: dict[complex, tuple[float, LogFile]] = {}
+    for file, log in zip(files, logs, strict=False):
+        keys = _places(file, site) + 1j * np.nan_to_num(file.time_s)
+        keys, firsts = np.unique(keys, return_index=True)
+        prints = fingerprints(file.values[firsts], role_columns(site)).tolist()
+        own = {key: (one, log) for key, one in zip(keys.tolist(), prints, strict=True)}
+        others = [known[key][1] for key in own if known.get(key, own[key])[0] != own[key][0]]
+        if len(others) <= max(2, len(own) / 2):
+            kept.append(file)
+            known |= own
+            continue
+        text = f"{log.place}: it has other values for the same places as {others[0].place}."
+        if log.table.source != others[0].table.source:
+            raise UserError(f"{text} Give the logs of one drive, and each only once.")
+        findings.append(Event("file_passed_over", "warning", f"Passed over {text}"))
+    return kept, findings
+
+
 def _in_boring_order(files: list[_Rows], site: Site) -> tuple[_Rows, list[Event]]:
     """Files go by time, else by place, else as their names sort. Rows go by time."""
     measures = [[file.time_s for file in files]]
-    for role in ("chainage", "from", "to", "ring"):
+    for role in _PLACE_ROLES:
         if (column := site.column_of(role)) is not None:
             forward = 1 if role == "ring" else site.machine.forward
             measures.append([forward * file.values[:, column] for file in files])
