@@ -65,7 +65,7 @@ class Story:
         text = re.sub(
             r"(?m)^(poll_interval_s|trusted_keys|\[models\]).*\n", "", self.site.read_text()
         )
-        text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 1\ntimeout_s = 5\n")
+        text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 1\ntimeout_s = 4\n")
         self.site.write_text(text + '\n[models]\ntrusted_keys = ["site.pub"]\n')
         page.build_kit(folder, kit_options, programs)
         self.guest = self.plc = self.serial = self.carrier = self.cut_upgrade = None
