@@ -25,7 +25,7 @@ ROWS_A_METRE = 1650  # of the simulator at 1 Hz, at least
 FIELD_DAYS = 50
 
 
-class Run(NamedTuple):
+class Cost(NamedTuple):
     wall_s: float
     cpu_s: float
     peak_mib: float
@@ -42,7 +42,7 @@ def run(arguments, cache=None):
         if status:
             said.seek(0)
             raise click.ClickException(said.read().decode())
-    return Run(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def metres(site, data, *options, cache=None):

@@ -6,14 +6,14 @@ the new one. Readers take no lock.
 """
 
 import hashlib
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from edge_runtime.common import lock
 from edge_runtime.common.durable import UNFINISHED_SUFFIX, as_owner_of, sync_folder, write_durably
 from edge_runtime.common.errors import FormatOnly, UserError
 from edge_runtime.models.bundle import SUFFIX, Bundle, check_fit, copy_bundle, open_bundle
@@ -108,21 +108,12 @@ class InstalledModels:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """One change at a time. SQLite's lock works on Windows too, and dies with its process."""
+        """One change at a time."""
         with as_owner_of(self.state_dir):
             self._folder.mkdir(parents=True, exist_ok=True)
             sync_folder(self.state_dir)
-            (self._folder / "lock").touch()
-            lock = sqlite3.connect(self._folder / "lock", timeout=_LOCK_WAIT_S)
-        with closing(lock):
-            try:
-                lock.execute("PRAGMA journal_mode=OFF")
-                lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                raise UserError(
-                    f"{self._folder}: the models cannot be changed now ({error}). "
-                    "Wait for the other install to end, and try again."
-                ) from error
+        refusal = "another install is under way. Wait for it to end, and try again."
+        with lock.holding(self._folder, _LOCK_WAIT_S, refusal):
             yield
 
     def switch(self, index: Index, new_bundle: bytes | None = None) -> None:

@@ -18,7 +18,7 @@ from edge_runtime.service.loop import PollingLoop
 from edge_runtime.service.servers import Servers
 from edge_runtime.store import damage
 from edge_runtime.store.inbox import Request, take_messages
-from edge_runtime.store.status_file import PULSE_EVERY_S, Pulse, write_pulse
+from edge_runtime.store.status_file import REPORT_EVERY_S, LoopReport, write_report
 from edge_runtime.store.writer import Writer
 
 _TURN_S = 2.0  # waking alone costs a tenth of a poll
@@ -51,7 +51,7 @@ def keep_house(
     damaged: list[Event] = []
     changed_at_s = looked_at_s = -math.inf
     # Loading a model takes seconds, and must not look like a hang.
-    threading.Thread(target=_write_pulses, args=(state_dir, loop, servers), daemon=True).start()
+    threading.Thread(target=_write_reports, args=(state_dir, loop, servers), daemon=True).start()
     for turn in itertools.count():
         now_s = time.monotonic()
         servers.tend(now_s)
@@ -76,10 +76,10 @@ def keep_house(
         time.sleep(_BUSY_TURN_S if is_busy else _TURN_S)
 
 
-def _write_pulses(state_dir: Path, loop: PollingLoop, servers: Servers) -> None:
+def _write_reports(state_dir: Path, loop: PollingLoop, servers: Servers) -> None:
     while True:
-        write_pulse(state_dir, _pulse(loop.live, servers.screen_url))
-        time.sleep(PULSE_EVERY_S)
+        write_report(state_dir, _report(loop.live, servers.screen_url))
+        time.sleep(REPORT_EVERY_S)
 
 
 def _changed_ns(folder: str) -> int:
@@ -94,8 +94,8 @@ def _faults(live: LiveState) -> list[Event]:
     return [fault for fault in (*faults, *live.notices) if fault]
 
 
-def _pulse(live: LiveState, screen_url: str) -> Pulse:
-    return Pulse(
+def _report(live: LiveState, screen_url: str) -> LoopReport:
+    return LoopReport(
         at_s=live.published_at_s,
         pid=os.getpid(),
         screen=screen_url,

@@ -52,8 +52,8 @@ class PollingLoop:
         self.live = LiveState(published_at_s=time.monotonic(), model_loading=True)
         self.stopping = False
 
-    def run(self, after_first_poll: Callable[[], None], check_helpers: Callable[[], None]) -> None:
-        """Until `stopping`. `check_helpers` raises if a thread that the service needs has died."""
+    def run(self, after_first_poll: Callable[[], None], check_threads: Callable[[], None]) -> None:
+        """Until `stopping`. `check_threads` raises if a thread that the service needs has died."""
         self._hand_over()
         self._watchdog.send("READY=1")
         with closing(self._gatherer):
@@ -67,7 +67,7 @@ class PollingLoop:
                     has_changed = True
                 now_s = time.monotonic()
                 if now_s >= self._publish_due_s(has_changed):
-                    check_helpers()
+                    check_threads()
                     self._publish(now_s)
                     self._watchdog.feed(now_s)
                     has_changed = False

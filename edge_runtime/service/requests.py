@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge_runtime.common import lock
 from edge_runtime.common.durable import as_owner_of
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -13,7 +14,7 @@ from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.recorder import Recorder, chainage_refusal
 from edge_runtime.site.config import Site
-from edge_runtime.store import connection, damage, lock, reading, salvage, schema
+from edge_runtime.store import connection, damage, reading, salvage, schema
 from edge_runtime.store.database import Database
 from edge_runtime.store.inbox import Request, post_request
 from edge_runtime.store.resume import Start, find_start

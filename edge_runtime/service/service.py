@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edge_runtime.common import lock
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
@@ -22,7 +23,7 @@ from edge_runtime.service.recorder import Recorder
 from edge_runtime.service.servers import Servers
 from edge_runtime.service.watchdog import is_supervised
 from edge_runtime.site.config import Site
-from edge_runtime.store import damage, lock, salvage
+from edge_runtime.store import damage, salvage
 from edge_runtime.store.database import Database
 from edge_runtime.store.inbox import Request
 from edge_runtime.store.notes import Note
@@ -62,7 +63,7 @@ class Service:
         self._loop = PollingLoop(
             gatherer, self._tasks, self._recorder, self._estimator, journal, self._writer
         )
-        self._helpers: list[threading.Thread] = []
+        self._threads: list[threading.Thread] = []
         self._check_requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._servers = Servers(
             site, state_dir, self._live, self._submit_note, self._enter_chainage
@@ -79,7 +80,7 @@ class Service:
             self._recorder.tell(_STARTED)
             self._writer.start()
             try:
-                self._loop.run(self._start_helpers, self._check_helpers)
+                self._loop.run(self._start_threads, self._check_threads)
                 self._recorder.tell(_STOPPED)
                 self._recorder.checkpoint_due = True
                 self._writer.submit(self._recorder.take_batch())
@@ -100,13 +101,13 @@ class Service:
         """From any thread."""
         self._tasks.put(lambda: self._recorder.tell(event, limited))
 
-    def _start_helpers(self) -> None:
+    def _start_threads(self) -> None:
         for target in (self._keep_house, self._check_database):
-            self._helpers.append(threading.Thread(target=target, daemon=True))
-            self._helpers[-1].start()
+            self._threads.append(threading.Thread(target=target, daemon=True))
+            self._threads[-1].start()
 
-    def _check_helpers(self) -> None:
-        if not (self._writer.is_alive() and all(thread.is_alive() for thread in self._helpers)):
+    def _check_threads(self) -> None:
+        if not (self._writer.is_alive() and all(thread.is_alive() for thread in self._threads)):
             raise UserError("A part of the service has failed, as told above. Start it again.")
 
     def _keep_house(self) -> None:

@@ -14,15 +14,16 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from edge_runtime.common import lock
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.live.validity import HUNG_AFTER_S
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.site.config import Site
-from edge_runtime.store import connection, damage, lock, metre_rows, raw, reading, schema
+from edge_runtime.store import connection, damage, metre_rows, raw, reading, schema
 from edge_runtime.store.resume import caught_up
-from edge_runtime.store.status_file import PULSE_EVERY_S, Pulse, read_pulse
+from edge_runtime.store.status_file import REPORT_EVERY_S, LoopReport, read_report
 
 _SILENT_AFTER_S = 15.0
 _PAGE_WAIT_S = 8.0
@@ -34,7 +35,7 @@ class Status(msgspec.Struct):
     machine: str
     running: bool
     ok: bool = False  # it runs, samples arrive, and there is no fault
-    service: Pulse | None = None  # None unless it runs and reports
+    service: LoopReport | None = None  # None unless it runs and reports
     screen_fault: str | None = None  # also among `faults`
     model: int | None = None  # the one installed
     drive: int | None = None
@@ -55,10 +56,10 @@ class Status(msgspec.Struct):
 def gather_status(site: Site, state_dir: Path) -> Status:
     """Raises UserError for a database that is too new or may not be read."""
     status = Status(site.machine.name, lock.is_held(state_dir))
-    if status.running and (pulse := _fresh_pulse(state_dir)):
-        status.service = pulse
-        status.screen_fault = _screen_fault(pulse.screen) if pulse.screen else None
-        status.faults += [fault.text for fault in pulse.faults]
+    if status.running and (report := _fresh_report(state_dir)):
+        status.service = report
+        status.screen_fault = _screen_fault(report.screen) if report.screen else None
+        status.faults += [fault.text for fault in report.faults]
         status.faults += [status.screen_fault] if status.screen_fault else []
     else:
         status.faults += [_SILENT] if status.running else []
@@ -82,16 +83,16 @@ def gather_status(site: Site, state_dir: Path) -> Status:
     return status
 
 
-def _fresh_pulse(state_dir: Path) -> Pulse | None:
+def _fresh_report(state_dir: Path) -> LoopReport | None:
     """One that shows the polling loop at work as lately as the screen demands."""
     asked_s = time.monotonic()
     while True:
-        pulse, now_s = read_pulse(state_dir), time.monotonic()
+        report, now_s = read_report(state_dir), time.monotonic()
         # With the PLC gone, a poll may hold the loop for a timeout.
-        patience_s = HUNG_AFTER_S if pulse and pulse.link == "live" else _SILENT_AFTER_S
-        if pulse and asked_s - patience_s < pulse.at_s <= now_s:
-            return pulse
-        if now_s - asked_s > PULSE_EVERY_S + 1:
+        patience_s = HUNG_AFTER_S if report and report.link == "live" else _SILENT_AFTER_S
+        if report and asked_s - patience_s < report.at_s <= now_s:
+            return report
+        if now_s - asked_s > REPORT_EVERY_S + 1:
             return None
         time.sleep(0.05)
 
@@ -154,15 +155,15 @@ def in_words(status: Status, site: Site) -> str:
 
 
 def _service_lines(status: Status) -> list[tuple[str, str]]:
-    pulse = status.service
-    if pulse is None:
+    report = status.service
+    if report is None:
         silent = "running, but not reporting: it is starting, or it hangs"
         return [("Service", silent if status.running else "not running")]
-    polls = f"{pulse.polls} polls, {pulse.lost_polls} lost, {pulse.missed_polls} missed"
-    screen = f"the screen is at {pulse.screen}" if pulse.screen else "there is no screen"
+    polls = f"{report.polls} polls, {report.lost_polls} lost, {report.missed_polls} missed"
+    screen = f"the screen is at {report.screen}" if report.screen else "there is no screen"
     lines = [("Service", f"running; {screen}{', but is dead' if status.screen_fault else ''}")]
-    lines.append(("PLC", f"{pulse.link} ({polls})"))
-    return [*lines, ("Phase", pulse.phase.replace("_", " "))] if pulse.link == "live" else lines
+    lines.append(("PLC", f"{report.link} ({polls})"))
+    return [*lines, ("Phase", report.phase.replace("_", " "))] if report.link == "live" else lines
 
 
 def _drive_lines(status: Status) -> list[tuple[str, str]]:

@@ -195,7 +195,7 @@ def _check_name(name: str, path: Path) -> None:
     # A Latin or Cyrillic name can pass for Chinese. Both have their capitals where cp1251 has.
     words = name.encode(encoding, "replace").decode("cp1251", "replace").split()
     is_a_word = any(len(w) > 2 and w.isalpha() and w.istitle() and not w.isascii() for w in words)
-    if is_garbled(name) or (encoding == "gb18030" and is_a_word):
+    if is_garbled(name) or re.search("[À-ÿ]{3}", name) or (encoding == "gb18030" and is_a_word):
         text = f"the name reads as {quoted(name)}, so the file's encoding is not clear"
         raise _KeyFault(("machine", "name"), f"{text}. Save it as UTF-8")
 

@@ -27,7 +27,7 @@ from edge_runtime.store.metre_table import write_metres
 from edge_runtime.store.packing import Run
 from edge_runtime.store.records import DamagedRecord, ShownMetre, decode_json, encode
 from edge_runtime.store.resume import caught_up
-from edge_runtime.store.status_file import read_pulse
+from edge_runtime.store.status_file import read_report
 
 SAMPLE_FILE_BYTES = 16e6  # what a pulled stick has to be given again, and a read holds the log for
 _ROWS_A_MEMBER = 1000
@@ -141,7 +141,7 @@ def _diagnostics(db: sqlite3.Connection, state_dir: Path, site: Site) -> dict[st
         "raw_bytes": raw.raw_bytes(db),
         "plc": site.plc,
         "sources": site.sources,
-        "service": read_pulse(state_dir),
+        "service": read_report(state_dir),
     }
 
 

@@ -8,12 +8,12 @@ import msgspec
 
 from edge_runtime.common.events import Event
 
-PULSE_EVERY_S = 2.0
+REPORT_EVERY_S = 2.0
 _NAME = "pulse.json"
 _BLOCK_BYTES = 4096
 
 
-class Pulse(msgspec.Struct, frozen=True):
+class LoopReport(msgspec.Struct, frozen=True):
     at_s: float  # the monotonic clock, when the polling loop last reported
     pid: int
     screen: str
@@ -26,17 +26,17 @@ class Pulse(msgspec.Struct, frozen=True):
     missed_polls: int
 
 
-def write_pulse(state_dir: Path, pulse: Pulse) -> None:
+def write_report(state_dir: Path, report: LoopReport) -> None:
     """Written over in place, which needs no room on a full disk and no flush to the device."""
     with contextlib.suppress(OSError):
         descriptor = os.open(state_dir / _NAME, os.O_WRONLY | os.O_CREAT, 0o666)
         with os.fdopen(descriptor, "wb") as file:
             size = max(os.fstat(descriptor).st_size, _BLOCK_BYTES)
-            file.write(msgspec.json.encode(pulse).ljust(size))
+            file.write(msgspec.json.encode(report).ljust(size))
 
 
-def read_pulse(state_dir: Path) -> Pulse | None:
+def read_report(state_dir: Path) -> LoopReport | None:
     for _ in range(3):  # it may be half written
         with contextlib.suppress(FileNotFoundError, ValueError):
-            return msgspec.json.decode((state_dir / _NAME).read_bytes(), type=Pulse)
+            return msgspec.json.decode((state_dir / _NAME).read_bytes(), type=LoopReport)
     return None

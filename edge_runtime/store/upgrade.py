@@ -11,9 +11,10 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+from edge_runtime.common import lock
 from edge_runtime.common.durable import as_owner_of
 from edge_runtime.common.errors import UserError
-from edge_runtime.store import connection, lock, schema
+from edge_runtime.store import connection, schema
 from edge_runtime.store.metre_rows import insert_metre
 from edge_runtime.store.migrations import migrate
 from edge_runtime.store.records import ShownMetre, decode

@@ -22,7 +22,6 @@ from edge_runtime.models.keys import load_trusted_keys
 from edge_runtime.models.refusal import ModelRefused
 from edge_runtime.site.config import Site
 from edge_runtime.usb import baseline, layout, messages
-from edge_runtime.usb.request import MAX_REQUEST_BYTES, is_trusted_request
 
 MAX_MODELS = 16
 _OTHERS_BASELINE = "Its baseline is for another machine."
@@ -138,10 +137,10 @@ def _verify_file(path: Path, site: Site, keys: Sequence[VerifyKey]) -> Candidate
 
 def _collect(top: Path, site: Site, state_dir: Path, keys: Sequence[VerifyKey]) -> Iterator[Event]:
     try:
-        request = _read_plain_file(top / layout.COLLECT_REQUEST, MAX_REQUEST_BYTES)
+        request = _read_plain_file(top / layout.COLLECT_REQUEST, layout.MAX_REQUEST_BYTES)
     except OSError:
         request = b""
-    if not is_trusted_request(request, keys):
+    if not layout.is_trusted_request(request, keys):
         yield messages.REQUEST_REFUSED
         return
     yield messages.EXPORTING

@@ -15,7 +15,7 @@ from tests.support.cab import SCENES, Cab, estimate_of, fault, metre_of, read_pa
 
 AUDIT = Path(__file__).with_name("audit.js").read_text(encoding="utf-8")
 SIZES = [(1024, 768), (1280, 800), (1920, 1080)]
-HASTEN = """{
+QUICK_TIMERS = """{
     const later = setTimeout;
     window.setTimeout = (action, ms) => later(action, ms <= 2000 ? %d : ms);
 }"""
@@ -64,7 +64,7 @@ def eventful(cab, page, unpaced):
     cab.submit_note(Note("mapping", 12030, 12045, "V", "wet joints"))
     cab.submit_note(Note("cutters_changed", 12062, 12062))
     cab.tell(fault("disk_full"), cab.live().time_s)
-    page.add_init_script(HASTEN % 200)
+    page.add_init_script(QUICK_TIMERS % 200)
     return cab
 
 
@@ -315,7 +315,7 @@ def test_a_page_left_open_through_a_week_does_not_grow(cab, page, unpaced):
     cab.screen.stop()
     cab.screen = type(cab.screen)(cab.site, cab.folder, hurried, cab.submit_note)
     cab.screen.start()
-    page.add_init_script(HASTEN % 0)
+    page.add_init_script(QUICK_TIMERS % 0)
     page.goto(cab.screen.url)
     session = page.context.new_cdp_session(page)
     session.send("Performance.enable")

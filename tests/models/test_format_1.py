@@ -8,7 +8,7 @@ from edge_runtime.models.bundle import read_bundle
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.keys import load_public_key
 from edge_runtime.models.mapping import MappedGround
-from edge_runtime.usb.request import is_trusted_request
+from edge_runtime.usb.layout import is_trusted_request
 from tests.support.machine import ScriptedMachine, build, site_of
 
 FOLDER = Path(__file__).parent / "fixtures" / "format-1"

@@ -175,7 +175,7 @@ def test_a_kill_at_any_line_leaves_the_old_model_or_the_new(pc, no_trial):
         if serial == 2:
             install.roll_back(pc.installed, pc.site)
     assert seen == {1, 2}
-    assert len(list((pc.state / "models").iterdir())) == 4  # two models, their list and the lock
+    assert len(list((pc.state / "models").iterdir())) == 3  # two models and their list
 
 
 def test_each_file_is_flushed_before_anything_names_it(pc, tmp_path):

@@ -11,7 +11,7 @@ from edge_runtime.service.requests import recover
 from edge_runtime.store import damage, schema
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
-from edge_runtime.store.status_file import read_pulse
+from edge_runtime.store.status_file import read_report
 from tests.support.plc import MockPlc
 from tests.support.recording import record
 from tests.support.runs import drive_site, plain, results, short_drive, stored_metres, stored_rows
@@ -64,7 +64,7 @@ def test_it_is_set_aside_the_drive_goes_on_and_one_command_brings_it_back(record
             lambda: "tbm-edge recover" in service.command("status").stdout.split("\n\n")[0]
         )
         said = service.command("recover").stdout
-        service.wait(lambda: "database_damaged" not in [f.code for f in read_pulse(state).faults])
+        service.wait(lambda: "database_damaged" not in [f.code for f in read_report(state).faults])
         assert "nothing to recover" in service.command("recover").stdout
 
     assert f"{len(before)} metres, 1 notes and 700 raw samples" in said

@@ -15,7 +15,7 @@ from edge_runtime.cli import main
 from edge_runtime.store import connection, damage, raw, reading
 from edge_runtime.store.export import write_export
 from edge_runtime.store.export_reader import read_exports, read_samples
-from edge_runtime.store.status_file import read_pulse
+from edge_runtime.store.status_file import read_report
 from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
 from tests.support.runs import drive_site, in_namespaces, results, short_drive, stored_rows
@@ -44,8 +44,8 @@ def noisy_site(folder, count, more=""):
 
 
 def faults(state):
-    pulse = read_pulse(state)
-    return [fault.code for fault in pulse.faults] if pulse else []
+    report = read_report(state)
+    return [fault.code for fault in report.faults] if report else []
 
 
 def fills_while_running(folder):

@@ -13,7 +13,6 @@ from edge_runtime.models.keys import load_signing_key
 from edge_runtime.store import connection, damage, reading
 from edge_runtime.store.export_reader import read_exports, read_samples
 from edge_runtime.usb import layout
-from edge_runtime.usb.request import sign_request
 from tests.support.forks import Forks
 from tests.support.plc import MockPlc
 from tests.support.recording import record
@@ -51,7 +50,7 @@ def without_serials(found):
     return found
 
 
-class Story:
+class KilledService:
     """After each death the PLC goes back to the first lost row, so the results must be equal."""
 
     def __init__(self, folder, forks):
@@ -62,7 +61,7 @@ class Story:
         self.random, self.serial = random.Random(7), 1
         install_model(self.site, self.state)
         (self.stick / layout.FOLDER).mkdir(parents=True)
-        request = sign_request(load_signing_key(self.site.resolve("site.key")))
+        request = layout.sign_request(load_signing_key(self.site.resolve("site.key")))
         (self.stick / layout.COLLECT_REQUEST).write_bytes(request)
 
     def live_and_die(self, kind):
@@ -106,7 +105,7 @@ class Story:
 
 def test_two_hundred_kills_lose_and_double_nothing(tmp_path):
     with Forks(tmp_path / "log") as forks:
-        story = Story(tmp_path, forks)
+        story = KilledService(tmp_path, forks)
         site, state = story.site, story.state
         deaths = Counter({k: v[0] for k, v in (SERVICE_DEATHS | COMMAND_DEATHS).items()})
         assert deaths.total() == 200

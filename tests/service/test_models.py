@@ -7,7 +7,7 @@ import numpy as np
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.store import reading
 from edge_runtime.store.connection import connect
-from edge_runtime.store.status_file import read_pulse
+from edge_runtime.store.status_file import read_report
 from tests.support.plc import MockPlc
 from tests.support.recording import record
 from tests.support.runs import (
@@ -140,7 +140,7 @@ def test_when_inference_fails_recording_and_the_indices_go_on(tmp_path):
     broken = "run = inference.Graph.run; inference.Graph.run = lambda g, rows: run(g, rows[0])"
     with RunningService(site.path, state, program=("-c", WITH_CHANGED.format(broken))) as service:
         serve(service, site, 0, 650)
-        service.wait(lambda: "model_failed" in [f.code for f in read_pulse(state).faults])
+        service.wait(lambda: "model_failed" in [f.code for f in read_report(state).faults])
     metres = stored_metres(state)
     assert len(metres) == 2 and all(shown.metre.indices["tpi"] > 0 for shown in metres)
     assert {shown.estimate.withheld["ucs_mpa"].code for shown in metres} == {"model_failed"}

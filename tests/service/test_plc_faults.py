@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_runtime.boring.progress import UNRECORDED, Timeline
 from edge_runtime.store import connection, reading
-from edge_runtime.store.status_file import read_pulse
+from edge_runtime.store.status_file import read_report
 from tests.support.plc import CHANNELS, MockPlc
 from tests.support.recording import record
 from tests.support.runs import (
@@ -26,8 +26,8 @@ def test_whatever_the_link_does_the_rows_that_arrive_give_the_undisturbed_result
     plc, state = MockPlc(site, values, time_s), tmp_path / "state"
 
     def lose_polls():
-        before = service.wait(lambda: read_pulse(state)).lost_polls
-        service.wait(lambda: read_pulse(state).lost_polls >= before + 2, "lost polls")
+        before = service.wait(lambda: read_report(state)).lost_polls
+        service.wait(lambda: read_report(state).lost_polls >= before + 2, "lost polls")
 
     def resume(action):
         served = plc.rows_served
@@ -36,7 +36,7 @@ def test_whatever_the_link_does_the_rows_that_arrive_give_the_undisturbed_result
 
     with RunningService(site.path, state) as service:
         service.wait_for_event("plc_unreachable")
-        service.wait(lambda: read_pulse(state))
+        service.wait(lambda: read_report(state))
         resume(plc.start)
         try:
             plc.stop()
@@ -127,7 +127,7 @@ def test_shifted_addresses_raise_a_fault_that_outlasts_a_restart_and_withholds_e
         service.start()
         service.wait(lambda: "disagree" in service.command("status", "--json").stdout)
         fault = service.wait(
-            lambda: [f for f in read_pulse(state).faults if f.code == "speed_disagrees"]
+            lambda: [f for f in read_report(state).faults if f.code == "speed_disagrees"]
         )
     assert fault[0].details["channel"]
     first, *_, last = stored_metres(state)

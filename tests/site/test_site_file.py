@@ -39,7 +39,7 @@ def test_notepad_may_save_it_any_way(tmp_path, encoding):
     [
         ("cp1252", "Müller, Sørensen, María", "Söderström, Hélène, São, Größe, Åsa"),
         ("cp1250", "Šárka", "Łódź, Małgorzata, Győr"),
-        ("cp1251", "Maria", "Мария, Ольга, Победа, ТПМК Анна, Светлана"),
+        ("cp1251", "Maria", "Мария, Ольга, Победа, ТПМК Анна, Светлана, Щит-1"),
         ("gbk", "云岭号, 麒麟号, TBM一号, Robbins 秦岭, 中铁188号", "龙岩"),
     ],
 )

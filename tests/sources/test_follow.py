@@ -35,7 +35,7 @@ def lines(first, end, shift_s=0):
     return "".join(f"{at:%Y-%m-%d %H:%M:%S},{n},2895.5,7,53.125\n" for n, at in moments.items())
 
 
-class Rig:
+class FollowedFolder:
     def __init__(self, place, pattern="", more=""):
         self.folder, self.now_s, self.bookmark = place / "logs", 0.0, ""
         self.folder.mkdir(exist_ok=True)
@@ -76,7 +76,7 @@ class Rig:
 
 @pytest.fixture
 def rig(tmp_path):
-    return Rig(tmp_path)
+    return FollowedFolder(tmp_path)
 
 
 def test_the_first_time_only_the_newest_file_is_read(rig):
@@ -152,7 +152,7 @@ _STEPS = ["append", "tear", "poll", "restart", "new file", "rename", "copy", "wi
 @example(["append", "rename", "append", "poll", "rename"])
 @given(st.lists(st.sampled_from(_STEPS + ["append", "poll"] * 2), max_size=25))
 def test_whatever_the_logger_does_no_row_is_lost_or_doubled(tmp_path_factory, steps):
-    rig, name, end, torn = Rig(tmp_path_factory.mktemp("follow")), "0.csv", 3, ""
+    rig, name, end, torn = FollowedFolder(tmp_path_factory.mktemp("follow")), "0.csv", 3, ""
     rig.write(name, HEADER + lines(0, end))
     rig.thrusts()
     for number, step in enumerate([*steps, "append"], start=1):
@@ -198,7 +198,7 @@ def test_a_share_that_is_unmounted_and_returns_loses_nothing(rig):
 
 
 def test_a_share_that_hangs_does_not_hold_the_poll(tmp_path, monkeypatch):
-    rig, back, real = Rig(tmp_path), threading.Event(), os.scandir
+    rig, back, real = FollowedFolder(tmp_path), threading.Event(), os.scandir
     rig.write("a.csv", HEADER + lines(0, 3))
     site = load_site(write_site(tmp_path / "site", CHANNELS, url=rig.site.plc.url, timeout_s=0.01))
     rig.site = site
@@ -319,7 +319,7 @@ _SCRAPS = [HEADER, lines(0, 1), *'1,.;"-: \n\r\0', "1e999", "9" * 30, "2024-", "
 
 @given(st.lists(st.lists(st.sampled_from(_SCRAPS) | st.text(max_size=3)), max_size=4))
 def test_rubbish_in_a_log_stops_neither_the_service_nor_the_next_file(tmp_path_factory, bursts):
-    rig = Rig(tmp_path_factory.mktemp("rubbish"))
+    rig = FollowedFolder(tmp_path_factory.mktemp("rubbish"))
     rig.write("a.csv", HEADER + f"{START_S},0,1.5,7,53\n")
     for scraps in bursts:
         rig.write("a.csv", "".join(scraps) + ",1,2,3,4\n")
@@ -340,7 +340,7 @@ def test_a_file_whose_name_is_in_a_code_page(rig):
 
 
 def test_a_pattern_picks_one_loggers_files(tmp_path):
-    rig = Rig(tmp_path, "fast*.csv")
+    rig = FollowedFolder(tmp_path, "fast*.csv")
     rig.write("FAST-1.csv", HEADER + lines(0, 2))
     rig.write("slow-1.csv", HEADER + lines(50, 52))
     assert rig.thrusts() == [0, 1]
@@ -352,7 +352,10 @@ def test_probe_sees_the_last_row_of_a_long_file(rig):
 
 
 def test_a_service_that_is_killed_in_a_backlog_stores_each_row_once(tmp_path):
-    rig, state = Rig(tmp_path, more='[screen]\nlisten = "127.0.0.1:0"\n'), tmp_path / "state"
+    rig, state = (
+        FollowedFolder(tmp_path, more='[screen]\nlisten = "127.0.0.1:0"\n'),
+        tmp_path / "state",
+    )
     rig.write("a.csv", HEADER + lines(0, 20_000))
     with RunningService(rig.site.path, state) as service:
         service.wait_for_samples(1)

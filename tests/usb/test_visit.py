@@ -12,7 +12,6 @@ from edge_runtime.site.baseline import load_baseline
 from edge_runtime.store.export_reader import read_samples
 from edge_runtime.store.inbox import take_messages
 from edge_runtime.usb import layout, messages
-from edge_runtime.usb.request import sign_request
 from edge_runtime.usb.visit import MAX_MODELS
 from tests.support.deployment import Deployment
 from tests.support.recording import record
@@ -125,7 +124,7 @@ def test_links_and_pipes_are_not_opened(pc):
     assert pc.plug() == ["model_refused unreadable"] * 2
 
 
-@pytest.mark.parametrize("request_", [b"", b"\xff{", sign_request(SigningKey(bytes(32)))])
+@pytest.mark.parametrize("request_", [b"", b"\xff{", layout.sign_request(SigningKey(bytes(32)))])
 def test_only_a_trusted_request_is_answered(pc, request_):
     pc.prepare("--collect")
     (pc.stick / layout.COLLECT_REQUEST).write_bytes(request_)

@@ -55,7 +55,7 @@ def cut_power(work, folder):
         wait_for_recording(guest)
         assert not plc.finished.is_set(), "the log ended before the last cut"
         cuts_done.set()
-        disturbed = Recording(guest, plc, site)
+        disturbed = GuestRecording(guest, plc, site)
 
     say(f"The same {plc.rows_served} rows, undisturbed")
     log = time_s[: plc.rows_served], values[: plc.rows_served]
@@ -65,7 +65,7 @@ def cut_power(work, folder):
         guest.run(f"systemctl stop tbm-edge; {POLL_EVERY.format(0.002)}")
         with plc:
             guest.run("systemctl start tbm-edge")
-            undisturbed = Recording(guest, plc, site)
+            undisturbed = GuestRecording(guest, plc, site)
     assert np.array_equal(undisturbed.times_s, log[0])
     assert disturbed.notes == cutter.notes
     compare(disturbed, undisturbed)
@@ -136,7 +136,7 @@ class Cutter:
         return {number}
 
 
-class Recording:
+class GuestRecording:
     """What the guest holds once the log has ended."""
 
     def __init__(self, guest, plc, site):

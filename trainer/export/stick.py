@@ -13,7 +13,6 @@ from edge_runtime.store.export_format import file_stem
 from edge_runtime.usb import layout
 from edge_runtime.usb.baseline import SUFFIX as BASELINE_SUFFIX
 from edge_runtime.usb.baseline import sign_baseline
-from edge_runtime.usb.request import sign_request
 
 
 def put_model(stick: Path, bundle_path: Path) -> Manifest:
@@ -25,7 +24,7 @@ def put_model(stick: Path, bundle_path: Path) -> Manifest:
 
 
 def put_collect_request(stick: Path, key: SigningKey) -> None:
-    write_durably(stick / layout.COLLECT_REQUEST, sign_request(key))
+    write_durably(stick / layout.COLLECT_REQUEST, layout.sign_request(key))
 
 
 def put_baseline(stick: Path, baseline: Delivered, key: SigningKey) -> None:

@@ -9,7 +9,7 @@ import threading
 REGISTERS = 1000
 
 
-class Mapping(ctypes.Structure):
+class ModbusTables(ctypes.Structure):
     _fields_ = [
         ("sizes", ctypes.c_int * 8),
         ("other_tables", ctypes.c_void_p * 3),
@@ -19,7 +19,7 @@ class Mapping(ctypes.Structure):
 
 library = ctypes.CDLL("libmodbus.so.5")
 library.modbus_new_tcp.restype = ctypes.POINTER(ctypes.c_int)
-library.modbus_mapping_new.restype = ctypes.POINTER(Mapping)
+library.modbus_mapping_new.restype = ctypes.POINTER(ModbusTables)
 link = library.modbus_new_tcp(b"127.0.0.1", int(sys.argv[1]))
 memory = library.modbus_mapping_new(0, 0, REGISTERS, 0)
 library.modbus_set_response_timeout(link, 0, 1000)  # it sleeps this long before some exceptions

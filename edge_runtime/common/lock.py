@@ -1,4 +1,4 @@
-"""One writer for a state folder. The lock is on the folder itself, and dies with its process."""
+"""One writer for a folder. The lock is on the folder itself, and dies with its process."""
 
 import os
 import time
@@ -9,33 +9,32 @@ from pathlib import Path
 from edge_runtime.common.errors import UserError
 
 _PATIENCE_S = 1.0  # `is_held` takes the lock for a moment
-
-
-class FolderInUse(UserError):
-    pass
+_IN_USE = (
+    "another tbm-edge service is already running on this folder. "
+    "Stop it first (`systemctl stop tbm-edge`), or give this one another --state."
+)
 
 
 @contextmanager
-def holding(state_dir: Path) -> Iterator[None]:
-    descriptor = os.open(state_dir, os.O_RDONLY)
+def holding(
+    folder: Path, patience_s: float = _PATIENCE_S, refusal: str = _IN_USE
+) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        deadline_s = time.monotonic() + _PATIENCE_S
+        deadline_s = time.monotonic() + patience_s
         while not _take(descriptor, exclusive=True):
             if time.monotonic() > deadline_s:
-                raise FolderInUse(
-                    f"{state_dir}: another tbm-edge service is already running on this folder. "
-                    "Stop it first (`systemctl stop tbm-edge`), or give this one another --state."
-                )
+                raise UserError(f"{folder}: {refusal}")
             time.sleep(0.02)
         yield
     finally:
         os.close(descriptor)
 
 
-def is_held(state_dir: Path) -> bool:
-    if not state_dir.exists():
+def is_held(folder: Path) -> bool:
+    if not folder.exists():
         return False
-    descriptor = os.open(state_dir, os.O_RDONLY)
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         return not _take(descriptor, exclusive=False)
     finally:
