@@ -71,7 +71,7 @@ def parse_plc_url(url: str) -> PlcUrl:
         if not rest.startswith("/"):
             raise ValueError(f"a folder's whole path follows two slashes. Write {scheme.form}")
         return PlcUrl(name, "", 0, None, unquote(rest))
-    if "@" in rest:  # anywhere, since a password may hold a / or a #
+    if re.search(r"(?i)@|[?&]pass", rest):  # anywhere, since a password may hold a / or a #
         raise ValueError("it holds a user or a password. Use the keys username and password_file")
     try:
         parts = urlsplit(url.strip())

@@ -213,7 +213,7 @@ def _check_texts(file: SiteFile) -> None:
             if value is not None:
                 check(value)
         except ValueError as error:
-            shown = re.sub(r"(?<=//).*@", "…@", str(value))  # never print a password
+            shown = re.sub(r"(?i)(?<=//).*(?=@)|(?<=[?&])pass.*", "…", str(value))  # no password
             raise _KeyFault(key, f"{'.'.join(key)} is {shown!r:.80}: {error}") from None
 
 

@@ -80,6 +80,7 @@ def test_a_machines_name_is_never_garbled(tmp_path, encoding, read, read_or_refu
         ("[plc]", '[plc]\nurl = "file://logs"', 7, "file:///FOLDER"),
         ("[plc]", '[plc]\nurl = "opc.tcp://me:secret@localhost"', 7, "'opc.tcp://…@localhost'"),
         ("[plc]", '[plc]\nurl = "opc.tcp://me:12#34@localhost"', 7, "or a password"),
+        ("[plc]", '[plc]\nurl = "opc.tcp://localhost?password=x"', 7, "?…': it holds a user"),
         ("[plc]", "[sources.vmt]\n[plc]", 6, "sources.vmt.addressing is missing"),
         ("[plc]", "[sources.vmt]\ntimeout = 1\n[plc]", 7, "Did you mean timeout_s?"),
         ("[plc]", '[sources]\nurl = "x"\n[plc]', 6, "Write [sources.NAME]"),
