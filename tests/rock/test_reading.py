@@ -242,3 +242,17 @@ def test_a_percentage_keeps_to_its_range(tmp_path):
     site = write_site(tmp_path, '[rock]\ntargets = { quality = "RQD" }')
     log = rock(tmp_path, site, "chainage,RQD\n1,85 %\n2,0\n3,120\n")
     assert (values(log, "quality"), left_out_rows(log)) == ([(1, 1, 85), (2, 2, 0)], [4])
+
+
+def test_each_kind_of_row_that_is_left_out_is_told_once(tmp_path, site):
+    rows = "".join(f"{n},core {n} lost\n" for n in range(30))
+    log = rock(tmp_path, site, f"chainage,ucs_mpa\n40,80\n{rows}portal,70\n")
+    lost, unplaced = (finding.text for finding in log.all_findings())
+    assert "row 3: left out" in lost
+    assert lost.endswith("Likewise 29 more.")
+    assert "portal" in unplaced
+
+
+def test_a_mapping_may_have_these_plain_headings(tmp_path, site):
+    log = rock(tmp_path, site, "Start chainage,End chainage,Class\n10,20,III\n")
+    assert values(log, "rock_class") == [(10, 20, "III")]

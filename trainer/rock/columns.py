@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from edge_runtime.common.header import Wanted, match_names
+from edge_runtime.common.header import Wanted
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock_table import USUAL_COLUMNS, rock_column
 from trainer.rock.labels import CLASS_TARGET
@@ -38,11 +38,6 @@ def target_columns(site: Site) -> dict[str, Wanted]:
     """Those that a machine's log can hold. There, a column Q is likelier to be a flow."""
     named = named_columns(site)
     return {key: one for key, one in property_columns(site).items() if key != "q" or named[key]}
-
-
-def is_rock_column(site: Site, name: str) -> bool:
-    """Such a channel would tell a model the answer."""
-    return any(at is not None for at in match_names((name,), tuple(target_columns(site).values())))
 
 
 def keys_for(targets: Collection[str]) -> set[str]:

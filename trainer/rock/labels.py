@@ -1,5 +1,6 @@
 """What is known of the rock, by target: samples at points and mapping over intervals."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from edge_runtime.common.events import Event
 
 CLASS_TARGET = "rock_class"
 _REACH_M = 0.5  # a sample is matched with the machine data this far either side of it
-_ROWS_TOLD = 12
+_PARTICULARS = re.compile(r'"[^"]*"|-?\d[\d.,]*|\b[A-Z]+\b')  # in which texts of one kind differ
 
 
 class Label(msgspec.Struct, frozen=True):
@@ -110,24 +111,28 @@ class RockLog(msgspec.Struct, frozen=True):
         return replace(self, labels=kept, left_out=self.left_out + outside)
 
     def all_findings(self) -> list[Event]:
-        """`findings`, what was converted, unused or overruled, and the first rows left out."""
+        """`findings`, what was converted, unused or overruled, and the rows left out."""
         notes = [one.text for one in self.conversions]
         if self.unused_columns:
             notes.append(f"Rock columns that were not used: {', '.join(self.unused_columns)}.")
-        rows = [f"{out.place}: left out: {out.reason}." for out in self.left_out]
+        rows = {f"{out.place}: left out: {out.reason}.": out.reason for out in self.left_out}
         return [
             *self.findings,
             *(Event("rock_read", "info", text) for text in notes),
-            *_first("label_overruled", self.disagreements, "labels were overruled"),
-            *_first("label_left_out", rows, "rock values were left out"),
+            *_each_kind_once("label_overruled", {text: text for text in self.disagreements}),
+            *_each_kind_once("label_left_out", rows),
         ]
 
 
-def _first(code: str, texts: list[str], what: str) -> list[Event]:
-    texts = list(dict.fromkeys(texts))
-    if len(texts) > _ROWS_TOLD:
-        texts[_ROWS_TOLD:] = [f"{len(texts) - _ROWS_TOLD:,} more {what}."]
-    return [Event(code, "warning", text) for text in texts]
+def _each_kind_once(code: str, reasons: dict[str, str]) -> list[Event]:
+    """`reasons` are by the text that tells of each. The reports list them all."""
+    kinds: dict[str, list[str]] = {}
+    for text, reason in reasons.items():
+        kinds.setdefault(_PARTICULARS.sub("", reason), []).append(text)
+    return [
+        Event(code, "warning", first + f" Likewise {len(others):,} more." * bool(others))
+        for first, *others in kinds.values()
+    ]
 
 
 def _joined(one: Any, other: Any) -> Any:
