@@ -17,6 +17,7 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 
 _RING = re.compile(r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?[^\W\d_]?")
+_STATIONS = {"m": 1000, "ft": 100}  # what the number before the plus sign counts
 
 RING = "ring"  # as a unit
 KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
@@ -41,9 +42,9 @@ def read_number(cell: str, mark: str | None, unit: str = "") -> float:
         return math.nan
     if text in _SWITCHES:
         return _SWITCHES[text]
-    if unit == "m" and (found := KILOMETRES.fullmatch(" ".join(text[:100].split()))):
-        metres = round(1000 * int(found[2]) + float(found[3].replace(",", ".")), 9)
-        return -metres if found[1] else metres
+    if unit in _STATIONS and (found := KILOMETRES.fullmatch(" ".join(text[:100].split()))):
+        length = round(_STATIONS[unit] * int(found[2]) + float(found[3].replace(",", ".")), 9)
+        return -length if found[1] else length
     if unit == RING and (found := _RING.fullmatch(text)):
         return float(found[1])
     if text.startswith("(") and text.endswith(")"):

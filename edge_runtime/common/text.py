@@ -15,7 +15,7 @@ _GARBLED = re.compile(
     r"[\ufffd\x80-\x9f\ue000-\uf8ff¢¡¨˘ˇŸ]|[¤-ÿ]{4}|[£¥¯¿¹][^\W\d]|[a-z][³\u4e00-\u9fff][a-z]"
 )
 _UNIT_WORD = (
-    r"(?:[kmcdgμ]?(?:nm?|m|pa|wh?|va?|a|g|s|l|j|hz|bar)|t(?:on(?:ne)?s?)?f?m?|kgfm?|lbf?|kips?|ft|in"
+    r"(?:[kmcdgμ]?(?:nm?|m|pa|wh?|va?|a|g|s|l|j|hz|bar)|t(?:on(?:ne)?s?)?f?m?|kgfm?|danm?|lbf?|kips?|ft|in"
     r"|min|h|hr|sec|rev|rot|r|u|tr|rpm|rad|deg|psi|[°º][cf]?|%|‰|[千兆毫厘]?[牛米帕]米?|吨|转|分钟?|度)"
     r"[123]?"
 )

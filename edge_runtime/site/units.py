@@ -45,6 +45,7 @@ def standard_factor(role: str, unit: str) -> float | None:
     if role not in UNIT_FACTORS or (role == "time" and not unit):
         return 1.0
     unit = _POWER_OF_TEN.sub(lambda power: str(10 ** int(power[1])), plain_text(unit))
+    unit = unit.replace("daN", "10N")
     times = _MULTIPLE.match(unit)  # as in 0.1 mm
     key = unit_key(unit[times.end() :] if times else unit)
     for spelling, usual in _SPELLINGS.items():

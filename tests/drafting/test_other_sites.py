@@ -418,6 +418,7 @@ def test_any_table_gets_a_site_that_loads_or_a_message(user, seed):
     ("header", "scales"),
     [
         ("Ring,Thrust (×10³ kN),Torque (10^3 kN.m),RPM,Speed", [0.001, 0.001, 1, 1]),
+        ("Ring,Thrust (daN),Torque (daN.m),RPM,Speed", [100, 100, 1, 1]),
         ("Ring,Thrust_MN_avg,Torque_MNm_mean,rpm_mean,speed_cm_min_mean", [1e-3, 1e-3, 1, 0.1]),
         ("环号,总推力MN,刀盘扭矩kN.m,刀盘转速rpm,推进速度cm/min", [0.001, 1, 1, 0.1]),
     ],
@@ -526,3 +527,32 @@ def test_a_second_drive_in_one_table_is_told(user):
     rows = [[1 + n // 10 % 20, *row] for n, row in enumerate(loads(400))]
     assert len(user.save(["Ring", *NAMES], rows).init().metres()) == 40
     assert "go back from chainage 30.0 to 0.0" in user.said
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        (["Boring time"], lambda n: [f"00:{30 + n * 7 % 11}:00"]),
+        (["Time"], lambda n: [30 + n * 7 % 11]),
+        (["Date", "Start"], lambda n: [f"2023-10-{10 + n // 5}", f"{(8 + n % 5 * 4) % 24}:00"]),
+        (["Station"], lambda n: [1 + n // 20]),
+        (["Distance to station (m)"], lambda n: [500 - 1.5 * n]),
+    ],
+)
+def test_a_column_that_only_looks_like_a_time_or_a_place_moves_no_ring(user, names, cells):
+    rows = [[*row, *cells(n)] for n, row in enumerate(rings())]
+    assert_drive(user.save(["Ring", *NAMES, *names], rows).init().metres())
+
+
+def test_figures_above_and_among_the_rings_are_no_rings(user):
+    rows = rings()
+    rows[20:20] = [["Week total", 240_000, 48_000, 120, 960]]
+    assert_drive(user.save(["Ring", *NAMES], [["Max", *MEANS], *rows]).init().metres())
+
+
+@pytest.mark.parametrize(("name", "bored_m"), [("Station (ft)", 60.96), ("Station", 60)])
+def test_stations_in_hundreds_are_never_read_as_kilometres(user, name, bored_m):
+    rows = [[f"{120 + n // 20}+{5 * n % 100:02}", *row] for n, row in enumerate(loads())]
+    table = user.save([name, *NAMES], rows).init().metres()
+    assert table["bored_m"][-1] == pytest.approx(bored_m, abs=0.01)
+    assert ("does not move as a chainage does" in user.told) == (name == "Station")

@@ -25,6 +25,7 @@ from trainer.logs.window_drive import is_ring_name
 
 _MOST_CELLS = 15_000_000
 _MOST_FILES = 20
+_HUNDREDS = re.compile(r"(\d+)\+\d\d([.,]\d*)?")
 
 
 @dataclass
@@ -107,14 +108,21 @@ def _read(table: Table, header: Header) -> Excerpt:
         # Under such a name, plain numbers are Excel's days however far apart they lie.
         is_date = re.search("(?i)dat[eu]|日期", header.names[texts[0]]) is not None
         time_s = read_times(TimeReader("UTC", min(orders, default=None), sparse=is_date), *cells)
+        steps_s = np.diff(time_s)
+        undated = len(texts) == 1 and kinds.get(texts[0]) not in ("moment", "date")
+        if undated and min((steps_s < 0).sum(), (steps_s > 0).sum()) > 2 + len(steps_s) / 5:
+            time_column, time_s = None, time_s * np.nan  # it tells how long each row took
     return Excerpt(table, header, values, numeric, time_column, time_s, orders)
 
 
 def _unit_in_cells(header: Header, column: int) -> str:
     """Where a cell may be more than a plain number, such as R101 or DK13+180."""
-    name = header.names[column]
+    name, cells = header.names[column], header.cells(column)
+    stations = [_HUNDREDS.fullmatch(cell.strip()) for cell in cells]
+    if all(stations) and len({found[1] for found in stations if found}) > 1:
+        return ""  # hundreds of feet or of metres, which only the header can tell
     is_place = role_weight("chainage", name) > CLEAR and not header.units[column]
-    is_place |= any(map(KILOMETRES.fullmatch, header.cells(column)[:5]))
+    is_place |= any(map(KILOMETRES.fullmatch, cells[:5]))
     return RING if is_ring_name(name) else "m" * is_place
 
 

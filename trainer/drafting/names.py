@@ -62,7 +62,7 @@ _ANOTHER_THING = re.compile(
     r"set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
     r"|screw|schnecke|belt|conveyor|band|pump|fan|gripper|erector|number|nr$|no$|count|current"
     r"|oil|water|foam|grout|articul|friction|contact|^(from|to|start|end)ring$"
-    r"|peak|^sd|sd$|variance|per(cutter|dis[ck])|峰值|标准差|单刀"
+    r"|distanceto.|peak|^sd|sd$|variance|per(cutter|dis[ck])|峰值|标准差|单刀"
     r"|设定|设置|给定|报警|最大|最小|最低|方差|指数|压力|温度|螺旋|皮带|泵|风机|撑靴|油缸位移|电流"
 )
 _SECOND_BEST = re.compile(r"motor|电机|马达|median|left|right|links|rechts|左|右|\d$")

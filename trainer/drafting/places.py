@@ -49,7 +49,7 @@ def _way(seen: Evidence, option: Option, windows: bool = False) -> int:
 
 def place_windows(seen: Evidence, proposal: Proposal) -> None:
     def stepping(role: str) -> Option | None:
-        for option in seen.options(role):
+        for option in (option for option in seen.options(role) if _goes_far(seen, option)):
             step_m = median(np.abs(seen.moves(option)))
             if _way(seen, option, True) and _WINDOW_STEP_M[0] / 3 < step_m < _WINDOW_STEP_M[1]:
                 return option
@@ -61,7 +61,7 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
     if len(places) < 2:
         # Rows in some other order than the drive's still lie where a clear name says.
         clear = (o for o in seen.options("chainage") if seen.name_weight("chainage", o[0]) > CLEAR)
-        varied = (option for option in clear if len(seen.moves(option)) or len(seen.values) < 2)
+        varied = (o for o in clear if _goes_far(seen, o) and (o.unit == "m" or seen.units[o[0]]))
         centre = stepping("chainage") or next(varied, None)
         if centre and centre.column not in (option.column for option in places.values()):
             places = {"chainage": centre}
@@ -71,6 +71,12 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
             if len(steps_m) > 2 and (np.abs(steps_m / median(steps_m) - 1) < 0.1).mean() > 0.7:
                 proposal.row_length_m = round(median(steps_m), 2) or None
     proposal.roles |= places
+
+
+def _goes_far(seen: Evidence, option: Option) -> bool:
+    """Further than a stroke, or in a short table a little for each row."""
+    span_m = np.ptp(np.cumsum([0, *seen.moves(option)]))
+    return bool(span_m >= min((len(seen.values) - 2) / 10, _LONGEST_STROKE_M))
 
 
 def _two_ends(seen: Evidence) -> dict[str, Option]:

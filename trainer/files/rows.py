@@ -11,8 +11,8 @@ from edge_runtime.common.text import plain_text
 from trainer.files.text import MAX_LINE_BYTES, too_long
 
 _SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|sum|mean|average|avg|summe|gesamt|mittelwert"
-    r"|合计|总计|小计|平均值?):?"
+    r"((\w+ |sub-?)?totals?|sum|mean|average|avg|median|(max|min)(imum)?|summe|gesamt|mittelwert"
+    r"|合计|总计|小计|平均值?|最[大小]值):?"
 )
 
 

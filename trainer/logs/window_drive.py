@@ -32,7 +32,7 @@ _RING_NAME = re.compile(
     r"([(\[][^\W\d]*[)\]](?<!m[)\]]))?"
 )
 _PLACE_ROLES = ("chainage", "from", "to", "ring")
-_MOST_TOTALS = 10
+_MOST_TOTALS, _FEW_TURNS = 10, 4
 
 
 @dataclass
@@ -217,8 +217,17 @@ def _in_boring_order(files: list[_Rows], site: Site) -> tuple[_Rows, list[Event]
         # A row with no time stays behind the row above it.
         timed = np.where(np.isnan(rows.time_s), 0, np.arange(len(rows.time_s)))
         time_s = np.nan_to_num(rows.time_s[np.maximum.accumulate(timed)])
-        rows = rows[np.argsort(time_s, kind="stable")]
+        by_time = rows[np.argsort(time_s, kind="stable")]
+        # The night shift may be dated by the day on which it began.
+        rows = rows if _turns(by_time, site) > _turns(rows, site) + _FEW_TURNS else by_time
     return rows, findings
+
+
+def _turns(rows: _Rows, site: Site) -> int:
+    """How often their places change direction."""
+    places = _places(rows, site)
+    steps = np.diff(places[np.isfinite(places)])
+    return int(np.count_nonzero(np.diff(np.sign(steps[steps != 0]))))
 
 
 def _in_an_earlier_file(rows: _Rows, site: Site) -> Flags:
