@@ -31,7 +31,7 @@ from edge_runtime.models.features import (
 )
 from edge_runtime.models.graph import Answer, Graph, agree, first_answers
 from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, group_letter
-from edge_runtime.models.trail import Shown, Trail
+from edge_runtime.models.trail import Shown, Trail, heeding_warning
 from edge_runtime.site.config import Site
 
 STRENGTH = "ucs_mpa"
@@ -155,6 +155,7 @@ class Model:
             if answer.novelty > 1:
                 return self._no_belief(starter.UNFAMILIAR)
             found = self._as_site_classes(found, mapping if used_mapping else None)
+        found = heeding_warning(found, self._weak, metre)
         gives_class = used_mapping or not self._by_starter
         if gives_class:
             found, shown = shown.steadied(found, metre.stretch.bored_m, used_mapping)

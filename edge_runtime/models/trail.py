@@ -18,6 +18,7 @@ _CLEAR_ODDS = 3.0
 _MOST_DOUBT = {False: 3.0, True: 1.2}  # a mapping steadies the class already
 _HOLD_REACH_M = 20.0
 _EDGE = 1e-3
+_COLLAPSED_TORQUE_SHARE, _COLLAPSED_WEAK_CHANCE = 0.5, 0.6
 
 
 class Trail(msgspec.Struct, frozen=True):
@@ -88,6 +89,21 @@ class Shown(NamedTuple):
                 found[place] = level + _EDGE * len(rivals)
                 return found, Shown(place, at_m, doubt)
         return found, Shown(found.index(max(found)), at_m)
+
+
+def heeding_warning(found: list[float], weak: Sequence[int], metre: Metre) -> list[float]:
+    """Warned ground in which the torque has collapsed, as in a void, is likelier weak than not.
+
+    No mapping from behind speaks for it, and there is too little of it in any training data.
+    """
+    usual_knm = metre.context.get("torque_knm_drive", math.nan)
+    if not (metre.weak_ground and metre.stretch.core[1] < _COLLAPSED_TORQUE_SHARE * usual_knm):
+        return found
+    chance = sum(found[place] for place in weak)
+    if not 0 < chance < _COLLAPSED_WEAK_CHANCE:
+        return found
+    up, down = _COLLAPSED_WEAK_CHANCE / chance, (1 - _COLLAPSED_WEAK_CHANCE) / (1 - chance)
+    return [one * (up if place in weak else down) for place, one in enumerate(found)]
 
 
 def _log_load(thrust_kn: float, torque_knm: float) -> float:

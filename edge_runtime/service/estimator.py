@@ -44,7 +44,16 @@ class Estimator:
         return not self._looked.is_set()
 
     def use_notes(self, notes: Iterable[Note]) -> None:
-        self._mapped = MappedGround(mapped_stretches(notes), self._site)
+        """By the distance bored where they all have one, since a survey moves the chainage."""
+        mapped, forward = [note for note in notes if note.rock_class], self._site.machine.forward
+        stretches = [
+            (forward * note.from_bored_m, forward * note.to_bored_m, str(note.rock_class))
+            for note in mapped
+            if note.from_bored_m is not None and note.to_bored_m is not None
+        ]
+        placed = len(stretches) == len(mapped)
+        ground = MappedGround(stretches if placed else mapped_stretches(mapped), self._site)
+        self._mapped = ground, placed
 
     def look_for_model(self) -> None:
         """Take up whatever is installed. Slow when that has changed."""
@@ -73,7 +82,9 @@ class Estimator:
         if model is None:
             return None
         # What is entered in the cab has been mapped, however close behind the face it lies.
-        mapping = self._mapped.latest(metre.stretch.chainage_m, lag_m=0.0)
+        (mapped, placed), stretch = self._mapped, metre.stretch
+        middle_m = self._site.machine.forward * (stretch.bored_m - stretch.covered_m / 2)
+        mapping = mapped.latest(middle_m if placed else stretch.chainage_m, lag_m=0.0)
         try:
             estimate = model.estimate(metre, mapping, trail)
         except Exception as error:

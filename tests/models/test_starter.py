@@ -14,7 +14,9 @@ from edge_runtime.models.estimate import Mapping
 from edge_runtime.models.inference import starter_model
 from edge_runtime.models.starter import starter_estimates
 from edge_runtime.models.trail import Shown, Trail
+from edge_runtime.service.estimator import Estimator
 from edge_runtime.site.rock import Rock
+from edge_runtime.store.notes import Note
 from tests.support.drives import CHANNELS, SITE, invent
 from trainer.cli import commands
 from trainer.export.starter import starter_files
@@ -177,3 +179,28 @@ def test_predict_starter_on_a_field_drive(field_data, name, rock):
     assert table["weak_chance"].is_not_null().mean() > 0.99
     assert table["rock_class"].is_not_null().mean() > 0.97
     assert table["ucs_mpa"].is_null().all() and table["starter"].min() == 1
+
+
+@pytest.mark.parametrize("loads", [(6074, 239, 2, 27), (6074, 239, 6.8, 20)])
+def test_a_void_does_not_read_as_good_whatever_was_mapped(loads):
+    metres = drive((30, GOOD), (4, loads))
+    found = starter_model(SITE).estimates(metres, [Mapping("III", 3.0)] * len(metres))
+    assert all(metre.weak_ground for metre in metres[30:])
+    assert found[29].weak_chance < 0.1 and min(one.weak_chance for one in found[30:]) > 0.5
+
+
+@pytest.mark.parametrize("direction", ["increasing", "decreasing"])
+@pytest.mark.parametrize("survey_m", [-25, 1000])
+def test_a_survey_does_not_move_the_cabs_mapping(direction, survey_m, tmp_path):
+    site, metre = machine(chainage_direction=direction), drive((60, GOOD))[-1]
+    estimator, forward = Estimator(site, tmp_path, print), site.machine.forward
+    estimator.look_for_model()
+    estimator.use_notes(
+        Note("mapping", forward * a, forward * b, name, from_bored_m=a, to_bored_m=b)
+        for a, b, name in ((0, 36, "II"), (36, 40, "IV"))
+    )
+    found = []
+    for at_m in (metre.stretch.bored_m, metre.stretch.bored_m + survey_m):
+        stretch = replace(metre.stretch, from_m=forward * (at_m - 1), to_m=forward * at_m)
+        found.append(estimator.estimate(replace(metre, stretch=stretch)))
+    assert found[0].used_mapping and found[0] == found[1]

@@ -50,7 +50,7 @@ def test_many_stretches_move_the_model_and_the_names_of_classes_do_not_matter():
 
 def test_a_class_that_the_loads_contradict_is_not_shown_even_by_the_starter():
     invented = invent(2, metres=1500, run_m=60)
-    mapping = invent(7, metres=1500, run_m=60).mapping()
+    mapping = invent(8, metres=1500, run_m=60).mapping()
     model, target = trained(
         "rock_class", mapping, drive=invented.drive(), current=starter_model(SITE)
     )
@@ -125,3 +125,11 @@ def test_simple_answers_know_only_what_lies_the_lag_behind():
         "last-mapping"
     ]
     assert [SITE.rock.classes[int(place)] for place in last[30:]] == [*INVENTED.classes[:-30]]
+
+
+def test_a_loss_that_luck_explains_does_not_take_the_starters_class_away():
+    drive, mapping = invent(2, metres=1500, run_m=60).drive(), invent(7, metres=1500, run_m=60)
+    model, target = trained("rock_class", mapping.mapping(), drive=drive)
+    own, last = (target.row(name).score for name in ("starter-with-mapping", "last-mapping"))
+    assert own.accuracy < last.accuracy - 0.01 and own.log_loss < last.log_loss
+    assert not target.use and predict(model, drive.metres, SITE, mapping.mapping())[100].rock_class

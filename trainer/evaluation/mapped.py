@@ -84,6 +84,15 @@ class MappedContest:
         losses = task.losses(answers, rows), task.losses(self.last_mapping, rows)
         return own < last - _SAME_ACCURACY or is_clearly_worse(*losses)
 
+    def misleads(self, answers: Floats) -> bool:
+        """Taking the class from the cab needs more than a loss that luck explains."""
+        task, rows, both = self._task, self._task.tested, (answers, self.last_mapping)
+        wrong = (1.0 * (one[rows, 0] != task.mapped(one, rows)) for one in both)
+        losses = (task.losses(one, rows) for one in both)
+        return task.can_choose(rows) and any(
+            is_clearly_worse(own, last, STARTER_HEAD_START) for own, last in (wrong, losses)
+        )
+
     def keeps_starter(self, known: Ints) -> bool:
         task, forced = self._task, self._contest.forced
         if self.starters is None or forced:

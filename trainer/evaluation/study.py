@@ -119,17 +119,17 @@ class Examiner:
             chain = [part for pair in pairs for part in pair]
         study = Study(result, chain, None, task, alone)
         starters = mapped.starters
-        misleads = starters is not None and mapped.loses_to_last_mapping(starters)
+        trails = starters is not None and mapped.loses_to_last_mapping(starters)
         if _passes_gate(study, contest):
             guessed = task.score(rows[task.knowing_nothing.name], task.tested)
             if scores[0].accuracy < guessed.accuracy:
                 study.withhold(verdicts.NO_BETTER_THAN_COMMONEST)
             elif mapped.loses_to_last_mapping(with_mapping):
                 study.withhold(verdicts.no_better_with_mapping("copying the last mapping"))
-            elif starters is not None and not misleads and _is_beaten(task, with_mapping, starters):
+            elif starters is not None and not trails and _is_beaten(task, with_mapping, starters):
                 study.withhold(verdicts.no_better_with_mapping("the starter"))
         if not study.result.use and starters is not None:
-            study.starter_misleads = misleads and task.can_choose(task.tested)
+            study.starter_misleads = mapped.misleads(starters)
             text = verdicts.STARTER_OFF if study.starter_misleads else verdicts.STARTER_STAYS
             study.result = replace(study.result, verdict=f"{study.result.verdict} {text}")
         return study

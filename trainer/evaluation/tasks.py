@@ -11,7 +11,7 @@ from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models import starter
 from edge_runtime.models.features import cutterhead
 from edge_runtime.models.manifest import ROCK_CLASS
-from edge_runtime.models.trail import Shown
+from edge_runtime.models.trail import Shown, heeding_warning
 from edge_runtime.site.config import Site
 from trainer.evaluation.folds import Fold, forward_folds, thinned
 from trainer.evaluation.ground import Ground, filled
@@ -209,9 +209,10 @@ class ClassTask(Task):
     def as_shown(self, answers: Floats, mapped: bool = False) -> Floats:
         """Steadied from row to row, as in the cab."""
         steadied, shown, found = answers.copy(), Shown(), []
-        places_m = self.samples.bored_m[self.tested].tolist()
-        for place_m, chances in zip(places_m, answers[self.tested, 1:].tolist(), strict=True):
-            chances, shown = shown.steadied(chances, place_m, mapped)
+        weak = np.flatnonzero(self.weak).tolist()
+        for row, chances in zip(self.tested, answers[self.tested, 1:].tolist(), strict=True):
+            chances = heeding_warning(chances, weak, self.samples.metres[row])
+            chances, shown = shown.steadied(chances, self.samples.bored_m.item(row), mapped)
             found.append([shown.place, *chances])
         steadied[self.tested] = found
         return steadied

@@ -14,7 +14,9 @@ NO_BETTER_THAN_COMMONEST = (
     "On tunnel it had not seen, it was right less often than guessing the commonest class."
 )
 STARTER_STAYS = "The cab keeps the starter's class, which needs a recent mapping."
-STARTER_OFF = "The starter's class was worse than the last mapping here, so the cab will show none."
+STARTER_OFF = (
+    "The starter's class was clearly worse than the last mapping here, so the cab will show none."
+)
 
 
 def no_better_with_mapping(rival: str) -> str:
