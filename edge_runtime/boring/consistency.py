@@ -19,6 +19,8 @@ _SIDE = 12  # stretches either side of a step
 _RECALIBRATION = 1.17
 _LEAST_SIDE, _NEAR, _FAR = 8, 25, 150  # metres or rows either side of a stop
 _OTHERS_SHARE, _SAME_SIZE = 0.6, 0.45  # of the step: the other channels' own, and its own doubt
+_KEPT_UP = 0.3  # of the step: what the blamed load itself must still show over the far sides
+_LEAST_DEVIATIONS = 1.5  # of the balance within the far sides; more where those are short
 _STOP_S = 1800.0
 
 
@@ -76,7 +78,7 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     far = min(round(_FAR * rows_a_metre), len(logs) // 4)
     near = min(round(_NEAR * rows_a_metre), far)
     balance = logs[:, 1] - logs[:, 0] - logs[:, 4] / 2
-    lasting = _steps(balance, far)
+    lasting, *lasting_loads = _steps(np.column_stack([balance, logs[:, :2]]), far).T
     sudden, *loads, _, _, depth = _steps(np.column_stack([balance, logs]), near)[far - near :][
         : len(lasting)
     ].T
@@ -84,8 +86,10 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     sizes = np.minimum(np.abs(lasting), sudden * np.sign(lasting))
     spans_s = np.array([b.end_s - a.start_s for a, b in pairwise(bored)])
     stops_s = (spans_s - 2 * np.median([s.end_s - s.start_s for s in bored]))[far - 1 :]
+    kept_up = np.where(np.abs(loads[1]) > np.abs(loads[0]), lasting_loads[1], -lasting_loads[0])
     likely = (
         (sizes > math.log(_RECALIBRATION))
+        & (kept_up * np.sign(lasting) > _KEPT_UP * sizes)
         & (np.maximum(other, np.abs(depth)) < _OTHERS_SHARE * own)
         & (np.maximum(np.abs(sudden - lasting), np.abs(own - sizes)) < _SAME_SIZE * sizes)
         & ~(stops_s[: len(sizes)] < _STOP_S)
@@ -94,6 +98,11 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     found = []
     while likely.any():
         place = int(np.where(likely, jumps, -np.inf).argmax())
+        likely[max(place - far, 0) : place + far] = False
+        sides = balance[place : place + 2 * far].reshape(2, far)
+        deviation = np.median(np.abs(sides - np.median(sides, axis=1, keepdims=True)))
+        if abs(lasting[place]) < _LEAST_DEVIATIONS * deviation * math.sqrt(_FAR / far):
+            continue
         column = int(abs(loads[1][place]) > abs(loads[0][place]))
         factor = math.exp(lasting[place] * (1 if column else -1))
         role, at_m = CORE_ROLES[column], bored[far + place].from_m
@@ -106,5 +115,4 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
         )
         details: dict[str, str | float] = {"channel": name, "factor": factor, "chainage_m": at_m}
         found.append(Event("scale_step", "warning", text, details))
-        likely[max(place - far, 0) : place + far] = False
     return found

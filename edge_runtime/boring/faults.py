@@ -38,6 +38,14 @@ def stuck(site: Site, role: str, value: float) -> Event:
     return fault_of(site, "channel_stuck", role, text, value=value)
 
 
+def no_value(site: Site, role: str) -> Event:
+    text = (
+        "has no valid value. Check the sensor, and the channel's address, byte order and limits "
+        "in channels.csv."
+    )
+    return fault_of(site, "channel_no_value", role, text)
+
+
 def wrong_direction(site: Site) -> Event:
     direction = site.machine.chainage_direction
     other = "decreasing" if direction == "increasing" else "increasing"

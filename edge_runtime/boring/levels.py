@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.boring.cleaning import Cleaner
-from edge_runtime.boring.faults import CHECK_CHANNEL, channel_name, fault_of
+from edge_runtime.boring.faults import CHECK_CHANNEL, channel_name, fault_of, no_value
 from edge_runtime.boring.indices import CUTTER_LEVER, disc_share, has_discs
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.arrays import Floats
@@ -38,6 +38,7 @@ _CREEP_MM_MIN, _CREEP_RIM = 15.0, 30.0
 _TYPICAL_LEVER, _TYPICAL_DIAMETER_M = 0.024, 7.0  # torque over thrust and diameter
 _TYPICAL_NORMAL_KN, _TYPICAL_THRUST_KN = 230.0, 12_000.0
 _NORMAL_KN = (35.0, 1200.0)  # on one cutter, shield friction included
+_VAST_KN = 1e5  # few machines push harder
 _MOST_ROLLING_KN = 90.0
 _TORQUE_RATIO = (0.015, 3.5)
 _PRESSING_KN, _LEAST_RATIO_PRESSING = 200.0, 0.07  # a cutter under this force is in the rock
@@ -80,7 +81,7 @@ def odd_role(machine: Machine, core: Core, idle_knm: float = 0.0) -> str | None:
         return "speed"
     if not has_discs(machine, rpm) or not diameter_m:
         if torque < _LEVER_M[0] * thrust:
-            return "torque" if torque < POSSIBLE["torque"][0] or thrust < 1e5 else "thrust"
+            return "torque" if torque < POSSIBLE["torque"][0] or thrust < _VAST_KN else "thrust"
         if torque - 2 * idle_knm > _LEVER_M[1] * thrust:
             return "torque" if torque > 10_000 and thrust > 5000 else "thrust"
         return None
@@ -107,6 +108,8 @@ def odd_role(machine: Machine, core: Core, idle_knm: float = 0.0) -> str | None:
 def level_fault(site: Site, role: str, core: Core) -> Event:
     """Says which mistake would explain it."""
     value, unit = getattr(core, role), next(iter(UNIT_FACTORS[role]))
+    if math.isnan(value):
+        return no_value(site, role)
     if roles := _swapped(site, role, core):
         text = (
             f'and "{channel_name(site, roles[1])}" ({roles[1]}) read as if they were swapped. '
@@ -148,7 +151,7 @@ def _swapped(site: Site, role: str, core: Core) -> tuple[str, str] | None:
         return None
     cutters = site.machine.cutters
     typical_kn = _TYPICAL_NORMAL_KN * cutters if cutters else _TYPICAL_THRUST_KN
-    if not 0 < core.thrust < core.torque < 4 * typical_kn < 16 * core.torque:
+    if not 0 < core.thrust < core.torque < 4 * typical_kn < 12 * core.torque:
         return None
     # A thrust in tonnes also lies under the torque. Which gives the likelier torque for its thrust?
     usual_m = _TYPICAL_LEVER * (site.machine.diameter_m or _TYPICAL_DIAMETER_M)
@@ -162,7 +165,8 @@ def _swapped(site: Site, role: str, core: Core) -> tuple[str, str] | None:
 
 def _fits(site: Site, role: str, core: Core) -> bool:
     low, high = POSSIBLE[role]
-    return low <= getattr(core, role) <= high and odd_role(site.machine, core) is None
+    odd = odd_role(site.machine, core) if core.speed else impossible_role(core)
+    return low <= getattr(core, role) <= high and odd is None
 
 
 def _fitting_unit(site: Site, role: str, core: Core) -> str | None:
@@ -175,7 +179,8 @@ def _fitting_unit(site: Site, role: str, core: Core) -> str | None:
         if role in _TYPICAL and other.rpm > 0:
             other = other._replace(penetration=other.speed / other.rpm)
         light = role == "thrust" and other.thrust < 2 * _NORMAL_KN[0] * (site.machine.cutters or 0)
-        if _fits(site, role, other) and not light:
+        vast = role == "thrust" and other.thrust > max(_VAST_KN, 50 * other.torque)
+        if _fits(site, role, other) and not (light or vast):
             return unit
     return None
 

@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.faults import fault_of, loads_at_fault, with_faults
-from edge_runtime.boring.levels import Core, disagrees, level_fault, odd_role, speed_disagrees
+from edge_runtime.boring.levels import (
+    AGREEMENT,
+    Core,
+    disagrees,
+    level_fault,
+    odd_role,
+    speed_disagrees,
+)
 from edge_runtime.boring.phases import THREE_SIGMA
 from edge_runtime.boring.records import CORE, CORE_ROLES, REMOVAL_RULES, SLICE_M, Stretch, StrokeCut
 from edge_runtime.boring.stretches import merge, trimmed_core, trimmed_means
@@ -121,4 +128,8 @@ class SampleBuffer:
             return [fault_of(site, "channel_spiking", CORE_ROLES[int(wild.argmax())], text)]
         if role := odd_role(site.machine, core):
             return [level_fault(site, role, core)]
-        return [speed_disagrees(site, core)] if disagrees(core) else []
+        # The mean of a product is not that of the means, where rpm and penetration both changed.
+        _, _, rpm_sd, _, penetration_sd = stretch.scatter.tolist()
+        slack = 1 + rpm_sd * penetration_sd / (core.rpm * core.penetration or 1)
+        may_differ = None not in map(site.column_of, CORE_ROLES)
+        return [speed_disagrees(site, core)] * (may_differ and disagrees(core, AGREEMENT * slack))

@@ -15,6 +15,7 @@ from edge_runtime.boring.faults import (
     channel_name,
     distinct,
     fault_of,
+    no_value,
     stuck,
     wrong_direction,
 )
@@ -145,7 +146,7 @@ class ChannelWatch(msgspec.Struct):
         self.no_value_s += dt_s
         role = next(r for r, value in zip(CORE_ROLES, core, strict=True) if math.isnan(value))
         if self.no_value_s > _NO_VALUE_S:
-            self._settle("value", _no_value(site, role))
+            self._settle("value", no_value(site, role))
 
     def has_values(self) -> None:
         self.no_value_s = 0.0
@@ -326,7 +327,7 @@ class ChannelWatch(msgspec.Struct):
         ratio = (chainage_m - self.start_chainage_m) / self.by_speed_m
         self.by_speed_m = 0.0
         if math.isnan(chainage_m):
-            self._settle("chainage", _no_value(site, "chainage"))
+            self._settle("chainage", no_value(site, "chainage"))
         elif 1 / APART < ratio < APART:
             self._settle("chainage", None)
         elif abs(ratio - self.last_ratio) <= 0.3 * abs(ratio) + 0.01:
@@ -350,14 +351,6 @@ class ChannelWatch(msgspec.Struct):
         else:
             return
         self.blamed = blamed_roles(self.faults.values())
-
-
-def _no_value(site: Site, role: str) -> Event:
-    text = (
-        "has no valid value. Check the sensor, and the channel's address, byte order and limits "
-        "in channels.csv."
-    )
-    return fault_of(site, "channel_no_value", role, text)
 
 
 def chainage_disagrees(site: Site, ratio: float) -> Event:

@@ -22,6 +22,7 @@ from edge_runtime.boring.phases import LIMITS, MISSING, NO_ADVANCE, NO_LOAD, PUB
 from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import CORE, CORE_ROLES, REMOVAL_RULES, Metre, Stretch
 from edge_runtime.boring.stretches import trimmed_means
+from edge_runtime.boring.watch import FROZEN
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -35,6 +36,7 @@ _LASTING_ROWS = 5
 _NEAR_M, _NEAR_STEPS = 10.0, 5
 _MOST_RETRACED = 1.2  # of the drive's length. Starting again once retraces no more than all of it
 _BORED = -1  # in place of a removal rule
+_FROZEN = replace(FROZEN, details={"roles": " ".join(CORE_ROLES)})
 _PLACE_ROLES = ("chainage", "from", "to")
 
 
@@ -65,6 +67,7 @@ def window_metres(
     rules = np.where(past_limits, LIMITS, _rules_broken(site, core))
     bored = rules == _BORED
     faults = _faults(site, cores, bored.tolist())
+    faults |= {row: [_FROZEN] for row in _frozen(site, core, centres_m, bored).tolist()}
     text = "lies far from the rows either side of it, so this row has no place."
     for row in np.flatnonzero(strays).tolist():
         role = next(r for r in (*_PLACE_ROLES, "ring") if site.column_of(r) is not None)
@@ -269,12 +272,14 @@ def _rules_broken(site: Site, core: Floats) -> Ints:
 
 def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[Event]]:
     """By row: the checks that samples get, over runs of rows in place of half minutes."""
+    logged = [role for role in CORE_ROLES if site.column_of(role) is not None]
 
     def suspect(row: int) -> str | None:
         core = cores[row]
         if not bored[row]:  # a dead sensor, where all else shows boring
-            dead = [role for role, value in zip(CORE_ROLES[:3], core, strict=False) if not value]
-            return dead[0] if len(dead) == 1 and core.speed >= PUBLISHED_SPEED_MM_MIN else None
+            dead = [role for role in logged if not abs(getattr(core, role)) > 0]
+            speed = core.speed if core.speed > 0 else core.penetration * core.rpm
+            return dead[0] if len(dead) == 1 and speed >= PUBLISHED_SPEED_MM_MIN else None
         return odd_role(site.machine, core) or ("agreement" if disagrees(core) else None)
 
     faults: dict[int, list[Event]] = {}
@@ -302,3 +307,14 @@ def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[
                 for row in rows[start + bool(start) : end + 1].tolist():
                     faults.setdefault(row, [stuck(site, role, cores[row][column])])
     return faults
+
+
+def _frozen(site: Site, core: Floats, centres_m: Floats, bored: Flags) -> Ints:
+    """Rows that only repeat the one before, place and all, in a log whose others do not."""
+    same = (np.diff(core, axis=0) == 0).all(axis=1) & bored[1:]
+    if any(site.column_of(role) is not None for role in (*_PLACE_ROLES, "ring")):
+        same &= np.diff(centres_m) == 0
+    padded = np.pad(same, 1)
+    lasting = same & (padded[:-2] | padded[2:])  # one repeat may be a row that was written twice
+    lively = (~same & bored[1:]).sum() > max(_LASTING_ROWS, np.count_nonzero(np.diff(padded)))
+    return np.flatnonzero(lasting & lively) + 1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.consistency import scale_change
+from edge_runtime.boring.consistency import recalibrations, scale_change
 from edge_runtime.boring.windows import window_metres
 from edge_runtime.site.sections import Log
 from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
@@ -89,3 +89,32 @@ def test_a_torque_so_low_that_nothing_seems_cut_is_named():
     output = build(site_of(), time_s, values)
     assert event_codes(output) == ["channel_impossible"]
     assert all('"torque"' in metre.fault and metre.weak_ground is None for metre in output.metres)
+
+
+@pytest.mark.parametrize("value", [0, np.nan, 2.7e23])
+@pytest.mark.parametrize("channel", ["thrust", "torque", "rpm", "speed"])
+def test_rows_that_lose_one_channel_name_it(channel, value):
+    def spoil(rows):
+        rows[80:, COLUMN[channel]] = value
+
+    found = window_faults(spoil)
+    assert [(at_m, f.details["channel"]) for at_m, f in found] == [
+        (row, channel) for row in range(80, 100)
+    ]
+
+
+def test_rows_that_repeat_place_and_all_are_frozen():
+    def spoil(rows):
+        rows[41:50] = rows[40]
+        rows[71] = rows[70]
+
+    assert [fault.code for _, fault in window_faults(spoil)] == ["values_frozen"] * 9
+
+
+def test_scatter_on_a_short_drive_is_no_recalibration():
+    site, random = site_of(log=Log("windows")), np.random.default_rng(0)
+    for _ in range(20):
+        rows = np.tile([0, 0, 15000, 2500, 7, 56, 8, 45.0], (40, 1))
+        rows[:, 0] = np.arange(40)
+        rows[:, 2:4] *= random.lognormal(0, 0.12, (40, 2))
+        assert recalibrations(site, [m.stretch for m in window_metres(site, rows)[0]]) == []

@@ -199,3 +199,20 @@ def test_a_declared_recalibration_is_applied_and_an_undeclared_one_is_pointed_ou
     site = sized_site(boring=Boring(recalibrations=(Recalibration("torque", since, 0.8),)))
     torques = [m.stretch.core[1] for m in build(site, *log).metres if m.stretch.complete]
     assert torques == pytest.approx([GOOD["torque"]] * len(torques), rel=0.04)
+
+
+@pytest.mark.parametrize("without", [(), ("penetration",)])
+@pytest.mark.parametrize("at_m", [1.03, 1.1, 1.17])
+def test_a_sudden_change_of_rpm_is_no_fault(at_m, without):
+    log = machine().start(**GOOD).bore(at_m, **GOOD).bore(0.5, 12_000, 2500, 1.6, 65).log()
+    assert faults_of(build(site_of(without), *log)) == []
+    assert not any(metre.fault for metre in build(site_of(without), *log).metres)
+
+
+def test_a_chainage_that_sticks_in_mid_drive_costs_only_the_position():
+    time_s, values = machine(interval_s=10).strokes(12, **GOOD).log()
+    stuck_from = len(values) // 3
+    values[stuck_from:, COLUMN["chainage"]] = values[stuck_from, COLUMN["chainage"]]
+    output = build(sized_site(), time_s, values)
+    (finding,) = judge("log", sized_site(), output.metres, output.slices)
+    assert (finding.code, finding.level) == ("chainage_disagrees", "warning")

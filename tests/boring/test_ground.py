@@ -99,4 +99,4 @@ def test_field_data_raises_no_fault(field_data, log):
     drive = read_drive([field_data / log], load_site((field_data / log).parent))
     assert [metre.fault for metre in drive.metres if metre.fault] == []
     assert [event.text for _, event in drive.events if event.level == "fault"] == []
-    assert sum(finding.code == "scale_step" for finding in drive.findings) <= 1
+    assert not [finding.text for finding in drive.findings if finding.code == "scale_step"]

@@ -15,7 +15,8 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.site.config import Site
 
-_MOST_FAULTY_SHARE = 0.3
+_MOST_FAULTY_SHARE, _FOLLOWING_SHARE = 0.3, 0.25
+_CALLED_WITHIN_METRES = 7  # a chainage that never moved is at fault by then
 # A sensor can fail for any length of tunnel. These say that the site's files are wrong.
 _MISTAKES = (
     *("channel_impossible", "channels_swapped", "speed_disagrees", "advance_disagrees"),
@@ -61,7 +62,9 @@ def judge(
             first = f"in {rows[numbers[0]]}" if rows else f"at chainage {at_m:.1f}"
             text += f" This marks {len(numbers):,} of {counted(len(metres), what)}, first {first}."
         lasting = len(numbers) > max(_MOST_FAULTY_SHARE * len(metres), min(2, len(metres) - 1))
-        if not metres or (lasting and fault.code in _MISTAKES):
+        still = fault.code == "chainage_disagrees" and abs(float(fault.details["ratio"])) < 0.03
+        failed_since = still and min(numbers, default=0) > _CALLED_WITHIN_METRES
+        if not metres or (lasting and fault.code in _MISTAKES and not failed_since):
             refusals.append(replace(fault, text=text))
         findings.append(replace(fault, level="warning", text=text))
     refuse(
@@ -85,7 +88,9 @@ def _chainage(site: Site, slices: Sequence[Stretch]) -> Event | None:
             found = (logged_m[lag:] - logged_m[:-lag]) / (bored_m[lag:] - bored_m[:-lag])
         return found[np.isfinite(found)] if np.isfinite(found).any() else np.ones(1)
 
-    if 1 / APART < np.median(near := ratios(1)) < APART:
+    # One that follows for a good part of the drive is rightly described, and has failed since.
+    near = ratios(1)
+    if 1 / APART < np.median(near) < APART or (np.abs(near - 1) < 0.2).mean() > _FOLLOWING_SHARE:
         return None
     # Some chainages move only once in a stroke, so look again at slices further apart.
     lag = min(16, len(slices) // 3)
