@@ -42,7 +42,7 @@ class State(msgspec.Struct):
     time_s: float = math.nan  # of the last sample
     sound_time_s: float = math.nan  # of the last sample that had all its core values
     unwatched_s: float = 0.0  # since the channels were last compared
-    stood_s: float = 0.0  # in samples of a standing machine that were passed over
+    stood_s: float = 0.0  # in samples of a machine at rest that were passed over
     interval_s: float = 30.0  # between samples, as learned
     wiring: str = ""  # how the roles are read. What was learned under other wiring is dropped
     gap_s: tuple[float, float] = (math.nan, math.nan)  # the last that may hide bored ground
