@@ -296,6 +296,8 @@ class MetreBuilder:
             steady = state.phases.phase is _STEADY and 0 < dt_s < _RECKON_BY_SPEED_S
             if math.isnan(reckoned_m) and steady and speed > 0:
                 reckoned_m = state.phases.level.speed * dt_s / 60_000
+        if state.face.leaps_to(chainage):  # going on from the last leap proves that one
+            self._unrecorded(state.face.take_leap(at_the_end=True), add=True)
         unseen_m = state.face.cross_gap(dt_s, reckoned_m, chainage)
         self._grid.cross(unseen_m, seen=False)
         if unseen_m or math.isnan(state.face.leap_from_m):

@@ -177,6 +177,9 @@ class Face(msgspec.Struct):
             self.leap_m, self.leap_from_m = (correction_m, self.at_m) if shown else (0.0, math.nan)
         return correction_m
 
+    def leaps_to(self, chainage_m: float) -> bool:
+        return bool(chainage_m) and _LEAP_M < chainage_m - self.at_m < _MOST_UNSEEN_M
+
     def take_leap(self, at_the_end: bool = False) -> float:
         """The ground passed unseen, once the chainage has held to it for a while; else 0."""
         if not self.at_m - self.leap_from_m > (0 if at_the_end else _LEAP_PROVED_M):

@@ -183,3 +183,13 @@ def test_ground_bored_without_a_core_value_is_marked_or_not_covered():
         assert starts(output) == covered
         assert event_codes(output)[0] == "channel_no_value"
         assert not output.metres[1].stretch.complete or '"torque"' in output.metres[1].fault
+
+
+def test_lone_strokes_far_apart_count_all_the_ground_between_them():
+    machine = ScriptedMachine().bore(1.5)
+    for _ in range(3):
+        machine.recording = False
+        machine.bore(12.0).recording = True
+        machine.bore(1.0)
+    last = build(site_of(), *machine.log()).metres[-1].stretch
+    assert last.bored_m == pytest.approx(40.5, abs=0.1)
