@@ -1,13 +1,11 @@
-"""How long each phase lasted, for the shift report."""
+"""How long each phase lasted, for the shift report, with the one still under way."""
 
 import math
 
+from edge_runtime.boring.gaps import is_gap, next_interval_s
 from edge_runtime.boring.records import Phase
 from edge_runtime.store.batch import PhaseRow
 from edge_runtime.store.schema import LONGEST_PHASE_ROW_S
-
-_SHORTEST_GAP_S = 15.0
-_LONGEST_INTERVAL_S = 75.0
 
 
 class PhaseLog:
@@ -27,15 +25,13 @@ class PhaseLog:
         begun = dict(changes)
         for number, time_s in enumerate(times_s, first):
             step_s = time_s - self._time_s
-            is_gap = not 0 <= step_s <= max(_SHORTEST_GAP_S, 3 * self._interval_s)
-            if is_gap or time_s in begun or time_s - self._start_s > LONGEST_PHASE_ROW_S:
+            after_gap = is_gap(step_s, self._interval_s)
+            if after_gap or time_s in begun or time_s - self._start_s > LONGEST_PHASE_ROW_S:
                 rows |= self._open_row()
                 self._first, self._phase = None, begun.get(time_s, self._phase)
-            if self._first is None and not is_gap:
+            if self._first is None and not after_gap:
                 self._first, self._start_s = number, self._time_s
-            if step_s > 0:
-                self._interval_s = min(step_s, _LONGEST_INTERVAL_S)
-            self._time_s = time_s
+            self._time_s, self._interval_s = time_s, next_interval_s(step_s, self._interval_s)
         return rows | self._open_row()
 
     def _open_row(self) -> dict[int, PhaseRow]:

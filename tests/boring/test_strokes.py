@@ -62,7 +62,7 @@ def test_the_published_strokes(
     write_site(tmp_path, site, NGI_CHANNELS)
     table = trainer.metres(path, site=tmp_path, by="stroke")
     names, *rows = (
-        CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0).to_python()
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
     )
     published = [row[names.index("torque ratio [-] mean")] for row in rows]
     assert table["torque_ratio"].to_list() == pytest.approx(published, rel=1e-3)
