@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.consistency import recalibrations
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Output
 from edge_runtime.site.config import load_site
@@ -17,6 +18,7 @@ from tests.support.mistakes import (
     MISTAKES,
     ROLES,
     good_then_weak,
+    recalibrate,
     sized_site,
     spoiled,
     wrong_metres,
@@ -63,10 +65,7 @@ def sound():
         print(f"field, {log}: {faulty} of {len(drive.metres)} rows at fault")
     for seed, (scenario, length_m, interval_s) in enumerate(DRIVES, start=100):
         drive = SimulatedDrive(seed, length_m, scenario, interval_s)
-        builder, output = MetreBuilder(drive.site), Output()
-        for batch in drive.batches():
-            extend(output, builder.feed(*batch))
-            output.slices.clear()
+        builder, output = _bore(drive)
         faults = [event.text for _, event in output.events if event.level == "fault"]
         faulty = sum(bool(metre.fault) for metre in output.metres)
         truth = drive.truth()
@@ -119,6 +118,33 @@ def warnings():
         )
 
 
+def recalibrated():
+    """Thrust or torque steps by 25 %, up or down, after a day's stop at each of four places."""
+    drives = {}
+    for name in ("yinsong-cycles", "yinchuo-cycles"):
+        site = load_site(_field() / name)
+        drives[f"field, {name}"] = site, read_drive([_field() / name / "cycles.csv"], site).metres
+    for seed in range(200, 204):
+        drive = SimulatedDrive(seed, 600, interval_s=30)
+        drives[f"simulated, seed {seed}"] = drive.site, _bore(drive)[1].metres
+    for name, (site, metres) in drives.items():
+        stretches, tally = [metre.stretch for metre in metres], Counter()
+        places = (np.linspace(0.3, 0.7, 4) * len(metres)).astype(int)
+        for at, role, factor in product(places, ROLES[:2], (1.25, 0.75)):
+            steps = recalibrations(site, recalibrate(stretches, at, role, factor))
+            near = [s for s in steps if abs(s.details["chainage_m"] - stretches[at].from_m) < 40]
+            tally.update(steps=1, found=bool(near), named=any(f"({role})" in s.text for s in near))
+        print(f"{name}: {dict(tally)}; with no step, {len(recalibrations(site, stretches))} told")
+
+
+def _bore(drive):
+    builder, output = MetreBuilder(drive.site), Output()
+    for batch in drive.batches():
+        extend(output, builder.feed(*batch))
+        output.slices.clear()
+    return builder, output
+
+
 def _low_tpi(metre):
     return metre.indices["tpi"] < metre.context["tpi_drive"] / 2
 
@@ -128,6 +154,6 @@ def _field():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mistakes, sound, warnings)}
+    parts = {part.__name__: part for part in (mistakes, sound, warnings, recalibrated)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -207,16 +207,16 @@ class PhaseTracker(msgspec.Struct):
     ) -> int:
         now, level, plateau = self.now, self.level, self.plateau
         self.stroke_mark_mm, self.top_rpm = math.nan, rpm
-        self.before = [*self.before[-_SPIKE_SAMPLES:], (thrust, torque, speed)]
-        if self.phase is _RAMP_UP or self.phase is _FREE_PUSH:
-            if dt_s < _SMOOTHING_S / 2:  # spikes must not pass for the rock, or for a plateau
-                thrust, torque, speed = (
-                    max(min(last), smooth) if last[-1] > _SPIKE * smooth else last[-1]
-                    for *last, smooth in zip(*self.before, astuple(now), strict=True)
-                )
-            now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
-        else:
-            now.follow(1.0, thrust, torque, speed)
+        under_way = self.phase is _RAMP_UP or self.phase is _FREE_PUSH
+        self.before = [*self.before[-_SPIKE_SAMPLES:] * under_way, (thrust, torque, speed)]
+        if under_way and dt_s < _SMOOTHING_S / 2:  # spikes must not pass for rock or a plateau
+            if len(self.before) == 2 and now.torque > _SPIKE * torque:
+                now.torque = torque  # the push began on one
+            thrust, torque, speed = (
+                max(min(last), smooth) if last[-1] > _SPIKE * smooth else last[-1]
+                for *last, smooth in zip(*self.before, astuple(now), strict=True)
+            )
+        now.follow(dt_s / (dt_s + _SMOOTHING_S) if under_way else 1.0, thrust, torque, speed)
         if self._turns_in_air(rpm):
             self.phase = _FREE_PUSH
             return NO_LOAD

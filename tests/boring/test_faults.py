@@ -19,11 +19,13 @@ from tests.support.mistakes import (
     ROLES,
     WEAK,
     good_then_weak,
+    recalibrate,
     sized_site,
     spoiled,
     wrong_metres,
 )
 from trainer.logs.physics import judge
+from trainer.simulator.drive import SimulatedDrive
 
 
 @cache
@@ -216,3 +218,13 @@ def test_a_chainage_that_sticks_in_mid_drive_costs_only_the_position():
     output = build(sized_site(), time_s, values)
     (finding,) = judge("log", sized_site(), output.metres, output.slices)
     assert (finding.code, finding.level) == ("chainage_disagrees", "warning")
+
+
+def test_a_recalibration_shows_through_changing_ground():
+    drive = SimulatedDrive(7, 400, interval_s=30)
+    builder = MetreBuilder(drive.site)
+    metres = [m.stretch for batch in drive.batches() for m in builder.feed(*batch).metres]
+    assert recalibrations(drive.site, metres) == []
+    for role in ROLES[:2]:
+        (step,) = recalibrations(drive.site, recalibrate(metres, 200, role, 1.25))
+        assert step.details["chainage_m"] == pytest.approx(metres[200].from_m, abs=2)
