@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-import sqlite_utils
 from msgspec.structs import replace
 
 from edge_runtime.common.durable import UNFINISHED_SUFFIX, sync_folder, write_durably
@@ -14,7 +13,7 @@ from edge_runtime.store import damage, note_rows, raw, reading, schema
 from edge_runtime.store.batch import Batch
 from edge_runtime.store.connection import stored_format
 from edge_runtime.store.long_reader import LongReader
-from edge_runtime.store.migrations import create_tables, migrate
+from edge_runtime.store.migrations import create_tables, migrate, sqlite_utils
 from edge_runtime.store.notes import Note
 from edge_runtime.store.records import Checkpoint, DamagedRecord, Setup, encode, setup_id
 from edge_runtime.store.resume import SPARE_NAME
