@@ -71,13 +71,16 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     """Where thrust or torque seems to have been recalibrated during a stop.
 
     The ground moves both loads together. So it is their balance that must step, at once and for
-    good, and one load alone must account for it.
+    good. Where no stop can be seen, one load alone must also account for it.
     """
     bored, logs = _bored(stretches)
+    length_m = bored[-1].bored_m - bored[0].bored_m if bored else 0.0
+    # About one row a metre, since the medians cost the rows times the rows in a side.
+    every = max(round(len(bored) / length_m), 1) if length_m > 0 else 1
+    bored, logs = bored[::every], logs[::every]
     if len(logs) < 4 * _LEAST_SIDE:
         return []
-    rows_a_metre = len(logs) / min(bored[-1].bored_m - bored[0].bored_m or math.inf, len(logs))
-    sides = [min(round(side * rows_a_metre), len(logs) // 4) for side in _SIDES]
+    sides = [min(side, len(logs) // 4) for side in _SIDES]
     far, (by_thrust, by_depth) = sides[-1], _torque_exponents(logs, sides[1])
     balance = logs[:, 1] - by_thrust * logs[:, 0] - by_depth * logs[:, 4]
     series = np.column_stack([balance, logs[:, :2] - logs[:, 4:] * _BY_DEPTH, logs[:, 4]])

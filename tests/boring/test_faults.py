@@ -1,5 +1,6 @@
 """A metre is right, or it says that it is not. And a sound machine is never at fault."""
 
+import tracemalloc
 from datetime import UTC, datetime
 from functools import cache
 
@@ -228,3 +229,16 @@ def test_a_recalibration_shows_through_changing_ground():
     for role in ROLES[:2]:
         (step,) = recalibrations(drive.site, recalibrate(metres, 200, role, 1.25))
         assert step.details["chainage_m"] == pytest.approx(metres[200].from_m, abs=2)
+
+
+def test_many_rows_a_metre_are_searched_for_a_step_in_little_memory():
+    stretch = sound(1.0, 0)[2][1].stretch
+    rows = [replace(stretch, bored_m=n / 20, from_m=n / 20) for n in range(8000)]
+    rows = recalibrate(rows, 4000, "torque", 1.25)
+    tracemalloc.start()
+    try:
+        (step,) = recalibrations(sized_site(), rows)
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+    assert (step.details["channel"], step.details["chainage_m"]) == ("torque", 200)
