@@ -25,6 +25,9 @@ _REMEDIES = {
     "C++ runtime. Install it from https://aka.ms/vs/17/release/vc_redist.x64.exe and try again.",
 }
 
+no_cache_option = click.option(
+    "--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing."
+)
 site_option = click.option(
     "--site",
     "site_path",

@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from edge_runtime.common.command_line import site_option
+from edge_runtime.common.command_line import no_cache_option, site_option
 
 
 @click.command()
@@ -22,7 +22,7 @@ from edge_runtime.common.command_line import site_option
     help="One row for each metre, or for each stroke or ring.",
 )
 @click.option("--all-channels", is_flag=True, help="Add the mean of every other channel.")
-@click.option("--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing.")
+@no_cache_option
 def command(
     data: tuple[Path, ...],
     site_path: Path,

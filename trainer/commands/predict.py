@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_runtime.common.command_line import site_option
+from edge_runtime.common.command_line import no_cache_option, site_option
 
 _PATH = click.Path(path_type=Path)
 
@@ -20,7 +20,7 @@ _PATH = click.Path(path_type=Path)
     help="The geologist's mapping. A row uses only what lies well behind it.",
 )
 @click.option("--out", required=True, type=_PATH, help="A .csv or .xlsx file to write.")
-@click.option("--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing.")
+@no_cache_option
 def command(
     bundle: str,
     data: tuple[Path, ...],

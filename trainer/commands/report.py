@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edge_runtime.common.command_line import site_option
+from edge_runtime.common.command_line import no_cache_option, site_option
 
 _PATH = click.Path(path_type=Path)
 
@@ -34,7 +34,7 @@ _PATH = click.Path(path_type=Path)
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for ground.html, ground.xlsx and ground.json.",
 )
-@click.option("--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing.")
+@no_cache_option
 def command(
     data: tuple[Path, ...], site_path: Path, out: Path, no_cache: bool, **options: Any
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edge_runtime.common.command_line import site_option
+from edge_runtime.common.command_line import no_cache_option, site_option
 
 _PATH = click.Path(path_type=Path)
 
@@ -78,7 +78,7 @@ _PATH = click.Path(path_type=Path)
     help="The ends of a group's range.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
-@click.option("--no-cache", is_flag=True, help="Parse every log afresh, and keep nothing.")
+@no_cache_option
 def command(
     data: tuple[Path, ...], site_path: Path, out: Path, no_cache: bool, **options: Any
 ) -> None:
