@@ -13,7 +13,7 @@ from edge_runtime.boring.consistency import recalibrations
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Output
 from edge_runtime.site.config import load_site
-from tests.support.machine import build, extend
+from tests.support.machine import build
 from tests.support.mistakes import (
     MISTAKES,
     ROLES,
@@ -140,7 +140,7 @@ def recalibrated():
 def _bore(drive):
     builder, output = MetreBuilder(drive.site), Output()
     for batch in drive.batches():
-        extend(output, builder.feed(*batch))
+        output.extend(builder.feed(*batch))
         output.slices.clear()
     return builder, output
 

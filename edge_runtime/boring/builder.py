@@ -1,8 +1,8 @@
 """Samples in, metres out.
 
-Each sample passes through the odometer, the phases and the face position, one at a time, so how
-the rows are cut into batches cannot matter. Only the trimming and averaging work on arrays, and
-always on the same rows: those of one slice.
+Each sample, or each run of like ones, steps the odometer, the phases and the face position in turn,
+so how the rows are cut into batches cannot matter. Only the trimming and averaging work on arrays,
+and always on the same rows: those of one slice.
 """
 
 import math
@@ -15,7 +15,7 @@ from edge_runtime.boring.faults import distinct
 from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, SHORTEST_GAP_S, is_gap, next_interval_s
 from edge_runtime.boring.grid import MetreGrid
 from edge_runtime.boring.levels import Core
-from edge_runtime.boring.phases import GLANCE_S, KEEP, LIMITS, MISSING
+from edge_runtime.boring.phases import AT_REST, KEEP, LIMITS, MISSING
 from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import (
     CORE_ROLES,
@@ -24,14 +24,14 @@ from edge_runtime.boring.records import (
     Output,
     Phase,
 )
-from edge_runtime.boring.slicer import BUFFER_ROWS, SampleBuffer
+from edge_runtime.boring.runs import LONGEST_STEP_S, Batch, Run, Sample
+from edge_runtime.boring.slicer import SampleBuffer
 from edge_runtime.boring.stall import STALL
-from edge_runtime.common.arrays import Floats
+from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 _RECKON_BY_SPEED_S = 600.0
-_RESTING_GLANCE_S = 15.0  # while the cylinders stand too
 _WORTH_TELLING_M = 0.05
 _SPIKING = "channel_spiking"
 _STAND_IN = Core(10_000.0, 2000.0, 5.0, math.nan, math.nan)
@@ -82,74 +82,32 @@ class MetreBuilder:
         if self._scales:
             values = self._as_declared(time_s, values)
         roles, past_limits = self._cleaner.roles(values)
-        self._grid.batch = roles, values
-        state, kept, buffer = self._state, self._grid.kept, self._buffer
-        phases, face, odometer, watch = state.phases, state.face, state.odometer, state.watch
-        stall = state.stall
-        isnan = math.isnan
-        rows = zip(time_s.tolist(), *roles.T.tolist(), strict=True)
-        for row, sample in enumerate(rows):
-            now_s, thrust, torque, rpm, speed, _, stroke, chainage, ring = sample
-            lacking = isnan(now_s + thrust + torque + rpm + speed)
-            if lacking and not self._can_do_without(now_s, Core(*sample[1:6]), past_limits[row]):
-                continue
-            if watch.still_glances and self._stays_frozen(now_s, sample[1:8]):
-                continue
-            dt_s = now_s - state.sound_time_s
-            if dt_s != state.interval_s:
-                self._note_gap(now_s)
-            self._before_s, state.time_s = state.time_s, now_s
-            state.sound_time_s = now_s
-            if dt_s != state.interval_s:
-                dt_s = self._judge_interval(dt_s, speed, stroke, chainage)
-            if watch.no_value_s and not lacking:
-                watch.has_values()
-            state.unwatched_s += dt_s
-            at_rest = not (rpm or speed) and phases.phase is state.shown_phase is _IDLE
-            if at_rest and (
-                state.unwatched_s < GLANCE_S
-                or (state.unwatched_s < _RESTING_GLANCE_S and not abs(stroke - face.stroke_mm) > 2)
-            ):
-                state.stood_s += dt_s  # most of a log is this, and an occasional glance will do
-                continue
-            if state.unwatched_s >= watch.glance_s:
-                self._glance(sample[1:8], lacking)
-            if state.stood_s:
-                dt_s, state.stood_s = dt_s + state.stood_s, 0.0
-
-            if watch.blamed:
-                thrust, torque, rpm, speed, stroke = self._stand_ins(Core(*sample[1:6]), stroke)
-            moved_m = odometer.step(dt_s, speed, stroke, not face.resting)
-            verdict = phases.step(dt_s, moved_m, thrust, torque, rpm, speed, stroke)
-            phase = phases.phase
-            if phase is _STEADY or phase is _RAMP_UP:
-                on_new_ground = self._cut(moved_m, chainage)
-                if on_new_ground:
-                    self._grid.follow_stroke(stroke, ring)
-            else:
-                on_new_ground = True
-                face.rest(dt_s, phase is _FREE_PUSH, moved_m, stroke, chainage)
-                if phase is _FREE_PUSH and phases.in_air and (face.behind_m or face.is_past_face):
-                    phases.past_face = not face.behind_m
-            if verdict == KEEP and watch.suspicious:
-                verdict = LIMITS
-            if verdict == KEEP:
-                if on_new_ground:
-                    kept.append(row)
-                    if len(kept) + buffer.rows == BUFFER_ROWS:
-                        self._grid.fold()
-            elif verdict >= 0 and state.open_slice is not None:
-                state.open_slice.removed[verdict] += 1
-            if (verdict >= 0 or stall.unmoved_s) and stall.step(dt_s, verdict, state.bored_m):
-                self._tell(STALL)
-            if phase is not state.shown_phase or watch.raised:
-                self._announce(phase)
-        self._grid.buffer_kept()
-        self._grid.batch = None
+        state, grid = self._state, self._grid
+        grid.batch = roles, values
+        batch = Batch(time_s, roles, state.run.last if state.run else None)
+        row, rows = 0, len(time_s)
+        while row < rows:
+            if run := state.run:
+                first, row = row, run.gather(batch, row)
+                if run.totals:
+                    grid.keep(range(first, row))
+                if row == rows and not run.is_full:
+                    break
+                self._end_run()
+                if run.is_full:
+                    self._begin_run(run.last)
+                    continue
+            sample = batch.samples[row].tolist()
+            if self._take(sample, row, past_limits):
+                self._begin_run(sample)
+            row += 1
+        grid.buffer_kept()
+        grid.batch = None
         return self._take_output()
 
     def enter_chainage(self, chainage_m: float) -> Output:
         """Say where the face is now. With no chainage channel, the stroke counts on from there."""
+        self._end_run()
         face = self._state.face
         before_m, face.at_m = face.at_m, self._state.forward * chainage_m
         face.error_m = face.behind_m = 0.0
@@ -159,6 +117,7 @@ class MetreBuilder:
 
     def finish(self) -> Output:
         """Close the metre in progress, at the end of a log or a drive."""
+        self._end_run()
         face = self._state.face
         self._end_span(self._state.time_s)
         self._unrecorded(face.take_leap(at_the_end=True), add=True)
@@ -172,6 +131,87 @@ class MetreBuilder:
     def provisional(self) -> Metre | None:
         """The last metre of boring, up to the face."""
         return self._grid.provisional(self.faults)
+
+    def _take(self, sample: Sample, row: int, past_limits: Flags) -> bool:
+        """One sample by itself. True where it was whole, so that others may go on from it."""
+        state, watch = self._state, self._state.watch
+        now_s, thrust, torque, rpm, speed, _, stroke, chainage, _ = sample
+        lacking = math.isnan(now_s + thrust + torque + rpm + speed)
+        if lacking and not self._can_do_without(now_s, Core(*sample[1:6]), past_limits[row]):
+            return False
+        if watch.still_glances and self._stays_frozen(now_s, sample[1:8]):
+            return False
+        dt_s = now_s - state.sound_time_s
+        if dt_s != state.interval_s:
+            self._note_gap(now_s)
+        self._before_s, state.time_s, state.sound_time_s = state.time_s, now_s, now_s
+        if dt_s != state.interval_s:
+            dt_s = self._judge_interval(dt_s, speed, stroke, chainage)
+        if watch.no_value_s and not lacking:
+            watch.has_values()
+        state.unwatched_s += dt_s
+        if state.unwatched_s >= watch.glance_s:
+            self._glance(sample[1:8], lacking)
+        verdict = self._step(dt_s, sample)
+        if verdict == KEEP:
+            self._grid.keep(range(row, row + 1))
+        elif verdict >= 0 and state.open_slice is not None:
+            state.open_slice.removed[verdict] += 1
+        return not lacking
+
+    def _step(self, dt_s: float, sample: Sample) -> int:
+        """Move the phases and the face on by this long, and give the verdict on the sample."""
+        state = self._state
+        phases, face, watch = state.phases, state.face, state.watch
+        _, thrust, torque, rpm, speed, _, stroke, chainage, ring = sample
+        if watch.blamed:
+            thrust, torque, rpm, speed, stroke = self._stand_ins(Core(*sample[1:6]), stroke)
+        moved_m = state.odometer.step(dt_s, speed, stroke, not face.resting)
+        verdict = phases.step(dt_s, moved_m, thrust, torque, rpm, speed, stroke)
+        phase, placed = phases.phase, True
+        if phase is _STEADY or phase is _RAMP_UP:
+            if placed := self._cut(moved_m, chainage):
+                self._grid.follow_stroke(stroke, ring)
+        else:
+            face.rest(dt_s, phase is _FREE_PUSH, moved_m, stroke, chainage)
+            if phase is _FREE_PUSH and phases.in_air and (face.behind_m or face.is_past_face):
+                phases.past_face = not face.behind_m
+        if verdict == KEEP and watch.suspicious:
+            verdict = LIMITS
+        if (verdict >= 0 or state.stall.unmoved_s) and state.stall.step(
+            dt_s, verdict, state.bored_m
+        ):
+            self._tell(STALL)
+        if phase is not state.shown_phase or watch.raised:
+            self._announce(phase)
+        return AT_REST if verdict == KEEP and not placed else verdict
+
+    def _begin_run(self, after: Sample) -> None:
+        """Where the samples that follow may well be like this one."""
+        state = self._state
+        phase, watch, rules = state.shown_phase, state.watch, self._site.boring
+        if not (state.phases.is_settled and watch.at_ease) or state.interval_s > LONGEST_STEP_S:
+            return
+        if phase is _IDLE:
+            state.run = Run.at_rest(after, rules)
+        elif phase is _STEADY and state.open_slice is not None and state.face.is_settled:
+            level = state.phases.level
+            # Half the way at most, so that a slice ends at its own sample.
+            halfway_s = (state.open_slice.end_m - state.face.at_m) / 2 * 60_000 / level.speed
+            length_s = min(watch.glance_s - state.unwatched_s, halfway_s)
+            if length_s > state.interval_s:
+                state.run = Run.steady(after, rules, level, length_s)
+
+    def _end_run(self) -> None:
+        state = self._state
+        run, state.run = state.run, None
+        if run is not None and run.samples:
+            dt_s = run.last[0] - state.time_s
+            self._before_s = state.time_s = state.sound_time_s = run.last[0]
+            state.unwatched_s += dt_s
+            if state.unwatched_s >= state.watch.glance_s:
+                self._glance(run.last[1:8], lacking=False)
+            self._step(dt_s, run.mean)
 
     def _take_output(self) -> Output:
         out, self._grid.out = self._grid.out, Output()
@@ -203,7 +243,7 @@ class MetreBuilder:
             self._end_span(state.time_s)
             state.span_from_s = state.time_s = now_s
 
-    def _glance(self, roles: tuple[float, ...], lacking: bool) -> None:
+    def _glance(self, roles: Sample, lacking: bool) -> None:
         site, state = self._site, self._state
         face, watch, core = state.face, state.watch, Core(*roles[:5])
         dt_s, state.unwatched_s = state.unwatched_s, 0.0
@@ -218,7 +258,7 @@ class MetreBuilder:
             speed = min(core.speed, core.penetration * core.rpm or math.inf)  # either may spike
             watch.follow(site, speed * dt_s / 60_000, face.reading_m, face.doubt_over_m)
 
-    def _stays_frozen(self, now_s: float, roles: tuple[float, ...]) -> bool:
+    def _stays_frozen(self, now_s: float, roles: Sample) -> bool:
         watch = self._state.watch
         if "frozen" in watch.faults and watch.is_frozen(self._site, 0.0, roles):
             self._pass_over(now_s, MISSING)

@@ -16,7 +16,7 @@ from edge_runtime.boring.records import (
     Stretch,
     StrokeCut,
 )
-from edge_runtime.boring.slicer import OpenSlice, SampleBuffer
+from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
 from edge_runtime.boring.state import State
 from edge_runtime.boring.stretches import merge, metre_of
 from edge_runtime.common.arrays import Floats
@@ -29,7 +29,7 @@ class MetreGrid:
         self._site, self._state, self._buffer = site, state, buffer
         self.out = Output()
         self.batch: tuple[Floats, Floats] | None = None  # its roles, and all its values
-        self.kept: list[int] = []  # rows of the batch that are not yet in the buffer
+        self._kept: list[int] = []  # rows of the batch that are not yet in the buffer
 
     def provisional(self, faults: tuple[Event, ...]) -> Metre | None:
         """`faults` are those that stand now."""
@@ -88,23 +88,30 @@ class MetreGrid:
         state.open_slice = OpenSlice(number, state.next_metre, state.time_s, state.time_s)
         return state.open_slice
 
-    def buffer_kept(self) -> None:
-        if self.kept and self.batch is not None:
-            roles, values = self.batch
-            first, last = self.kept[0], self.kept[-1]
-            in_one_run = last - first + 1 == len(self.kept)
-            rows = slice(first, last + 1) if in_one_run else np.array(self.kept)
-            self._buffer.add(roles[rows, : len(CORE)], values[rows])
-            self.kept.clear()
+    def keep(self, rows: range) -> None:
+        """These rows of the batch belong in the open slice's means."""
+        self._kept += rows
+        while len(self._kept) >= (room := BUFFER_ROWS - self._buffer.rows):
+            self._kept, later = self._kept[:room], self._kept[room:]
+            self._fold()
+            self._kept = later
 
-    def fold(self) -> None:
+    def buffer_kept(self) -> None:
+        if (kept := self._kept) and self.batch is not None:
+            roles, values = self.batch
+            unbroken = kept[-1] - kept[0] + 1 == len(kept)
+            rows = slice(kept[0], kept[-1] + 1) if unbroken else np.array(kept)
+            self._buffer.add(roles[rows, : len(CORE)], values[rows])
+            kept.clear()
+
+    def _fold(self) -> None:
         self.buffer_kept()
         if self._state.open_slice is not None:
             self._buffer.fold(self._state.open_slice, self._state.bored_m)
 
     def close_slice(self) -> None:
         state = self._state
-        self.fold()
+        self._fold()
         closed = state.open_slice.folded if state.open_slice else None
         cuts = tuple(state.open_slice.cuts) if state.open_slice else ()
         state.open_slice = None

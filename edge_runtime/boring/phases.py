@@ -19,7 +19,6 @@ from functools import cache
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import astuple
 
 from edge_runtime.boring.records import REMOVAL_RULES, Phase
 from edge_runtime.site.boring import Boring
@@ -122,6 +121,14 @@ class PhaseTracker(msgspec.Struct):
     past_face: bool = False  # whatever the loads, the ground ahead of the head was never bored
     in_air: bool = False  # the loads alone would make it a free push
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether more samples like the last would leave the phase as it is."""
+        if self.phase is not _STEADY:
+            return self.phase is _IDLE
+        holds = self.now.torque > _EASED_TORQUE * self.level.torque and self.level.speed > 0
+        return holds and not (self.odd_s or self.past_face) and self.rules.rule == "phases"
+
     def interrupt(self) -> None:
         """Samples were lost: what the machine did meanwhile is not known."""
         self.phase = Phase.UNKNOWN
@@ -212,10 +219,12 @@ class PhaseTracker(msgspec.Struct):
         if under_way and dt_s < _SMOOTHING_S / 2:  # spikes must not pass for rock or a plateau
             if len(self.before) == 2 and now.torque > _SPIKE * torque:
                 now.torque = torque  # the push began on one
-            thrust, torque, speed = (
-                max(min(last), smooth) if last[-1] > _SPIKE * smooth else last[-1]
-                for *last, smooth in zip(*self.before, astuple(now), strict=True)
-            )
+            if thrust > _SPIKE * now.thrust:
+                thrust = self._despiked(0, now.thrust)
+            if torque > _SPIKE * now.torque:
+                torque = self._despiked(1, now.torque)
+            if speed > _SPIKE * now.speed:
+                speed = self._despiked(2, now.speed)
         now.follow(dt_s / (dt_s + _SMOOTHING_S) if under_way else 1.0, thrust, torque, speed)
         if self._turns_in_air(rpm):
             self.phase = _FREE_PUSH
@@ -252,6 +261,9 @@ class PhaseTracker(msgspec.Struct):
             level.follow(1.0, now.thrust, now.torque, now.speed)
             return self._begin_steady()
         return RAMPING
+
+    def _despiked(self, load: int, smooth: float) -> float:
+        return max(min(sample[load] for sample in self.before), smooth)
 
     def _begin_ramp(self) -> None:
         self.phase = _RAMP_UP

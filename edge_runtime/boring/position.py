@@ -86,6 +86,12 @@ class Face(msgspec.Struct):
             _PAST_FACE_M if ahead_m > _PAST_FACE_M else _PAST_FACE_UNKNOWN_M
         ) and (not self.behind_m and not ahead_m < -_SLACK_M)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it cuts new ground, under a label that is not in doubt."""
+        in_doubt = self.leap_m or self.doubt_reading_m == self.doubt_reading_m
+        return not (self.resting or self.behind_m > 0 or in_doubt)
+
     def rest(
         self, dt_s: float, pushing: bool, moved_m: float, stroke_mm: float, chainage_m: float
     ) -> None:

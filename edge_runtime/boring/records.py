@@ -100,3 +100,7 @@ class Output(msgspec.Struct):
     events: list[tuple[float, Event]] = []  # with their sample time
     phase_changes: list[tuple[float, Phase]] = []  # sample time, the phase begun
     spans: list[tuple[float, float, Phase]] = []  # start, end and phase; gaps lie between them
+
+    def extend(self, later: "Output") -> None:
+        for name in self.__struct_fields__:
+            getattr(self, name).extend(getattr(later, name))

@@ -11,6 +11,7 @@ from edge_runtime.boring.history import DriveHistory
 from edge_runtime.boring.phases import PhaseTracker
 from edge_runtime.boring.position import Face, Odometer
 from edge_runtime.boring.records import Phase, Stretch
+from edge_runtime.boring.runs import Run
 from edge_runtime.boring.slicer import OpenSlice
 from edge_runtime.boring.stall import StallWatch
 from edge_runtime.boring.strokes import StrokeCutter
@@ -42,7 +43,7 @@ class State(msgspec.Struct):
     time_s: float = math.nan  # of the last sample
     sound_time_s: float = math.nan  # of the last sample that had all its core values
     unwatched_s: float = 0.0  # since the channels were last compared
-    stood_s: float = 0.0  # in samples of a machine at rest that were passed over
+    run: Run | None = None  # samples that have yet to be stepped
     interval_s: float = 30.0  # between samples, as learned
     wiring: str = ""  # how the roles are read. What was learned under other wiring is dropped
     gap_s: tuple[float, float] = (math.nan, math.nan)  # the last that may hide bored ground

@@ -34,7 +34,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
 _VERDICT_S, _VERDICT_GLANCES = 30.0, 5
-_EASY_GLANCE_S = 10.0  # in steady boring with nothing odd about it
+_EASY_GLANCE_S = 10.0  # while nothing is odd
 _NO_VALUE_S = 30.0
 _LOW_TORQUE_M = 0.3  # a free push may show next to no torque for a shorter way
 _THRUST_LEAP = 5.0  # times the usual thrust
@@ -142,6 +142,11 @@ class ChannelWatch(msgspec.Struct):
     start_chainage_m: float = math.nan
     last_ratio: float = 1.0
 
+    @property
+    def at_ease(self) -> bool:
+        """Whether no check needs to see each sample."""
+        return not (self.suspicious or self.still_glances or self.no_value_s)
+
     def no_value(self, site: Site, dt_s: float, core: Core) -> None:
         self.no_value_s += dt_s
         role = next(r for r, value in zip(CORE_ROLES, core, strict=True) if math.isnan(value))
@@ -152,9 +157,9 @@ class ChannelWatch(msgspec.Struct):
         self.no_value_s = 0.0
         self._settle("value", None)
 
-    def is_frozen(self, site: Site, dt_s: float, roles: tuple[float, ...]) -> bool:
+    def is_frozen(self, site: Site, dt_s: float, read: list[float]) -> bool:
         """Whether the machine seems to advance while nothing changes, not even its place."""
-        roles = tuple([value if value == value else math.inf for value in roles])
+        roles = tuple([value if value == value else math.inf for value in read])
         last, self.last = self.last, roles
         if roles != last or roles[3] < site.boring.min_speed_mm_min or not any(roles[:3]):
             if roles[:4] == last[:4] and roles[3] > 0:
@@ -185,8 +190,7 @@ class ChannelWatch(msgspec.Struct):
         self._check_speed(site, dt_s, core, place_m, phases)
         odd = self.faults or self.odd_s or self.wild.odd or self.identity.odd or self.still_glances
         held = any(hold.glances and hold.is_lively for hold in self.holds)
-        at_ease = phases.phase is Phase.STEADY and not (odd or held)
-        self.glance_s = _EASY_GLANCE_S if at_ease else GLANCE_S
+        self.glance_s = GLANCE_S if odd or held else _EASY_GLANCE_S
 
     def _check_levels(
         self, site: Site, dt_s: float, core: Core, advancing: bool, phases: PhaseTracker

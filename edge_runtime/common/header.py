@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.numbers import decimal_mark, is_missing
@@ -26,8 +27,7 @@ _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]{1,20})[)\]】]")
 _MOST_HEADER_ROWS = 4
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(NamedTuple):
     name: str
     unit: str = ""  # a cell, or the name in the header, may carry it
     as_text: bool = False

@@ -1,5 +1,6 @@
 """A loaded site: site.toml together with its channels."""
 
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -12,14 +13,18 @@ from edge_runtime.site.plc import Plc
 from edge_runtime.site.site_file import SiteFile, read_site_file
 
 
-class Site(SiteFile, frozen=True, kw_only=True):
+class Site(SiteFile, frozen=True, kw_only=True, dict=True):
     channels: tuple[Channel, ...]
     path: Path = Path("site.toml")
 
     def column_of(self, role: str) -> int | None:
         """The place in `channels` of the channel that has this role; that of [plc], if several."""
-        having = (column for column, c in enumerate(self.channels) if c.role == role)
-        return min(having, key=lambda column: self.channels[column].source, default=None)
+        return self._columns.get(role)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        by_source = sorted(enumerate(self.channels), key=lambda pair: pair[1].source)
+        return {channel.role: column for column, channel in reversed(by_source)}
 
     def resolve(self, relative_path: str) -> Path:
         return self.path.parent / relative_path

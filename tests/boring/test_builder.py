@@ -10,7 +10,7 @@ from edge_runtime.boring.records import Output
 from edge_runtime.boring.stretches import around
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.channels import Channel
-from tests.support.machine import CHANNELS, COLUMN, ScriptedMachine, build, extend, site_of
+from tests.support.machine import CHANNELS, COLUMN, ScriptedMachine, build, site_of
 
 
 def eventful_log():
@@ -51,11 +51,25 @@ def test_a_row_at_a_time_and_column_order_change_nothing():
 def test_restarting_from_a_snapshot_and_the_provisional_metre_change_nothing(cuts):
     builder, whole = MetreBuilder(site_of()), Output()
     for batch in zip(np.split(TIME_S, cuts), np.split(VALUES, cuts), strict=True):
-        extend(whole, builder.feed(*batch))
+        whole.extend(builder.feed(*batch))
         builder.provisional()
         builder = MetreBuilder(site_of(), builder.snapshot())
-    extend(whole, builder.finish())
+    whole.extend(builder.finish())
     assert exactly(whole) == WHOLE
+
+
+@pytest.mark.parametrize("interval_s", [0.2, 1, 4])
+@pytest.mark.parametrize("without", [(), ("stroke",), ("chainage",), ("stroke", "chainage")])
+def test_runs_give_the_metres_that_single_samples_do(monkeypatch, interval_s, without):
+    site = site_of(without=without)
+    log = ScriptedMachine(interval_s=interval_s, noise=0.05).strokes(2).log()
+    by_runs = build(site, *log)
+    monkeypatch.setattr(MetreBuilder, "_begin_run", lambda self, after: None)
+    singly = build(site, *log)
+    assert [phase for *_, phase in by_runs.spans] == [phase for *_, phase in singly.spans]
+    for found, right in zip(by_runs.metres, singly.metres, strict=True):
+        assert found.stretch.core == pytest.approx(right.stretch.core, rel=1e-3)
+        assert found.stretch.bored_m == pytest.approx(right.stretch.bored_m, abs=0.005)
 
 
 def test_a_snapshot_is_taken_up_under_another_channel_list():

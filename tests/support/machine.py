@@ -91,13 +91,8 @@ def build(site, time_s, values, cuts=()):
     builder, whole = MetreBuilder(site), Output()
     batches = zip(np.split(time_s, cuts), np.split(values, cuts), strict=True)
     for part in [builder.feed(*batch) for batch in batches] + [builder.finish()]:
-        extend(whole, part)
+        whole.extend(part)
     return whole
-
-
-def extend(whole, part):
-    for field in Output.__struct_fields__:
-        getattr(whole, field).extend(getattr(part, field))
 
 
 def complete_metres(output):

@@ -1,27 +1,73 @@
 """Lets unzipping, parsing and the metre code each work on its own rows at the same time."""
 
+import os
+import pickle
+import signal
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
+from subprocess import PIPE, Popen
+from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
-
-_AHEAD = 4
-_SWITCH_S = 0.0002
+R = TypeVar("R")
+_WAITING_BYTES = 12_000_000  # enough to go on making items while the other process starts
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items, made in another thread a few steps early. None must not be among them."""
-    # The parser needs the interpreter only for moments, but by default waits 5 ms for each.
-    usual_switch_s = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_S)
-    pool = ThreadPoolExecutor(1)
-    try:
-        coming = [pool.submit(next, items, None) for _ in range(_AHEAD)]
-        while (item := coming.pop(0).result()) is not None:
-            coming.append(pool.submit(next, items, None))
+    """The same items, each made in another thread while the last is used. None must not be one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
             yield item
-    finally:
-        pool.shutdown(cancel_futures=True)
-        sys.setswitchinterval(usual_switch_s)
+
+
+def apart(function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]) -> Iterator[R]:
+    """As `function(items)`, but in a process of its own, while this one makes the items.
+
+    Threads would take turns at the interpreter, and `multiprocessing` would run the user's script
+    a second time.
+    """
+    command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
+    with (
+        Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as child,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        assert child.stdin and child.stdout
+        sending = pool.submit(_send, chain([function], items), child.stdin)
+        try:
+            yield from _received(child.stdout)
+        except BaseException:
+            child.kill()
+            raise
+        sending.result()
+    if child.returncode:
+        raise ChildProcessError(f"The second process ended with status {child.returncode}.")
+
+
+def _send(items: Iterable[object], pipe: IO[bytes]) -> None:
+    """A broken pipe means that the other process has ended, and its status tells why."""
+    waiting: deque[tuple[Future[int], int]] = deque()
+    with suppress(BrokenPipeError), pipe, ThreadPoolExecutor(1) as pool:
+        for item in items:
+            data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+            waiting.append((pool.submit(pipe.write, data), len(data)))
+            while sum(size for _, size in waiting) > _WAITING_BYTES:
+                waiting.popleft()[0].result()
+
+
+def _received(pipe: IO[bytes]) -> Iterator[Any]:
+    with suppress(EOFError, pickle.UnpicklingError):  # the other process has ended
+        while True:
+            yield pickle.load(pipe)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
+    received = _received(sys.stdin.buffer)
+    _send(next(received)(received), sys.stdout.buffer)

@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import SPACES, Header, Wanted, match_columns
 from edge_runtime.common.numbers import MISSING_WORDS, AmbiguousNumber, decimal_mark, read_number
 from edge_runtime.common.text import quoted
+from trainer.files.rows import EvenRows
 
 _HIDDEN_POINT = "\x02"
 _UP_TO = re.compile(r"(?<=\d) ?[-–—~～至] ?(?=\w)")
@@ -49,6 +51,8 @@ class ParsedRows:
     lines: Ints
     numbers: Floats  # one column for each wanted; NaN for no value, and throughout for text
     texts: dict[int, pl.Series]  # by the number of the wanted column
+    columns: Collection[int]  # the numbers of the wanted columns that were read
+    the_rest: Callable[[Flags], "ParsedRows"] | None = None  # reads the others, in chosen rows
 
 
 class ColumnParser:
@@ -65,16 +69,27 @@ class ColumnParser:
         self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
         self._mark = header.decimal_mark()
 
-    def parse(self, text: bytes, lines: Ints) -> ParsedRows:
+    def parse(self, rows: EvenRows, line: int, later: Collection[int]) -> ParsedRows:
+        """The wanted columns numbered in `later` are left for `the_rest`."""
+        lines = line + rows.lines
+        part = self._parse(rows.text, lines, [n for n in range(len(self.places)) if n not in later])
+        if later:
+            part.the_rest = lambda chosen: self._parse(rows.text_of(chosen), lines[chosen], later)
+        return part
+
+    def _parse(self, text: bytes, lines: Ints, columns: Collection[int]) -> ParsedRows:
+        places = sorted(place for n in columns if (place := self.places[n]) is not None)
+        if not (places and len(lines)):
+            return self.part(pl.DataFrame(), lines, columns)
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
         hide = self._mark != "." and b"." in text
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
-        frame = self._read(text, self._text_fields | self._untidy_fields)
+        frame = self._read(text, places, self._text_fields | self._untidy_fields)
         if frame is None and self._missing_words is None:
             self._missing_words = list(MISSING_WORDS)
-            frame = self._read(text, self._text_fields | self._untidy_fields)
+            frame = self._read(text, places, self._text_fields | self._untidy_fields)
         if frame is None:
-            frame = self._read(text, set(self._by_field))
+            frame = self._read(text, places, set(self._by_field))
         if frame is None or len(frame) != len(lines):
             raise UserError(
                 f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
@@ -82,21 +97,19 @@ class ColumnParser:
             )
         if hide:
             frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, "."))
-        return self.part(frame, lines)
+        return self.part(frame, lines, columns)
 
-    def _read(self, text: bytes, as_text: set[str]) -> pl.DataFrame | None:
-        # Up to the last wanted field only: the parser then skips the rest of each line.
-        fields = [str(place) for place in range(max(map(int, self._by_field)) + 1)]
-        number, words = pl.Float64(), pl.String()
+    def _read(self, text: bytes, places: list[int], as_text: set[str]) -> pl.DataFrame | None:
         try:
             return pl.read_csv(
                 text,
                 has_header=False,
                 separator=self.separator,
-                schema={field: words if field in as_text else number for field in fields},
+                # Up to the last wanted field only: the parser then skips the rest of each line.
+                schema=_schema(places[-1] + 1, frozenset(as_text)),
                 extra_columns="ignore",
                 truncate_ragged_lines=True,
-                columns=sorted(map(int, self._by_field)),
+                columns=places,
                 null_values=self._missing_words,
                 decimal_comma=self._mark == ",",
                 encoding="utf8-lossy",
@@ -105,20 +118,18 @@ class ColumnParser:
         except pl.exceptions.ComputeError:
             return None
 
-    def part(self, frame: pl.DataFrame, lines: Ints) -> ParsedRows:
+    def part(self, frame: pl.DataFrame, lines: Ints, columns: Collection[int]) -> ParsedRows:
         """From a frame whose columns are named by their place, and are Float64 or String."""
-        texts = {self._by_field[field]: frame.drop_in_place(field) for field in self._text_fields}
+        text_fields = self._text_fields.intersection(frame.columns)
+        texts = {self._by_field[field]: frame.drop_in_place(field) for field in text_fields}
         if untidy := [
             f for f, kind in zip(frame.columns, frame.dtypes, strict=True) if kind == pl.String
         ]:
             frame = frame.with_columns(self._converted(frame[untidy], lines))
-        filled = {self._by_field[series.name]: series for series in frame.get_columns()}
-        blank = pl.Series(np.full(len(lines), math.nan))
-        in_order = [
-            filled[n] if n in filled else blank.alias(f"-{n}") for n in range(len(self.places))
-        ]
-        numbers = pl.DataFrame(in_order).to_numpy(writable=True)
-        return ParsedRows(self.header, self.places, lines, numbers, texts)
+        numbers = np.full((len(lines), len(self.places)), math.nan, order="F")
+        if frame.width:
+            numbers[:, [self._by_field[field] for field in frame.columns]] = frame.to_numpy()
+        return ParsedRows(self.header, self.places, lines, numbers, texts, columns)
 
     def _converted(self, written: pl.DataFrame, lines: Ints) -> list[pl.Series]:
         if self._mark is None:
@@ -163,6 +174,12 @@ class ColumnParser:
         if not values:
             return pl.Series(np.full(len(text), np.nan))
         return text.replace_strict(values, default=None, return_dtype=pl.Float64)
+
+
+@lru_cache(maxsize=16)
+def _schema(fields: int, as_text: frozenset[str]) -> pl.Schema:
+    names = map(str, range(fields))
+    return pl.Schema({name: pl.String if name in as_text else pl.Float64 for name in names})
 
 
 def _number_or_middle(cell: str, mark: str | None, unit: str) -> float:

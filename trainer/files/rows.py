@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 
-from edge_runtime.common.arrays import Ints
+from edge_runtime.common.arrays import Flags, Ints
 from edge_runtime.common.header import Header, looks_like_data, record_at, split_lines
 from edge_runtime.common.text import plain_text
 from trainer.files.text import MAX_LINE_BYTES, too_long
 
+_PIECE_BYTES = 1 << 21  # small enough to be compared in the processor's cache
 _SUMMARY = re.compile(
     r"((\w+ |sub-?)?totals?|sum|mean|average|avg|median|(max|min)(imum)?|summe|gesamt|mittelwert"
     r"|合计|总计|小计|平均值?|最[大小]值):?"
@@ -19,11 +21,17 @@ _SUMMARY = re.compile(
 @dataclass
 class EvenRows:
     text: bytes
-    lines: Ints  # of each row in `text`, counted from 0 at the block's start
+    ends: Ints  # where each row in `text` ends
+    lines: Ints  # of each row, counted from 0 at the block's start
     line_count: int
     broken: list[int]  # lines with too many or too few fields
     cut_off: int | None = None  # the file's unfinished last line
     summaries: tuple[int, ...] = ()
+
+    def text_of(self, chosen: Flags) -> bytes:
+        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+        spans, text = np.append(0, self.ends + 1)[edges].reshape(-1, 2), memoryview(self.text)
+        return b"".join(text[start:end] for start, end in spans.tolist())
 
 
 def is_summary(cells: list[str]) -> bool:
@@ -38,14 +46,14 @@ def even_rows(
 
     With `careful`, every row is looked at, and a broken one stays as an empty row.
     """
-    counts, longest = _fields_by_line(block, ord(separator))
-    if longest > MAX_LINE_BYTES:
+    ends, (counts, *quoted) = _fields_by_line(block, separator + '"' * (b'"' in block))
+    if np.diff(ends, prepend=0).max() > MAX_LINE_BYTES:
         raise too_long(place)
     odd = counts != header.width
-    if b'"' in block:
-        odd |= _fields_by_line(block, ord('"'))[0] % 2 == 0
+    if quoted:
+        odd |= quoted[0] % 2 == 0
     if not careful and not odd.any() and b"\0" not in block:
-        return EvenRows(block, np.arange(len(counts)), len(counts), [])
+        return EvenRows(block, ends, np.arange(len(counts)), len(counts), [])
 
     lines = split_lines(block)
     unfinished = bool(lines[-1])
@@ -61,7 +69,7 @@ def even_rows(
             next_index = index + taken
             keep[index:next_index] = False
     rows = {index: cells for index, cells in rows.items() if "".join(cells).strip()}
-    result = EvenRows(b"", counts, len(lines), [])
+    result = EvenRows(b"", ends, counts, len(lines), [])
     # Some programs leave out a row's empty last cells. A lone short row is more likely damaged.
     short = sum(len(cells) < least_fields for cells in rows.values())
     habit = short >= max(3, len(lines) // 50)
@@ -82,6 +90,7 @@ def even_rows(
         keep[index] = True
     result.lines = np.flatnonzero(keep)
     result.text = "".join([f"{lines[index]}\n" for index in result.lines.tolist()]).encode()
+    result.ends = _fields_by_line(result.text, "")[0]
     return result
 
 
@@ -92,16 +101,28 @@ def _joined(cells: list[str], separator: str, width: int) -> str:
     return line + separator * (width - max(len(cells), 1))
 
 
-def _fields_by_line(block: bytes, separator: int) -> tuple[Ints, int]:
-    """And the length of the longest line. Counting in bits is several times as fast as in bytes."""
-    octets = np.frombuffer(block, np.uint8)
-    # In few calls, because after each one this thread must wait for the interpreter again.
-    bits = np.packbits(octets == separator, bitorder="little")
-    bits = np.append(bits, np.zeros(16 - len(bits) % 8, np.uint8))
-    ends = np.flatnonzero(octets == ord("\n"))
+def _fields_by_line(block: bytes, separators: str) -> tuple[Ints, list[Ints]]:
+    """Where each line ends, and its fields by each of these separators."""
+    line_ends, *others = _as_bits(block, "\n" + separators)
+    words = np.flatnonzero(line_ends != 0)
+    bits = np.unpackbits(line_ends[words].view(np.uint8), bitorder="little")
+    within = np.flatnonzero(bits.view(bool))
+    ends = 64 * words[within // 64] + within % 64
     if not block.endswith(b"\n"):
-        ends = np.append(ends, len(octets))
-    words = bits.view("<u8")
-    through_word = np.bitwise_count(words).cumsum(dtype=np.int64)[ends // 64]
-    before_end = through_word - np.bitwise_count(words[ends // 64] >> (ends % 64).astype("<u8"))
-    return np.diff(before_end, prepend=0) + 1, int(np.diff(ends, prepend=0).max())
+        ends = np.append(ends, len(block))
+    counts = []
+    for marks in others:
+        before = np.bitwise_count(marks).cumsum(dtype=np.int32)[ends // 64]
+        before -= np.bitwise_count(marks[ends // 64] >> (ends % 64).astype("<u8"))
+        counts.append(np.diff(before, prepend=0) + 1)
+    return ends, counts
+
+
+def _as_bits(block: bytes, characters: str) -> npt.NDArray[np.uint64]:
+    """Where each character stands. Counting in bits is several times as fast as in bytes."""
+    octets, sought = np.frombuffer(block, np.uint8), np.frombuffer(characters.encode(), np.uint8)
+    bits = np.zeros((len(sought), len(block) // 64 * 8 + 8), np.uint8)
+    for at in range(0, len(block), _PIECE_BYTES):
+        found = np.packbits(octets[at : at + _PIECE_BYTES] == sought[:, None], 1, bitorder="little")
+        bits[:, at // 8 : at // 8 + found.shape[1]] = found
+    return bits.view("<u8")

@@ -1,7 +1,7 @@
 """One table: a text file, a sheet of a workbook or a Parquet file, read in bounded parts."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -23,12 +23,12 @@ from edge_runtime.common.header import (
 from trainer.files import workbook
 from trainer.files.ahead import ahead
 from trainer.files.columns import ColumnParser, ParsedRows, Tally
-from trainer.files.rows import even_rows
+from trainer.files.rows import EvenRows, even_rows
 from trainer.files.sources import InputFile
 from trainer.files.text import MAX_LINE_BYTES, Encoding, text_blocks, too_long
 from trainer.files.text import NotATable as NotATable
 
-BLOCK_BYTES = 4_000_000
+BLOCK_BYTES = 12_000_000
 _HEAD_BYTES = 100_000
 
 
@@ -60,7 +60,7 @@ class Table:
             yield from enumerate(_as_text(self._scan().collect()), start=2)
             return
         skip, first_line = header.lines_used, 1
-        for block in self._blocks(lambda: 4 * BLOCK_BYTES):
+        for block in self._blocks(lambda: BLOCK_BYTES):
             lines = split_lines(block)
             for index, cells in records(lines, skip, header.separator):
                 yield first_line + index, cells
@@ -73,35 +73,41 @@ class Table:
         size: Callable[[], int] = lambda: BLOCK_BYTES,
         careful: bool = False,
         on_bytes: Callable[[int], object] = lambda count: None,
+        later: Collection[int] = (),
     ) -> Iterator[ParsedRows]:
-        """The wanted columns. A second header lower down may bring other columns."""
+        """The wanted columns. A second header lower down may bring other columns.
+
+        Those numbered in `later` may be left out, until a part is asked for the rest.
+        """
         if self.source.kind == "parquet":
             yield from self._parquet_parts(wanted, tally, size)
             on_bytes(self.source.size)
             return
+        # With a text file's header in a block of its own, its rows need no copying or recoding.
+        header = None if self.sheet else self.header(wanted)
+        blocks = self._blocks(size, header.lines_used if header else 0)
         parser, line = None, 1
-        blocks = self._blocks(size)
         for block in ahead(blocks) if self.source.packed else blocks:  # unzip while parsing
             on_bytes(len(block))
             start = 0
             while start < len(block):
                 if parser is None:
                     head = block[start : block.find(b"\n", start + _HEAD_BYTES) + 1 or None]
-                    header = self._find_header(head, wanted)
-                    parser = ColumnParser(self.place, header, wanted, tally)
-                    start += _length_of_lines(head, header.lines_used)
-                    line += header.lines_used
+                    found, header = header or self._find_header(head, wanted), None
+                    parser = ColumnParser(self.place, found, wanted, tally)
+                    start += _length_of_lines(head, found.lines_used)
+                    line += found.lines_used
                 end = _next_header(block, start, parser, wanted)
-                part, lines = self._part(block[start:end], line, parser, tally, careful)
-                if part is not None:
-                    yield part
-                start, line, parser = end, line + lines, None if end < len(block) else parser
+                if end > start:
+                    rows = self._rows(block[start:end], line, parser, tally, careful)
+                    if len(rows.lines):
+                        yield parser.parse(rows, line, later)
+                    line += rows.line_count
+                start, parser = end, None if end < len(block) else parser
 
-    def _part(
+    def _rows(
         self, text: bytes, line: int, parser: ColumnParser, tally: Tally, careful: bool
-    ) -> tuple[ParsedRows | None, int]:
-        if not text:
-            return None, 0
+    ) -> EvenRows:
         header = parser.header
         if header.separator == SPACES:
             text = re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text))
@@ -113,13 +119,12 @@ class Table:
         tally.note("broken", len(rows.broken), line + min(rows.broken, default=0))
         tally.note("summary", len(rows.summaries), line + min(rows.summaries, default=0))
         tally.note("cut_off", rows.cut_off is not None, line + (rows.cut_off or 0))
-        part = parser.parse(rows.text, line + rows.lines) if len(rows.lines) else None
-        return part, rows.line_count
+        return rows
 
-    def _blocks(self, size: Callable[[], int]) -> Any:
+    def _blocks(self, size: Callable[[], int], top_lines: int = 0) -> Any:
         if self.sheet is not None:
             return workbook.sheet_blocks(self.source, self.sheet, size)
-        return text_blocks(self.source, self.encoding, size)
+        return text_blocks(self.source, self.encoding, size, top_lines)
 
     def _find_header(self, head: bytes, wanted: Sequence[Wanted]) -> Header:
         lines = split_lines(head)
@@ -168,7 +173,7 @@ class Table:
                 for frame in some.iter_slices(rows):
                     tally.rows += len(frame)
                     line += len(frame)
-                    yield parser.part(frame, np.arange(line - len(frame), line))
+                    yield parser.part(frame, np.arange(line - len(frame), line), range(len(wanted)))
         except pl.exceptions.PolarsError as error:
             raise self._bad_parquet(error) from None
 

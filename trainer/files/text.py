@@ -2,7 +2,8 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import IO, Any
 
 from edge_runtime.common.errors import UserError
@@ -13,23 +14,27 @@ Encoding = str | tuple[str, ...]  # the one to force, or the code pages to choos
 
 MAX_LINE_BYTES = 1_000_000
 _SAMPLE_BYTES = 16_384
+# Once it has freed this much at once, glibc reuses a block's memory and does not fault in anew.
+bytes(32_000_000)
 
 
 class NotATable(UserError):
     """The file holds no table of the kind looked for. In a folder, it is passed over."""
 
 
-def text_blocks(source: InputFile, choice: Encoding, size: Callable[[], int]) -> Iterator[bytes]:
-    """Each block is about `size()` bytes."""
+def text_blocks(
+    source: InputFile, choice: Encoding, size: Callable[[], int], top_lines: int = 0
+) -> Iterator[bytes]:
+    """Each block is about `size()` bytes, after one that holds only the top lines."""
     with source.open() as stream:
         sample = stream.read(_SAMPLE_BYTES)
         stream.seek(0)
         encoding = choice if isinstance(choice, str) else None
-        blocks: Iterator[bytes] = _lines(source, stream, size)
+        blocks: Iterator[bytes] = _lines(source, stream, size, top_lines)
         if (wide := is_wide(sample)) or b"\n" not in sample:
             # Python's reader knows every line end, but is slower. Latin-1 passes any bytes through.
             codec = (encoding or _encoding(source, CODE_PAGES, sample)) if wide else "latin-1"
-            lines = _lines(source, io.TextIOWrapper(stream, codec, "replace"), size)
+            lines = _lines(source, io.TextIOWrapper(stream, codec, "replace"), size, top_lines)
             blocks = (text.encode("utf-8" if wide else codec) for text in lines)
             encoding = "utf_8" if wide else encoding
         for block in blocks:
@@ -37,13 +42,18 @@ def text_blocks(source: InputFile, choice: Encoding, size: Callable[[], int]) ->
                 block = block[len(codecs.BOM_UTF8) :]
             # Plain ASCII settles nothing: the encoding is asked for when other text first appears.
             if encoding != "utf_8" and not block.isascii():
-                encoding = encoding or _encoding(source, choice, _beyond_ascii(block))
+                encoding = encoding or _encoding(source, tuple(choice), _beyond_ascii(block))
                 block = block if encoding == "utf_8" else block.decode(encoding, "replace").encode()
             yield block
 
 
-def _lines(source: InputFile, stream: IO[Any], size: Callable[[], int]) -> Iterator[Any]:
-    total, can_look_ahead = 0, isinstance(stream, io.BufferedReader)
+def _lines(
+    source: InputFile, stream: IO[Any], size: Callable[[], int], top_lines: int
+) -> Iterator[Any]:
+    top = stream.read(0).join(stream.readline(MAX_LINE_BYTES) for _ in range(top_lines))
+    if top:
+        yield top
+    total, can_look_ahead = len(top), isinstance(stream, io.BufferedReader)
     while True:
         length = size()
         if can_look_ahead:  # to find the block's end first saves copying it
@@ -78,12 +88,15 @@ def _beyond_ascii(block: bytes) -> bytes:
     return b"\n".join(line for line in whole if not line.isascii())[:_SAMPLE_BYTES]
 
 
-def _encoding(source: InputFile, pages: Sequence[str], sample: bytes) -> str:
+_encoding_of = lru_cache(maxsize=4)(encoding_of)  # a folder of logs has one header many times
+
+
+def _encoding(source: InputFile, pages: tuple[str, ...], sample: bytes) -> str:
     if len(sample) > 2048:  # it may end in half a character, or in the zeros of a power cut
         sample = sample.rstrip(b"\0")
         ends = range(len(sample) // 2 * 2, 0, -2)
         sample = sample[: next((end for end in ends if sample[end - 1] < ord("0")), None)]
-    encoding = encoding_of(sample, pages)
+    encoding = _encoding_of(sample, pages)
     if encoding is None:
         raise NotATable(
             f"{source.place}: it is not text, a workbook or Parquet, or its encoding cannot be "

@@ -16,13 +16,11 @@ from edge_runtime.common.events import Event
 from edge_runtime.site.baseline import baseline_file
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.formulas import Formulas
-from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.sources import find_sources
 from trainer.logs import data_labels, physics
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed, tally_findings
-from trainer.logs.log_file import wanted_channels
+from trainer.logs.log_file import core_columns, wanted_channels
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
 from trainer.logs.logs import SampleLog, assumed_interval_s, sample_logs
 from trainer.logs.progress import reading_progress
@@ -76,11 +74,7 @@ def read_drive(
     cache = Cache(site, use_cache)
     found = gather_logs(tables, site, cache)
     if core_only and site.log.rows == "samples":
-        inputs, roles = Formulas(site.channels).inputs, (*UNIT_FACTORS, "ring")
-        kept = (
-            c for n, c in enumerate(site.channels) if c.role in roles or c.formula or n in inputs
-        )
-        site = replace(site, channels=tuple(kept))
+        site = replace(site, channels=tuple(site.channels[n] for n in core_columns(site)))
         cache, wanted = Cache(site, use_cache), wanted_channels(site)
         for log in found.logs + found.sides:
             log.read_as(site, wanted)
@@ -124,7 +118,8 @@ def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress:
 
 def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
     logs, sides = sample_logs(found, site, cache)
-    built = build_metres(logs, sides, site, cache, progress)
+    end = build_metres(logs, sides, site, cache, progress)
+    built = end.output
     _check_shared_times(logs, sides)
     logs += sides
     parsed = sum(log.parsed for log in logs)
@@ -136,12 +131,10 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
     text = f"Read {rows:,} rows from {len(logs):,} log{'s' * (len(logs) > 1)}"
     if parsed < len(logs):
         text += f", {len(logs) - parsed:,} of them known from an earlier run"
-    if built.repeats:
-        text += f". {built.repeats:,} rows overlap or repeat, and count once"
+    if end.repeats:
+        text += f". {end.repeats:,} rows overlap or repeat, and count once"
     if not built.metres:
-        at = (
-            "" if math.isnan(built.last_chainage_m) else f" at chainage {built.last_chainage_m:.3f}"
-        )
+        at = "" if math.isnan(end.chainage_m) else f" at chainage {end.chainage_m:.3f}"
         findings.append(Event("no_boring", "warning", f"The machine never bored steadily{at}."))
     if not found.surveys[0].has_time:
         assumed = (
@@ -150,7 +143,7 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
         findings.append(Event("no_time", "warning", assumed))
     read = Event("logs_read", "info", f"{text}.", {"rows": rows, "parsed": parsed})
     findings = [read, *tally_findings(tallies), *findings]
-    return Drive(built.metres, built.slices, findings, phases=built.phases, events=built.events)
+    return Drive(built.metres, built.slices, findings, phases=built.spans, events=built.events)
 
 
 def _check_shared_times(logs: list[SampleLog], sides: list[SampleLog]) -> None:

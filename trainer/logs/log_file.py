@@ -1,5 +1,6 @@
 """One log, read as the site's channels."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.boring.windows import has_places
-from edge_runtime.common.arrays import Floats
+from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
@@ -50,6 +51,22 @@ def work_out(site: Site, values: Floats) -> None:
         logged = values[:, (columns := list(formulas.rests_on))]
         formulas.fill(values)
         values[:, columns] = np.where(np.isnan(values[:, columns]), logged, values[:, columns])
+
+
+def core_columns(site: Site) -> list[int]:
+    """The channels that have a role in making metres, the worked-out ones and their inputs."""
+    inputs, roles = Formulas(site.channels).inputs, (*UNIT_FACTORS, "ring")
+    return [n for n, c in enumerate(site.channels) if c.role in roles or c.formula or n in inputs]
+
+
+def is_moving(site: Site, values: Floats) -> Flags:
+    """False where the head neither turns nor advances, so that no mean can take the row."""
+    still = np.ones(len(values), bool)
+    advance = "penetration" if site.column_of("speed") is None else "speed"
+    for role, least in (("rpm", site.boring.min_rpm), (advance, site.boring.min_speed_mm_min)):
+        if (column := site.column_of(role)) is not None:
+            still &= np.abs(values[:, column] * site.channels[column].standard_factor) < least
+    return ~still
 
 
 def wanted_channels(site: Site) -> list[Wanted]:
@@ -186,7 +203,7 @@ class LogFile:
         cells = self._first_cells()
         if whole_file:
             wanted = [Wanted(self.header.names[c], as_text=True) for c in self.time_columns]
-            wanted += [replace(c, as_text=True) for c in self._wanted if c.needed]
+            wanted += [c._replace(as_text=True) for c in self._wanted if c.needed]
             parts = self.table.parts(wanted, Tally())
             cells = [p.texts[n] for p in parts for n in range(len(cells)) if n in p.texts]
         elif not any(time_kind(series.to_list()) for series in cells):
@@ -206,20 +223,31 @@ class LogFile:
         size: Callable[[], int] = lambda: BLOCK_BYTES,
         on_bytes: Callable[[int], object] = lambda count: None,
         labels: Sequence[Wanted] = (),
+        for_metres: bool = False,
     ) -> Iterator[LogRows]:
-        """In the file's order, counting afresh into `tally`. `labels` follow the site's columns."""
+        """In the file's order, counting afresh into `tally`. `labels` follow the site's columns.
+
+        With `for_metres`, rows at a standstill hold only the core columns: no mean takes the rest.
+        """
+        core = core_columns(self._site)
+        later = set(range(len(self._site.channels))).difference(core) if for_metres else ()
         wanted = [*self._wanted, *labels]
         if len(self.time_columns) == 2:
             wanted.append(Wanted(self.header.names[self.time_columns[1]], as_text=True))
         tally = self.tally = Tally()
         reader, checked, time = self._time_reader(self.date_order), None, self._time
-        for part in self.table.parts(wanted, tally, size, self._windows, on_bytes):
+        for part in self.table.parts(wanted, tally, size, self._windows, on_bytes, later):
             if part.header is not checked:
                 self._check_columns(checked := part.header)
                 self._check_units(part.header)
                 self._note_header(part)
+            self._blank_markers(part)
+            if part.the_rest:
+                moving = is_moving(self._site, part.numbers)
+                self._blank_markers(rest := part.the_rest(moving))
+                rest.numbers[:, core] = part.numbers[:, core][moving]
+                part.numbers[moving] = rest.numbers
             values = part.numbers[:, : len(self._site.channels)]
-            self._blank_markers(values, part)
             time_s = np.full(len(values), np.nan)
             if time in part.texts:
                 cells = part.texts[time]
@@ -241,29 +269,33 @@ class LogFile:
             named = listed and name_key(listed[0].name) in name_key(header.names[place])
             if not named and not self.elsewhere:
                 self.tally.note("other_name", 1, header.line, header.names[place])
+        absent = self.tally.absent
+        for channel, column, at in zip(
+            self._site.channels, self._wanted, part.places, strict=False
+        ):
+            expected = not (channel.role in ("time", "heartbeat") or channel.formula)
+            told = channel.name in absent or channel.name in self.elsewhere
+            if at is None and expected and column is not _NO_COLUMN and not told:
+                absent[channel.name] = "" if absent else nearest_names(channel.name, header)
 
-    def _blank_markers(self, values: Floats, part: ParsedRows) -> None:
-        tally = self.tally
-        doubtful = ~(values.min(axis=0) > max(USUAL_MARKERS)) | ~(values.max(axis=0) < np.inf)
-        for number, channel in enumerate(self._site.channels):
-            if channel.role == "time" or not (doubtful[number] or channel.missing):
-                continue
-            if part.places[number] is None:
-                expected = self._wanted[number] != _NO_COLUMN
-                expected &= channel.role != "heartbeat" and not channel.formula
-                if expected and not (
-                    channel.name in tally.absent or channel.name in self.elsewhere
-                ):
-                    hint = "" if tally.absent else nearest_names(channel.name, part.header)
-                    tally.absent[channel.name] = hint
-                continue
-            column = values[:, number]
-            blank = ~np.isfinite(column)
-            for marker in {*(USUAL_MARKERS if doubtful[number] else ()), *channel.missing}:
-                blank |= column == marker
-            if count := np.count_nonzero(blank):
-                column[blank] = np.nan
-                tally.missing[channel.name] = tally.missing.get(channel.name, 0) + int(count)
+    def _blank_markers(self, part: ParsedRows) -> None:
+        channels, missing = self._site.channels, self.tally.missing
+        listed = (n for n in part.columns if n < len(channels) and part.places[n] is not None)
+        read = sorted(number for number in listed if channels[number].role != "time")
+        values = part.numbers.T[read]
+        ranges = (ends(axis=1, initial=0).tolist() for ends in (values.min, values.max))
+        for number, column, lowest, highest in zip(read, values, *ranges, strict=True):
+            channel = channels[number]
+            markers = [
+                m for m in {*USUAL_MARKERS, *channel.missing} if not (m < lowest or m > highest)
+            ]
+            if markers or not math.isfinite(lowest + highest):
+                blank = ~np.isfinite(column)
+                for marker in markers:
+                    blank |= column == marker
+                if count := int(np.count_nonzero(blank)):
+                    part.numbers[:, number][blank] = np.nan
+                    missing[channel.name] = missing.get(channel.name, 0) + count
 
     def _refuse_if_much_was_lost(self) -> None:
         tally = self.tally

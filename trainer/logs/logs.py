@@ -44,9 +44,10 @@ class SampleLog:
         self.file.forget_sample()
         return float(np.nanmin(time_s, initial=math.inf))
 
-    def feed(self, on_bytes: Callable[[int], object] = lambda count: None) -> Feed:
+    def feed(self, on_bytes: Callable[[int], object], for_metres: bool) -> Feed:
         self.parsed = True
-        return Feed(self.file.place, self.extent.start_s, partial(self._in_order, on_bytes))
+        batches = partial(self._in_order, on_bytes, for_metres)
+        return Feed(self.file.place, self.extent.start_s, batches)
 
     def look_through(self) -> None:
         """Learn its true start, and whether it can be sorted as it streams."""
@@ -70,9 +71,10 @@ class SampleLog:
         )
 
     def _in_order(
-        self, on_bytes: Callable[[int], object], size: Callable[[], int]
+        self, on_bytes: Callable[[int], object], for_metres: bool, size: Callable[[], int]
     ) -> Iterator[KeyedRows]:
-        extent, batches = self.extent, self._batches(self.file.rows(size, on_bytes))
+        rows = self.file.rows(size, on_bytes, for_metres=for_metres)
+        extent, batches = self.extent, self._batches(rows)
         if extent.rough:
             batches = sorted_on_disk(batches, self._site, size, lambda: self.file.tally)
         else:
@@ -122,17 +124,19 @@ def merged_samples(
     site: Site,
     from_s: float = -math.inf,
     on_bytes: Callable[[int], object] = lambda count: None,
+    for_metres: bool = False,
 ) -> Iterator[TimedRows | Boundary]:
     """`logs` are in order of their start, and their rows set the times."""
     devices: dict[tuple[int, ...], list[Feed]] = {}
     for side in by_start(sides):
         if side.extent.end_s > from_s - LONGEST_HELD_S:
-            devices.setdefault(tuple(side.file.own_columns()), []).append(side.feed())
+            feed = side.feed(lambda count: None, for_metres=False)
+            devices.setdefault(tuple(side.file.own_columns()), []).append(feed)
     joins = [
         Join(_samples(Merger(site).merged(feeds, -math.inf)), list(columns))
         for columns, feeds in devices.items()
     ]
-    for item in Merger(site).merged([log.feed(on_bytes) for log in logs], from_s):
+    for item in Merger(site).merged([log.feed(on_bytes, for_metres) for log in logs], from_s):
         if isinstance(item, TimedRows):
             for join in joins:
                 join.fill(item)

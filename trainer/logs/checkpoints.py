@@ -1,0 +1,59 @@
+"""Samples to metres, handed out at checkpoints. It imports little, so that it starts quickly."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.records import Output
+from edge_runtime.common.arrays import Flags, Floats
+
+
+class Samples(NamedTuple):
+    """Without what no mean takes: the other channels, at a standstill."""
+
+    time_s: Floats
+    columns: list[int]  # the core channels
+    core: Floats
+    moving: Flags
+    while_moving: Floats  # every channel
+
+    @property
+    def values(self) -> Floats:
+        values = np.zeros((len(self.time_s), self.while_moving.shape[1]), order="F")
+        values[:, self.columns], values[self.moving] = self.core, self.while_moving
+        return values
+
+
+class Checkpoint(msgspec.Struct):
+    """What came of the rows since the checkpoint before, and how the metre code then stood."""
+
+    files: int = 0  # none at the drive's end, from which nothing goes on
+    until_s: float = -math.inf
+    before: tuple[int, float] = (0, -math.inf)  # `files` and `until_s` of that checkpoint
+    repeats: int = 0
+    output: Output = msgspec.field(default_factory=Output)
+    chainage_m: float = math.nan
+    snapshot: bytes | None = None
+
+    def take(self, later: "Checkpoint") -> None:
+        self.output.extend(later.output)
+        self.repeats, self.chainage_m = self.repeats + later.repeats, later.chainage_m
+
+
+def filled(builder: MetreBuilder, items: Iterator[Samples | Checkpoint]) -> Iterator[Checkpoint]:
+    """Each empty checkpoint, with what came of the samples before it."""
+    output = Output()
+    for item in items:
+        if isinstance(item, Samples):
+            output.extend(builder.feed(item.time_s, item.values))
+            continue
+        if item.files:
+            item.snapshot = builder.snapshot()
+        else:
+            output.extend(builder.finish())
+        item.output, item.chainage_m, output = output, builder.chainage_m, Output()
+        yield item
