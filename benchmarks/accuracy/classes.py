@@ -4,12 +4,17 @@ from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from edge_runtime.models import starter
 from edge_runtime.models.inference import Model
 from edge_runtime.site.config import load_site
 from trainer.evaluation.baselines import simple_answers
 from trainer.evaluation.folds import forward_folds
+from trainer.evaluation.mapped import MappedInputs
 from trainer.evaluation.prediction import predict
 from trainer.evaluation.samples import match
 from trainer.evaluation.scores import class_score, just_after_change
@@ -17,7 +22,7 @@ from trainer.export.starter import ROCK_FILES, fit_starter, read_tunnel, starter
 from trainer.library.training import Options, train_drive
 from trainer.logs.drive import Drive, read_drive
 from trainer.methods.class_model import class_shares, weak_flags
-from trainer.methods.starter import Starter
+from trainer.methods.starter import LOAD_INPUTS, STARTER_INPUTS, Starter, log_loads
 from trainer.rock.labels import RockLog
 from trainer.rock.reading import read_rock_files
 
@@ -41,6 +46,8 @@ def forward(data):
         own, others = tunnels(data)[name], [t for n, t in tunnels(data).items() if n != name]
         rows = [metre.stretch.metre for metre, _ in pairs]
         last = simple_answers("rock_class", pairs, labels, site)["last-mapping"]
+        steps = dict(zip(classes, starter.steps(site.rock), strict=True))
+        lagged = MappedInputs.of([m for m, _ in pairs], drive.metres, labels, site, steps).tested
         found, weak_chances, methods, folds = {}, {}, [], forward_folds(own.bored_m)
         given = []
         for fold in folds:
@@ -66,6 +73,10 @@ def forward(data):
             marks = last[fold.test, None] == np.arange(len(classes))
             trust = TRUST_IN_LAST_MAPPING * marks.any(axis=1, keepdims=True)
             answers["last mapping"] = trust * marks + (1 - trust) * commonest
+            pooled = _pooled_regression(
+                [*others, own.before(fold.cut_m)], own.rows[fold.test], lagged[fold.test]
+            )
+            answers["pooled regression, alone"], answers["pooled regression, with mapping"] = pooled
             for how, chances in answers.items():
                 found.setdefault(how, []).append(chances)
         tested = np.concatenate([fold.test for fold in folds])
@@ -78,6 +89,27 @@ def forward(data):
             told = _told(truth[tested][given], chances, None, site, after[given])
             yield f"{name}, ours, alone, in the folds that gave a class: {told}"
         yield f"{name}: {len(tested):,} cycles; by fold, alone/with mapping: {', '.join(methods)}"
+
+
+def _pooled_regression(known, rows, lagged):
+    """A multinomial ridge on the starter's twelve logarithms; then with the mapped class and how
+    far the loads have moved since. Its answers are of I to V, for rows and their mappings."""
+    width, steps = len(STARTER_INPUTS), np.concatenate([tunnel.steps for tunnel in known])
+    fitted = np.vstack([tunnel.rows for tunnel in known])
+
+    def inputs(measured, mapped):
+        marks = np.where(np.isnan(mapped[:, :1]), np.nan, mapped[:, :1] == np.arange(4))
+        logs = log_loads(measured, measured[:, len(LOAD_INPUTS) : width])
+        return np.column_stack([logs, marks, np.log(mapped[:, 1])])
+
+    past, later = inputs(fitted, fitted[:, width:]), inputs(rows, lagged)
+    chances = np.zeros((len(rows), 5))
+    for columns in (slice(len(LOAD_INPUTS)), slice(None)):
+        whole, asked = (np.isfinite(one[:, columns]).all(axis=1) for one in (past, later))
+        model = make_pipeline(StandardScaler(), LogisticRegression(C=0.05, max_iter=500))
+        model.fit(past[whole, columns], steps[whole])
+        chances[asked, 1:] = model.predict_proba(later[asked, columns])
+        yield chances.copy()
 
 
 def _chances(estimates, commonest):

@@ -44,6 +44,7 @@ _SPIKE, _SPIKE_SAMPLES = 2.0, 3  # a leap by this factor is believed once it has
 _SAME_LOAD = 0.15
 _HELD_THRUST = 0.8  # of the level, in slow boring whose speed reads 0 for a moment
 _EASED_TORQUE, _EASED_THRUST, _EASED_SPEED = 0.8, 0.9, 0.7  # of the level: the driver winds down
+_RISEN = 1.4  # of the level, in both loads: more than the ground does in its time
 _STALL_THRUST, _STALL_TORQUE = 0.5, 0.15  # of the usual loads
 _SPIN_THRUST, _DRIVEN_RPM = 0.3, 0.95
 _AIR_IDLES, _AIR_TORQUE = 1.6, 0.3  # a head in air draws under both: times idle, and of the usual
@@ -198,6 +199,9 @@ class PhaseTracker(msgspec.Struct):
             if now.speed < _EASED_SPEED * level.speed and now.thrust < _EASED_THRUST * level.thrust:
                 self._begin_ramp()
                 return RAMPING
+        elif now.torque > _RISEN * level.torque and now.thrust > _RISEN * level.thrust:
+            self._begin_ramp()  # what passed for steady was a pause in the start
+            return RAMPING
         self.unlearned_s += dt_s
         self.unlearned_m += moved_m
         if self.unlearned_s >= GLANCE_S:

@@ -91,3 +91,9 @@ def test_the_mapping_fades_with_distance_and_where_classes_change_often():
     near, far = mapped(0.75, III, behind_m=5), mapped(0.75, III, behind_m=150)
     often = mapped(0.75, III, changes=30)
     assert near[1 + III] > mapped(0.75, III)[1 + III] > max(far[1 + III], often[1 + III])
+
+
+def test_a_mapping_that_has_surely_gone_stale_leaves_the_machine_to_speak():
+    alone = starter().answer(loads(1.0))[0]
+    assert (alone[0], mapped(1.0, II)[0]) == (III, II)
+    assert mapped(1.0, II, behind_m=150, changes=100) == pytest.approx(alone, abs=0.03)

@@ -48,6 +48,14 @@ def test_many_stretches_move_the_model_and_the_names_of_classes_do_not_matter():
     assert own.score.accuracy == pytest.approx(roman.score.accuracy, abs=0.03)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_mapping_does_no_harm_where_the_class_changes_every_few_metres(seed):
+    invented = invent(seed, metres=900, run_m=7)
+    target = trained("rock_class", invented.mapping(), drive=invented.drive())[1]
+    assert target.use and target.row("last-mapping").score.accuracy < 0.5
+    assert target.score_with_mapping.accuracy > target.score.accuracy - 0.02
+
+
 def test_a_class_that_the_loads_contradict_is_not_shown_even_by_the_starter():
     invented = invent(2, metres=1500, run_m=60)
     mapping = invent(8, metres=1500, run_m=60).mapping()

@@ -23,6 +23,7 @@ from trainer.rock.labels import Label
 
 _TRUST_IN_LAST_MAPPING = 0.8
 _TRUSTS = (0.0, 0.15, 0.3, 0.5)  # with the last, the mapped class is always the likeliest
+_MISTRUSTS = (0.0, -0.4, -0.7, -0.9)
 _SAME_ACCURACY = 0.005
 _TRAINING_LAGS_M = (10.0, 20.0, 30.0, 50.0)  # in the cab, a mapping lies at any distance
 
@@ -56,7 +57,7 @@ class MappedInputs(NamedTuple):
 class MappedContest:
     """The starter's use of the mapping, against that of the site's own best model.
 
-    Where the winner is right less often than the last mapping, it is made to trust that more.
+    Where the winner loses to the last mapping, or to machine data alone, it leans that way.
     """
 
     def __init__(self, task: ClassTask, contest: Contest, inputs: MappedInputs) -> None:
@@ -71,18 +72,26 @@ class MappedContest:
                 if self.keeps_starter(np.intersect1d(task.tested, fold.train)):
                     models[place] = start
         self.last_mapping = self._last_mapping()
-        for trust in _TRUSTS if task.can_choose(np.arange(len(task.y))) else _TRUSTS[:1]:
+        rival, trusts = max(
+            (self.last_mapping, _TRUSTS),
+            (task.as_shown(contest.shipped), _MISTRUSTS),
+            key=lambda way: task.score(way[0], task.tested).accuracy,
+        )
+        for trust in trusts if task.can_choose(np.arange(len(task.y))) else trusts[:1]:
             self.trust = trust
             trusting = [(method, model.trusting(self.trust)) for method, model in models]
             self.shipped = self._forward(contest.shipped, trusting)
-            if not self.loses_to_last_mapping(self.shipped):
+            if not self._loses(self.shipped, rival):
                 break
 
     def loses_to_last_mapping(self, answers: Floats) -> bool:
+        return self._loses(answers, self.last_mapping)
+
+    def _loses(self, answers: Floats, rival: Floats) -> bool:
         task, rows = self._task, self._task.tested
-        own, last = (task.score(one, rows).accuracy for one in (answers, self.last_mapping))
-        losses = task.losses(answers, rows), task.losses(self.last_mapping, rows)
-        return own < last - _SAME_ACCURACY or is_clearly_worse(*losses)
+        own, other = (task.score(one, rows).accuracy for one in (answers, rival))
+        losses = task.losses(answers, rows), task.losses(rival, rows)
+        return own < other - _SAME_ACCURACY or is_clearly_worse(*losses)
 
     def misleads(self, answers: Floats) -> bool:
         """Taking the class from the cab needs more than a loss that luck explains."""

@@ -19,7 +19,9 @@ PLAIN_WEIGHTS = (1.0, 1.0, 1.0, 1.0, 0.0, -1.0, 2.0)
 _PRECISION = 1.0
 _NEAREST_M = 5.0  # a boundary is not mapped more finely than this
 _USUAL_CHANGES, _USUAL_SPAN_M = 4.0, 800.0  # added to those that were mapped
-_USUAL_CHANCE = 35 * _USUAL_CHANGES / _USUAL_SPAN_M  # of a change, within the usual lag
+_USUAL_LAG_M = 35.0
+_USUAL_CHANCE = _USUAL_LAG_M * _USUAL_CHANGES / _USUAL_SPAN_M  # of a change, within the usual lag
+_BY_DISTANCE = 0.7  # changes come in clusters, so twice as far back is not twice as stale
 
 
 class MappedClassModel(Traceable):
@@ -44,7 +46,7 @@ class MappedClassModel(Traceable):
         """Moves the weights as far as the stretches in X justify. Rows with no mapping are NaN."""
         whole = np.isfinite(X).all(axis=1)
         if whole.any():
-            terms, within = self._terms(X[whole])
+            terms, within = self._terms(X[whole], self._by_machine(X[whole]))
             worth = np.full(whole.sum(), stretch_count(y[whole]) / whole.sum())
             prior = Prior(np.array(self.weights), _PRECISION)
             found = fit_choice(np.stack(terms, axis=2), y[whole], worth, prior, np.log(within))
@@ -52,30 +54,40 @@ class MappedClassModel(Traceable):
         return self
 
     def trusting(self, share: float) -> Self:
-        """The same, with this share of its belief given to the mapped class outright."""
+        """With this share of its belief given to the mapped class; if negative, to the machine."""
         trusting = copy.copy(self)
         trusting.trust = share
         return trusting
 
     def predict_proba(self, X: Rows) -> Rows:
-        terms, within = self._terms(X)
+        terms, within = self._terms(X, by_machine := self._by_machine(X))
         scores = sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
         found = shares(np.exp(clip(scores, -40, 40)) * within)
         found = (1 - DOUBT) * found + DOUBT / len(set(self.steps)) * within
+        # Once the ground has surely changed since it was mapped, the machine speaks alone.
+        changes = self._likely_changes(X)
+        found = shares(found + changes * changes * by_machine)
         if not self.trust:
             return found
-        marks = look_up(np.eye(len(self.steps)), X[:, [self.width]])
-        return (1 - self.trust) * found + self.trust * marks
+        marks = np.eye(len(self.steps))
+        favoured = look_up(marks, X[:, [self.width]]) if self.trust > 0 else by_machine
+        return (1 - abs(self.trust)) * found + abs(self.trust) * favoured
 
     def answer(self, rows: Rows) -> Rows:
         return with_likeliest(self.predict_proba(rows))
 
-    def _terms(self, rows: Rows) -> tuple[list[Rows], Rows]:
+    def _by_machine(self, rows: Rows) -> Rows:
+        return self.machine.predict_proba(rows[:, list(range(self.width))])
+
+    def _likely_changes(self, rows: Rows) -> Rows:
+        """Of class, between the mapped place and the face."""
+        behind_m, changes, span_m = (rows[:, [self.width + place]] for place in (2, 3, 4))
+        lags = np.exp(_BY_DISTANCE * np.log((behind_m + _NEAREST_M) / _USUAL_LAG_M))
+        return lags * _USUAL_LAG_M * (changes + _USUAL_CHANGES) / (span_m + _USUAL_SPAN_M)
+
+    def _terms(self, rows: Rows, found: Rows) -> tuple[list[Rows], Rows]:
         """Each is rows by classes. The second result is each class's share of its step."""
-        found = self.machine.predict_proba(rows[:, list(range(self.width))])
-        mapped, load_ratio, behind_m, changes, span_m = (
-            rows[:, [self.width + place]] for place in range(len(MAPPED_INPUTS))
-        )
+        mapped, load_ratio = rows[:, [self.width]], rows[:, [self.width + 1]]
         apart = np.abs(np.subtract.outer(self.steps, self.steps)).astype(np.float64)
         same_step = (apart == 0).astype(np.float64)
         same_side = (self.weak[:, None] == self.weak).astype(np.float64)
@@ -83,15 +95,14 @@ class MappedClassModel(Traceable):
         # Loads that have fallen since good rock was mapped, or risen since weak rock was.
         toward_other_side = np.log(load_ratio) * look_up(2.0 * self.weak[:, None] - 1, mapped)
         mapped_side = look_up(same_side, mapped)
-        change_rate = (changes + _USUAL_CHANGES) / (span_m + _USUAL_SPAN_M)
         terms = [
             np.log(side),  # what the machine says of weak or good
             np.log(found @ same_step / side),  # and of the class on that side
             look_up(same_step, mapped),
             -look_up(apart, mapped),  # rock seldom skips a class
             mapped_side,
-            # Only the side fades: within a side, the machine knows no better than an old mapping.
-            mapped_side * np.log((behind_m + _NEAREST_M) * change_rate / _USUAL_CHANCE),
+            # The side fades first: within a side, the machine knows little.
+            mapped_side * np.log(self._likely_changes(rows) / _USUAL_CHANCE),
             (1 - mapped_side) * clip(toward_other_side, 0, 1),
         ]
         favoured = found * look_up(1 + (MAPPED_ODDS - 1) * np.eye(len(apart)), mapped)

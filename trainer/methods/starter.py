@@ -45,7 +45,7 @@ _IS_NORMAL = np.tile([1.0, 0, 0, 0], len(_SPAN_SHARES))
 # Weak rock takes less force for more penetration, and drivers slow the head in it.
 WEAKNESS = np.array([-1.0, -0.6, 0.6, -0.5])
 _LINE_PRIOR = Prior(np.append(WEAKNESS, 0.0), np.array([2.0] * 4 + [0.01]))
-_OUTER_BIAS, _OUTER_SLOPE, _OUTER_PRECISION = -2.0, 0.3, 4.0
+_OUTER_BIAS, _OUTER_SLOPE, _OUTER_PRECISION = -3.0, 0.3, 4.0
 _KNOWN_QUANTILE, _KNOWN_MARGIN = 0.001, math.log(1.25)
 
 
