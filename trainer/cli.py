@@ -1,5 +1,7 @@
 """The `tbm-trainer` command."""
 
+import atexit
+import gc
 from importlib.util import find_spec
 
 import click
@@ -19,4 +21,5 @@ def main() -> None:
             "Error: this is the machine's install, which has no trainer. "
             "Install the package again with its [trainer] extra."
         )
+    atexit.register(gc.freeze)  # or Python would search every library for garbage as it ends
     commands()

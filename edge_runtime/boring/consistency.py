@@ -85,11 +85,14 @@ def recalibrations(site: Site, stretches: Sequence[Stretch]) -> list[Event]:
     balance = logs[:, 1] - by_thrust * logs[:, 0] - by_depth * logs[:, 4]
     series = np.column_stack([balance, logs[:, :2] - logs[:, 4:] * _BY_DEPTH, logs[:, 4]])
     count = len(logs) - 2 * far + 1
-    tight, near, middle, lasting = (_steps(series, side)[far - side :][:count] for side in sides)
+    tight, near, middle, lasting = (
+        _steps(series[:, :width], side)[far - side :][:count]
+        for side, width in zip(sides, (3, 4, 1, 3), strict=True)
+    )
     step = lasting[:, 0]
     sizes = np.min([steps[:, 0] * np.sign(step) for steps in (near, middle, lasting)], axis=0)
     # If one load was recalibrated, the other shows how far the ground moved meanwhile.
-    others = np.abs(tight + near)[:, [2, 1]] / 2 / [by_thrust, 1.0]
+    others = np.abs(tight + near[:, :3])[:, [2, 1]] / 2 / [by_thrust, 1.0]
     spans_s = np.array([b.end_s - a.start_s for a, b in pairwise(bored)])
     stops_s = (spans_s - 2 * np.median([s.end_s - s.start_s for s in bored]))[far - 1 :][:count]
     alone = (others.min(axis=1) * by_thrust < _OTHERS_SHARE * sizes) & (sizes > _CLEAR_STEP)

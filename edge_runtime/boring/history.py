@@ -36,7 +36,7 @@ _CONTEXT = (*(f"{n}_drive" for n in _NORMALS), *(f"{n}_{span}" for span in _SPAN
 
 
 def _bored(stretch: Stretch) -> bool:
-    return stretch.samples > 0 and bool((stretch.core > 0).all())
+    return stretch.samples > 0 and all(value > 0 for value in stretch.core.tolist())
 
 
 class DriveHistory(msgspec.Struct):

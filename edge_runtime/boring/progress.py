@@ -119,6 +119,9 @@ class Progress:
         table = table.reshape(-1, 4)
         self._times_s, self._bored_m, covered_m = table[:, :2].T, table[:, 2], table[:, 3]
         self._timeline, self._cut_s = timeline, timeline.cutting_s(self._times_s)
+        # Each metre and all before it were done by the one; it and all after began after the other.
+        self._done_s = np.maximum.accumulate(self._times_s[1])
+        self._unbegun_s = np.fmin.accumulate(np.fmin(*self._times_s)[::-1])[::-1].copy()
         self._lengths_m = np.diff(self._bored_m, prepend=self._bored_m[:1] - covered_m[:1])
         self._gap_cut_s = timeline.cutting_s(timeline.gaps_s[0])
         self.unrecorded: list[Unrecorded] = []
@@ -132,29 +135,37 @@ class Progress:
                 self._add(found)
 
     def between(self, from_s: float, to_s: float) -> Advance:
-        before, after = self._shares(from_s), self._shares(to_s)
-        worked = np.flatnonzero((after > before) & (self._lengths_m > 0))
+        # Only the metres that were under way matter, and the last that was done before them.
+        first = max(int(np.searchsorted(self._done_s, min(from_s, to_s))) - 1, 0)
+        near = slice(first, int(np.searchsorted(self._unbegun_s, max(from_s, to_s))))
+        before, after = self._shares(from_s, near), self._shares(to_s, near)
+        lengths_m = self._lengths_m[near]
+
+        def reached_m(place: int, shares: Floats, at_s: float) -> float:
+            return self._reached_m(first + place, shares.item(place), at_s)
+
+        worked = np.flatnonzero((after > before) & (lengths_m > 0))
         if not len(worked):
             behind = np.flatnonzero(before > 0)
-            at_m = self._reached_m(behind[-1], before, to_s) if len(behind) else math.nan
+            at_m = reached_m(behind[-1], before, to_s) if len(behind) else math.nan
             return Advance(at_m, at_m, 0.0)
         # A period that begins in an outage begins past the ground that was bored in it.
         begun_s = max([from_s, *(gap.to_s for gap in self.unrecorded if gap.from_s < from_s)])
         return Advance(
-            self._reached_m(worked[0], before, begun_s),
-            self._reached_m(worked[-1], after, to_s),
-            float((after - before)[worked] @ self._lengths_m[worked]),
+            reached_m(worked[0], before, begun_s),
+            reached_m(worked[-1], after, to_s),
+            float((after - before)[worked] @ lengths_m[worked]),
         )
 
-    def _reached_m(self, place: int, shares: Floats, at_s: float) -> float:
+    def _reached_m(self, place: int, share: float, at_s: float) -> float:
         late_m = sum(
             gap.length_m for taken, gap in self._gaps if place < taken and gap.to_s <= at_s
         )
-        return float(self._bored_m[place] - (1 - shares[place]) * self._lengths_m[place] + late_m)
+        return float(self._bored_m[place] - (1 - share) * self._lengths_m[place] + late_m)
 
-    def _shares(self, at_s: float) -> Floats:
-        """How much of each metre had been bored by then."""
-        (starts_s, ends_s), (first_s, last_s) = self._times_s, self._cut_s
+    def _shares(self, at_s: float, metres: slice) -> Floats:
+        """How much of each of these had been bored by then."""
+        (starts_s, ends_s), (first_s, last_s) = self._times_s[:, metres], self._cut_s[:, metres]
         shares: Floats = (ends_s < at_s).astype(float)
         under_way = (starts_s < at_s) & (at_s <= ends_s) & (last_s > first_s)
         cut_s = self._timeline.cutting_s(np.array([at_s])) - first_s[under_way]

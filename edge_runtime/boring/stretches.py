@@ -12,6 +12,7 @@ from edge_runtime.common.arrays import Flags, Floats, Floats32, Ints
 
 _SPIKE = np.array([1.8, 2.2, 1.8, 3.0, 3.0])  # by CORE: real speed is the roughest
 _NEIGHBOURS = 15
+_NO_CORE = np.broadcast_to(np.nan, len(CORE))
 
 
 def trimmed_core(core: Floats) -> tuple[Floats, Floats, int, Ints]:
@@ -80,16 +81,17 @@ def merge(parts: Sequence[Stretch]) -> Stretch:
     first, last = parts[0], parts[-1]
     sampled = [part for part in parts if part.samples]
     samples = sum(part.samples for part in sampled)
-    counts = np.array([part.counts for part in parts], np.int64).sum(axis=0)
-    core, scatter = np.full(len(CORE), np.nan), np.full(len(CORE), np.nan)
+    counts = np.add.reduce([part.counts for part in parts], dtype=np.int64)
+    core = scatter = _NO_CORE
     means = np.full(len(counts), np.nan)
     if sampled:
-        weights = np.array([[part.samples / samples] for part in sampled])
+        weights = np.array([part.samples / samples for part in sampled])[:, None]
         cores = np.array([part.core for part in sampled])
         scatters = np.array([part.scatter for part in sampled])
-        core = (weights * cores).sum(axis=0)
-        scatter = np.sqrt((weights * (scatters**2 + (cores - core) ** 2)).sum(axis=0))
-        totals = np.nansum([part.means * part.counts for part in sampled], axis=0)
+        core = np.add.reduce(weights * cores)
+        scatter = np.sqrt(np.add.reduce(weights * (scatters**2 + (cores - core) ** 2)))
+        sums = np.array([part.means for part in sampled]) * [part.counts for part in sampled]
+        totals = np.add.reduce(sums, where=sums == sums)
         np.divide(totals, counts, out=means, where=counts > 0)
     faults = distinct(fault for part in parts for fault in part.faults)
     return Stretch(
@@ -106,7 +108,7 @@ def merge(parts: Sequence[Stretch]) -> Stretch:
         scatter=scatter,
         means=means,
         counts=counts,
-        removed=np.array([part.removed for part in parts], np.int64).sum(axis=0),
+        removed=np.add.reduce([part.removed for part in parts], dtype=np.int64),
         faults=faults,
         warned=any(part.warned for part in parts),
     )

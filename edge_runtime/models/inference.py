@@ -80,7 +80,7 @@ class Model:
             parts = self._chains[ROCK_CLASS] = starter.description().parts
             shipped = {part.file: (starter.FOLDER / part.file).read_bytes() for part in parts}
             files = {**files, **(starter_files or shipped)}
-            self._spread = starter.spread(site.rock)
+            self._spreads = {n: starter.spread(site.rock, n) for n in (None, *self.classes)}
             steps = dict(zip(self.classes, starter.steps(site.rock), strict=True))
             self._mapped_as = steps if manifest.starter_class else {}
         self._parts = [part for parts in self._chains.values() for part in parts]
@@ -179,11 +179,7 @@ class Model:
         return _Belief({ROCK_CLASS: self.manifest.withheld.get(ROCK_CLASS, why), WEAK_CHANCE: why})
 
     def _as_site_classes(self, found: list[float], mapping: Mapping | None) -> list[float]:
-        shares = self._spread
-        if mapping:
-            shares = shares.copy()
-            shares[:, self._places[mapping.rock_class]] *= starter.MAPPED_ODDS
-            shares /= shares.sum(axis=1, keepdims=True)
+        shares = self._spreads[mapping.rock_class if mapping else None]
         probabilities: list[float] = (found @ shares).tolist()
         return probabilities
 

@@ -70,7 +70,7 @@ def steps(rock: Rock) -> list[int]:
     return [min(max(place - first_weak + 2, 0), 3) for place in range(len(rock.classes))]
 
 
-def spread(rock: Rock) -> Floats:
+def spread(rock: Rock, mapped: str | None = None) -> Floats:
     """How each of CLASSES is shared among the site's. Every row sums to 1."""
     own = np.array(steps(rock))
     # Of two that are as near, the one on the same side of the weak line.
@@ -78,5 +78,6 @@ def spread(rock: Rock) -> Floats:
     places = np.arange(len(own))
     outward = np.where(own < 2, -places, places)
     shares: Floats = (away == away.min(axis=1, keepdims=True)) * _FURTHER_OUT**outward
+    shares *= [MAPPED_ODDS if name == mapped else 1.0 for name in rock.classes]
     shares /= shares.sum(axis=1, keepdims=True)
     return shares
