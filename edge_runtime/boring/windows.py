@@ -184,7 +184,12 @@ def _places(site: Site, cleaner: Cleaner, values: Floats) -> tuple[Floats, Float
         return (np.arange(len(values)) + 0.5) * length_m, lengths_m, []
     known = np.unique(rings[~np.isnan(rings) & ~_strays(rings * length_m)])
     findings = []
-    if len(gaps := np.flatnonzero(np.diff(known) > 1)):
+    if len(known) > _LASTING_ROWS and (apart := np.diff(known).min()) > 1:
+        text = (
+            f"The rows lie {apart:g} rings or more apart. Each is placed at its first ring alone."
+        )
+        findings.append(Event("rings_missing", "warning", text))
+    elif len(gaps := np.flatnonzero(np.diff(known) > 1)):
         count = int((np.diff(known)[gaps] - 1).sum())
         text = f"{count:,} rings are missing from the log, first after ring {known[gaps[0]]:g}."
         findings.append(Event("rings_missing", "warning", text, {"rings": count}))

@@ -16,7 +16,9 @@ _PARTS = re.compile(r"([+-]?) ?([.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:e[+-]?\d+)?)(-?) 
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 
-_RING = re.compile(r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?[^\W\d_]?")
+_RING = re.compile(
+    r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?(?:[-–~至] ?[^\W\d_]?\d{1,6} ?)?[^\W\d_]?"
+)
 _STATIONS = {"m": 1000, "ft": 100}  # what the number before the plus sign counts
 
 RING = "ring"  # as a unit
@@ -35,7 +37,8 @@ def read_number(cell: str, mark: str | None, unit: str = "") -> float:
     """NaN where the cell says that there is no value. ValueError where it is something else.
 
     `mark` is the file's decimal mark. It matters only for a number that could be read both ways.
-    Metres may be written as a chainage, such as DK13+180, and a ring as R101.
+    Metres may be written as a chainage, such as DK13+180, and a ring as R101. Of rings 101-105,
+    it is the first.
     """
     text = plain_text(cell).casefold()
     if _MISSING.fullmatch(text):

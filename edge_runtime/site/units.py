@@ -17,11 +17,12 @@ UNIT_FACTORS: dict[str, dict[str, float]] = {
     "to": _LENGTHS_M,
     "stroke": {"mm": 1.0} | {unit: 1000 * metres for unit, metres in _LENGTHS_M.items()},
     "thrust": {"kN": 1.0, "MN": 1000.0, "N": 0.001, "t": _TONNE_FORCE_KN, "tf": _TONNE_FORCE_KN,
-               "kip": 4.4482216, "lbf": 0.0044482216},
+               "kip": 4.4482216, "lbf": 0.0044482216, "kgf": _TONNE_FORCE_KN / 1000},
     "torque": {"kNm": 1.0, "MNm": 1000.0, "Nm": 0.001, "tm": _TONNE_FORCE_KN,
-               "tfm": _TONNE_FORCE_KN, "kipft": 1.3558179, "lbfft": 0.0013558179},
+               "tfm": _TONNE_FORCE_KN, "kipft": 1.3558179, "lbfft": 0.0013558179,
+               "kgfm": _TONNE_FORCE_KN / 1000},
     "rpm": {"rpm": 1.0, "r/min": 1.0, "rev/min": 1.0, "1/min": 1.0, "U/min": 1.0, "min-1": 1.0,
-            "rev/s": 60.0, "rad/s": 60 / math.tau},
+            "rev/s": 60.0, "rad/s": 60 / math.tau, "deg/s": 1 / 6},
     "speed": {"mm/min": 1.0, "cm/min": 10.0, "m/min": 1000.0, "m/h": 1000 / 60, "mm/s": 60.0,
               "in/min": 25.4, "ft/h": 304.8 / 60},
     "penetration": {"mm/rev": 1.0, "mm/r": 1.0, "mm/U": 1.0, "mm/rot": 1.0, "in/rev": 25.4},
@@ -33,6 +34,7 @@ _SPELLINGS = {
     r"(ton(ne)?s?|吨)f?(?=m?$)": "t", "千牛": "kn", "兆牛": "mn", "毫米": "mm", "米": "m",
     "分钟?": "min", r"\b(tr|giri)\b|转": "rev", r"/(hr|hour)$": "/h", r"^met(re|er)s?$": "m",
     "^(/min|r/m|rpm/min)$": "rpm", "/rpm$": "/rev", "n/m$": "nm", "^kips": "kip",
+    "^kg(?=m?$)": "kgf", "^[°º度]/": "deg/",
 }  # fmt: skip
 _MULTIPLE = re.compile(r"[x×*]? ?(0[.,]0*1|10+) ?(?=[^\W\d])")
 _POWER_OF_TEN = re.compile(r"(?<![\d.,])10\^?([1-6])(?!\d)")  # plain text makes 103 of 10³

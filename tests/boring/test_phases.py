@@ -156,3 +156,11 @@ def test_each_cleaning_rule_removes_its_samples_and_counts_them():
 def test_speed_or_penetration_is_derived_from_the_other(absent):
     output = build(site_of(without=[absent]), *ScriptedMachine().strokes(2).log())
     assert complete_metres(output)[0].core == pytest.approx([15000, 2500, 7, 56, 8], rel=0.002)
+
+
+def test_a_pause_at_low_thrust_does_not_let_the_rest_of_the_start_into_the_mean():
+    machine = ScriptedMachine().run(90, 6000, 900, 7, 25)
+    for share in np.linspace(0.45, 1, 30):
+        machine.run(4, 15_000 * share, 2900 * share, 7, 56 * share)
+    phases = [phase for *_, phase in build(site_of(), *machine.bore(0.5).log()).spans]
+    assert phases == [Phase.RAMP_UP, Phase.STEADY] * 2

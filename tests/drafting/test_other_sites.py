@@ -556,3 +556,47 @@ def test_stations_in_hundreds_are_never_read_as_kilometres(user, name, bored_m):
     table = user.save([name, *NAMES], rows).init().metres()
     assert table["bored_m"][-1] == pytest.approx(bored_m, abs=0.01)
     assert ("does not move as a chainage does" in user.told) == (name == "Station")
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [(["Ring"], ["{}-{}"]), (["环号"], ["{}~{}环"]), (["From ring", "To ring"], ["{0}", "{1}"])],
+)
+def test_rows_of_several_rings_lie_at_their_first(user, names, cells):
+    rows = [[*(c.format(5 * n + 1, 5 * n + 5) for c in cells), *r] for n, r in enumerate(loads())]
+    table = user.save([*names, *NAMES], rows).init().metres()
+    assert table["from_m"].to_list() == [7.5 * n for n in range(40)]
+    assert "5 rings or more apart" in user.said
+
+
+def test_kilograms_of_force_and_degrees_a_second(user):
+    names = ["Ring", "Thrust (kg)", "Torque (kgf·m)", "Cutterhead speed (°/s)", NAMES[3]]
+    user.save(names, rings(scales=[1000 / 9.80665, 1000 / 9.80665, 6, 1])).init()
+    assert_drive(user.metres())
+    assert "motor" not in user.told
+
+
+def test_with_no_rpm_it_is_worked_out(user):
+    names = ["Ring", *NAMES[:2], NAMES[3], "Penetration (mm/rev)"]
+    user.save(names, [[*row[:3], row[4], row[4] / row[3]] for row in rings()]).init()
+    assert_drive(user.metres())
+    assert "speed over penetration" in user.told
+
+
+def test_an_rpm_that_is_worked_out_has_a_value_at_a_standstill(user):
+    names = ["time", "chainage", "stroke", "thrust", "torque", "speed", "penetration"]
+    table = user.save(names, [[*row[:5], *row[6:8]] for row in log_rows()]).init().metres()
+    assert table["rpm"].to_list() == pytest.approx([7] * 4, rel=0.01)
+    assert table["fault"].null_count() == 4
+
+
+def test_rings_with_no_time_and_a_chainage_in_unstated_kilometres(user):
+    rows = [[round(12.30075 + 0.0015 * n, 5), *row] for n, row in enumerate(loads())]
+    table = user.save(["Chainage", *NAMES], rows).init().metres()
+    assert table["bored_m"][-1] == pytest.approx(60)
+    assert "chainage in km" in user.told
+
+
+def test_samples_with_no_time_or_place_are_not_taken_for_rings(user):
+    user.save(NAMES, [row[3:7] for row in log_rows()]).init().metres(status=1)
+    assert "no time column" in user.said

@@ -197,3 +197,15 @@ def test_a_stray_cell_far_out_in_a_sheet_is_refused(tmp_path, site):
         sheet.write(1_000_000, 16_000, 1)
     with pytest.raises(UserError, match="Delete stray cells"):
         read(site, tmp_path / "log.xlsx")
+
+
+def test_a_sheet_past_the_limit_costs_only_itself(tmp_path, site, rows, clean):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        book.add_worksheet("scratch").write(1_000_000, 16_000, 1)
+        book.get_worksheet_by_name("scratch").write(0, 0, "a")
+        sheet = book.add_worksheet("log")
+        for number, row in enumerate([HEADER, *([str(r[0]), *r[1:]] for r in rows)]):
+            sheet.write_row(number, 0, row)
+    drive = read(site, tmp_path / "log.xlsx")
+    assert figures(drive) == clean
+    assert 'sheet "scratch": it spans 1,000,001 rows' in said(drive)

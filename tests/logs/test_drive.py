@@ -85,6 +85,15 @@ def test_a_survey_correction_is_no_fault(tmp_path, site, rows):
     )
 
 
+@pytest.mark.parametrize(("start_m", "marked"), [(1200, 1), (0, 0)])
+def test_metres_counted_from_an_unset_chainage_have_no_place(tmp_path, site, rows, start_m, marked):
+    for number, row in enumerate(rows):
+        row[1] = 0.0 if number < 400 else row[1] - 1200 + start_m
+    metres = read(site, write(tmp_path / "log.csv", as_text(rows))).metres
+    assert [m.stretch.from_m for m in metres if "no place" in m.fault] == [0] * marked
+    assert metres[-1].stretch.from_m == start_m + 3
+
+
 def test_a_passing_fault_costs_only_its_metres(tmp_path, site):
     rows = log_rows(6)
     sound = read(site, write(tmp_path / "sound.csv", as_text(rows)))

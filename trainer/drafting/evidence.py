@@ -44,6 +44,7 @@ class Proposal:
     windows: bool = False
     decreasing: bool = False
     row_length_m: float | None = None  # where the rows' own places show it
+    rpm_formula: str = ""  # where the log has only speed and penetration
     checks: list[str] = field(default_factory=list)  # what physics confirmed
     doubts: list[str] = field(default_factory=list)  # what the user must look at
 

@@ -124,3 +124,8 @@ def says_nothing(name: str) -> bool:
 
 def is_counter(name: str) -> bool:
     return _COUNTER.search(_words(name)) is not None
+
+
+def listed_name(name: str) -> str:
+    """As channels.csv holds it."""
+    return " ".join(name.split()).replace("# ", "#")  # or it is a comment

@@ -11,6 +11,8 @@ from trainer.logs.window_drive import counts_rings, is_ring_name
 
 _WINDOW_STEP_M = 0.15, 200.0
 _LONGEST_STROKE_M = 4.0
+_MOST_KM = 100.0  # a chainage under this, with no unit, may be in km
+_SPIN_ROWS = 5
 _LEAST_TRAVEL_M = 0.03  # more than a chainage flickers by
 
 
@@ -19,10 +21,25 @@ def rows_are_windows(seen: Evidence) -> bool:
     if np.nan_to_num(seen.excerpt.time_s % DAY_S).any():  # a date alone tells nothing
         return median(steps_s[steps_s > 0]) > LONGEST_SAMPLE_S
     for option in chainage_options(seen)[:1]:
-        return not median(np.abs(seen.moves(option))) <= _WINDOW_STEP_M[0]
-    # With no time and no chainage, only a stroke that creeps out can place samples.
+        unstated = not seen.units[option.column] and seen.level(option.column) < _MOST_KM
+        to_m = 1000 if unstated and not _shows_starts(seen) else 1
+        return not to_m * median(np.abs(seen.moves(option))) <= _WINDOW_STEP_M[0]
     ramps = (seen.moves(option) for option in seen.options("stroke")[:1])
-    return not any(len(mm) > 50 and (mm > 0).mean() > 0.8 and median(mm) < 20 for mm in ramps)
+    if any(len(mm) > 50 and (mm > 0).mean() > 0.8 and median(mm) < 20 for mm in ramps):
+        return False  # a stroke that creeps out
+    has_rings = any(is_ring_name(seen.names[column]) for column in seen.excerpt.numeric)
+    return has_rings or not _shows_starts(seen)
+
+
+def _shows_starts(seen: Evidence) -> bool:
+    """Whether the head is seen to spin with no load for a while, as no mean of a ring shows it."""
+    columns = [c for role in ("rpm", "torque", "speed") for _, c in seen.named(role)[:1]]
+    if len(columns) < 3:
+        return False
+    rpm, torque, speed = (np.abs(seen.values[:, c]) / (seen.level(c) or 1) for c in columns)
+    spinning = (rpm > 0.3) & (torque < 0.5) & (speed < 0.05)
+    edges = np.flatnonzero(np.diff(spinning, prepend=False, append=False))
+    return bool((np.diff(edges)[::2] >= _SPIN_ROWS).any())
 
 
 def chainage_options(seen: Evidence) -> list[Option]:

@@ -12,7 +12,7 @@ from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.drafting import places
 from trainer.drafting.evidence import USUAL, Evidence, Option, Proposal, agreement
 from trainer.drafting.excerpt import Excerpt
-from trainer.drafting.names import CLEAR, says_nothing
+from trainer.drafting.names import CLEAR, listed_name, says_nothing
 from trainer.logs.findings import listed
 
 _AGREES = 6.0  # what agreeing with physics is worth, against the weight of a name
@@ -46,6 +46,7 @@ def propose(excerpt: Excerpt) -> Proposal:
         ):
             roles.setdefault("stroke", option)
     places.find_ring(seen, proposal)
+    _work_out_rpm(seen, proposal)
     _by_level_alone(seen, proposal)
     _thrust_in_tonnes(seen, proposal)
     places.find_direction(seen, proposal)
@@ -104,8 +105,24 @@ def _by_identity_alone(seen: Evidence, proposal: Proposal) -> dict[str, Option]:
     return dict(zip(_LINKED, min(found)[1], strict=True)) if found else {}
 
 
+def _work_out_rpm(seen: Evidence, proposal: Proposal) -> None:
+    speed, per_rev = map(proposal.roles.get, _LINKED[1:])
+    if "rpm" in proposal.roles or not (speed and per_rev) or per_rev.weight < CLEAR:
+        return
+    levels = _levels(seen, proposal.roles)
+    if _TYPICAL["rpm"][0] < levels.speed / levels.penetration < _TYPICAL["rpm"][1]:
+        advance, depth = (f"{{{listed_name(seen.names[one.column])}}}" for one in (speed, per_rev))
+        # As a plain quotient it would have no value at a standstill.
+        formula = f"{speed.factor / per_rev.factor:g} * {advance} * {depth} / ({depth}^2 + 1e-6)"
+        proposal.rpm_formula = formula.removeprefix("1 * ")
+        proposal.doubts.append(
+            "No column was found for the role rpm, so it is worked out as speed over penetration."
+        )
+
+
 def _lacking(proposal: Proposal) -> list[str]:
     given = {"speed" if role == "penetration" else role for role in proposal.roles}
+    given |= {"rpm"} if proposal.rpm_formula else set()
     return [role for role in _TYPICAL if role not in given]
 
 
@@ -178,7 +195,7 @@ def _tell(seen: Evidence, proposal: Proposal) -> None:
     if not seen.boring.any():
         doubts.append("The machine hardly bores in this log, so no role could be checked.")
     for _, column in seen.named("rpm")[:1]:
-        if seen.level(column) > USUAL["rpm"][2]:
+        if seen.level(column) > USUAL["rpm"][2] and proposal.is_free(column):
             doubts.append(
                 f"{seen.name(column)} runs at {seen.level(column):,.0f}, which is a "
                 "motor's speed and not the cutterhead's, so it has no role."

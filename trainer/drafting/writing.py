@@ -17,7 +17,7 @@ from edge_runtime.site.config import Site, load_site
 from edge_runtime.site.sections import Machine
 from trainer.drafting.evidence import Proposal
 from trainer.drafting.excerpt import Excerpt
-from trainer.drafting.names import is_counter
+from trainer.drafting.names import is_counter, listed_name
 from trainer.drafting.places import has_place
 from trainer.logs.drive import Drive, read_drive
 from trainer.rock.columns import target_columns
@@ -47,8 +47,11 @@ def write_draft(
     while True:
         log, guesses = _log_section(excerpt, proposal, encoding)
         text = _site_text(name, excerpt, proposal, log, proposal.doubts + guesses)
-        columns = ["name", "role", "unit", "missing"]
-        write_csv(folder / "channels.csv", columns, _channels(excerpt, proposal))
+        columns, channels = ["name", "role", "unit", "missing"], _channels(excerpt, proposal)
+        if proposal.rpm_formula:
+            columns, channels = [*columns, "formula"], [[*row, ""] for row in channels]
+            channels.append(["rpm worked out", "rpm", "rpm", "", proposal.rpm_formula])
+        write_csv(folder / "channels.csv", columns, channels)
         write_durably(folder / "site.toml", text.encode())
         result: Drive | UserError
         try:
@@ -70,7 +73,7 @@ def _give_way(refusal: str, excerpt: Excerpt, proposal: Proposal) -> bool:
         proposal.windows = True
         roles.pop("stroke", None)
         return True
-    spare = ["stroke", "ring", "chainage"] + ["penetration"] * ("speed" in roles)
+    spare = ["stroke", "ring", "chainage"] + ["penetration"] * ({"speed", "rpm"} <= roles.keys())
     for role in (role for role in spare if role in roles and f'" ({role})' in refusal):
         name = quoted(names[roles.pop(role).column])
         cause = refusal.partition(f'" ({role}) ')[2].split(". ")[0]
@@ -93,7 +96,7 @@ def _channels(excerpt: Excerpt, proposal: Proposal) -> list[list[Cell]]:
     )
     rows: list[list[Cell]] = []
     for column in sorted({*excerpt.numeric, *roles} - set(rock)):
-        name = " ".join(header.names[column].split()).replace("# ", "#")  # or it is a comment
+        name = listed_name(header.names[column])
         if len(name) <= MAX_NAME_CHARACTERS and any(map(str.isalnum, name)):
             values = excerpt.values[:, column]
             is_clock = np.nan_to_num(values).min() > 1e9

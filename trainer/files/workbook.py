@@ -3,9 +3,11 @@
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 from edge_runtime.common.errors import UserError
 from trainer.files.sources import InputFile
@@ -20,7 +22,6 @@ _NOT_IN_A_CELL = str.maketrans({"\t": " ", "\n": " ", "\r": " ", '"': "″"})
 def sheet_names(source: InputFile) -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-    _check_extent(source)
     with _open(source) as book:
         return [
             sheet.name
@@ -33,6 +34,7 @@ def sheet_blocks(source: InputFile, name: str, size: Callable[[], int]) -> Itera
     """One line for each row of the sheet, so that a line's number is the row's."""
     from python_calamine import CalamineError
 
+    _check_extent(source, name)
     with _open(source) as book:
         try:
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
@@ -91,21 +93,40 @@ def _unreadable(source: InputFile, error: Exception) -> UserError:
     )
 
 
-def _check_extent(source: InputFile) -> None:
+def _check_extent(source: InputFile, sheet: str) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far out could fill the memory."""
     whole = source.whole()
     if not zipfile.is_zipfile(whole):
         return
     with source.open(), zipfile.ZipFile(whole) as archive:
-        for name in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                with archive.open(name) as part:
-                    columns, rows = _extent(part)
-                if columns * rows > MAX_SHEET_CELLS:
-                    raise UserError(
-                        f"{source.place}: a sheet spans {rows:,} rows by {columns:,} columns, over "
-                        f"{MAX_SHEET_CELLS:,} cells. Delete stray cells far out, or save it as CSV."
-                    )
+        for name in _parts_of(archive, sheet):
+            with archive.open(name) as part:
+                columns, rows = _extent(part)
+            if columns * rows > MAX_SHEET_CELLS:
+                raise UserError(
+                    f'{source.place}, sheet "{sheet}": it spans {rows:,} rows by {columns:,} '
+                    f"columns, over {MAX_SHEET_CELLS:,} cells. Delete stray cells far out, or save "
+                    "it as CSV."
+                )
+
+
+def _parts_of(archive: zipfile.ZipFile, sheet: str) -> list[str]:
+    """The part that holds an xlsx sheet; every sheet's, where the workbook does not say."""
+    parts = [n for n in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", n)]
+    with suppress(KeyError, ElementTree.ParseError):
+        book, links = (
+            ElementTree.fromstring(archive.read(f"xl/{name}"))
+            for name in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+        keys = [
+            key
+            for one in book.iterfind(".//{*}sheet")
+            for name, key in one.items()
+            if one.get("name") == sheet and name.endswith("}id")
+        ]
+        ends = tuple(link.attrib["Target"].lstrip("/") for link in links if link.get("Id") in keys)
+        return [part for part in parts if part.endswith(ends)] or parts
+    return parts
 
 
 def _extent(part: IO[bytes]) -> tuple[int, int]:

@@ -120,6 +120,7 @@ def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress:
     logs, sides = sample_logs(found, site, cache)
     end = build_metres(logs, sides, site, cache, progress)
     built = end.output
+    built.metres = physics.with_unset_start(site, built.metres, built.slices)
     _check_shared_times(logs, sides)
     logs += sides
     parsed = sum(log.parsed for log in logs)

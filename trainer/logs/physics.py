@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.consistency import recalibrations, scale_change
+from edge_runtime.boring.faults import fault_of, with_faults
 from edge_runtime.boring.records import Metre, Stretch
 from edge_runtime.boring.watch import APART, chainage_disagrees
 from edge_runtime.common.arrays import Floats
@@ -16,6 +17,7 @@ from edge_runtime.common.text import counted
 from edge_runtime.site.config import Site
 
 _MOST_FAULTY_SHARE, _FOLLOWING_SHARE = 0.3, 0.25
+_LEAST_LEAP_M = 10.0
 _CALLED_WITHIN_METRES = 7  # a chainage that never moved is at fault by then
 # A sensor can fail for any length of tunnel. These say that the site's files are wrong.
 _MISTAKES = (
@@ -71,6 +73,19 @@ def judge(
         place, refusals[:2] or [scale_change(site, slices or stretches), _chainage(site, slices)]
     )
     return findings + recalibrations(site, stretches) + _summed(events)
+
+
+def with_unset_start(site: Site, metres: list[Metre], slices: Sequence[Stretch]) -> list[Metre]:
+    """A logger writes 0 until the guidance system is up. Metres counted from that have no place."""
+    column, forward = site.column_of("chainage"), site.machine.forward
+    offsets_m = (abs(forward * one.stretch.to_m - one.stretch.bored_m) for one in metres)
+    count, leap_m = next(((n, m) for n, m in enumerate(offsets_m) if m > 1), (0, 0.0))
+    first = next((part for part in slices if part.samples), None)
+    if column is None or leap_m < _LEAST_LEAP_M or not first or first.means[column] != 0:
+        return metres
+    fault = fault_of(site, "chainage_astray", "chainage", "read 0, so these metres have no place.")
+    unset = (replace(m, stretch=with_faults(site, m.stretch, [fault])) for m in metres[:count])
+    return [*unset, *metres[count:]]
 
 
 def _chainage(site: Site, slices: Sequence[Stretch]) -> Event | None:
