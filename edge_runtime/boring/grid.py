@@ -139,7 +139,6 @@ class MetreGrid:
         if any(s.samples for s in slices):
             stretch = with_faults(self._site, metre_of(slices))
             stretch = replace(stretch, covered_m=max(stretch.covered_m - unconfirmed_m, 0.0))
-            self.out.metres.append(metre := state.history.assess(self._site, stretch))
-            state.history.add(stretch)
+            self.out.metres.append(metre := state.history.take(self._site, stretch))
             if metre.weak_ground:
                 state.warned_metre = stretch.metre

@@ -57,10 +57,26 @@ class DriveHistory(msgspec.Struct):
         enough = self.metres >= _LEAST_METRES
         return dict(zip(_NORMALS, self.medians if enough else _NO_NORMALS, strict=True))
 
+    def take(self, site: Site, stretch: Stretch) -> Metre:
+        """The drive's next metre: judged, and then added."""
+        holds = self._holds_with(stretch)
+        metre = self._judged(site, stretch, holds, self.recent)
+        self._add(stretch, holds)
+        return metre
+
+    def assess(self, site: Site, stretch: Stretch, overlaps: bool = False) -> Metre:
+        """`overlaps` says that the stretch may share ground with the metre last added."""
+        start_m = stretch.bored_m - stretch.covered_m
+        earlier = [r for r in self.recent if r[0] <= start_m + 1e-6] if overlaps else self.recent
+        return self._judged(site, stretch, self._holds_with(stretch), earlier)
+
     def add(self, stretch: Stretch) -> None:
+        self._add(stretch, self._holds_with(stretch))
+
+    def _add(self, stretch: Stretch, holds: Floats) -> None:
         if not _bored(stretch):
             return
-        self.holds = self._holds_with(stretch)
+        self.holds = holds
         core = stretch.core.tolist()
         logs = np.log([*core, *ground.measures(core).values()]).tolist()
         self.metres += 1
@@ -103,20 +119,20 @@ class DriveHistory(msgspec.Struct):
         longest = np.where(same, longest, np.maximum(longest * _HOLD_FADE, held))
         return np.array([means, (held + 1) * same, longest])
 
-    def assess(self, site: Site, stretch: Stretch, overlaps: bool = False) -> Metre:
-        """`overlaps` says that the stretch may share ground with the metre last added."""
+    def _judged(
+        self, site: Site, stretch: Stretch, holds: Floats, earlier: list[list[float]]
+    ) -> Metre:
         thrust, torque, _, _, penetration = core = stretch.core.tolist()
         normal = self.normal
         weak_ground = stretch.warned or (
             ground.is_weak(site, core, normal) if stretch.samples or stretch.faults else False
         )
-        _, held, longest = self._holds_with(stretch)
         start_m = stretch.bored_m - stretch.covered_m
-        earlier = [r for r in self.recent if r[0] <= start_m + 1e-6] if overlaps else self.recent
         last = earlier[-1:] or [_NO_ROW]
         logs = [*(self.faded_logs if self.metres else _NO_ROW[1:]), *last[0][1:]]
         for reach_m in _REACHES_M:
-            rows = [row for row in earlier if row[0] > start_m - reach_m + 1e-6] or last
+            from_m = start_m - reach_m + 1e-6
+            rows = [row for row in earlier if row[0] > from_m] or last
             logs += [total / len(rows) for total in map(sum, zip(*rows, strict=True))][1:]
         context = dict(zip(_CONTEXT, [*self.medians, *map(math.exp, logs)], strict=True))
         return Metre(
@@ -126,18 +142,14 @@ class DriveHistory(msgspec.Struct):
             ground.has_friction(core, normal),
             context,
             ground.weak_below_tpi(site, normal),
-            tuple(np.flatnonzero(held > 2 * np.rint(longest)).tolist()),
+            tuple((holds[1] > 2 * np.rint(holds[2])).nonzero()[0].tolist()),
         )
 
 
 def assess_all(site: Site, stretches: Sequence[Stretch]) -> list[Metre]:
     """Each metre of a drive, in boring order, judged against those before it."""
     history = DriveHistory()
-    metres = []
-    for stretch in stretches:
-        metres.append(history.assess(site, stretch))
-        history.add(stretch)
-    return metres
+    return [history.take(site, stretch) for stretch in stretches]
 
 
 def assess_against(

@@ -29,7 +29,10 @@ POSSIBLE = {
     "penetration": (0.1, 1000.0),
 }
 # Speed has more room, since the cylinders retract fast.
-_MOST_READ = [POSSIBLE[role][1] * (20 if role == "speed" else 1) for role in CORE_ROLES[:4]]
+_MOST_READ = [
+    (place, role, POSSIBLE[role][1] * (20 if role == "speed" else 1))
+    for place, role in enumerate(CORE_ROLES[:4])
+]
 MISREAD = 1e-12  # a float's bytes in the wrong order give numbers this small, or huge ones
 _HUGE = 1e10
 _MOST_RIM = 130.0  # rpm times diameter in m. Disc bearings hold it near 50
@@ -59,8 +62,8 @@ class Core(NamedTuple):
 
 def impossible_role(core: Core) -> str | None:
     """Of a value that no machine shows, whatever it is doing."""
-    for role, value, most in zip(CORE_ROLES, core, _MOST_READ, strict=False):
-        if value and (abs(value) > most or abs(value) < MISREAD):
+    for place, role, most in _MOST_READ:
+        if (size := abs(core[place])) > most or 0 < size < MISREAD:
             return role
     return None
 

@@ -229,10 +229,10 @@ class ChannelWatch(msgspec.Struct):
     def _check_holds(self, site: Site, dt_s: float, core: Core) -> None:
         """A steady rpm or speed may be a set point, so only the two loads can be stuck alone."""
         holds, moved_m = self.holds, core.speed * dt_s / 60_000
-        moved = (core.thrust, core.torque, core.speed) != tuple(holds[n].value for n in (0, 1, 3))
-        for hold, value in zip(holds, core, strict=True):
-            hold.look(value, dt_s, moved_m, moved)
-        for role, hold in zip(CORE_ROLES[:2], holds, strict=False):
+        moved = (core[0], core[1], core[3]) != (holds[0].value, holds[1].value, holds[3].value)
+        for place, hold in enumerate(holds):
+            hold.look(core[place], dt_s, moved_m, moved)
+        for role, hold in (("thrust", holds[0]), ("torque", holds[1])):
             if hold.glances < _HELD_DOUBT_GLANCES or 2 * hold.others_moved < hold.glances:
                 if not hold.glances and role in self.faults:
                     self._settle(role, None)
@@ -249,7 +249,7 @@ class ChannelWatch(msgspec.Struct):
             speed > _CLEAR_SPEED_MM_MIN or (penetration * rpm > _CLEAR_SPEED_MM_MIN and speed >= 0)
         ):
             return
-        kinds = list(zip(CORE_ROLES, self.holds, strict=True))[2:]
+        kinds = ("rpm", self.holds[2]), ("speed", self.holds[3]), ("penetration", self.holds[4])
         held = [role for role, hold in kinds if hold.glances and hold.is_held and hold.is_lively]
         odd = disagrees(core, _HELD_AGREEMENT if held else AGREEMENT)
         share = self.identity.share_odd(dt_s, odd)

@@ -17,4 +17,4 @@ def pack_array(array: Any) -> tuple[str, tuple[int, ...], bytes]:
 
 def unpack_array(_: type, packed: Any) -> Any:
     dtype, shape, data = packed
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    return np.ndarray(shape, dtype, data).copy()

@@ -34,8 +34,9 @@ class _Piece(NamedTuple):
         gone_m = place_m - self.start_m
         fade = math.exp(-gone_m / _MEMORY_M)
         added_m = _MEMORY_M * (1 - fade)
-        return self._replace(
-            start_m=place_m,
+        return _Piece(
+            place_m,
+            *self[1:4],
             run_m=self.run_m + gone_m,
             weak_m=self.weak_m * fade + added_m * self.weak,
             good_m=self.good_m * fade + added_m * (not self.weak),

@@ -14,10 +14,12 @@ from edge_runtime.site.config import load_site
 from edge_runtime.store.metre_table import MetreTable
 from trainer.files.writing import check_table_path, write_table
 from trainer.library.arguments import OnePath, Paths, as_frame, as_paths
+from trainer.library.collection import seldom_collected
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
 
 
+@seldom_collected()
 def metres(
     data: Paths,
     *,

@@ -11,11 +11,13 @@ from edge_runtime.store.metre_table import MetreTable
 from trainer.evaluation import prediction
 from trainer.files.writing import check_table_path, write_table
 from trainer.library.arguments import OnePath, Paths, as_frame, as_paths
+from trainer.library.collection import seldom_collected
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
 from trainer.rock.reading import read_rock_files
 
 
+@seldom_collected()
 def predict(
     bundle: OnePath,
     data: Paths,

@@ -1,9 +1,7 @@
 """The geologist's report on the ground and the progress."""
 
-import gc
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
@@ -24,6 +22,7 @@ from edge_runtime.site.config import Site, load_site
 from trainer.evaluation import prediction
 from trainer.files.writing import check_table_path
 from trainer.library.arguments import OnePath, Paths, as_paths
+from trainer.library.collection import seldom_collected
 from trainer.logs.drive import Drive, read_drive
 from trainer.logs.findings import echo, listed
 from trainer.reports.ground.contents import Asked, Estimates, gather
@@ -40,19 +39,7 @@ SHIFT_LENGTHS_H = (6, 8, 12, 24)
 When = str | date | None
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A drive's records hold no cycles, and searching them for some costs an eighth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collection()
+@seldom_collected()
 def report(
     data: Paths,
     *,

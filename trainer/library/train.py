@@ -25,6 +25,7 @@ from trainer.evaluation.prediction import load_model
 from trainer.evaluation.results import Results
 from trainer.evaluation.targets import forced_methods, numeric_targets
 from trainer.library.arguments import OnePath, Paths, as_paths
+from trainer.library.collection import seldom_collected
 from trainer.library.training import Options, Progress, train_drive
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
@@ -37,6 +38,7 @@ MODEL_NAME, REPORT_NAME, SCORES_NAME = f"model{SUFFIX}", "report.html", "scores.
 _NAMES = (REPORT_NAME, SCORES_NAME, MODEL_NAME)  # the report is the likeliest to be held open
 
 
+@seldom_collected()
 def train(
     data: Paths,
     *,

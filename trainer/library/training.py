@@ -1,6 +1,5 @@
 """From a drive and its labels to a bundle's content, and all that the report says of it."""
 
-import gc
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -80,11 +79,7 @@ def train_drive(
         warnings.simplefilter("ignore", ConvergenceWarning)  # the forward folds judge each fit
         # PCA divides by the variance, of which rows that are all alike have none.
         warnings.filterwarnings("ignore", category=RuntimeWarning, module="sklearn.decomposition")
-        gc.freeze()  # a long drive is a million objects, which every full collection would walk
-        try:
-            return _train(drive, rock, site, options or Options(), progress)
-        finally:
-            gc.unfreeze()
+        return _train(drive, rock, site, options or Options(), progress)
 
 
 def _train(

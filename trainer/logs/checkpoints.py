@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Output
-from edge_runtime.common.arrays import Flags, Floats
+from edge_runtime.common.arrays import Flags, Floats, pack_array, unpack_array
 
 
 class Samples(NamedTuple):
@@ -39,9 +39,17 @@ class Checkpoint(msgspec.Struct):
     chainage_m: float = math.nan
     snapshot: bytes | None = None
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle is several times as slow as this with many small arrays."""
+        return _unpacked, (msgspec.msgpack.encode(self, enc_hook=pack_array),)
+
     def take(self, later: "Checkpoint") -> None:
         self.output.extend(later.output)
         self.repeats, self.chainage_m = self.repeats + later.repeats, later.chainage_m
+
+
+def _unpacked(data: bytes) -> Checkpoint:
+    return msgspec.msgpack.decode(data, type=Checkpoint, dec_hook=unpack_array)
 
 
 def filled(builder: MetreBuilder, items: Iterator[Samples | Checkpoint]) -> Iterator[Checkpoint]:

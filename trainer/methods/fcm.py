@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 from skl2onnx import update_registered_converter
 from skl2onnx.algebra import onnx_ops as ops
 from skl2onnx.common.data_types import Int64TensorType, guess_numpy_type
@@ -20,8 +19,10 @@ _LEAST_SQUARED_DISTANCE = 1e-30  # a row on a centre belongs to it wholly; fits 
 
 def memberships(squared_distances: Floats, fuzziness: float) -> Floats:
     """The FCM update. Each row sums to 1."""
-    logs = np.log(np.maximum(squared_distances, _LEAST_SQUARED_DISTANCE))
-    shares: Floats = softmax(-logs / (fuzziness - 1), axis=1)
+    # By cluster in memory, since numpy is slow along short rows.
+    distances = np.maximum(squared_distances, _LEAST_SQUARED_DISTANCE, order="F")
+    shares: Floats = (distances.min(axis=1, keepdims=True) / distances) ** (1 / (fuzziness - 1))
+    shares /= shares.sum(axis=1, keepdims=True)
     return shares
 
 
@@ -69,7 +70,7 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return labels
 
     def _memberships(self, rows: Floats, centres: Floats) -> Floats:
-        return memberships(cdist(rows, centres, "sqeuclidean"), self.fuzziness)
+        return memberships(cdist(centres, rows, "sqeuclidean").T, self.fuzziness)
 
     def _settle(self, rows: Floats, centres: Floats) -> tuple[float, Floats, int]:
         shares, change, rounds = self._memberships(rows, centres), np.inf, 0

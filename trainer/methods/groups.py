@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import pairwise_distances, silhouette_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -41,8 +41,9 @@ class Groups(Traceable):
         most = min(_MOST_GROUPS, len(X) // _LEAST_ROWS_A_GROUP, len(np.unique(points, axis=0)))
         some = slice(None, None, len(X) // _SILHOUETTE_ROWS + 1)
         fitted = {count: self._clusterer(count).fit(points) for count in range(2, most + 1)}
+        distances = pairwise_distances(points[some])
         self.silhouettes_ = {
-            count: float(silhouette_score(points[some], clusterer.labels_[some]))
+            count: float(silhouette_score(distances, clusterer.labels_[some], metric="precomputed"))
             for count, clusterer in fitted.items()
             if len(set(clusterer.labels_[some])) > 1
         }
