@@ -1,20 +1,20 @@
 """Reading machine exports in the office. Several exports of a drive add up, and count once."""
 
 import contextlib
+import math
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.places import Places
-from edge_runtime.boring.records import Phase, Stretch
+from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import FormatOnly, UserError
 from edge_runtime.sources.rows import Codec
@@ -30,10 +30,7 @@ from edge_runtime.store.records import (
     decode_json,
 )
 
-T = TypeVar("T")
-
 _MOST_MEMBER_BYTES = 500e6
-_WIDER_THAN_OTHER_ARRAYS = 16
 
 
 @dataclass
@@ -65,7 +62,7 @@ class RawSamples(NamedTuple):
 def read_exports(paths: Iterable[Path], roles_only: bool = False) -> list[ExportedDrive]:
     """Each drive in these exports; those of one PC in the order bored. Reads no raw samples.
 
-    With `roles_only`, channels that have no role may be left out of the setups and the means.
+    With `roles_only`, the channels' own means may be blank, and the setups hold only the roles.
     """
     drives: dict[str, _Gathered] = {}
     for file in sorted({_records_file(path) for path in paths}, key=_age, reverse=True):
@@ -103,21 +100,22 @@ def read_samples(folders: Iterable[Path]) -> Iterator[RawSamples]:
                     yield RawSamples(drive, header.setups[run.setup], times_s, codec.decode(rows))
 
 
-class _Decoder:
-    """Of the records made under one setup. Most of its time goes to the means of every channel."""
+class _Kinds(NamedTuple):
+    """What the records made under one setup are read as."""
 
-    def __init__(self, setup: Setup, roles_only: bool) -> None:
-        self._setup, self._width = setup, -1
-        if roles_only and len(setup.channels) > _WIDER_THAN_OTHER_ARRAYS:
-            self._pick = itemgetter(*(n for n, one in enumerate(setup.channels) if one.role))
-            self._setup = replace(setup, channels=self._pick(setup.channels))
-            self._width = len(setup.channels)
+    setup: Setup
+    stretch: type[Stretch] = Stretch
+    shown: type[ShownMetre] = ShownMetre
 
-    def read(self, data: bytes, kind: type[T]) -> tuple[Setup, T]:
-        return self._setup, decode(data, kind, self._array)
-
-    def _array(self, _: type, numbers: list[float]) -> Floats:
-        return np.array(self._pick(numbers) if len(numbers) == self._width else numbers)
+    def without_means(self) -> "_Kinds":
+        """Half the time of reading a record goes to them. Fields of another name are skipped."""
+        channels = tuple(channel for channel in self.setup.channels if channel.role)
+        blanks = {"means": np.full(len(channels), np.nan), "counts": np.zeros(len(channels), int)}
+        unread = [(n, Any, msgspec.field(name=f"no {n}", default=b)) for n, b in blanks.items()]
+        stretch: Any = msgspec.defstruct("Stretch", unread, bases=(Stretch,), kw_only=True)
+        metre = msgspec.defstruct("Metre", [("stretch", stretch)], bases=(Metre,))
+        shown: Any = msgspec.defstruct("ShownMetre", [("metre", metre)], bases=(ShownMetre,))
+        return _Kinds(replace(self.setup, channels=channels), stretch, shown)
 
 
 class _Gathered:
@@ -126,10 +124,18 @@ class _Gathered:
     def __init__(self, drive: ExportedDrive) -> None:
         self.drive = drive
         self.slices: dict[int, tuple[Setup, Stretch]] = {}
+        self.first_cut = math.inf  # the first slice that marks a stroke's start
         self.metres: dict[int, tuple[Setup, ShownMetre]] = {}
         self.notes: dict[int, Note] = {}
         self.events: dict[int, layout.ExportedEvent] = {}
         self.phases: dict[float, tuple[float, float, Phase]] = {}
+
+    def add_slice(self, key: int, data: bytes, whole: _Kinds, brief: _Kinds) -> None:
+        """Before cuts were marked, strokes are told by the cylinders' mean."""
+        kinds = brief if key > self.first_cut else whole
+        self.slices[key] = kinds.setup, (part := decode(data, kinds.stretch))
+        if part.cuts:
+            self.first_cut = min(self.first_cut, key)
 
     def add_metre(self, file: Path, number: int, setup: Setup, shown: ShownMetre) -> None:
         known = self.metres.setdefault(number, (setup, shown))[1]
@@ -156,7 +162,8 @@ def _gather(
     drives: dict[str, _Gathered],
     roles_only: bool,
 ) -> None:
-    decoders = {key: _Decoder(setup, roles_only) for key, setup in header.setups.items()}
+    whole = {key: _Kinds(setup) for key, setup in header.setups.items()}
+    brief = {key: kinds.without_means() for key, kinds in whole.items()} if roles_only else whole
     known = [drives[drive.uid].drive.database for drive in header.drives if drive.uid in drives]
     database = known[0] if known else header.drives[0].uid
     rest = decode(archive.read("in-progress"), layout.InProgress)
@@ -174,14 +181,14 @@ def _gather(
         rows = msgspec.msgpack.decode(archive.read(name), type=list[layout.Stored])
         last_of = {number: key for key, number, *_ in rows}
         for key, number, setup_id, data in rows:
-            drive, decoder = by_number.get(number), decoders.get(setup_id)
-            if drive is None or decoder is None:
+            drive, kinds = by_number.get(number), brief.get(setup_id)
+            if drive is None or kinds is None:
                 continue  # recovered from a damaged database, without what explains it
             if name.startswith("slices/"):
                 if key not in drive.slices:
-                    drive.slices[key] = decoder.read(data, Stretch)
+                    drive.add_slice(key, data, whole[setup_id], kinds)
             elif key not in drive.metres or key == last_of[number]:
-                drive.add_metre(file, key, *decoder.read(data, ShownMetre))
+                drive.add_metre(file, key, kinds.setup, decode(data, kinds.shown))
     for number, notes in decode_json(archive.read("notes.json"), dict[int, list[Note]]).items():
         by_number[number].notes |= {note.id: note for note in notes}
     for event in decode_json(archive.read("events.json"), list[layout.ExportedEvent]):

@@ -6,7 +6,6 @@ A field that is added later needs a default, so that older records still open.
 import hashlib
 import secrets
 import zlib
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -113,9 +112,9 @@ def _array(_: type, numbers: list[float]) -> Any:
     return np.array(numbers)
 
 
-def decode(data: bytes, kind: type[T], array: Callable[[type, Any], Any] = _array) -> T:
+def decode(data: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.msgpack.decode(zlib.decompress(data), type=kind, dec_hook=array)
+        return msgspec.msgpack.decode(zlib.decompress(data), type=kind, dec_hook=_array)
     except msgspec.ValidationError as error:
         raise UnknownRecord(str(error)) from error
     except (zlib.error, msgspec.DecodeError, TypeError) as error:

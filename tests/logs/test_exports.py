@@ -37,7 +37,9 @@ def bore(site, tmp_path):
 
 
 def whole(site, *folders):
-    return as_one(exported_recordings([f / "records.tbmexport" for f in folders], site)[0], site)
+    return as_one(
+        exported_recordings([f / "records.tbmexport" for f in folders], site, False)[0], site
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,8 +118,9 @@ def test_only_the_channels_with_a_role_give_the_same_metres(tmp_path):
     every, core = (read_drive([folder], site, core_only=only) for only in (False, True))
     for wide, narrow in zip(every.slices[1:], core.slices[1:], strict=True):
         np.testing.assert_array_equal(narrow.core, wide.core)
-        np.testing.assert_array_equal(narrow.means[-4:], wide.means[-4:])
-        assert len(narrow.means) < 10 and wide.means[0] == 1
+        assert len(narrow.means) < 10 and wide.means[0] == 1 and len(narrow.cuts) == len(wide.cuts)
+    # Up to the first cut, strokes may have to be told by the cylinders' mean.
+    np.testing.assert_array_equal(core.slices[0].means[-4:], every.slices[0].means[-4:])
 
 
 @pytest.mark.parametrize("second_m", [20.0, 130.0, 9000.0])

@@ -61,7 +61,8 @@ def read_drive(
 
     Mapping notes in exports are always gathered; with `labels`, so is the other rock in DATA.
     With `core_only`, sample logs' channels that have no role are not parsed, and a stretch's
-    `means` hold only the others. The site's own files and `not_data` count only if named.
+    `means` hold only the others, or from an export may be blank. The site's own files and
+    `not_data` count only if named.
     """
     place = listed([str(path) for path in paths], 3)
     sources, unread = find_sources(paths)
@@ -91,7 +92,7 @@ def read_drive(
         if labels:
             drive.labels = data_labels.in_sample_logs(found, site)
     if export_files:
-        _add_exports(place, drive, export_files, site)
+        _add_exports(place, drive, export_files, site, core_only)
     if labels:
         drive.labels += data_labels.beside_the_logs(found, site)
     drive.findings += found.findings + _joined_or_passed_over(found, unread)
@@ -157,12 +158,12 @@ def _check_shared_times(logs: list[SampleLog], sides: list[SampleLog]) -> None:
         )
 
 
-def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site) -> None:
+def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site, core_only: bool) -> None:
     # These bring in the machine's store, which logs do not need.
     from trainer.logs import exports
     from trainer.logs.recordings import Recording, as_one
 
-    recordings, findings = exports.exported_recordings(paths, site)
+    recordings, findings = exports.exported_recordings(paths, site, core_only)
     stretches = [metre.stretch for metre in drive.metres]
     logged = Recording(stretches, drive.slices, drive.phases, drive.events)
     whole = as_one([logged, *recordings], site)

@@ -26,7 +26,9 @@ from trainer.logs.recordings import FASTEST_M_A_DAY, LONGEST_UNRECORDED_M, SAME_
 from trainer.rock.labels import CLASS_TARGET, Label, RockLog
 
 
-def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recording], list[Event]]:
+def exported_recordings(
+    paths: Sequence[Path], site: Site, core_only: bool
+) -> tuple[list[Recording], list[Event]]:
     place = listed(list(dict.fromkeys(str(path.parent) for path in paths)), 3)
     if site.log.rows == "windows":
         raise UserError(
@@ -36,7 +38,7 @@ def exported_recordings(paths: Sequence[Path], site: Site) -> tuple[list[Recordi
     recordings: list[Recording] = []
     findings: list[Event] = []
     later_ground: set[float] = set()
-    drives = read_exports(paths, roles_only=all(channel.role for channel in site.channels))
+    drives = read_exports(paths, core_only and all(channel.role for channel in site.channels))
     for drive in drives:
         _check_machine(place, drive, site)
     for drive in reversed(_of_one_machine(drives, site, findings)):
