@@ -27,6 +27,7 @@ from edge_runtime.boring.records import (
 from edge_runtime.boring.runs import LONGEST_STEP_S, Batch, Run, Sample
 from edge_runtime.boring.slicer import SampleBuffer
 from edge_runtime.boring.stall import STALL
+from edge_runtime.boring.stand_ins import stand_ins
 from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
@@ -34,7 +35,6 @@ from edge_runtime.site.config import Site
 _RECKON_BY_SPEED_S = 600.0
 _WORTH_TELLING_M = 0.05
 _SPIKING = "channel_spiking"
-_STAND_IN = Core(10_000.0, 2000.0, 5.0, math.nan, math.nan)
 # Plain names, because looking up an enum's member is slow enough to show in the loop.
 _IDLE, _FREE_PUSH, _RAMP_UP, _STEADY = Phase.IDLE, Phase.FREE_PUSH, Phase.RAMP_UP, Phase.STEADY
 
@@ -162,10 +162,12 @@ class MetreBuilder:
     def _step(self, dt_s: float, sample: Sample) -> int:
         """Move the phases and the face on by this long, and give the verdict on the sample."""
         state = self._state
-        phases, face, watch = state.phases, state.face, state.watch
+        phases, face, watch, stall = state.phases, state.face, state.watch, state.stall
         _, thrust, torque, rpm, speed, _, stroke, chainage, ring = sample
         if watch.blamed:
-            thrust, torque, rpm, speed, stroke = self._stand_ins(Core(*sample[1:6]), stroke)
+            thrust, torque, rpm, speed, stroke = stand_ins(
+                self._site, watch.blamed, phases.usual, Core(*sample[1:6]), stroke
+            )
         moved_m = state.odometer.step(dt_s, speed, stroke, not face.resting)
         verdict = phases.step(dt_s, moved_m, thrust, torque, rpm, speed, stroke)
         phase, placed = phases.phase, True
@@ -178,9 +180,7 @@ class MetreBuilder:
                 phases.past_face = not face.behind_m
         if verdict == KEEP and watch.suspicious:
             verdict = LIMITS
-        if (verdict >= 0 or state.stall.unmoved_s) and state.stall.step(
-            dt_s, verdict, state.bored_m
-        ):
+        if (verdict >= 0 or stall.unmoved_s) and stall.step(dt_s, verdict, state.bored_m):
             self._tell(STALL)
         if phase is not state.shown_phase or watch.raised:
             self._announce(phase)
@@ -278,25 +278,6 @@ class MetreBuilder:
         state.watch.no_value(self._site, min(dt_s, LONGEST_INTERVAL_S) if dt_s > 0 else 0.0, core)
         self._pass_over(now_s, LIMITS if past_limit else MISSING)
         return False
-
-    def _stand_ins(self, core: Core, stroke_mm: float) -> tuple[float, ...]:
-        """Thrust, torque, rpm, speed and stroke by which to follow the face through a fault."""
-        state = self._state
-        blamed, phases = state.watch.blamed, state.phases
-        thrust, torque, rpm, speed, penetration = core
-        if "speed" in blamed and not blamed & {"penetration", "rpm"}:
-            speed = penetration * rpm if self._site.column_of("penetration") is not None else speed
-        moving = speed >= self._site.boring.min_speed_mm_min
-        usual = phases.usual if phases.usual.torque else _STAND_IN
-        if {"thrust", "torque"} <= blamed:
-            thrust, torque = usual.thrust * moving, usual.torque * moving
-        elif "thrust" in blamed:  # a third of the thrust is friction, which takes no torque
-            thrust = usual.thrust * math.sqrt(torque / usual.torque) * moving
-        elif "torque" in blamed:
-            torque = usual.torque * (thrust / usual.thrust) ** 2
-        if "rpm" in blamed:
-            rpm = _STAND_IN.rpm * (moving and torque > 0)
-        return thrust, torque, rpm, speed, math.nan if "stroke" in blamed else stroke_mm
 
     def _end_span(self, end_s: float) -> None:
         state = self._state

@@ -42,9 +42,8 @@ class Batch:
             whole = np.isfinite(sum(self.limited.T[:-1]))  # only the stroke may have no value
             follows = whole & (step_s > 0) & (step_s <= LONGEST_STEP_S)
             leaps = (np.abs(step_m) > _CHAINAGE_STEP_M) | (np.abs(rings) > 0)
-            leaps |= (step_mm < -_STROKE_PLAY_MM) | (
-                step_mm > _STROKE_PLAY_MM + _FAST_MM_S * step_s
-            )
+            leaps |= step_mm < -_STROKE_PLAY_MM
+            leaps |= step_mm > _STROKE_PLAY_MM + _FAST_MM_S * step_s
         self.breaks = [*np.flatnonzero(leaps | ~follows).tolist(), len(time_s)]
 
 
@@ -74,7 +73,7 @@ class Run(msgspec.Struct):
 
     @property
     def is_full(self) -> bool:
-        return self.last[_TIME] >= self.until_s
+        return self.samples > 0 and self.last[_TIME] >= self.until_s
 
     @property
     def mean(self) -> Sample:

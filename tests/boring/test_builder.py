@@ -72,6 +72,13 @@ def test_runs_give_the_metres_that_single_samples_do(monkeypatch, interval_s, wi
         assert found.stretch.bored_m == pytest.approx(right.stretch.bored_m, abs=0.005)
 
 
+@pytest.mark.parametrize("wild_s", [-1e18, -np.inf])
+def test_a_time_too_large_to_count_seconds_in_does_not_hang_it(wild_s):
+    time_s, values = ScriptedMachine().run(100).bore(0.5).log()
+    time_s[50:60] = wild_s
+    assert build(site_of(), time_s, values).metres[0].stretch.core[0] == pytest.approx(15_000)
+
+
 def test_a_snapshot_is_taken_up_under_another_channel_list():
     time_s, values = ScriptedMachine().bore(1.0).log()
     builder = MetreBuilder(site_of())

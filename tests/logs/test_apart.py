@@ -47,7 +47,7 @@ def dying(items):
 
 
 def test_a_second_process_that_dies_is_no_short_drive():
-    with pytest.raises(ChildProcessError, match="status 3"):
+    with pytest.raises(UserError, match="status 3"):
         list(apart(dying, (bytes(100_000) for _ in range(500))))
 
 

@@ -12,6 +12,8 @@ from itertools import chain
 from subprocess import PIPE, Popen
 from typing import IO, Any, TypeVar
 
+from edge_runtime.common.errors import UserError
+
 T = TypeVar("T")
 R = TypeVar("R")
 _WAITING_BYTES = 12_000_000  # enough to go on making items while the other process starts
@@ -47,7 +49,10 @@ def apart(function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]) ->
             raise
         sending.result()
     if child.returncode:
-        raise ChildProcessError(f"The second process ended with status {child.returncode}.")
+        raise UserError(
+            f"The trainer's second process ended with status {child.returncode}. If the PC ran out "
+            "of memory, close other programs and try again."
+        )
 
 
 def _send(items: Iterable[object], pipe: IO[bytes]) -> None:
@@ -62,7 +67,7 @@ def _send(items: Iterable[object], pipe: IO[bytes]) -> None:
 
 
 def _received(pipe: IO[bytes]) -> Iterator[Any]:
-    with suppress(EOFError, pickle.UnpicklingError):  # the other process has ended
+    with suppress(EOFError):
         while True:
             yield pickle.load(pipe)
 

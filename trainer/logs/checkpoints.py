@@ -23,7 +23,7 @@ class Samples(NamedTuple):
 
     @property
     def values(self) -> Floats:
-        values = np.zeros((len(self.time_s), self.while_moving.shape[1]), order="F")
+        values = np.full((len(self.time_s), self.while_moving.shape[1]), np.nan)
         values[:, self.columns], values[self.moving] = self.core, self.while_moving
         return values
 

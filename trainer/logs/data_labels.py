@@ -39,7 +39,7 @@ def in_sample_logs(found: LogSet, site: Site) -> RockLog:
     for log in logs:
         own = LogFile(log.table, site, wanted := wanted_channels(site))
         own.date_order = log.date_order
-        for rows in own.rows(labels=list(targets.values())):
+        for rows in own.rows(labels=list(targets.values()), others="never"):
             at_m = rows.values[:, chainage] * site.channels[chainage].standard_factor
             for number, target in enumerate(targets, start=len(wanted)):
                 if (cells := rows.part.texts.get(number)) is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,8 @@ from trainer.files.columns import ParsedRows, Tally
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.times import read_times, written_dates
 from trainer.rock.columns import target_columns
+
+OtherChannels = Literal["always", "while moving", "never"]
 
 _OWN_OUTPUT = {"from_m", "to_m", "complete", "samples", "weak_ground"}
 _NO_COLUMN = Wanted("\0")
@@ -223,14 +226,14 @@ class LogFile:
         size: Callable[[], int] = lambda: BLOCK_BYTES,
         on_bytes: Callable[[int], object] = lambda count: None,
         labels: Sequence[Wanted] = (),
-        for_metres: bool = False,
+        others: OtherChannels = "always",
     ) -> Iterator[LogRows]:
         """In the file's order, counting afresh into `tally`. `labels` follow the site's columns.
 
-        With `for_metres`, rows at a standstill hold only the core columns: no mean takes the rest.
+        `others` says in which rows the channels beyond `core_columns` are read.
         """
         core = core_columns(self._site)
-        later = set(range(len(self._site.channels))).difference(core) if for_metres else ()
+        later = set(range(len(self._site.channels))).difference(core) if others != "always" else ()
         wanted = [*self._wanted, *labels]
         if len(self.time_columns) == 2:
             wanted.append(Wanted(self.header.names[self.time_columns[1]], as_text=True))
@@ -242,7 +245,7 @@ class LogFile:
                 self._check_units(part.header)
                 self._note_header(part)
             self._blank_markers(part)
-            if part.the_rest:
+            if part.the_rest and others == "while moving":
                 moving = is_moving(self._site, part.numbers)
                 self._blank_markers(rest := part.the_rest(moving))
                 rest.numbers[:, core] = part.numbers[:, core][moving]

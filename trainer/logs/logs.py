@@ -15,7 +15,7 @@ from trainer.files.columns import Tally
 from trainer.files.sources import find_sources
 from trainer.logs.cache import Cache
 from trainer.logs.join import LONGEST_HELD_S, Join
-from trainer.logs.log_file import LogFile, LogRows, work_out
+from trainer.logs.log_file import LogFile, LogRows, OtherChannels, work_out
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
 from trainer.logs.merge import Boundary, Feed, Merger, TimedRows
 from trainer.logs.order import Disorder, KeyedRows, sorted_on_disk, streamed, timed
@@ -44,16 +44,16 @@ class SampleLog:
         self.file.forget_sample()
         return float(np.nanmin(time_s, initial=math.inf))
 
-    def feed(self, on_bytes: Callable[[int], object], for_metres: bool) -> Feed:
+    def feed(self, on_bytes: Callable[[int], object], others: OtherChannels) -> Feed:
         self.parsed = True
-        batches = partial(self._in_order, on_bytes, for_metres)
+        batches = partial(self._in_order, on_bytes, others)
         return Feed(self.file.place, self.extent.start_s, batches)
 
     def look_through(self) -> None:
         """Learn its true start, and whether it can be sorted as it streams."""
         if self.extent.end_s < math.inf or self.extent.rough:
             return
-        times = (batch.time_s for batch in self._batches(self.file.rows()))
+        times = (batch.time_s for batch in self._batches(self.file.rows(others="never")))
         start_s = math.inf
         try:
             for batch in streamed(
@@ -62,7 +62,9 @@ class SampleLog:
                 start_s = min(start_s, batch.time_s[0])
             self.extent = Extent(float(start_s))
         except Disorder:
-            earliest = (batch.time_s.min() for batch in self._batches(self.file.rows()))
+            earliest = (
+                batch.time_s.min() for batch in self._batches(self.file.rows(others="never"))
+            )
             self.extent = Extent(float(min(earliest)), rough=True)
 
     def _batches(self, rows: Iterator[LogRows]) -> Iterator[KeyedRows]:
@@ -71,9 +73,9 @@ class SampleLog:
         )
 
     def _in_order(
-        self, on_bytes: Callable[[int], object], for_metres: bool, size: Callable[[], int]
+        self, on_bytes: Callable[[int], object], others: OtherChannels, size: Callable[[], int]
     ) -> Iterator[KeyedRows]:
-        rows = self.file.rows(size, on_bytes, for_metres=for_metres)
+        rows = self.file.rows(size, on_bytes, others=others)
         extent, batches = self.extent, self._batches(rows)
         if extent.rough:
             batches = sorted_on_disk(batches, self._site, size, lambda: self.file.tally)
@@ -124,19 +126,19 @@ def merged_samples(
     site: Site,
     from_s: float = -math.inf,
     on_bytes: Callable[[int], object] = lambda count: None,
-    for_metres: bool = False,
+    others: OtherChannels = "always",
 ) -> Iterator[TimedRows | Boundary]:
     """`logs` are in order of their start, and their rows set the times."""
     devices: dict[tuple[int, ...], list[Feed]] = {}
     for side in by_start(sides):
         if side.extent.end_s > from_s - LONGEST_HELD_S:
-            feed = side.feed(lambda count: None, for_metres=False)
+            feed = side.feed(lambda count: None, "always")
             devices.setdefault(tuple(side.file.own_columns()), []).append(feed)
     joins = [
         Join(_samples(Merger(site).merged(feeds, -math.inf)), list(columns))
         for columns, feeds in devices.items()
     ]
-    for item in Merger(site).merged([log.feed(on_bytes, for_metres) for log in logs], from_s):
+    for item in Merger(site).merged([log.feed(on_bytes, others) for log in logs], from_s):
         if isinstance(item, TimedRows):
             for join in joins:
                 join.fill(item)

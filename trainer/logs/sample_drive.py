@@ -44,7 +44,7 @@ def _build(
     total_bytes = sum(log.file.table.source.size for log in to_parse)
     build = partial(filled, MetreBuilder(site, last.snapshot))
     with reading_progress(total_bytes, progress) as advance:
-        merged = merged_samples(to_parse, sides, site, last.until_s, advance, for_metres=True)
+        merged = merged_samples(to_parse, sides, site, last.until_s, advance, "while moving")
         items = _with_checkpoints(merged, site, last, len(logs), len(logs) - len(to_parse))
         for made in apart(build, items) if total_bytes > _APART_FROM_BYTES else build(items):
             if made.files:

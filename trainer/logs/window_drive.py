@@ -26,7 +26,8 @@ from trainer.rock.labels import RockLog
 MAX_WINDOW_ROWS = 200_000
 MAX_WINDOW_CELLS = 60_000_000  # before the rows that share a ring become one
 _RING_NAME = re.compile(
-    r"(?i)(\W*((current|no|nr|n°|from|start|first|von)[\W_]*)?(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
+    r"(?i)(\W*((current|no|nr|n°|from|start|first|von)[\W_]*)?"
+    r"(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
     r"|(stroke|r)(?=[\W_]*(no|nr|num|id|#))|hub(?=[\W_]*n))[\W_]*(no?|nr|num|number|nummer|id)?"
     r"|.*((环片?|管片)[编序]?号码?|环数|リング番号|링 ?번호)|环)[\W_]*"
     r"([(\[][^\W\d]*[)\]](?<!m[)\]]))?"
