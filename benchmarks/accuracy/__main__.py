@@ -19,7 +19,6 @@ SIMULATED = {
     "unrelated": simulated.unrelated,
     "causality": simulated.causality,
     "fcm": simulated.fcm,
-    "time": simulated.training_time,
 }
 
 

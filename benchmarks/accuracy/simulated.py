@@ -1,19 +1,13 @@
 """The figures on simulated drives. Samples go straight to the metre code, with no files between."""
 
-import tempfile
-import time
-from pathlib import Path
-
 import numpy as np
 import skfuzzy
 from msgspec.structs import replace
-from nacl.signing import SigningKey
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.history import assess_all
 from edge_runtime.models.inference import Model, starter_model
 from trainer.evaluation.prediction import predict
-from trainer.library.train import write_folder
 from trainer.library.training import train_drive
 from trainer.logs.drive import Drive
 from trainer.methods.fcm import FuzzyCMeans
@@ -154,18 +148,3 @@ def fcm():
     theirs = skfuzzy.cmeans(rows.T, 3, 2, 1e-9, 1000, seed=0)[0]
     apart = np.linalg.norm(ours[:, None] - theirs, axis=2).min(axis=1).max()
     yield f"centres differ from scikit-fuzzy's by at most {apart:.1e}"
-
-
-def training_time():
-    """From metres to the signed bundle and its report."""
-    simulated = SimulatedDrive(0, 20_000, rock_samples=500)
-    drive, rock = bore(simulated), labels(simulated.rock_samples())
-    started = time.perf_counter(), time.process_time()
-    bundle, results = train_drive(drive, rock, simulated.site)
-    with tempfile.TemporaryDirectory() as folder:
-        write_folder(Path(folder), bundle, results, SigningKey.generate())
-    wall_s, cpu_s = time.perf_counter() - started[0], time.process_time() - started[1]
-    yield (
-        f"{len(drive.metres):,} metres x {len(simulated.site.channels)} channels, 500 labels a "
-        f"target: {wall_s:.0f} s, {cpu_s:.0f} s of CPU (wanted: under 20 s)"
-    )
