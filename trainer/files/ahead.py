@@ -75,4 +75,5 @@ def _received(pipe: IO[bytes]) -> Iterator[Any]:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
     received = _received(sys.stdin.buffer)
-    _send(next(received)(received), sys.stdout.buffer)
+    with suppress(pickle.UnpicklingError):  # the parent was ended in mid-item
+        _send(next(received)(received), sys.stdout.buffer)
