@@ -1,6 +1,7 @@
 """A long read leaves the metre code to a second process. Nothing may show it but the time."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -42,13 +43,14 @@ def test_a_refusal_in_a_later_file_reaches_the_user(tmp_path, site, rows):
 
 
 def dying(items):
-    yield next(items)
+    os.write(1, next(items))
     os._exit(3)
 
 
-def test_a_second_process_that_dies_is_no_short_drive():
+@pytest.mark.parametrize("written", [b"", pickle.dumps(bytes(1000))[:500]], ids=["none", "half"])
+def test_a_second_process_that_dies_is_no_short_drive(written):
     with pytest.raises(UserError, match="status 3"):
-        list(apart(dying, (bytes(100_000) for _ in range(500))))
+        list(apart(dying, iter([written, *[bytes(100_000)] * 500])))
 
 
 def test_a_users_script_runs_once_beside_a_file_named_like_a_library(tmp_path, site, rows):

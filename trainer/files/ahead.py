@@ -44,15 +44,21 @@ def apart(function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]) ->
         sending = pool.submit(_send, chain([function], items), child.stdin)
         try:
             yield from _received(child.stdout)
-        except BaseException:
+        except BaseException as error:
             child.kill()
+            if isinstance(error, pickle.UnpicklingError):  # it ended in mid-item
+                raise _ended(child.wait()) from error
             raise
         sending.result()
     if child.returncode:
-        raise UserError(
-            f"The trainer's second process ended with status {child.returncode}. If the PC ran out "
-            "of memory, close other programs and try again."
-        )
+        raise _ended(child.returncode)
+
+
+def _ended(status: int) -> UserError:
+    return UserError(
+        f"The trainer's second process ended with status {status}. If the PC ran out of memory, "
+        "close other programs and try again."
+    )
 
 
 def _send(items: Iterable[object], pipe: IO[bytes]) -> None:
