@@ -35,10 +35,6 @@ _SPANS = ("1km", "last", *(f"{reach}m" for reach in _REACHES_M))
 _CONTEXT = (*(f"{n}_drive" for n in _NORMALS), *(f"{n}_{span}" for span in _SPANS for n in CORE))
 
 
-def _bored(stretch: Stretch) -> bool:
-    return stretch.samples > 0 and all(value > 0 for value in stretch.core.tolist())
-
-
 class DriveHistory(msgspec.Struct):
     metres: int = 0
     bins: Ints = msgspec.field(default_factory=lambda: np.zeros((len(_NORMALS), _BINS), np.int64))
@@ -74,7 +70,7 @@ class DriveHistory(msgspec.Struct):
         self._add(stretch, self._holds_with(stretch))
 
     def _add(self, stretch: Stretch, holds: Floats) -> None:
-        if not _bored(stretch):
+        if not stretch.has_cut_rock:
             return
         self.holds = holds
         core = stretch.core.tolist()

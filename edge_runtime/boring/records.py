@@ -74,6 +74,10 @@ class Stretch(msgspec.Struct, frozen=True, eq=False):
     def complete(self) -> bool:
         return self.covered_m >= COMPLETE_SHARE * self.length_m - 1e-9
 
+    @property
+    def has_cut_rock(self) -> bool:
+        return self.samples > 0 and all(value > 0 for value in self.core.tolist())
+
 
 class Metre(msgspec.Struct, frozen=True, eq=False):
     """A stretch of about a metre, judged against the drive behind it."""

@@ -72,9 +72,10 @@ class MappedContest:
                 if self.keeps_starter(np.intersect1d(task.tested, fold.train)):
                     models[place] = start
         self.last_mapping = self._last_mapping()
+        self.alone = task.as_shown(contest.shipped)
         rival, trusts = max(
             (self.last_mapping, _TRUSTS),
-            (task.as_shown(contest.shipped), _MISTRUSTS),
+            (self.alone, _MISTRUSTS),
             key=lambda way: task.score(way[0], task.tested).accuracy,
         )
         for trust in trusts if task.can_choose(np.arange(len(task.y))) else trusts[:1]:

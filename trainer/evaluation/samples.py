@@ -57,10 +57,6 @@ class Samples:
         )
 
 
-def has_cut_rock(metre: Metre) -> bool:
-    return metre.stretch.samples > 0 and all(value > 0 for value in metre.stretch.core.tolist())
-
-
 def offered_channels(site: Site) -> dict[str, int]:
     """The input name and column of each channel with no role. A label is never an input."""
     rock = site.rock
@@ -118,7 +114,7 @@ def match_each(
                 pairs[name].append((metre, label))
     matched = {}
     for name, labels in targets.items():
-        cut = sorted((p for p in pairs[name] if has_cut_rock(p[0])), key=_bored_m)
+        cut = sorted((p for p in pairs[name] if p[0].stretch.has_cut_rock), key=_bored_m)
         used = {label for _, label in cut}
         matched[name] = cut, [label for label in labels if label not in used]
     return matched

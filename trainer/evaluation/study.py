@@ -94,7 +94,7 @@ class Examiner:
         rows[LAST_MAPPING] = mapped.last_mapping
         if mapped.starters is not None:
             rows[STARTER_MAPPED] = mapped.starters
-        alone, with_mapping = task.as_shown(contest.shipped), mapped.shipped
+        alone, with_mapping = mapped.alone, mapped.shipped
         scores = task.score(alone, task.tested), task.score(with_mapping, task.tested)
         rivals = [name for name in (LAST_MAPPING, STARTER_MAPPED) if name in rows]
         best_rival = max(rivals, key=lambda name: task.score(rows[name], task.tested).accuracy)

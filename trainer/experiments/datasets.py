@@ -12,7 +12,7 @@ from edge_runtime.models.manifest import ROCK_CLASS
 from edge_runtime.site.config import Site, load_site
 from trainer.evaluation.folds import forward_folds
 from trainer.evaluation.ground import Ground, filled
-from trainer.evaluation.samples import Samples, has_cut_rock, match, offered_channels
+from trainer.evaluation.samples import Samples, match, offered_channels
 from trainer.logs.drive import Drive, read_drive
 from trainer.rock.labels import Label
 from trainer.simulator.drive import SimulatedDrive
@@ -83,7 +83,9 @@ def _matched(labels: list[Label], drive: Drive, site: Site) -> tuple[Samples, li
 def _dataset(
     samples: Samples, drive: Drive, site: Site, targets: dict[str, Floats], truth: dict[str, Floats]
 ) -> Dataset:
-    ground = Ground(Samples.of(list(filter(has_cut_rock, drive.metres)), site), 0, "logistic")
+    ground = Ground(
+        Samples.of([m for m in drive.metres if m.stretch.has_cut_rock], site), 0, "logistic"
+    )
 
     def screened(before_m: float) -> Floats:
         return filled(samples.columns((*CORE, *ground.setting(before_m).channels)))

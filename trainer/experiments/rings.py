@@ -11,7 +11,7 @@ from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.models.features import CHANNEL_PREFIX
 from trainer.evaluation.folds import forward_folds
 from trainer.evaluation.ground import filled
-from trainer.evaluation.samples import Samples, has_cut_rock
+from trainer.evaluation.samples import Samples
 from trainer.experiments.datasets import RINGS_SET, read_field
 from trainer.experiments.table import ResultTable, mean_and_spread
 from trainer.methods.fcm_ann import FcmAnnRegressor
@@ -96,5 +96,5 @@ def compare(inputs: Floats, speeds: Floats, bored_m: Floats, repeats: int) -> Re
 def read_rings(field_data: Path) -> tuple[Floats, Floats, Floats]:
     """The inputs, speed and distance bored of each ring that bored."""
     drive, site = read_field(field_data / RINGS_SET)
-    rings = Samples.of(list(filter(has_cut_rock, drive.metres)), site)
+    rings = Samples.of([m for m in drive.metres if m.stretch.has_cut_rock], site)
     return filled(rings.columns(_INPUTS)), rings.columns(["speed_mm_min"])[:, 0], rings.bored_m

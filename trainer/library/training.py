@@ -26,7 +26,7 @@ from trainer.evaluation.further import LabelledDrive
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.grouping import GroupOptions, fit_groups
 from trainer.evaluation.results import Dropped, Results, StripRow, finite
-from trainer.evaluation.samples import Samples, has_cut_rock
+from trainer.evaluation.samples import Samples
 from trainer.evaluation.study import Examiner, Study
 from trainer.evaluation.targets import numeric_targets, study_rock, study_speed
 from trainer.evaluation.tasks import NumberTask
@@ -86,7 +86,7 @@ def _train(
     drive: Drive, rock: RockLog, site: Site, options: Options, progress: Progress
 ) -> Trained:
     numeric = numeric_targets(site)
-    metres = [metre for metre in drive.metres if has_cut_rock(metre)]
+    metres = [metre for metre in drive.metres if metre.stretch.has_cut_rock]
     if len(metres) < LEAST_METRES:
         raise UserError(
             f"{listed([str(path) for path in drive.files], 3)}: rock was cut in {len(metres)} "
