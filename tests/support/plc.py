@@ -9,6 +9,7 @@ with MockPlc(site, values, time_s) as plc:   # values[n, channels]; one whole ro
 """
 
 import contextlib
+import os
 import random
 import socket
 import subprocess
@@ -33,11 +34,18 @@ rpm,rpm,rpm,12,float32
 speed,speed,mm/min,14,float32
 """
 
+# Below the ports that the system hands out, and apart from those of pytest's other workers, so that
+# none is taken between being chosen and being used, or while its server is off.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_ports = iter(range(20_000 + _WORKER, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _ports:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("No port is free.")
 
 
 def free_url(scheme="tcp"):

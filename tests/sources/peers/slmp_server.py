@@ -11,7 +11,9 @@ from aslmp.testing.server import Entry
 
 
 async def serve(port, cpu, frame):
-    entry = Entry(name="tcp", protocol="tcp", port=int(port), frame=FrameType(frame))
+    # Its default is one. But the relay's threads may pass on a new connection before they pass on
+    # the end of the last, which no cable does.
+    entry = Entry("tcp", "tcp", int(port), frame=FrameType(frame), max_connections=8)
     lines = asyncio.StreamReader(limit=2**20)
     await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(lines), sys.stdin
