@@ -45,14 +45,17 @@ def has_places(site: Site) -> bool:
 
 
 def window_metres(
-    site: Site, values: Floats, time_s: Floats | None = None
+    site: Site, values: Floats, time_s: Floats | None = None, stated_m: Floats | float = math.nan
 ) -> tuple[list[Metre], list[Event]]:
-    """One Metre for each row. A row that did not bore has no samples and no means."""
+    """One Metre for each row. A row that did not bore has no samples and no means.
+
+    `stated_m` is the length of each row that has its own, and otherwise NaN.
+    """
     cleaner = Cleaner(site)
     if not len(values):
         return [], []
     time_s = np.full(len(values), math.nan) if time_s is None else time_s
-    centres_m, lengths_m, findings = _places(site, cleaner, values)
+    centres_m, lengths_m, findings = _places(site, cleaner, values, stated_m)
     if scales := Scales(site):
         values = cleaner.rescaled(values, scales.at(time_s, centres_m))
     roles, past_limits = cleaner.roles(values)
@@ -153,10 +156,12 @@ def by_ring(site: Site, values: Floats) -> tuple[Floats, Ints]:
     return means, firsts
 
 
-def _places(site: Site, cleaner: Cleaner, values: Floats) -> tuple[Floats, Floats, list[Event]]:
+def _places(
+    site: Site, cleaner: Cleaner, values: Floats, stated_m: Floats | float = math.nan
+) -> tuple[Floats, Floats, list[Event]]:
     """Each row's centre, as a forward chainage, and its length."""
     roles, length_m = cleaner.roles(values)[0], site.log.row_length_m or 0.0
-    lengths_m = np.full(len(values), length_m)
+    lengths_m = np.where(np.isnan(stated_m), np.full(len(values), length_m), stated_m)
     starts_m, ends_m = (
         None
         if c is None
@@ -182,18 +187,19 @@ def _places(site: Site, cleaner: Cleaner, values: Floats) -> tuple[Floats, Float
     rings = roles[:, -1]
     if np.isnan(rings).all():
         return (np.arange(len(values)) + 0.5) * length_m, lengths_m, []
-    known = np.unique(rings[~np.isnan(rings) & ~_strays(rings * length_m)])
+    placed = ~np.isnan(rings) & ~_strays(rings * length_m)
+    known, rows = np.unique(rings[placed], return_index=True)
+    missing = np.diff(known) - np.rint(lengths_m[placed][rows[:-1]] / length_m)
     findings = []
-    if len(known) > _LASTING_ROWS and (apart := np.diff(known).min()) > 1:
-        text = (
-            f"The rows lie {apart:g} rings or more apart. Each is placed at its first ring alone."
-        )
-        findings.append(Event("rings_missing", "warning", text))
-    elif len(gaps := np.flatnonzero(np.diff(known) > 1)):
-        count = int((np.diff(known)[gaps] - 1).sum())
-        text = f"{count:,} rings are missing from the log, first after ring {known[gaps[0]]:g}."
+    if len(known) > _LASTING_ROWS and missing.min() > 0:
+        apart = float(np.diff(known).min())
+        text = f"The rows lie {apart:g} rings or more apart. The rings between them have no data."
+        findings.append(Event("rings_apart", "warning", text, {"rings": apart}))
+    elif len(gaps := np.flatnonzero(missing > 0)):
+        count, after = int(missing[gaps].sum()), known[gaps[0] + 1] - missing[gaps[0]] - 1
+        text = f"{count:,} rings are missing from the log, first after ring {after:g}."
         findings.append(Event("rings_missing", "warning", text, {"rings": count}))
-    return (rings - known.min() + 0.5) * length_m, lengths_m, findings
+    return (rings - known.min()) * length_m + lengths_m / 2, lengths_m, findings
 
 
 def _astray(site: Site, values: Floats, centres_m: Floats) -> Flags:

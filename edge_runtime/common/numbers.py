@@ -16,10 +16,10 @@ _PARTS = re.compile(r"([+-]?) ?([.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:e[+-]?\d+)?)(-?) 
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 
-_RING = re.compile(
-    r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?(?:[-–~至] ?[^\W\d_]?\d{1,6} ?)?[^\W\d_]?"
-)
+_RING = re.compile(r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?[^\W\d_]?")
 _STATIONS = {"m": 1000, "ft": 100}  # what the number before the plus sign counts
+_UP_TO = re.compile(r"(?<=\d) ?[-–—~～至] ?(?=\w)")
+_LONGEST_STRETCH = 200  # metres or rings
 
 RING = "ring"  # as a unit
 KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
@@ -37,8 +37,7 @@ def read_number(cell: str, mark: str | None, unit: str = "") -> float:
     """NaN where the cell says that there is no value. ValueError where it is something else.
 
     `mark` is the file's decimal mark. It matters only for a number that could be read both ways.
-    Metres may be written as a chainage, such as DK13+180, and a ring as R101. Of rings 101-105,
-    it is the first.
+    Metres may be written as a chainage, such as DK13+180, and a ring as R101.
     """
     text = plain_text(cell).casefold()
     if _MISSING.fullmatch(text):
@@ -66,6 +65,18 @@ def read_number(cell: str, mark: str | None, unit: str = "") -> float:
         raise ValueError(cell)
     value = -float(digits) if "-" in (parts[1], parts[3]) else float(digits)
     return value if math.isfinite(value) else math.nan
+
+
+def read_ends(cell: str, mark: str | None, unit: str) -> tuple[float, float]:
+    """Of a stretch in one cell, such as K3+000~K3+010 or rings 1-5. A lone number is both."""
+    if unit not in ("m", RING) or len(ends := _UP_TO.split(cell)) != 2:
+        return (number := read_number(cell, mark, unit)), number
+    first, last = (read_number(end, mark, unit) for end in ends)
+    if unit == RING and not 0 < last - first <= _LONGEST_STRETCH:  # 12-1 is a part of ring 12
+        return first, first
+    if abs(last - first) > _LONGEST_STRETCH:  # the second end may have been shortened
+        raise ValueError(cell)
+    return first, last
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

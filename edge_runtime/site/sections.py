@@ -36,6 +36,7 @@ class Log(Section, frozen=True):
     row_length_m: Positive | None = None
     encoding: str | None = None
     date_order: Literal["day-first", "month-first", "year-first"] | None = None
+    interval_s: Annotated[float, Meta(ge=0.1, le=75)] | None = None
 
 
 class Screen(Section, frozen=True):

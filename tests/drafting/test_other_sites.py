@@ -1,6 +1,8 @@
 """Tables as other sites save them, taken through the commands as a newcomer would."""
 
 import random
+from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -558,15 +560,61 @@ def test_stations_in_hundreds_are_never_read_as_kilometres(user, name, bored_m):
     assert ("does not move as a chainage does" in user.told) == (name == "Station")
 
 
-@pytest.mark.parametrize(
-    ("names", "cells"),
-    [(["Ring"], ["{}-{}"]), (["环号"], ["{}~{}环"]), (["From ring", "To ring"], ["{0}", "{1}"])],
-)
-def test_rows_of_several_rings_lie_at_their_first(user, names, cells):
-    rows = [[*(c.format(5 * n + 1, 5 * n + 5) for c in cells), *r] for n, r in enumerate(loads())]
-    table = user.save([*names, *NAMES], rows).init().metres()
-    assert table["from_m"].to_list() == [7.5 * n for n in range(40)]
+@pytest.mark.parametrize(("name", "cell"), [("Ring", "{}-{}"), ("环号", "R{}~{}环")])
+def test_a_row_of_several_rings_covers_them_all(user, name, cell):
+    ends = [(1, 5), (6, 8), (9, 9), (10, 19), (22, 25), (26, 30), (31, 35)]
+    rows = [[cell.format(*pair), *row] for pair, row in zip(ends, loads(7), strict=True)]
+    table = user.save([name, *NAMES], rows).init().metres()
+    assert table["from_m", "to_m"].rows() == [(1.5 * (a - 1), 1.5 * b) for a, b in ends]
+    assert "2 rings are missing from the log, first after ring 19" in user.said
+
+
+def test_parts_of_one_ring_are_not_a_row_of_several(user):
+    rows = [[f"{1 + n // 4}-{1 + n % 4}", *row] for n, row in enumerate(loads())]
+    table = user.save(["Ring", *NAMES], rows).init().metres()
+    assert table["to_m"].to_list() == [1.5 * n for n in range(1, 11)]
+
+
+def test_stretches_of_any_length_in_one_cell(user):
+    ends = list(pairwise([0, 10, 15, 35, 40, 52, 60]))
+    rows = [[f"K3+{a:03}~K3+{b:03}", *row] for (a, b), row in zip(ends, loads(6), strict=True)]
+    table = user.save(["桩号", *NAMES], rows).init().metres()
+    assert table["from_m", "to_m"].rows() == [(3000 + a, 3000 + b) for a, b in ends]
+
+
+def test_every_fifth_ring_stands_for_itself_alone(user):
+    rows = [[5 * n + 1, *row] for n, row in enumerate(loads())]
+    table = user.save(["Ring", *NAMES], rows).init().metres()
+    assert table["from_m", "to_m"].rows() == [(7.5 * n, 7.5 * n + 1.5) for n in range(40)]
     assert "5 rings or more apart" in user.said
+
+
+@pytest.mark.parametrize(
+    ("unit", "unit_m", "every"), [("m", 1, 1), ("km", 1000, 1), ("km", 1000, 5)]
+)
+def test_samples_with_no_time_show_their_interval_and_their_chainages_unit(
+    user, unit, unit_m, every
+):
+    rows = log_rows(3)[::every]
+    timed = (
+        user.save(["Time", "Chainage", *NAMES], [[*r[:2], *r[3:7]] for r in rows]).init().metres()
+    )
+    user.site = user.folder / "untimed"
+    user.save(["Chainage", *NAMES], [[round(r[1] / unit_m, 7), *r[3:7]] for r in rows]).init()
+    assert (user.draft.log.interval_s, f"chainage in {unit}" in user.told) == (2 * every, True)
+    for column in ("from_m", "complete", "bored_m", *CORE):
+        assert user.metres()[column].to_list() == pytest.approx(timed[column].to_list(), rel=1e-3)
+
+
+@pytest.mark.parametrize("other_day", [5, 13])
+def test_the_other_days_in_a_folder_tell_the_order_of_dates(user, other_day):
+    for name, day, strokes_bored in (("a", 4, 3), ("b", other_day, 1)):
+        rows = log_rows(strokes_bored, start=datetime(2024, 3, day, 8))
+        text = as_text(rows, time=lambda moment: moment.strftime("%d/%m/%Y %H:%M:%S"))
+        write(user.folder / f"logs/{name}.csv", text)
+    user.log = user.folder / "logs"
+    assert user.init().draft.log.date_order == "day-first"
+    assert "does not work yet" not in user.told
 
 
 def test_kilograms_of_force_and_degrees_a_second(user):

@@ -27,7 +27,7 @@ USUAL = {
     "from": _A_PLACE,
     "to": _A_PLACE,
 }
-LONGEST_SAMPLE_S = 90.0
+_SHORTEST_SAMPLE_S, LONGEST_SAMPLE_S = 0.08, 90.0
 _TOLD_BY_UNIT = ("thrust", "torque", "rpm", "speed", "penetration")
 
 
@@ -44,6 +44,7 @@ class Proposal:
     windows: bool = False
     decreasing: bool = False
     row_length_m: float | None = None  # where the rows' own places show it
+    interval_s: float | None = None  # of samples with no time, where speed and place show it
     rpm_formula: str = ""  # where the log has only speed and penetration
     checks: list[str] = field(default_factory=list)  # what physics confirmed
     doubts: list[str] = field(default_factory=list)  # what the user must look at
@@ -57,7 +58,9 @@ class Evidence:
         self.excerpt, self.names = excerpt, excerpt.header.names
         self.units = list(map(stated_unit, excerpt.header.written, excerpt.header.units))
         self.values = np.where(np.isin(excerpt.values, USUAL_MARKERS), np.nan, excerpt.values)
-        self.steps_s = np.diff(excerpt.time_s, prepend=np.nan)
+        self.is_timed = bool(np.isfinite(excerpt.time_s).any())
+        counted_s = np.arange(float(len(self.values)))  # with no time, as if a second apart
+        self.steps_s = np.diff(excerpt.time_s if self.is_timed else counted_s, prepend=np.nan)
         self.named, self.level = cache(self._named), cache(self._level)
         self.identity, self.travel = cache(self._identity), cache(self._travel)
         self.boring = self._boring_rows()
@@ -145,10 +148,16 @@ class Evidence:
 
     def follows(self, option: Option | None, speed: Option | None, per_mm: float) -> float:
         """The agreement of a chainage or a stroke with the speed."""
+        ratio = self.against_speed(option, speed, per_mm)
+        if self.is_timed:
+            return agreement(ratio, 1.5)
+        return -1.0 if 0 < ratio < _SHORTEST_SAMPLE_S or ratio > LONGEST_SAMPLE_S else 0.0
+
+    def against_speed(self, option: Option | None, speed: Option | None, per_mm: float) -> float:
+        """Its advance over that of the speed. With no time, that is the seconds between rows."""
         if not (option and speed):
-            return 0.0
-        travel = self.travel(option.column, speed.column)
-        return agreement(abs(travel) * option.factor * per_mm / speed.factor, 1.5)
+            return math.nan
+        return abs(self.travel(option.column, speed.column)) * option.factor * per_mm / speed.factor
 
 
 def median(values: Floats) -> float:

@@ -1,7 +1,8 @@
 """Reads enough of an unknown log to judge its columns by."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,11 +39,14 @@ class Excerpt:
     time_s: Floats  # read as UTC; NaN where there is none
     date_orders: set[str]  # those that fit, where the dates need one
 
+    @property
+    def time_columns(self) -> list[int]:
+        return _halves(self.header, self.time_column)
+
     def check_times(self) -> None:
         """Raises UserError where the times are too coarse for samples."""
         if (column := self.time_column) is not None:
-            halves = (c for c in (column, other_half(self.header, column)) if c is not None)
-            cells = [cell for half in halves for cell in self.header.cells(half)[:1]]
+            cells = [cell for half in self.time_columns for cell in self.header.cells(half)[:1]]
             clock = max(cells, key=lambda cell: cell.count(":"), default="")
             check_resolution(self.table.place, self.header.names[column], clock, self.time_s)
 
@@ -52,8 +56,9 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
     sources = [source for source in find_sources(paths)[0] if source.kind != "export"]
     refusal = UserError(f"{paths[0]}: there is no log in it. Give a log file, or a folder of them.")
     best: tuple[tuple[int, int, int], Table, Header] | None = None
+    pages = encoding or CODE_PAGES
     for source in sorted(sources, key=lambda source: -source.size)[:_MOST_FILES]:
-        for table in tables_of(source, encoding or CODE_PAGES):
+        for table in tables_of(source, pages):
             try:
                 header = table.header([])
             except UserError as error:
@@ -70,7 +75,23 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
             break
     if best is None:
         raise refusal
-    return _read(best[1], best[2])
+    excerpt = _read(best[1], best[2])
+    if len(excerpt.date_orders) > 1:
+        _ask_other_logs(excerpt, (one for source in sources for one in tables_of(source, pages)))
+    return excerpt
+
+
+def _ask_other_logs(excerpt: Excerpt, tables: Iterator[Table]) -> None:
+    """One day's dates may not tell their order where those of the days around it do."""
+    dates, orders = set[str](), excerpt.date_orders
+    for table in tables:
+        with suppress(UserError):
+            if (header := table.header([])).names == excerpt.header.names:
+                cells = [cell for c in excerpt.time_columns for cell in header.cells(c)]
+                dates |= (own := written_dates(pl.Series(cells, dtype=pl.String)))
+                orders = orders & possible_orders(own, table.source.place)
+    order = likeliest_order(dates, orders) if orders else None
+    excerpt.date_orders = {order} if order else orders or excerpt.date_orders
 
 
 def _read(table: Table, header: Header) -> Excerpt:
@@ -79,8 +100,7 @@ def _read(table: Table, header: Header) -> Excerpt:
     units = [_unit_in_cells(header, column) for column in columns]
     numeric = [c for c in columns if c not in kinds and _holds_numbers(header.cells(c), units[c])]
     time_column = _time_column(header, kinds, numeric)
-    halves = [] if time_column is None else [time_column, other_half(header, time_column)]
-    texts = [column for column in halves if column is not None]
+    texts = _halves(header, time_column)
     numeric = [column for column in numeric if column not in texts and header.names[column]]
     wanted = [Wanted(name, units[c], c not in numeric) for c, name in enumerate(header.names)]
     advancing = [
@@ -113,6 +133,12 @@ def _read(table: Table, header: Header) -> Excerpt:
         if undated and min((steps_s < 0).sum(), (steps_s > 0).sum()) > 2 + len(steps_s) / 5:
             time_column, time_s = None, time_s * np.nan  # it tells how long each row took
     return Excerpt(table, header, values, numeric, time_column, time_s, orders)
+
+
+def _halves(header: Header, time_column: int | None) -> list[int]:
+    """Two where the date and the time of day are apart."""
+    halves = [] if time_column is None else [time_column, other_half(header, time_column)]
+    return [column for column in halves if column is not None]
 
 
 def _unit_in_cells(header: Header, column: int) -> str:

@@ -12,6 +12,7 @@ from trainer.logs.window_drive import counts_rings, is_ring_name
 _WINDOW_STEP_M = 0.15, 200.0
 _LONGEST_STROKE_M = 4.0
 _MOST_KM = 100.0  # a chainage under this, with no unit, may be in km
+_USUAL_INTERVALS_S = 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 60
 _SPIN_ROWS = 5
 _LEAST_TRAVEL_M = 0.03  # more than a chainage flickers by
 
@@ -122,6 +123,18 @@ def find_ring(seen: Evidence, proposal: Proposal) -> None:
             proposal.roles["ring"] = Option(column, "")
             text = "counts up once in many rows, so it was taken for the ring number."
             proposal.doubts.append(f"{seen.name(column)} {text}")
+            return
+
+
+def find_interval(seen: Evidence, proposal: Proposal) -> None:
+    for role, per_mm in (("chainage", 1000), ("stroke", 1)):
+        option = proposal.roles.get(role)
+        found_s = seen.against_speed(option, proposal.roles.get("speed"), per_mm)
+        usual_s = min(_USUAL_INTERVALS_S, key=lambda usual_s: abs(found_s / usual_s - 1))
+        if option and abs(found_s / usual_s - 1) < 0.25:
+            proposal.interval_s = usual_s
+            text = f"There is no time. By {seen.name(option.column)} and the speed, the rows are"
+            proposal.doubts.append(f"{text} {usual_s:g} s apart.")
             return
 
 

@@ -42,9 +42,11 @@ def propose(excerpt: Excerpt) -> Proposal:
         places.place_windows(seen, proposal)
     for option in [] if proposal.windows else seen.options("stroke"):
         if proposal.is_free(option.column) and (
-            seen.follows(option, roles.get("speed"), 1) > 0 or np.isnan(excerpt.time_s).all()
+            seen.follows(option, roles.get("speed"), 1) > 0 or not seen.is_timed
         ):
             roles.setdefault("stroke", option)
+    if not (proposal.windows or seen.is_timed):
+        places.find_interval(seen, proposal)
     places.find_ring(seen, proposal)
     _work_out_rpm(seen, proposal)
     _by_level_alone(seen, proposal)

@@ -1,7 +1,6 @@
 """Parses rows into the wanted columns: fast where cells are plain numbers, patiently where not."""
 
 import math
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,13 +12,17 @@ import polars as pl
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import SPACES, Header, Wanted, match_columns
-from edge_runtime.common.numbers import MISSING_WORDS, AmbiguousNumber, decimal_mark, read_number
+from edge_runtime.common.numbers import (
+    MISSING_WORDS,
+    RING,
+    AmbiguousNumber,
+    decimal_mark,
+    read_ends,
+)
 from edge_runtime.common.text import quoted
 from trainer.files.rows import EvenRows
 
 _HIDDEN_POINT = "\x02"
-_UP_TO = re.compile(r"(?<=\d) ?[-–—~～至] ?(?=\w)")
-_LONGEST_STRETCH_M = 200
 
 
 class Oddity(msgspec.Struct):
@@ -50,7 +53,7 @@ class ParsedRows:
     places: list[int | None]  # of each wanted column in the header
     lines: Ints
     numbers: Floats  # one column for each wanted; NaN for no value, and throughout for text
-    texts: dict[int, pl.Series]  # by the number of the wanted column
+    texts: dict[int, pl.Series]  # by the number of the wanted column: text, and untidy numbers
     columns: Collection[int]  # the numbers of the wanted columns that were read
     the_rest: Callable[[Flags], "ParsedRows"] | None = None  # reads the others, in chosen rows
 
@@ -125,6 +128,7 @@ class ColumnParser:
         if untidy := [
             f for f, kind in zip(frame.columns, frame.dtypes, strict=True) if kind == pl.String
         ]:
+            texts |= {self._by_field[field]: frame[field] for field in untidy}
             frame = frame.with_columns(self._converted(frame[untidy], lines))
         numbers = np.full((len(lines), len(self.places)), math.nan, order="F")
         if frame.width:
@@ -162,7 +166,8 @@ class ColumnParser:
 
         for cell in text.filter(failed).drop_nulls().unique(maintain_order=True):
             try:
-                values[cell] = _number_or_middle(cell, self._mark, unit)
+                first_end, last_end = read_ends(cell, self._mark, unit)
+                values[cell] = first_end if unit == RING else first_end / 2 + last_end / 2
             except AmbiguousNumber:
                 raise ambiguous(f"{self._place}, line {line_of(cell)}", column.name, cell) from None
             except ValueError:
@@ -180,16 +185,6 @@ class ColumnParser:
 def _schema(fields: int, as_text: frozenset[str]) -> pl.Schema:
     names = map(str, range(fields))
     return pl.Schema({name: pl.String if name in as_text else pl.Float64 for name in names})
-
-
-def _number_or_middle(cell: str, mark: str | None, unit: str) -> float:
-    """One cell may hold both ends of a stretch, as K3+000~K3+010 does."""
-    if unit != "m" or len(ends := _UP_TO.split(cell)) != 2:
-        return read_number(cell, mark, unit)
-    from_m, to_m = (read_number(end, mark, unit) for end in ends)
-    if abs(to_m - from_m) > _LONGEST_STRETCH_M:  # the second end may have been shortened
-        raise ValueError(cell)
-    return (from_m + to_m) / 2
 
 
 def ambiguous(place: str, column: str, cell: str) -> UserError:

@@ -99,7 +99,8 @@ def _counted(rows: Iterator[LogRows], site: Site) -> Iterator[LogRows]:
 
 def assumed_interval_s(site: Site) -> float:
     """Between the rows of a log that has no time."""
-    return site.plc.poll_interval_s if site.plc and site.plc.poll_interval_s >= 0.1 else 1.0
+    polled_s = site.plc.poll_interval_s if site.plc and site.plc.poll_interval_s >= 0.1 else 1.0
+    return site.log.interval_s or polled_s
 
 
 def sample_logs(found: LogSet, site: Site, cache: Cache) -> tuple[list[SampleLog], list[SampleLog]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +14,11 @@ from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted, match_names, without_index
+from edge_runtime.common.numbers import RING, AmbiguousNumber, read_ends
 from edge_runtime.common.text import quoted
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
+from trainer.files.columns import ParsedRows
 from trainer.logs.log_file import LogFile, wanted_channels, work_out
 from trainer.logs.log_set import LogSet
 from trainer.logs.order import fingerprints, role_columns
@@ -40,6 +43,7 @@ _MOST_TOTALS, _FEW_TURNS = 10, 4
 class _Rows:
     time_s: Floats
     values: Floats
+    lengths_m: Floats  # NaN where the row's own place does not tell it
     origins: Ints  # two columns: each row's file and line
     labels: np.ndarray  # a column of cells for each target
 
@@ -89,6 +93,7 @@ def window_drive(
     if site is not given and (column := site.column_of("ring")) is not None:
         if not counts_rings(rings := rows.values[:, column]):
             site, rows.values = given, rows.values[:, : len(given.channels)]
+            rows.lengths_m[:] = np.nan
         elif (np.diff(rings) != 1).any():
             text = f"Rows were placed by the ring numbers in {quoted(site.channels[column].name)}."
             findings.append(Event("rings_used", "info", text))
@@ -99,7 +104,7 @@ def window_drive(
     if len(means) > MAX_WINDOW_ROWS:
         raise _too_many(logs[-1], f"{MAX_WINDOW_ROWS:,} rows")
     rows = rows[firsts]
-    metres, told = window_metres(site, means, rows.time_s)
+    metres, told = window_metres(site, means, rows.time_s, rows.lengths_m)
 
     places = [f"{logs[file].place}, row {line}" for file, line in rows.origins.tolist()]
     reader = LabelReader(given, [cell for cell in rows.labels.ravel() if cell])
@@ -142,7 +147,8 @@ def _read(
 ) -> _Rows:
     width, ring = len(site.channels), site.column_of("ring")
     no_labels = np.empty((0, len(targets)), object)
-    parts = [_Rows(np.empty(0), np.empty((0, width)), np.empty((0, 2), np.int64), no_labels)]
+    no_origins = np.empty((0, 2), np.int64)
+    parts = [_Rows(np.empty(0), np.empty((0, width)), np.empty(0), no_origins, no_labels)]
     for rows in log.rows(on_bytes=on_bytes, labels=targets):
         if (room := room - rows.values.size) < 0:
             raise _too_many(log, f"{MAX_WINDOW_CELLS:,} values")
@@ -151,7 +157,7 @@ def _read(
             if (series := rows.part.texts.get(width + column)) is not None:
                 cells[:, column] = series.fill_null("").to_list()
         origins = np.column_stack([np.full(len(cells), number), rows.part.lines])
-        parts.append(_Rows(rows.time_s, rows.values, origins, cells))
+        parts.append(_Rows(rows.time_s, rows.values, _lengths_m(rows.part, site), origins, cells))
     whole = _joined(parts)
     if (placed := np.isfinite(_places(whole, site)) | np.isfinite(whole.time_s)).any():
         end = int(np.flatnonzero(placed)[-1]) + 1
@@ -163,6 +169,20 @@ def _read(
     )
     steps = np.diff(order[~np.isnan(order)])
     return whole[::-1] if (steps < 0).sum() > 2 * (steps > 0).sum() else whole  # newest first
+
+
+def _lengths_m(part: ParsedRows, site: Site) -> Floats:
+    """Of rows that are placed by a cell with two ends in it."""
+    lengths_m, by_rings = np.full(len(part.lines), np.nan), not has_places(site)
+    column, mark = site.column_of("ring" if by_rings else "chainage"), part.header.decimal_mark()
+    if column is not None and column in part.texts:
+        for row, cell in enumerate(part.texts[column].fill_null("")):
+            with suppress(ValueError, AmbiguousNumber):
+                first, last = read_ends(
+                    cell, mark, RING if by_rings else site.channels[column].unit
+                )
+                lengths_m[row] = abs(last - first) or np.nan
+    return (lengths_m + 1) * (site.log.row_length_m or np.nan) if by_rings else lengths_m
 
 
 def _places(rows: _Rows, site: Site) -> Floats:
