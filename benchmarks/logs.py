@@ -33,7 +33,11 @@ class Cost(NamedTuple):
 
 def run(arguments, cache=None):
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as said:
-        environment = os.environ | {"TBM_CACHE_DIR": str(cache or empty)}
+        # As pip does for the peers, let the project's own modules be compiled once.
+        environment = os.environ | {
+            "TBM_CACHE_DIR": str(cache or empty),
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         start = time.perf_counter()
         command = [sys.executable, "-m", *map(str, arguments)]
         child = subprocess.Popen(command, env=environment, stdout=said, stderr=said)

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import click
 
 from edge_runtime.common.command_line import PackageCommands
+from trainer.library.collection import seldom_collected
 
 
 @click.group("tbm-trainer", cls=PackageCommands, package="trainer.commands")
@@ -22,4 +23,5 @@ def main() -> None:
             "Install the package again with its [trainer] extra."
         )
     atexit.register(gc.freeze)  # or Python would search every library for garbage as it ends
-    commands()
+    with seldom_collected():  # imports make as many objects as a drive does
+        commands()

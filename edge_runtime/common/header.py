@@ -47,14 +47,11 @@ class Header:
     lines_used: int  # up to the first row of data
     width: int  # the fields in a row, which may outnumber the names
     sample: tuple[list[str], ...]  # the first rows of data
+    decimal_mark: str | None  # as far as these rows and the separator show it
+    has_unnamed_cells: bool  # in the first of them, past the last name
 
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.sample if column < len(row)]
-
-    def decimal_mark(self) -> str | None:
-        """As far as the first rows and the separator show it."""
-        shown = decimal_mark(cell for row in self.sample for cell in row)
-        return shown or ("." if self.separator == "," else None)
 
 
 def record_at(lines: Sequence[str], index: int, separator: str) -> tuple[list[str], int]:
@@ -193,8 +190,22 @@ def _header(
         if not written[place] and looks_like_data(cell):  # under a name that was merged across
             spread[place] = spread[place - 1]
     names = _told_apart(tuple(spread))
+    mark = decimal_mark(cell for row in sample for cell in row) or (
+        "." if separator == "," else None
+    )
+    unnamed = any("".join(row[len(names) :]).strip() for row in sample[:1])
     return Header(
-        separator, tuple(written), names, titles, units, index + 1, lines_used, width, tuple(sample)
+        separator,
+        tuple(written),
+        names,
+        titles,
+        units,
+        index + 1,
+        lines_used,
+        width,
+        tuple(sample),
+        mark,
+        unnamed,
     )
 
 

@@ -83,6 +83,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of these cells show to be the decimal one, if any shows it."""
     votes = {".": 0, ",": 0}
     for cell in cells:
+        if cell.isascii() and "." not in cell and "," not in cell:
+            continue
         parts = _PARTS.fullmatch(plain_text(cell[:100]).casefold().strip("()"))
         digits = parts[2] if parts else ""
         if grouped := _GROUPED.fullmatch(digits):

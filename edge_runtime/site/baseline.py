@@ -88,7 +88,7 @@ def _rows(path: Path, site: Site) -> list[tuple[float, float, str]]:
         raise UserError(f"{path}: on the machine it needs the columns {columns}. {_REMEDY}")
     if any(unit_key(header.units[at]) in WRONG_UNITS["m"] for at in places[:2]):
         raise UserError(f"{path}: its chainages must be in metres. {_REMEDY}")
-    rows, mark = [], header.decimal_mark()
+    rows, mark = [], header.decimal_mark
     for index, row in records(lines, header.lines_used, header.separator):
         *ends, name = (row[at].strip() if at < len(row) else "" for at in places)
         if not name or tuple(cell.strip() for cell in row) == header.written:

@@ -109,7 +109,7 @@ def _read(table: Table, header: Header) -> Excerpt:
         if any(role_weight(role, header.names[column]) > 2 for role in ("speed", "penetration"))
     ]
     parts: list[ParsedRows] = []
-    for part in table.parts(wanted, Tally()):
+    for part in table.parts(header, wanted, Tally()):
         if parts and advancing and not (parts[-1].numbers[:, advancing] > 0).any():
             parts.pop()  # a standstill teaches nothing
         parts.append(part)

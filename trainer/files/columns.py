@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 import numpy as np
@@ -70,29 +70,37 @@ class ColumnParser:
         self._text_fields = {f for f, n in self._by_field.items() if wanted[n].as_text}
         self._untidy_fields: set[str] = set()  # numbers that the fast parse has failed on
         self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
-        self._mark = header.decimal_mark()
+        self._mark = header.decimal_mark
 
     def parse(self, rows: EvenRows, line: int, later: Collection[int]) -> ParsedRows:
         """The wanted columns numbered in `later` are left for `the_rest`."""
-        lines = line + rows.lines
-        part = self._parse(rows.text, lines, [n for n in range(len(self.places)) if n not in later])
+        lines, now = line + rows.lines, [n for n in range(len(self.places)) if n not in later]
+        narrow = rows.only(self._places_of(now), self.header.width)
+        part = self._parse(narrow or rows.text, lines, now, is_narrow=bool(narrow))
         if later:
             part.the_rest = lambda chosen: self._parse(rows.text_of(chosen), lines[chosen], later)
         return part
 
-    def _parse(self, text: bytes, lines: Ints, columns: Collection[int]) -> ParsedRows:
-        places = sorted(place for n in columns if (place := self.places[n]) is not None)
-        if not (places and len(lines)):
+    def _places_of(self, columns: Collection[int]) -> list[int]:
+        return sorted(place for n in columns if (place := self.places[n]) is not None)
+
+    def _parse(
+        self, text: bytes, lines: Ints, columns: Collection[int], is_narrow: bool = False
+    ) -> ParsedRows:
+        if not ((places := self._places_of(columns)) and len(lines)):
             return self.part(pl.DataFrame(), lines, columns)
+        # Up to the last wanted field only: the parser then skips the rest of each line.
+        fields = tuple(places if is_narrow else range(places[-1] + 1))
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
         hide = self._mark != "." and b"." in text
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
-        frame = self._read(text, places, self._text_fields | self._untidy_fields)
+        read = partial(self._read, text, fields, places)
+        frame = read(self._text_fields | self._untidy_fields)
         if frame is None and self._missing_words is None:
             self._missing_words = list(MISSING_WORDS)
-            frame = self._read(text, places, self._text_fields | self._untidy_fields)
+            frame = read(self._text_fields | self._untidy_fields)
         if frame is None:
-            frame = self._read(text, places, set(self._by_field))
+            frame = read(set(self._by_field))
         if frame is None or len(frame) != len(lines):
             raise UserError(
                 f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
@@ -102,17 +110,18 @@ class ColumnParser:
             frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, "."))
         return self.part(frame, lines, columns)
 
-    def _read(self, text: bytes, places: list[int], as_text: set[str]) -> pl.DataFrame | None:
+    def _read(
+        self, text: bytes, fields: tuple[int, ...], places: list[int], as_text: set[str]
+    ) -> pl.DataFrame | None:
         try:
             return pl.read_csv(
                 text,
                 has_header=False,
                 separator=self.separator,
-                # Up to the last wanted field only: the parser then skips the rest of each line.
-                schema=_schema(places[-1] + 1, frozenset(as_text)),
+                schema=_schema(fields, frozenset(as_text)),
                 extra_columns="ignore",
                 truncate_ragged_lines=True,
-                columns=places,
+                columns=np.searchsorted(fields, places).tolist(),
                 null_values=self._missing_words,
                 decimal_comma=self._mark == ",",
                 encoding="utf8-lossy",
@@ -182,8 +191,8 @@ class ColumnParser:
 
 
 @lru_cache(maxsize=16)
-def _schema(fields: int, as_text: frozenset[str]) -> pl.Schema:
-    names = map(str, range(fields))
+def _schema(fields: tuple[int, ...], as_text: frozenset[str]) -> pl.Schema:
+    names = map(str, fields)
     return pl.Schema({name: pl.String if name in as_text else pl.Float64 for name in names})
 
 

@@ -68,6 +68,7 @@ class Table:
 
     def parts(
         self,
+        header: Header,
         wanted: Sequence[Wanted],
         tally: Tally,
         size: Callable[[], int] = lambda: BLOCK_BYTES,
@@ -80,12 +81,13 @@ class Table:
         Those numbered in `later` may be left out, until a part is asked for the rest.
         """
         if self.source.kind == "parquet":
-            yield from self._parquet_parts(wanted, tally, size)
+            yield from self._parquet_parts(
+                ColumnParser(self.place, header, wanted, tally), wanted, tally, size
+            )
             on_bytes(self.source.size)
             return
         # With a text file's header in a block of its own, its rows need no copying or recoding.
-        header = None if self.sheet else self.header(wanted)
-        blocks = self._blocks(size, header.lines_used if header else 0)
+        blocks = self._blocks(size, header.lines_used)
         parser, line = None, 1
         for block in ahead(blocks) if self.source.packed else blocks:  # unzip while parsing
             on_bytes(len(block))
@@ -93,7 +95,7 @@ class Table:
             while start < len(block):
                 if parser is None:
                     head = block[start : block.find(b"\n", start + _HEAD_BYTES) + 1 or None]
-                    found, header = header or self._find_header(head, wanted), None
+                    found = header if line == 1 else self._find_header(head, wanted)
                     parser = ColumnParser(self.place, found, wanted, tally)
                     start += _length_of_lines(head, found.lines_used)
                     line += found.lines_used
@@ -153,9 +155,8 @@ class Table:
         return self._find_header(text.encode(), wanted)
 
     def _parquet_parts(
-        self, wanted: Sequence[Wanted], tally: Tally, size: Callable[[], int]
+        self, parser: ColumnParser, wanted: Sequence[Wanted], tally: Tally, size: Callable[[], int]
     ) -> Iterator[ParsedRows]:
-        parser = ColumnParser(self.place, self._parquet_header(wanted), wanted, tally)
         scan = self._scan()
         types = scan.collect_schema().dtypes()
         columns = []

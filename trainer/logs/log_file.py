@@ -207,7 +207,7 @@ class LogFile:
         if whole_file:
             wanted = [Wanted(self.header.names[c], as_text=True) for c in self.time_columns]
             wanted += [c._replace(as_text=True) for c in self._wanted if c.needed]
-            parts = self.table.parts(wanted, Tally())
+            parts = self.table.parts(self.header, wanted, Tally())
             cells = [p.texts[n] for p in parts for n in range(len(cells)) if n in p.texts]
         elif not any(time_kind(series.to_list()) for series in cells):
             return set()
@@ -239,7 +239,9 @@ class LogFile:
             wanted.append(Wanted(self.header.names[self.time_columns[1]], as_text=True))
         tally = self.tally = Tally()
         reader, checked, time = self._time_reader(self.date_order), None, self._time
-        for part in self.table.parts(wanted, tally, size, self._windows, on_bytes, later):
+        for part in self.table.parts(
+            self.header, wanted, tally, size, self._windows, on_bytes, later
+        ):
             if part.header is not checked:
                 self._check_columns(checked := part.header)
                 self._check_units(part.header)
@@ -265,7 +267,7 @@ class LogFile:
 
     def _note_header(self, part: ParsedRows) -> None:
         header = part.header
-        if any("".join(row[len(header.names) :]).strip() for row in header.sample[:1]):
+        if header.has_unnamed_cells:
             self.tally.note("extra_fields", 1, header.line)
         if (time := self._time) is not None and (place := part.places[time]) is not None:
             listed = self._site.channels[time : time + 1]

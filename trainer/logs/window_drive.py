@@ -174,7 +174,7 @@ def _read(
 def _lengths_m(part: ParsedRows, site: Site) -> Floats:
     """Of rows that are placed by a cell with two ends in it."""
     lengths_m, by_rings = np.full(len(part.lines), np.nan), not has_places(site)
-    column, mark = site.column_of("ring" if by_rings else "chainage"), part.header.decimal_mark()
+    column, mark = site.column_of("ring" if by_rings else "chainage"), part.header.decimal_mark
     if column is not None and column in part.texts:
         for row, cell in enumerate(part.texts[column].fill_null("")):
             with suppress(ValueError, AmbiguousNumber):

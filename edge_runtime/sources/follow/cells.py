@@ -80,7 +80,7 @@ class CellReader:
             f"{self.path.name} has no column {quoted(name)}. {nearest_names(name, header)}."
             for name in self.absent[:1]
         )
-        self._mark = header.decimal_mark()
+        self._mark = header.decimal_mark
         self.header = replace(header, sample=())
         self._start_times()
         known_s = self.times(header.sample)
