@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib.util import find_spec
 
 import click
@@ -22,6 +23,8 @@ def main() -> None:
             "Error: this is the machine's install, which has no trainer. "
             "Install the package again with its [trainer] extra."
         )
+    # Nothing here gains by its threads, which spin as they start and slow the imports.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # or Python would search every library for garbage as it ends
     with seldom_collected():  # imports make as many objects as a drive does
         commands()

@@ -6,6 +6,7 @@ Each parser raises ValueError with the cause and the remedy.
 import ipaddress
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
@@ -62,6 +63,7 @@ class PlcUrl(NamedTuple):
     options: dict[str, str] = {}  # the query
 
 
+@lru_cache(maxsize=16)  # each channel asks for its source's
 def parse_plc_url(url: str) -> PlcUrl:
     name, _, rest = url.strip().partition("://")
     if (scheme := SCHEMES.get(name := name.lower())) is None:

@@ -1,5 +1,6 @@
 """Lets unzipping, parsing and the metre code each work on its own rows at the same time."""
 
+import gc
 import os
 import pickle
 import signal
@@ -16,6 +17,7 @@ from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
+_PIPE_BYTES = 1 << 20  # the most that Linux allows a user. Windows ignores it
 _WAITING_BYTES = 12_000_000  # enough to go on making items while the other process starts
 
 
@@ -37,7 +39,7 @@ def apart(function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]) ->
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
     with (
-        Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as child,
+        Popen(command, stdin=PIPE, stdout=PIPE, env=environment, pipesize=_PIPE_BYTES) as child,
         ThreadPoolExecutor(1) as pool,
     ):
         assert child.stdin and child.stdout
@@ -80,6 +82,8 @@ def _received(pipe: IO[bytes]) -> Iterator[Any]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
+    gc.set_threshold(200_000)  # what it makes has no cycles
     received = _received(sys.stdin.buffer)
     with suppress(pickle.UnpicklingError):  # the parent was ended in mid-item
         _send(next(received)(received), sys.stdout.buffer)
+    gc.freeze()  # the parent waits for its end

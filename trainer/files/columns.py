@@ -74,27 +74,22 @@ class ColumnParser:
 
     def parse(self, rows: EvenRows, line: int, later: Collection[int]) -> ParsedRows:
         """The wanted columns numbered in `later` are left for `the_rest`."""
-        lines, now = line + rows.lines, [n for n in range(len(self.places)) if n not in later]
-        narrow = rows.only(self._places_of(now), self.header.width)
-        part = self._parse(narrow or rows.text, lines, now, is_narrow=bool(narrow))
+        lines, parse = line + rows.lines, partial(self._parse, '"' if rows.has_quotes else None)
+        part = parse(rows.text, lines, [n for n in range(len(self.places)) if n not in later])
         if later:
-            part.the_rest = lambda chosen: self._parse(rows.text_of(chosen), lines[chosen], later)
+            part.the_rest = lambda chosen: parse(rows.text_of(chosen), lines[chosen], later)
         return part
 
-    def _places_of(self, columns: Collection[int]) -> list[int]:
-        return sorted(place for n in columns if (place := self.places[n]) is not None)
-
     def _parse(
-        self, text: bytes, lines: Ints, columns: Collection[int], is_narrow: bool = False
+        self, quote: str | None, text: bytes, lines: Ints, columns: Collection[int]
     ) -> ParsedRows:
-        if not ((places := self._places_of(columns)) and len(lines)):
+        places = sorted(place for n in columns if (place := self.places[n]) is not None)
+        if not (places and len(lines)):
             return self.part(pl.DataFrame(), lines, columns)
-        # Up to the last wanted field only: the parser then skips the rest of each line.
-        fields = tuple(places if is_narrow else range(places[-1] + 1))
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
         hide = self._mark != "." and b"." in text
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
-        read = partial(self._read, text, fields, places)
+        read = partial(self._read, quote, text, places)
         frame = read(self._text_fields | self._untidy_fields)
         if frame is None and self._missing_words is None:
             self._missing_words = list(MISSING_WORDS)
@@ -111,21 +106,22 @@ class ColumnParser:
         return self.part(frame, lines, columns)
 
     def _read(
-        self, text: bytes, fields: tuple[int, ...], places: list[int], as_text: set[str]
+        self, quote: str | None, text: bytes, places: list[int], as_text: set[str]
     ) -> pl.DataFrame | None:
         try:
             return pl.read_csv(
                 text,
                 has_header=False,
                 separator=self.separator,
-                schema=_schema(fields, frozenset(as_text)),
+                # Up to the last wanted field only: the parser then skips the rest of each line.
+                schema=_schema(places[-1] + 1, frozenset(as_text)),
                 extra_columns="ignore",
                 truncate_ragged_lines=True,
-                columns=np.searchsorted(fields, places).tolist(),
+                columns=places,
                 null_values=self._missing_words,
                 decimal_comma=self._mark == ",",
                 encoding="utf8-lossy",
-                quote_char='"' if b'"' in text else None,
+                quote_char=quote,
             )
         except pl.exceptions.ComputeError:
             return None
@@ -191,8 +187,8 @@ class ColumnParser:
 
 
 @lru_cache(maxsize=16)
-def _schema(fields: tuple[int, ...], as_text: frozenset[str]) -> pl.Schema:
-    names = map(str, fields)
+def _schema(fields: int, as_text: frozenset[str]) -> pl.Schema:
+    names = map(str, range(fields))
     return pl.Schema({name: pl.String if name in as_text else pl.Float64 for name in names})
 
 

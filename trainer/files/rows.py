@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 
 from edge_runtime.common.arrays import Flags, Ints
 from edge_runtime.common.header import Header, looks_like_data, record_at, split_lines
 from edge_runtime.common.text import plain_text
-from trainer.files.marks import Marks, marks_of
 from trainer.files.text import MAX_LINE_BYTES, too_long
 
-_FEW_FIELDS_SHARE = 1 / 8
+_PIECE_BYTES = 1 << 19  # small enough to be compared in the processor's cache
 _SUMMARY = re.compile(
     r"((\w+ |sub-?)?totals?|sum|mean|average|avg|median|(max|min)(imum)?|summe|gesamt|mittelwert"
     r"|合计|总计|小计|平均值?|最[大小]值):?"
@@ -25,25 +25,9 @@ class EvenRows:
     lines: Ints  # of each row, counted from 0 at the block's start
     line_count: int
     broken: list[int]  # lines with too many or too few fields
+    has_quotes: bool
     cut_off: int | None = None  # the file's unfinished last line
     summaries: tuple[int, ...] = ()
-    field_ends: Marks | None = None  # where no row needed mending and no cell is in quotes
-
-    def only(self, places: list[int], width: int) -> bytes | None:
-        """The text with no other fields, where that is much quicker for the parser."""
-        if self.field_ends is None or not 1 < len(places) < _FEW_FIELDS_SHARE * width:
-            return None
-        # Neighbouring fields are one piece, which runs from the end of the field before them.
-        edges = np.flatnonzero(np.diff(np.isin(range(width), places), prepend=0, append=0)) - 1
-        numbers = (width * np.arange(len(self.ends))[:, None] + edges).ravel()
-        starts, ends = (
-            np.where(numbers < 0, 0, self.field_ends.places(numbers) + 1).reshape(-1, 2).T
-        )
-        totals = (lengths := ends - starts).cumsum()
-        chosen = np.repeat(ends - totals, lengths) + np.arange(totals[-1])
-        octets = np.frombuffer(self.text, np.uint8).take(chosen, mode="clip")
-        octets[totals.reshape(len(self.ends), -1)[:, -1] - 1] = ord("\n")
-        return bytes(octets)
 
     def text_of(self, chosen: Flags) -> bytes:
         edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
@@ -63,17 +47,14 @@ def even_rows(
 
     With `careful`, every row is looked at, and a broken one stays as an empty row.
     """
-    line_ends, *marks = marks_of(block, separator + '"' * (b'"' in block))
-    ends = line_ends.places(np.arange(len(line_ends)))
-    counts, *quoted = (np.diff(some.before(ends), prepend=-1) for some in marks)
+    ends, (counts, *quoted) = _fields_by_line(block, separator + '"' * (b'"' in block))
     if np.diff(ends, prepend=0).max() > MAX_LINE_BYTES:
         raise too_long(place)
     odd = counts != header.width
     if quoted:
         odd |= quoted[0] % 2 == 0
     if not careful and not odd.any() and b"\0" not in block:
-        field_ends = None if quoted else marks[0]
-        return EvenRows(block, ends, np.arange(len(ends)), len(ends), [], field_ends=field_ends)
+        return EvenRows(block, ends, np.arange(len(counts)), len(counts), [], bool(quoted))
 
     lines = split_lines(block)
     unfinished = bool(lines[-1])
@@ -89,7 +70,7 @@ def even_rows(
             next_index = index + taken
             keep[index:next_index] = False
     rows = {index: cells for index, cells in rows.items() if "".join(cells).strip()}
-    result = EvenRows(b"", ends, counts, len(lines), [])
+    result = EvenRows(b"", ends, counts, len(lines), [], bool(quoted))
     # Some programs leave out a row's empty last cells. A lone short row is more likely damaged.
     short = sum(len(cells) < least_fields for cells in rows.values())
     habit = short >= max(3, len(lines) // 50)
@@ -119,3 +100,30 @@ def _joined(cells: list[str], separator: str, width: int) -> str:
     if '"' in line or "\n" in line or line.count(separator) >= len(cells):
         line = separator.join('"' + c.replace('"', '""').replace("\n", " ") + '"' for c in cells)
     return line + separator * (width - max(len(cells), 1))
+
+
+def _fields_by_line(block: bytes, separators: str) -> tuple[Ints, list[Ints]]:
+    """Where each line ends, and its fields by each of these separators."""
+    line_ends, *others = _as_bits(block, "\n" + separators)
+    words = np.flatnonzero(line_ends != 0)
+    bits = np.unpackbits(line_ends[words].view(np.uint8), bitorder="little")
+    within = np.flatnonzero(bits.view(bool))
+    ends = 64 * words[within // 64] + within % 64
+    if not block.endswith(b"\n"):
+        ends = np.append(ends, len(block))
+    counts = []
+    for marks in others:
+        before = np.bitwise_count(marks).cumsum(dtype=np.int32)[ends // 64]
+        before -= np.bitwise_count(marks[ends // 64] >> (ends % 64).astype("<u8"))
+        counts.append(np.diff(before, prepend=0) + 1)
+    return ends, counts
+
+
+def _as_bits(block: bytes, characters: str) -> npt.NDArray[np.uint64]:
+    """Where each character stands. Counting in bits is several times as fast as in bytes."""
+    octets, sought = np.frombuffer(block, np.uint8), np.frombuffer(characters.encode(), np.uint8)
+    bits = np.zeros((len(sought), len(block) // 64 * 8 + 8), np.uint8)
+    for at in range(0, len(block), _PIECE_BYTES):
+        found = np.packbits(octets[at : at + _PIECE_BYTES] == sought[:, None], 1, bitorder="little")
+        bits[:, at // 8 : at // 8 + found.shape[1]] = found
+    return bits.view("<u8")

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Output
-from edge_runtime.common.arrays import Flags, Floats, pack_array, unpack_array
+from edge_runtime.common.arrays import Flags, Floats, Floats32, pack_array, unpack_array
 
 
 class Samples(NamedTuple):
@@ -19,12 +19,12 @@ class Samples(NamedTuple):
     columns: list[int]  # the core channels
     core: Floats
     moving: Flags
-    while_moving: Floats  # every channel
+    while_moving: Floats32  # every channel, as finely as a mean takes it
 
     @property
     def values(self) -> Floats:
         values = np.full((len(self.time_s), self.while_moving.shape[1]), np.nan)
-        values[:, self.columns], values[self.moving] = self.core, self.while_moving
+        values[self.moving], values[:, self.columns] = self.while_moving, self.core
         return values
 
 

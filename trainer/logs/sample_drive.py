@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.site.config import Site
 from trainer.files.ahead import apart
@@ -61,7 +63,9 @@ def _with_checkpoints(
         if isinstance(item, TimedRows):
             time_s, values = item
             moving = is_moving(site, values) & (len(columns) < len(site.channels))
-            yield Samples(time_s, columns, values[:, columns], moving, values[moving])
+            with np.errstate(over="ignore"):
+                while_moving = values[moving].astype(np.float32, order="C")
+            yield Samples(time_s, columns, values[:, columns], moving, while_moving)
             continue
         files, repeats = skipped + item.files, repeats + item.repeats
         # The newest files are the ones that change: today's is still being written.
