@@ -149,20 +149,23 @@ class MetreBuilder:
             dt_s = self._judge_interval(dt_s, speed, stroke, chainage)
         if watch.no_value_s and not lacking:
             watch.has_values()
-        state.unwatched_s += dt_s
-        if state.unwatched_s >= watch.glance_s:
-            self._glance(sample[1:8], lacking)
-        verdict = self._step(dt_s, sample)
+        verdict = self._step(dt_s, sample, sample, lacking)
         if verdict == KEEP:
             self._grid.keep(range(row, row + 1))
         elif verdict >= 0 and state.open_slice is not None:
             state.open_slice.removed[verdict] += 1
         return not lacking
 
-    def _step(self, dt_s: float, sample: Sample) -> int:
-        """Move the phases and the face on by this long, and give the verdict on the sample."""
+    def _step(self, dt_s: float, sample: Sample, last: Sample, lacking: bool = False) -> int:
+        """Move the watch, the phases and the face on by this long, and judge the sample.
+
+        Of a run, `sample` is the mean. The watch is shown its `last` sample as it was read.
+        """
         state = self._state
         phases, face, watch, stall = state.phases, state.face, state.watch, state.stall
+        state.unwatched_s += dt_s
+        if state.unwatched_s >= watch.glance_s:
+            self._glance(last[1:8], lacking)
         _, thrust, torque, rpm, speed, _, stroke, chainage, ring = sample
         if watch.blamed:
             thrust, torque, rpm, speed, stroke = stand_ins(
@@ -208,10 +211,7 @@ class MetreBuilder:
         if run is not None and run.samples:
             dt_s = run.last[0] - state.time_s
             self._before_s = state.time_s = state.sound_time_s = run.last[0]
-            state.unwatched_s += dt_s
-            if state.unwatched_s >= state.watch.glance_s:
-                self._glance(run.last[1:8], lacking=False)
-            self._step(dt_s, run.mean)
+            self._step(dt_s, run.mean, run.last)
 
     def _take_output(self) -> Output:
         out, self._grid.out = self._grid.out, Output()

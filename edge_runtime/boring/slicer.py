@@ -132,4 +132,5 @@ class SampleBuffer:
         _, _, rpm_sd, _, penetration_sd = stretch.scatter.tolist()
         slack = 1 + rpm_sd * penetration_sd / (core.rpm * core.penetration or 1)
         may_differ = None not in map(site.column_of, CORE_ROLES)
-        return [speed_disagrees(site, core)] * (may_differ and disagrees(core, AGREEMENT * slack))
+        odd = may_differ and disagrees(core, AGREEMENT * slack)
+        return [speed_disagrees(site, core)] if odd else []

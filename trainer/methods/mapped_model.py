@@ -46,7 +46,8 @@ class MappedClassModel(Traceable):
         """Moves the weights as far as the stretches in X justify. Rows with no mapping are NaN."""
         whole = np.isfinite(X).all(axis=1)
         if whole.any():
-            terms, within = self._terms(X[whole], self._by_machine(X[whole]))
+            rows = X[whole]
+            terms, within = self._terms(rows, self._by_machine(rows), self._likely_changes(rows))
             worth = np.full(whole.sum(), stretch_count(y[whole]) / whole.sum())
             prior = Prior(np.array(self.weights), _PRECISION)
             found = fit_choice(np.stack(terms, axis=2), y[whole], worth, prior, np.log(within))
@@ -60,12 +61,12 @@ class MappedClassModel(Traceable):
         return trusting
 
     def predict_proba(self, X: Rows) -> Rows:
-        terms, within = self._terms(X, by_machine := self._by_machine(X))
+        by_machine, changes = self._by_machine(X), self._likely_changes(X)
+        terms, within = self._terms(X, by_machine, changes)
         scores = sum(weight * term for weight, term in zip(self.weights, terms, strict=True))
         found = shares(np.exp(clip(scores, -40, 40)) * within)
         found = (1 - DOUBT) * found + DOUBT / len(set(self.steps)) * within
         # Once the ground has surely changed since it was mapped, the machine speaks alone.
-        changes = self._likely_changes(X)
         found = shares(found + changes * changes * by_machine)
         if not self.trust:
             return found
@@ -85,7 +86,7 @@ class MappedClassModel(Traceable):
         lags = np.exp(_BY_DISTANCE * np.log((behind_m + _NEAREST_M) / _USUAL_LAG_M))
         return lags * _USUAL_LAG_M * (changes + _USUAL_CHANGES) / (span_m + _USUAL_SPAN_M)
 
-    def _terms(self, rows: Rows, found: Rows) -> tuple[list[Rows], Rows]:
+    def _terms(self, rows: Rows, found: Rows, changes: Rows) -> tuple[list[Rows], Rows]:
         """Each is rows by classes. The second result is each class's share of its step."""
         mapped, load_ratio = rows[:, [self.width]], rows[:, [self.width + 1]]
         apart = np.abs(np.subtract.outer(self.steps, self.steps)).astype(np.float64)
@@ -102,7 +103,7 @@ class MappedClassModel(Traceable):
             -look_up(apart, mapped),  # rock seldom skips a class
             mapped_side,
             # The side fades first: within a side, the machine knows little.
-            mapped_side * np.log(self._likely_changes(rows) / _USUAL_CHANCE),
+            mapped_side * np.log(changes / _USUAL_CHANCE),
             (1 - mapped_side) * clip(toward_other_side, 0, 1),
         ]
         favoured = found * look_up(1 + (MAPPED_ODDS - 1) * np.eye(len(apart)), mapped)
