@@ -49,6 +49,7 @@ class Header:
     sample: tuple[list[str], ...]  # the first rows of data
     decimal_mark: str | None  # as far as these rows and the separator show it
     has_unnamed_cells: bool  # in the first of them, past the last name
+    row_characters: int  # of the shortest of them
 
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.sample if column < len(row)]
@@ -206,6 +207,7 @@ def _header(
         tuple(sample),
         mark,
         unnamed,
+        min((len(separator.join(row)) for row in sample if len(row) == width), default=width),
     )
 
 

@@ -215,3 +215,12 @@ def test_the_channels_read_change_no_verdict(tmp_path, rows):
     for core_only in (False, True):
         with pytest.raises(UserError, match='no column "thrust"'):
             read(site, tmp_path / "logs", core_only=core_only)
+
+
+def test_a_narrow_log_of_a_wide_site_is_read_in_bounded_parts(tmp_path, rows):
+    absent = "".join(f"absent {number},,\n" for number in range(4000))
+    wide = write_site(tmp_path / "site", channels=CHANNELS + absent)
+    batches = read_samples([write(tmp_path / "log.csv", as_text(rows))], wide)
+    sizes = [values.size for _, values in batches]
+    assert sum(sizes) == len(rows) * len(wide.channels) > 8e6
+    assert max(sizes) < 5.5e6

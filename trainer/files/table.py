@@ -28,7 +28,8 @@ from trainer.files.sources import InputFile
 from trainer.files.text import MAX_LINE_BYTES, Encoding, text_blocks, too_long
 from trainer.files.text import NotATable as NotATable
 
-BLOCK_BYTES = 12_000_000
+BLOCK_BYTES = 24_000_000
+_BLOCK_VALUES, _WORKING_VALUES = 5_000_000, 50  # the second is what any row costs on its way
 _HEAD_BYTES = 100_000
 
 
@@ -86,8 +87,10 @@ class Table:
             )
             on_bytes(self.source.size)
             return
+        # Short rows of which much is wanted take far more room as numbers than as text.
+        most_bytes = header.row_characters * _BLOCK_VALUES // (len(wanted) + _WORKING_VALUES)
         # With a text file's header in a block of its own, its rows need no copying or recoding.
-        blocks = self._blocks(size, header.lines_used)
+        blocks = self._blocks(lambda: min(size(), most_bytes), header.lines_used)
         parser, line = None, 1
         for block in ahead(blocks) if self.source.packed else blocks:  # unzip while parsing
             on_bytes(len(block))
