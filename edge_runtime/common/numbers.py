@@ -79,6 +79,12 @@ def read_ends(cell: str, mark: str | None, unit: str) -> tuple[float, float]:
     return first, last
 
 
+def read_logged(cell: str, mark: str | None, unit: str) -> float:
+    """A log's cell as one number: a stretch's middle, or the first of several rings."""
+    first, last = read_ends(cell, mark, unit)
+    return first if unit == RING else first / 2 + last / 2
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of these cells show to be the decimal one, if any shows it."""
     votes = {".": 0, ",": 0}

@@ -14,10 +14,9 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import SPACES, Header, Wanted, match_columns
 from edge_runtime.common.numbers import (
     MISSING_WORDS,
-    RING,
     AmbiguousNumber,
     decimal_mark,
-    read_ends,
+    read_logged,
 )
 from edge_runtime.common.text import quoted
 from trainer.files.rows import EvenRows
@@ -171,8 +170,7 @@ class ColumnParser:
 
         for cell in text.filter(failed).drop_nulls().unique(maintain_order=True):
             try:
-                first_end, last_end = read_ends(cell, self._mark, unit)
-                values[cell] = first_end if unit == RING else first_end / 2 + last_end / 2
+                values[cell] = read_logged(cell, self._mark, unit)
             except AmbiguousNumber:
                 raise ambiguous(f"{self._place}, line {line_of(cell)}", column.name, cell) from None
             except ValueError:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -173,16 +173,20 @@ def _read(
 
 def _lengths_m(part: ParsedRows, site: Site) -> Floats:
     """Of rows that are placed by a cell with two ends in it."""
-    lengths_m, by_rings = np.full(len(part.lines), np.nan), not has_places(site)
-    column, mark = site.column_of("ring" if by_rings else "chainage"), part.header.decimal_mark
-    if column is not None and column in part.texts:
-        for row, cell in enumerate(part.texts[column].fill_null("")):
-            with suppress(ValueError, AmbiguousNumber):
-                first, last = read_ends(
-                    cell, mark, RING if by_rings else site.channels[column].unit
-                )
-                lengths_m[row] = abs(last - first) or np.nan
-    return (lengths_m + 1) * (site.log.row_length_m or np.nan) if by_rings else lengths_m
+    role, unit = ("chainage", "m") if has_places(site) else ("ring", RING)
+    if (column := site.column_of(role)) is None or column not in part.texts:
+        return np.full(len(part.lines), np.nan)
+
+    @cache
+    def span(cell: str | None) -> float:
+        try:
+            first, last = read_ends(cell or "", part.header.decimal_mark, unit)
+        except (ValueError, AmbiguousNumber):
+            return np.nan
+        return abs(last - first) or np.nan
+
+    spans = np.array(list(map(span, part.texts[column])), float)
+    return (spans + 1) * (site.log.row_length_m or np.nan) if unit == RING else spans
 
 
 def _places(rows: _Rows, site: Site) -> Floats:

@@ -24,7 +24,7 @@ from edge_runtime.common.header import (
     match_columns,
     nearest_names,
 )
-from edge_runtime.common.numbers import AmbiguousNumber, decimal_mark, read_number
+from edge_runtime.common.numbers import AmbiguousNumber, decimal_mark, read_logged
 from edge_runtime.common.text import quoted
 from edge_runtime.common.times import (
     DAY_S,
@@ -159,7 +159,7 @@ class CellReader:
             if self._mark == "." or "." not in cell:
                 with suppress(ValueError):
                     return float(cell.replace(",", ".") if self._mark == "," else cell)
-            return read_number(cell, self._mark, unit) if cell else math.nan
+            return read_logged(cell, self._mark, unit) if cell else math.nan
         except ValueError:
             return math.nan
         except AmbiguousNumber:
