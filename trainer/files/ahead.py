@@ -17,7 +17,6 @@ from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_PIPE_BYTES = 1 << 20  # the most that Linux allows a user. Windows ignores it
 _WAITING_BYTES = 12_000_000  # enough to go on making items while the other process starts
 
 
@@ -39,7 +38,7 @@ def apart(function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]) ->
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
     with (
-        Popen(command, stdin=PIPE, stdout=PIPE, env=environment, pipesize=_PIPE_BYTES) as child,
+        Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as child,
         ThreadPoolExecutor(1) as pool,
     ):
         assert child.stdin and child.stdout
