@@ -6,7 +6,6 @@ samples alone, so it does not matter how they are batched.
 
 import math
 from bisect import bisect_left
-from operator import add
 
 import msgspec
 import numpy as np
@@ -33,15 +32,14 @@ class Batch:
     def __init__(self, time_s: Floats, roles: Floats, before: Sample | None) -> None:
         table = np.empty((len(time_s) + 1, _RING + 1))
         table[0], table[1:, _TIME], table[1:, _THRUST:] = before or math.nan, time_s, roles
-        self.samples, self.time_s = table[1:], table[1:, _TIME].data
+        self.samples, self.time_s = table[1:], time_s
         with np.errstate(all="ignore"):
             # Sums of float32 values within a run's limits are exact in float64, in any order.
-            limited = self.samples.take(_LIMITED, axis=1).astype(np.float32)
-            self.limited = np.concatenate([limited, -limited], axis=1, dtype=float)
+            self.limited = self.samples.take(_LIMITED, axis=1).astype(np.float32).astype(float)
             step_s, step_mm, step_m, rings = (
                 table[1:, n] - table[:-1, n] for n in (_TIME, _STROKE, _CHAINAGE, _RING)
             )
-            whole = np.isfinite(sum(self.limited.T[:4]))  # only the stroke may have no value
+            whole = np.isfinite(sum(self.limited.T[:-1]))  # only the stroke may have no value
             follows = whole & (step_s > 0) & (step_s <= LONGEST_STEP_S)
             leaps = (np.abs(step_m) > _CHAINAGE_STEP_M) | (np.abs(rings) > 0)
             leaps |= step_mm < -_STROKE_PLAY_MM
@@ -52,8 +50,9 @@ class Batch:
 class Run(msgspec.Struct):
     last: Sample  # with no samples yet, the one that it follows
     until_s: float  # the first sample at or after this time is its last
-    least: tuple[float, ...]  # of _LIMITED and then of their negatives, so one comparison does
-    totals: list[float] | None = None  # by _LIMITED. At rest, the last sample stands for all
+    least: tuple[float, ...]  # by _LIMITED
+    most: tuple[float, ...]
+    totals: list[float] | None = None  # likewise. At rest, the last sample stands for all
     samples: int = 0
 
     @classmethod
@@ -61,22 +60,16 @@ class Run(msgspec.Struct):
         time_s, thrust, torque, _, _, _, stroke_mm, _, _ = after
         creep, load, play_mm = 0.99 * rules.min_speed_mm_min, _STILL_LOAD, _STROKE_PLAY_MM
         least = thrust - load, torque - load, 0.0, -creep, stroke_mm - play_mm
-        negated = (
-            -thrust - load,
-            -torque - load,
-            -0.99 * rules.min_rpm,
-            -creep,
-            -stroke_mm - play_mm,
-        )
-        return cls(after, time_s + _RESTING_RUN_S, least + negated)
+        most = thrust + load, torque + load, 0.99 * rules.min_rpm, creep, stroke_mm + play_mm
+        return cls(after, time_s + _RESTING_RUN_S, least, most)
 
     @classmethod
     def steady(cls, after: Sample, rules: Boring, level: Loads, length_s: float) -> "Run":
         thrust, torque, back_mm = level.thrust, level.torque, after[_STROKE] - _STROKE_PLAY_MM
         low, high, fastest = _LEAST_SHARE, _MOST_SHARE, _MOST_SPEED_SHARE * level.speed
         least = low * thrust, low * torque, rules.min_rpm, rules.min_speed_mm_min, back_mm
-        negated = -high * thrust, -high * torque, -math.inf, -fastest, -math.inf
-        return cls(after, after[_TIME] + length_s, least + negated, [0.0] * len(_LIMITED))
+        most = high * thrust, high * torque, math.inf, fastest, math.inf
+        return cls(after, after[_TIME] + length_s, least, most, [0.0] * len(_LIMITED))
 
     @property
     def is_full(self) -> bool:
@@ -94,15 +87,14 @@ class Run(msgspec.Struct):
     def gather(self, batch: Batch, row: int) -> int:
         """Take the samples that fit, from this row on. Gives the first row that was not taken."""
         end = batch.breaks[bisect_left(batch.breaks, row)]
-        if end == row:
-            return row
-        end = bisect_left(batch.time_s, self.until_s, row, end - 1) + 1
-        limited = batch.limited[row:end]
-        if (misfit := (limited < self.least).tobytes().find(1)) >= 0:
-            limited = limited[: misfit // len(self.least)]
-            end = row + len(limited)
+        end = min(row + int(batch.time_s[row:end].searchsorted(self.until_s)) + 1, end)
+        if end > row:
+            limited = batch.limited[row:end]
+            misfit = ((limited < self.least) | (limited > self.most)).tobytes().find(1)
+            end = end if misfit < 0 else row + misfit // len(_LIMITED)
         if end > row:
             self.last, self.samples = batch.samples[end - 1].tolist(), self.samples + end - row
             if self.totals:
-                self.totals = list(map(add, self.totals, np.add.reduce(limited).tolist()))
+                totals = np.add.reduce(batch.limited[row:end]).tolist()
+                self.totals = [a + b for a, b in zip(self.totals, totals, strict=True)]
         return end

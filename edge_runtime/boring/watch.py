@@ -189,7 +189,7 @@ class ChannelWatch(msgspec.Struct):
             self._check_identity(site, dt_s, core, phases.phase is Phase.STEADY)
         self._check_speed(site, dt_s, core, place_m, phases)
         odd = self.faults or self.odd_s or self.wild.odd or self.identity.odd or self.still_glances
-        held = [hold for hold in self.holds if hold.glances and hold.is_lively]
+        held = any(hold.glances and hold.is_lively for hold in self.holds)
         self.glance_s = GLANCE_S if odd or held else _EASY_GLANCE_S
 
     def _check_levels(
