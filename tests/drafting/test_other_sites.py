@@ -582,9 +582,10 @@ def test_stretches_of_any_length_in_one_cell(user):
     assert table["from_m", "to_m"].rows() == [(3000 + a, 3000 + b) for a, b in ends]
 
 
-def test_every_fifth_ring_stands_for_itself_alone(user):
-    rows = [[5 * n + 1, *row] for n, row in enumerate(loads())]
-    table = user.save(["Ring", *NAMES], rows).init().metres()
+@pytest.mark.parametrize("names", [["Ring"], ["From ring", "To ring"]])
+def test_every_fifth_ring_stands_for_itself_alone(user, names):
+    rows = [[*(5 * n + 1, 5 * n + 5)[: len(names)], *row] for n, row in enumerate(loads())]
+    table = user.save([*names, *NAMES], rows).init().metres()
     assert table["from_m", "to_m"].rows() == [(7.5 * n, 7.5 * n + 1.5) for n in range(40)]
     assert "5 rings or more apart" in user.said
 
