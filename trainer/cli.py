@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 import click
 
+from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.command_line import PackageCommands
-from trainer.library.collection import seldom_collected
 
 
 @click.group("tbm-trainer", cls=PackageCommands, package="trainer.commands")

@@ -69,13 +69,16 @@ def time_kind(cells: Sequence[str]) -> str | None:
     return "clock" if timed else None
 
 
-def other_half(header: Header, column: int) -> int | None:
-    """Where the date and the time of day are apart: the nearest column with the other of them."""
+def with_other_half(header: Header, column: int | None) -> list[int]:
+    """The time's column, if any, and where date and clock are apart the nearest with the other."""
+    if column is None:
+        return []
     lacking = {"date": "clock", "clock": "date"}.get(time_kind(header.cells(column)) or "")
     if lacking is None:
-        return None
+        return [column]
     nearest_first = sorted(range(len(header.names)), key=lambda other: abs(other - column))
-    return next((o for o in nearest_first[1:] if time_kind(header.cells(o)) == lacking), None)
+    other = next((o for o in nearest_first[1:] if time_kind(header.cells(o)) == lacking), None)
+    return [column] if other is None else [column, other]
 
 
 def _count(cell: str) -> float:

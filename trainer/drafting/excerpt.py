@@ -15,7 +15,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns
 from edge_runtime.common.numbers import KILOMETRES, RING, is_missing
 from edge_runtime.common.text import CODE_PAGES
-from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
+from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
 from trainer.drafting.names import CLEAR, role_weight
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.sources import find_sources
@@ -41,7 +41,7 @@ class Excerpt:
 
     @property
     def time_columns(self) -> list[int]:
-        return _halves(self.header, self.time_column)
+        return with_other_half(self.header, self.time_column)
 
     def check_times(self) -> None:
         """Raises UserError where the times are too coarse for samples."""
@@ -100,7 +100,7 @@ def _read(table: Table, header: Header) -> Excerpt:
     units = [_unit_in_cells(header, column) for column in columns]
     numeric = [c for c in columns if c not in kinds and _holds_numbers(header.cells(c), units[c])]
     time_column = _time_column(header, kinds, numeric)
-    texts = _halves(header, time_column)
+    texts = with_other_half(header, time_column)
     numeric = [column for column in numeric if column not in texts and header.names[column]]
     wanted = [Wanted(name, units[c], c not in numeric) for c, name in enumerate(header.names)]
     advancing = [
@@ -133,12 +133,6 @@ def _read(table: Table, header: Header) -> Excerpt:
         if undated and min((steps_s < 0).sum(), (steps_s > 0).sum()) > 2 + len(steps_s) / 5:
             time_column, time_s = None, time_s * np.nan  # it tells how long each row took
     return Excerpt(table, header, values, numeric, time_column, time_s, orders)
-
-
-def _halves(header: Header, time_column: int | None) -> list[int]:
-    """Two where the date and the time of day are apart."""
-    halves = [] if time_column is None else [time_column, other_half(header, time_column)]
-    return [column for column in halves if column is not None]
 
 
 def _unit_in_cells(header: Header, column: int) -> str:

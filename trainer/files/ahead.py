@@ -13,6 +13,7 @@ from itertools import chain
 from subprocess import PIPE, Popen
 from typing import IO, Any, TypeVar
 
+from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
@@ -81,8 +82,7 @@ def _received(pipe: IO[bytes]) -> Iterator[Any]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
-    gc.set_threshold(200_000)  # what it makes has no cycles
     received = _received(sys.stdin.buffer)
-    with suppress(pickle.UnpicklingError):  # the parent was ended in mid-item
+    with seldom_collected(), suppress(pickle.UnpicklingError):  # the parent was ended in mid-item
         _send(next(received)(received), sys.stdout.buffer)
     gc.freeze()  # the parent waits for its end

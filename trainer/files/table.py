@@ -82,9 +82,7 @@ class Table:
         Those numbered in `later` may be left out, until a part is asked for the rest.
         """
         if self.source.kind == "parquet":
-            yield from self._parquet_parts(
-                ColumnParser(self.place, header, wanted, tally), wanted, tally, size
-            )
+            yield from self._parquet_parts(header, wanted, tally, size)
             on_bytes(self.source.size)
             return
         # Short rows of which much is wanted take far more room as numbers than as text.
@@ -158,8 +156,9 @@ class Table:
         return self._find_header(text.encode(), wanted)
 
     def _parquet_parts(
-        self, parser: ColumnParser, wanted: Sequence[Wanted], tally: Tally, size: Callable[[], int]
+        self, header: Header, wanted: Sequence[Wanted], tally: Tally, size: Callable[[], int]
     ) -> Iterator[ParsedRows]:
+        parser = ColumnParser(self.place, header, wanted, tally)
         scan = self._scan()
         types = scan.collect_schema().dtypes()
         columns = []

@@ -7,6 +7,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from edge_runtime.boring.strokes import strokes
+from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.csv_file import plain_cell
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.starter import starter_estimates
@@ -14,7 +15,6 @@ from edge_runtime.site.config import load_site
 from edge_runtime.store.metre_table import MetreTable
 from trainer.files.writing import check_table_path, write_table
 from trainer.library.arguments import OnePath, Paths, as_frame, as_paths
-from trainer.library.collection import seldom_collected
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
 

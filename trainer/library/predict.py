@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from edge_runtime.common.collection import seldom_collected
 from edge_runtime.models.inference import starter_model
 from edge_runtime.models.manifest import ROCK_CLASS
 from edge_runtime.site.config import load_site
@@ -11,7 +12,6 @@ from edge_runtime.store.metre_table import MetreTable
 from trainer.evaluation import prediction
 from trainer.files.writing import check_table_path, write_table
 from trainer.library.arguments import OnePath, Paths, as_frame, as_paths
-from trainer.library.collection import seldom_collected
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo
 from trainer.rock.reading import read_rock_files

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from edge_runtime.boring.progress import SHIFT_HOURS, SHIFT_START_HOUR
+from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.dates import ANY_ORDER, readings
 from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
@@ -22,7 +23,6 @@ from edge_runtime.site.config import Site, load_site
 from trainer.evaluation import prediction
 from trainer.files.writing import check_table_path
 from trainer.library.arguments import OnePath, Paths, as_paths
-from trainer.library.collection import seldom_collected
 from trainer.logs.drive import Drive, read_drive
 from trainer.logs.findings import echo, listed
 from trainer.reports.ground.contents import Asked, Estimates, gather

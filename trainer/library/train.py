@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 from nacl.signing import SigningKey
 
+from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.bundle import SUFFIX, Bundle, write_bundle
 from edge_runtime.models.inference import Model
@@ -25,7 +26,6 @@ from trainer.evaluation.prediction import load_model
 from trainer.evaluation.results import Results
 from trainer.evaluation.targets import forced_methods, numeric_targets
 from trainer.library.arguments import OnePath, Paths, as_paths
-from trainer.library.collection import seldom_collected
 from trainer.library.training import Options, Progress, train_drive
 from trainer.logs.drive import read_drive
 from trainer.logs.findings import echo

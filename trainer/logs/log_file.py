@@ -16,7 +16,7 @@ from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.text import name_key, quoted
-from edge_runtime.common.times import TIME_NAMES, TimeReader, other_half, time_kind
+from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
 from edge_runtime.site.channels import USUAL_MARKERS, Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.formulas import Formulas
@@ -119,10 +119,7 @@ class LogFile:
     def time_columns(self) -> list[int]:
         """None, one, or two where the date and the time of day are apart."""
         places = match_columns(self.header, self._wanted)
-        if (time := self._time) is None or (column := places[time]) is None:
-            return []
-        other = other_half(self.header, column)
-        return [column] if other is None else [column, other]
+        return with_other_half(self.header, None if (time := self._time) is None else places[time])
 
     @property
     def is_table_of_metres(self) -> bool:

@@ -29,8 +29,8 @@ from edge_runtime.common.text import quoted
 from edge_runtime.common.times import (
     DAY_S,
     TimeReader,
-    other_half,
     time_kind,
+    with_other_half,
     written_time,
 )
 from edge_runtime.site.config import Site
@@ -66,7 +66,7 @@ class CellReader:
             )
         if not header.sample:
             raise NoRowsYet(f"{self.path}: it has no rows yet.")
-        self._time_places = [p for p in (time, other_half(header, time)) if p is not None]
+        self._time_places = with_other_half(header, time)
         is_dated = len(self._time_places) > 1 or time_kind(header.cells(time)) != "clock"
         numbers = {
             column: place
