@@ -9,7 +9,7 @@ import pytest
 
 from edge_runtime.common.errors import UserError
 from tests.support.logs import HEADER, as_text, figures, read, said, write
-from trainer.files.ahead import apart
+from trainer.files.ahead import SecondProcess
 from trainer.logs import sample_drive
 
 
@@ -49,8 +49,8 @@ def dying(items):
 
 @pytest.mark.parametrize("written", [b"", pickle.dumps(bytes(1000))[:500]], ids=["none", "half"])
 def test_a_second_process_that_dies_is_no_short_drive(written):
-    with pytest.raises(UserError, match="status 3"):
-        list(apart(dying, iter([written, *[bytes(100_000)] * 500])))
+    with pytest.raises(UserError, match="status 3"), SecondProcess(__name__) as second:
+        list(second.run(dying, iter([written, *[bytes(100_000)] * 500])))
 
 
 def test_a_users_script_runs_once_beside_a_file_named_like_a_library(tmp_path, site, rows):
@@ -75,3 +75,14 @@ def test_other_channels_are_not_read_at_a_standstill(tmp_path, site, rows, clean
     drive = read(site, write(tmp_path / "log.csv", as_text(rows)))
     assert figures(drive) == clean
     assert "oil" not in said(drive)
+
+
+def test_a_second_process_that_gets_no_work_is_ended_in_silence(capfd):
+    with SecondProcess("numpy") as second:
+        child = second.start()
+    assert child.poll() is not None
+    with SecondProcess("numpy") as second:
+        child = second.start()
+        child.stdin.close()  # as when the first process is killed
+        assert child.wait() == 0
+    assert capfd.readouterr() == ("", "")

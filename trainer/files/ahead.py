@@ -1,6 +1,5 @@
 """Lets unzipping, parsing and the metre code each work on its own rows at the same time."""
 
-import gc
 import os
 import pickle
 import signal
@@ -8,7 +7,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from itertools import chain
 from subprocess import PIPE, Popen
 from typing import IO, Any, TypeVar
@@ -18,7 +18,7 @@ from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_WAITING_BYTES = 12_000_000  # enough to go on making items while the other process starts
+_WAITING_BYTES = 12_000_000  # so that neither process waits for the other's slower items
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -30,30 +30,45 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def apart(function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]) -> Iterator[R]:
-    """As `function(items)`, but in a process of its own, while this one makes the items.
+class SecondProcess(ExitStack):
+    """Works on items while this process makes them.
 
     Threads would take turns at the interpreter, and `multiprocessing` would run the user's script
     a second time.
     """
-    command = [sys.executable, "-P", "-m", __name__]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
-    with (
-        Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as child,
-        ThreadPoolExecutor(1) as pool,
-    ):
+
+    def __init__(self, module: str) -> None:
+        super().__init__()
+        self._module = module
+        self._ready: Popen[bytes] | None = None
+
+    def start(self) -> Popen[bytes]:
+        """Called early, it lets the other process load its module before there is work."""
+        if self._ready is None:
+            command = [sys.executable, "-P", "-m", __name__, self._module]
+            own = {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
+            self._ready = Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | own)
+            self.callback(self.enter_context(self._ready).kill)
+        return self._ready
+
+    def run(
+        self, function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]
+    ) -> Iterator[R]:
+        """As `function(items)`."""
+        child, self._ready = self.start(), None
         assert child.stdin and child.stdout
-        sending = pool.submit(_send, chain([function], items), child.stdin)
-        try:
-            yield from _received(child.stdout)
-        except BaseException as error:
-            child.kill()
-            if isinstance(error, pickle.UnpicklingError):  # it ended in mid-item
-                raise _ended(child.wait()) from error
-            raise
-        sending.result()
-    if child.returncode:
-        raise _ended(child.returncode)
+        with ThreadPoolExecutor(1) as pool:
+            sending = pool.submit(_send, chain([function], items), child.stdin)
+            try:
+                yield from _received(child.stdout)
+            except BaseException as error:
+                child.kill()
+                if isinstance(error, pickle.UnpicklingError):  # it ended in mid-item
+                    raise _ended(child.wait()) from error
+                raise
+            sending.result()
+        if child.wait():
+            raise _ended(child.returncode)
 
 
 def _ended(status: int) -> UserError:
@@ -82,7 +97,9 @@ def _received(pipe: IO[bytes]) -> Iterator[Any]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
-    received = _received(sys.stdin.buffer)
-    with seldom_collected(), suppress(pickle.UnpicklingError):  # the parent was ended in mid-item
+    # The parent may be ended before it has sent any work, or in mid-item.
+    with seldom_collected(), suppress(StopIteration, pickle.UnpicklingError):
+        import_module(sys.argv[1])
+        received = _received(sys.stdin.buffer)
         _send(next(received)(received), sys.stdout.buffer)
-    gc.freeze()  # the parent waits for its end
+    os._exit(0)  # all is sent, and the parent need not wait while Python tidies up

@@ -1,6 +1,7 @@
 """Gives every row of a block the header's number of fields, so that no column can shift."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,9 @@ from edge_runtime.common.header import Header, looks_like_data, record_at, split
 from edge_runtime.common.text import plain_text
 from trainer.files.text import MAX_LINE_BYTES, too_long
 
-_PIECE_BYTES = 1 << 19  # small enough to be compared in the processor's cache
+Bits = npt.NDArray[np.uint64]  # one for each byte of a block
+
+_PIECE_BYTES = 1 << 18  # small enough to stay in the processor's cache for every search
 _SUMMARY = re.compile(
     r"((\w+ |sub-?)?totals?|sum|mean|average|avg|median|(max|min)(imum)?|summe|gesamt|mittelwert"
     r"|合计|总计|小计|平均值?|最[大小]值):?"
@@ -47,14 +50,16 @@ def even_rows(
 
     With `careful`, every row is looked at, and a broken one stays as an empty row.
     """
-    ends, (counts, *quoted) = _fields_by_line(block, separator + '"' * (b'"' in block))
+    places = _as_bits(block, f'\n{separator}"\0')
+    ends, has_quotes = _line_ends(block, places["\n"]), '"' in places
     if np.diff(ends, prepend=0).max() > MAX_LINE_BYTES:
         raise too_long(place)
+    counts = _count_by_line(places[separator], ends) + 1
     odd = counts != header.width
-    if quoted:
-        odd |= quoted[0] % 2 == 0
-    if not careful and not odd.any() and b"\0" not in block:
-        return EvenRows(block, ends, np.arange(len(counts)), len(counts), [], bool(quoted))
+    if has_quotes:
+        odd |= _count_by_line(places['"'], ends) % 2 == 1
+    if not careful and not odd.any() and "\0" not in places:
+        return EvenRows(block, ends, np.arange(len(counts)), len(counts), [], has_quotes)
 
     lines = split_lines(block)
     unfinished = bool(lines[-1])
@@ -70,7 +75,7 @@ def even_rows(
             next_index = index + taken
             keep[index:next_index] = False
     rows = {index: cells for index, cells in rows.items() if "".join(cells).strip()}
-    result = EvenRows(b"", ends, counts, len(lines), [], bool(quoted))
+    result = EvenRows(b"", ends, counts, len(lines), [], has_quotes)
     # Some programs leave out a row's empty last cells. A lone short row is more likely damaged.
     short = sum(len(cells) < least_fields for cells in rows.values())
     habit = short >= max(3, len(lines) // 50)
@@ -102,28 +107,28 @@ def _joined(cells: list[str], separator: str, width: int) -> str:
     return line + separator * (width - max(len(cells), 1))
 
 
-def _fields_by_line(block: bytes, separators: str) -> tuple[Ints, list[Ints]]:
-    """Where each line ends, and its fields by each of these separators."""
-    line_ends, *others = _as_bits(block, "\n" + separators)
-    words = np.flatnonzero(line_ends != 0)
-    bits = np.unpackbits(line_ends[words].view(np.uint8), bitorder="little")
-    within = np.flatnonzero(bits.view(bool))
-    ends = 64 * words[within // 64] + within % 64
-    if not block.endswith(b"\n"):
-        ends = np.append(ends, len(block))
-    counts = []
-    for marks in others:
-        before = np.bitwise_count(marks).cumsum(dtype=np.int32)[ends // 64]
-        before -= np.bitwise_count(marks[ends // 64] >> (ends % 64).astype("<u8"))
-        counts.append(np.diff(before, prepend=0) + 1)
-    return ends, counts
-
-
-def _as_bits(block: bytes, characters: str) -> npt.NDArray[np.uint64]:
-    """Where each character stands. Counting in bits is several times as fast as in bytes."""
-    octets, sought = np.frombuffer(block, np.uint8), np.frombuffer(characters.encode(), np.uint8)
-    bits = np.zeros((len(sought), len(block) // 64 * 8 + 8), np.uint8)
+def _as_bits(block: bytes, characters: str) -> dict[str, Bits]:
+    """Where those stand that occur. Counting in bits is several times as fast as in bytes."""
+    octets = np.frombuffer(block, np.uint8)
+    places: dict[str, Bits] = defaultdict(lambda: np.zeros(len(block) // 64 + 1, "<u8"))
     for at in range(0, len(block), _PIECE_BYTES):
-        found = np.packbits(octets[at : at + _PIECE_BYTES] == sought[:, None], 1, bitorder="little")
-        bits[:, at // 8 : at // 8 + found.shape[1]] = found
-    return bits.view("<u8")
+        for character in characters:
+            if block.find(code := ord(character), at, at + _PIECE_BYTES) >= 0:
+                found = np.packbits(octets[at : at + _PIECE_BYTES] == code, bitorder="little")
+                places[character].view(np.uint8)[at // 8 : at // 8 + len(found)] = found
+    return places
+
+
+def _line_ends(block: bytes, marks: Bits) -> Ints:
+    words = np.flatnonzero(marks != 0)
+    within = np.flatnonzero(
+        np.unpackbits(marks[words].view(np.uint8), bitorder="little").view(bool)
+    )
+    ends = 64 * words[within // 64] + within % 64
+    return ends if block.endswith(b"\n") else np.append(ends, len(block))
+
+
+def _count_by_line(marks: Bits, ends: Ints) -> Ints:
+    before = np.bitwise_count(marks).cumsum(dtype=np.int32)[ends // 64]
+    before -= np.bitwise_count(marks[ends // 64] >> (ends % 64).astype("<u8"))
+    return np.diff(before, prepend=0)

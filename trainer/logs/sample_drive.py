@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.site.config import Site
-from trainer.files.ahead import apart
+from trainer.files.ahead import SecondProcess
 from trainer.logs.cache import Cache
 from trainer.logs.checkpoints import Checkpoint, Samples, filled
 from trainer.logs.log_file import core_columns, is_moving
@@ -22,21 +22,39 @@ _FILES_A_CHECKPOINT = 10
 _APART_FROM_BYTES = 100_000_000  # less is read in the time that a second process takes to start
 
 
+def metre_process(likely_bytes: int) -> SecondProcess:
+    """For `build_metres`. Where it may well be needed, it starts while the files are surveyed."""
+    process = SecondProcess(filled.__module__)
+    if likely_bytes > _APART_FROM_BYTES:
+        process.start()
+    return process
+
+
 def build_metres(
-    logs: list[SampleLog], sides: list[SampleLog], site: Site, cache: Cache, progress: bool
+    logs: list[SampleLog],
+    sides: list[SampleLog],
+    site: Site,
+    cache: Cache,
+    progress: bool,
+    second: SecondProcess,
 ) -> Checkpoint:
     """The drive's end, with all that came before it."""
     try:
-        return _build(by_start(logs), sides, site, cache, progress)
+        return _build(by_start(logs), sides, site, cache, progress, second)
     except Disorder:
         # Rare, so it is cheaper to start again than to look through every file beforehand.
         for log in logs + sides:
             log.look_through()
-        return _build(by_start(logs), sides, site, cache, progress)
+        return _build(by_start(logs), sides, site, cache, progress, second)
 
 
 def _build(
-    logs: list[SampleLog], sides: list[SampleLog], site: Site, cache: Cache, progress: bool
+    logs: list[SampleLog],
+    sides: list[SampleLog],
+    site: Site,
+    cache: Cache,
+    progress: bool,
+    second: SecondProcess,
 ) -> Checkpoint:
     keys, whole = _keys(logs, sides), Checkpoint()
     for last in _resume(logs, keys, cache):
@@ -48,7 +66,7 @@ def _build(
     with reading_progress(total_bytes, progress) as advance:
         merged = merged_samples(to_parse, sides, site, last.until_s, advance, "while moving")
         items = _with_checkpoints(merged, site, last, len(logs), len(logs) - len(to_parse))
-        for made in apart(build, items) if total_bytes > _APART_FROM_BYTES else build(items):
+        for made in second.run(build, items) if total_bytes > _APART_FROM_BYTES else build(items):
             if made.files:
                 cache.put(keys[made.files], made)
             whole.take(made)
