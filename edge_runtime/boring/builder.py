@@ -15,7 +15,16 @@ from edge_runtime.boring.faults import distinct
 from edge_runtime.boring.gaps import LONGEST_INTERVAL_S, SHORTEST_GAP_S, is_gap, next_interval_s
 from edge_runtime.boring.grid import MetreGrid
 from edge_runtime.boring.levels import Core
-from edge_runtime.boring.phases import AT_REST, KEEP, LIMITS, MISSING
+from edge_runtime.boring.phases import (
+    AT_REST,
+    FREE_PUSH,
+    IDLE,
+    KEEP,
+    LIMITS,
+    MISSING,
+    RAMP_UP,
+    STEADY,
+)
 from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import (
     CORE_ROLES,
@@ -35,8 +44,7 @@ from edge_runtime.site.config import Site
 _RECKON_BY_SPEED_S = 600.0
 _WORTH_TELLING_M = 0.05
 _SPIKING = "channel_spiking"
-# Plain names, because looking up an enum's member is slow enough to show in the loop.
-_IDLE, _FREE_PUSH, _RAMP_UP, _STEADY = Phase.IDLE, Phase.FREE_PUSH, Phase.RAMP_UP, Phase.STEADY
+_IN_RUNS = (STEADY, IDLE)
 
 
 class MetreBuilder:
@@ -91,14 +99,14 @@ class MetreBuilder:
                 first, row = row, run.gather(batch, row)
                 if run.totals:
                     grid.keep(range(first, row))
-                if row == rows and not run.is_full:
+                if run.is_full:
+                    self._begin_run(run.last, self._end_run())
+                    continue
+                if row == rows:
                     break
                 self._end_run()
-                if run.is_full:
-                    self._begin_run(run.last)
-                    continue
             sample = batch.samples[row].tolist()
-            if self._take(sample, row, past_limits):
+            if self._take(sample, row, past_limits) and state.shown_phase in _IN_RUNS:
                 self._begin_run(sample)
             row += 1
         grid.buffer_kept()
@@ -174,12 +182,12 @@ class MetreBuilder:
         moved_m = state.odometer.step(dt_s, speed, stroke, not face.resting)
         verdict = phases.step(dt_s, moved_m, thrust, torque, rpm, speed, stroke)
         phase, placed = phases.phase, True
-        if phase is _STEADY or phase is _RAMP_UP:
+        if phase is STEADY or phase is RAMP_UP:
             if placed := self._cut(moved_m, chainage):
                 self._grid.follow_stroke(stroke, ring)
         else:
-            face.rest(dt_s, phase is _FREE_PUSH, moved_m, stroke, chainage)
-            if phase is _FREE_PUSH and phases.in_air and (face.behind_m or face.is_past_face):
+            face.rest(dt_s, phase is FREE_PUSH, moved_m, stroke, chainage)
+            if phase is FREE_PUSH and phases.in_air and (face.behind_m or face.is_past_face):
                 phases.past_face = not face.behind_m
         if verdict == KEEP and watch.suspicious:
             verdict = LIMITS
@@ -189,15 +197,15 @@ class MetreBuilder:
             self._announce(phase)
         return AT_REST if verdict == KEEP and not placed else verdict
 
-    def _begin_run(self, after: Sample) -> None:
+    def _begin_run(self, after: Sample, last_run_s: float = 0.0) -> None:
         """Where the samples that follow may well be like this one."""
         state = self._state
         phase, watch, rules = state.shown_phase, state.watch, self._site.boring
         if not (state.phases.is_settled and watch.at_ease) or state.interval_s > LONGEST_STEP_S:
             return
-        if phase is _IDLE:
-            state.run = Run.at_rest(after, rules)
-        elif phase is _STEADY and state.open_slice is not None and state.face.is_settled:
+        if phase is IDLE:
+            state.run = Run.at_rest(after, rules, 0.0 if watch.has_seen_odd else last_run_s)
+        elif phase is STEADY and state.open_slice is not None and state.face.is_settled:
             level = state.phases.level
             # Half the way at most, so that a slice ends at its own sample.
             halfway_s = (state.open_slice.end_m - state.face.at_m) / 2 * 60_000 / level.speed
@@ -205,13 +213,16 @@ class MetreBuilder:
             if length_s > state.interval_s:
                 state.run = Run.steady(after, rules, level, length_s)
 
-    def _end_run(self) -> None:
+    def _end_run(self) -> float:
+        """Gives how long it lasted."""
         state = self._state
         run, state.run = state.run, None
-        if run is not None and run.samples:
-            dt_s = run.last[0] - state.time_s
-            self._before_s = state.time_s = state.sound_time_s = run.last[0]
-            self._step(dt_s, run.mean, run.last)
+        if run is None or not run.samples:
+            return 0.0
+        dt_s = run.last[0] - state.time_s
+        self._before_s = state.time_s = state.sound_time_s = run.last[0]
+        self._step(dt_s, run.mean, run.last)
+        return dt_s
 
     def _take_output(self) -> Output:
         out, self._grid.out = self._grid.out, Output()
@@ -314,7 +325,7 @@ class MetreBuilder:
         reckoned_m = math.nan
         if not state.face.resting or speed >= self._site.boring.min_speed_mm_min:
             reckoned_m = (stroke - state.odometer.stroke_mm) / 1000
-            steady = state.phases.phase is _STEADY and 0 < dt_s < _RECKON_BY_SPEED_S
+            steady = state.phases.phase is STEADY and 0 < dt_s < _RECKON_BY_SPEED_S
             if math.isnan(reckoned_m) and steady and speed > 0:
                 reckoned_m = state.phases.level.speed * dt_s / 60_000
         if state.face.leaps_to(chainage):  # going on from the last leap proves that one

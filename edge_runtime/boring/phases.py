@@ -56,8 +56,9 @@ _LEAST_LOAD = 1e-3  # smoothing can round a tiny reading to 0
 _TORQUE_PER_THRUST = 0.0137  # of disc cutters, for each m of diameter and root mm of penetration
 _THRUST_KN_PER_M2 = 300.0  # times the squared diameter: a guess at a size that is not given
 
-_IDLE, _FREE_SPIN, _FREE_PUSH = Phase.IDLE, Phase.FREE_SPIN, Phase.FREE_PUSH
-_RAMP_UP, _STEADY, _REGRIP, _STALLED = Phase.RAMP_UP, Phase.STEADY, Phase.REGRIP, Phase.STALLED
+# Plain names, because looking up an enum's member is slow enough to show in the loop.
+IDLE, FREE_SPIN, FREE_PUSH = Phase.IDLE, Phase.FREE_SPIN, Phase.FREE_PUSH
+RAMP_UP, STEADY, REGRIP, STALLED = Phase.RAMP_UP, Phase.STEADY, Phase.REGRIP, Phase.STALLED
 
 
 def _tamed(reading: float, learned: float) -> float:
@@ -84,11 +85,11 @@ class _AtRest(NamedTuple):
 
 
 AT_REST_RULES: tuple[tuple[Callable[[_AtRest], bool], Phase, int], ...] = (
-    (lambda machine: machine.retracting, _REGRIP, AT_REST),
-    (lambda machine: machine.fast, _FREE_PUSH, NO_LOAD),
-    (lambda machine: not machine.turning, _IDLE, AT_REST),
-    (lambda machine: machine.loaded, _STALLED, NO_ADVANCE),
-    (lambda machine: True, _FREE_SPIN, AT_REST),
+    (lambda machine: machine.retracting, REGRIP, AT_REST),
+    (lambda machine: machine.fast, FREE_PUSH, NO_LOAD),
+    (lambda machine: not machine.turning, IDLE, AT_REST),
+    (lambda machine: machine.loaded, STALLED, NO_ADVANCE),
+    (lambda machine: True, FREE_SPIN, AT_REST),
 )
 
 
@@ -125,8 +126,8 @@ class PhaseTracker(msgspec.Struct):
     @property
     def is_settled(self) -> bool:
         """Whether more samples like the last would leave the phase as it is."""
-        if self.phase is not _STEADY:
-            return self.phase is _IDLE
+        if self.phase is not STEADY:
+            return self.phase is IDLE
         holds = self.now.torque > _EASED_TORQUE * self.level.torque and self.level.speed > 0
         return holds and not (self.odd_s or self.past_face) and self.rules.rule == "phases"
 
@@ -152,7 +153,7 @@ class PhaseTracker(msgspec.Struct):
         if rules.rule != "phases":
             return self._published(dt_s, moved_m, thrust, torque, rpm, speed, stroke_mm)
 
-        if self.phase is _STEADY:
+        if self.phase is STEADY:
             level = self.level
             loaded = (
                 turning
@@ -179,7 +180,7 @@ class PhaseTracker(msgspec.Struct):
         if advancing and turning and thrust > 0:
             self.odd_s = 0.0
             return self._start_up(dt_s, moved_m, thrust, torque, rpm, speed)
-        if self.phase is _RAMP_UP:
+        if self.phase is RAMP_UP:
             self.odd_s += dt_s
             if self.odd_s <= _DROPOUT_S:
                 self.ramp_m += moved_m
@@ -193,7 +194,7 @@ class PhaseTracker(msgspec.Struct):
         now.follow(dt_s / (dt_s + _SMOOTHING_S), thrust, torque, speed)
         if now.torque < _EASED_TORQUE * level.torque:
             if self._turns_in_air(rpm):
-                self.phase = _FREE_PUSH
+                self.phase = FREE_PUSH
                 return NO_LOAD
             # The driver is winding down. Weak ground lowers the loads too, but not the speed.
             if now.speed < _EASED_SPEED * level.speed and now.thrust < _EASED_THRUST * level.thrust:
@@ -218,7 +219,7 @@ class PhaseTracker(msgspec.Struct):
     ) -> int:
         now, level, plateau = self.now, self.level, self.plateau
         self.stroke_mark_mm, self.top_rpm = math.nan, rpm
-        under_way = self.phase is _RAMP_UP or self.phase is _FREE_PUSH
+        under_way = self.phase is RAMP_UP or self.phase is FREE_PUSH
         self.before = [*self.before[-_SPIKE_SAMPLES:] * under_way, (thrust, torque, speed)]
         if under_way and dt_s < _SMOOTHING_S / 2:  # spikes must not pass for rock or a plateau
             if len(self.before) == 2 and now.torque > _SPIKE * torque:
@@ -231,10 +232,10 @@ class PhaseTracker(msgspec.Struct):
                 speed = self._despiked(2, now.speed)
         now.follow(dt_s / (dt_s + _SMOOTHING_S) if under_way else 1.0, thrust, torque, speed)
         if self._turns_in_air(rpm):
-            self.phase = _FREE_PUSH
+            self.phase = FREE_PUSH
             return NO_LOAD
         self.since_cutting_s = 0.0
-        if self.phase is not _RAMP_UP:
+        if self.phase is not RAMP_UP:
             if (
                 self.since_steady_s <= _PAUSE_S
                 and abs(thrust - level.thrust) < _SAME_LOAD * level.thrust
@@ -270,12 +271,12 @@ class PhaseTracker(msgspec.Struct):
         return max(min(sample[load] for sample in self.before), smooth)
 
     def _begin_ramp(self) -> None:
-        self.phase = _RAMP_UP
+        self.phase = RAMP_UP
         self.plateau.follow(1.0, self.now.thrust, self.now.torque, self.now.speed)
         self.plateau_s = self.ramp_m = 0.0
 
     def _begin_steady(self) -> int:
-        self.phase = _STEADY
+        self.phase = STEADY
         self.since_steady_s = self.since_cutting_s = 0.0
         return KEEP
 
@@ -339,7 +340,7 @@ class PhaseTracker(msgspec.Struct):
             turning,
             thrust > _STALL_THRUST * usual.thrust > 0 and torque > _STALL_TORQUE * usual.torque,
         )
-        if self.phase is not _FREE_SPIN:
+        if self.phase is not FREE_SPIN:
             return verdict
         driven = rpm > _DRIVEN_RPM * self.top_rpm  # a head that coasts to a stop draws no torque
         unloaded = thrust < (_SPIN_THRUST * usual.thrust or 4 * torque)
@@ -368,7 +369,7 @@ class PhaseTracker(msgspec.Struct):
             or thrust <= 0.01 * usual.thrust
             or torque <= 0.01 * usual.torque
         ):
-            self.phase = _FREE_PUSH
+            self.phase = FREE_PUSH
             return LIMITS if thrust < 0 else NO_LOAD
         self._learn_usual(moved_m, thrust, torque, speed)
         return self._begin_steady()

@@ -12,6 +12,7 @@ from edge_runtime.common.arrays import Flags, Floats, Floats32, Ints
 
 _SPIKE = np.array([1.8, 2.2, 1.8, 3.0, 3.0])  # by CORE: real speed is the roughest
 _NEIGHBOURS = 15
+_total = np.add.reduce  # of each column
 _NO_CORE = np.broadcast_to(np.nan, len(CORE))
 
 
@@ -20,30 +21,31 @@ def trimmed_core(core: Floats) -> tuple[Floats, Floats, int, Ints]:
 
     Spikes go first: many of them would widen the three-sigma limit until it let them in.
     """
-    spikes = _spikes(core)
-    calm = ~spikes
-    kept = calm.sum(axis=0)
-    centre = (core * calm).sum(axis=0) / kept
+    core = np.asfortranarray(core)  # so few columns are summed far quicker one by one
+    calm = ~_spikes(core)
+    kept = _total(calm)
+    centre = _total(core * calm) / kept
     offsets = (core - centre) * calm
     squares = np.square(offsets)
     # The small term keeps rounding from trimming a constant channel.
-    sound = (squares <= 9 * squares.sum(axis=0) / kept + 1e-18) & calm
-    counts = sound.sum(axis=0)
-    shift = (offsets * sound).sum(axis=0) / counts
-    variance = (squares * sound).sum(axis=0) / counts - shift**2
-    trimmed = int((~sound).any(axis=1).sum())
+    sound = (squares <= 9 * _total(squares) / kept + 1e-18) & calm
+    counts = _total(sound)
+    shift = _total(offsets * sound) / counts
+    variance = _total(squares * sound) / counts - shift**2
+    trimmed = len(core) - int(np.count_nonzero(sound.all(axis=1)))
     return centre + shift, np.sqrt(np.maximum(variance, 0)), trimmed, len(core) - kept
 
 
 def _spikes(core: Floats) -> Flags:
     """Readings far above both the middle of their neighbours and that of the whole slice."""
-    spikes: Flags = core > _SPIKE * np.sort(core, axis=0)[(len(core) - 1) // 2].clip(min=0)
-    for column in np.flatnonzero(spikes.any(axis=0)):
-        rows = np.flatnonzero(spikes[:, column])
-        first = np.clip(rows - _NEIGHBOURS // 2, 0, max(len(core) - _NEIGHBOURS, 0))
-        near = core[first[:, None] + np.arange(min(_NEIGHBOURS, len(core))), column]
-        middle = np.sort(near, axis=1)[:, (near.shape[1] - 1) // 2]
-        spikes[rows, column] = (core[rows, column] > _SPIKE[column] * middle) & (middle > 0)
+    spikes: Flags = core > _SPIKE * np.maximum(np.sort(core, axis=0)[(len(core) - 1) // 2], 0)
+    columns, rows = spikes.T.nonzero()
+    if len(rows):
+        width = min(_NEIGHBOURS, len(core))
+        first = np.minimum(np.maximum(rows - _NEIGHBOURS // 2, 0), len(core) - width)
+        near = core[first[:, None] + np.arange(width), columns[:, None]]
+        middle = np.sort(near, axis=1)[:, (width - 1) // 2]
+        spikes[rows, columns] = (core[rows, columns] > _SPIKE[columns] * middle) & (middle > 0)
     return spikes
 
 

@@ -28,8 +28,8 @@ from edge_runtime.boring.levels import (
     odd_role,
     speed_disagrees,
 )
-from edge_runtime.boring.phases import GLANCE_S, PhaseTracker
-from edge_runtime.boring.records import CORE_ROLES, Phase
+from edge_runtime.boring.phases import FREE_PUSH, GLANCE_S, RAMP_UP, REGRIP, STEADY, PhaseTracker
+from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
@@ -97,8 +97,9 @@ class Hold(msgspec.Struct):
             self.held_s, self.held_m = self.held_s + dt_s, self.held_m + moved_m
             return
         # A long hold counts as a short one: the sensor was stuck, and is as lively as before.
-        looks = 1 + min(self.glances, _HELD_DOUBT_GLANCES)
-        self.seen = min(self.seen + looks, _LIVELINESS_GLANCES)
+        looks = 1 + min(self.glances, _HELD_DOUBT_GLANCES) if self.glances else 1
+        if self.seen < _LIVELINESS_GLANCES:
+            self.seen = min(self.seen + looks, _LIVELINESS_GLANCES)
         self.liveliness += (1 - looks * self.liveliness) / self.seen
         self.value, self.glances, self.others_moved = value, 0, 0
         self.held_s = self.held_m = 0.0
@@ -147,6 +148,13 @@ class ChannelWatch(msgspec.Struct):
         """Whether no check needs to see each sample."""
         return not (self.suspicious or self.still_glances or self.no_value_s)
 
+    @property
+    def has_seen_odd(self) -> bool:
+        """Whether a fault stands, or a check has begun to count toward one."""
+        return bool(
+            self.faults or self.odd_s or self.wild.odd or self.identity.odd or self.still_glances
+        )
+
     def no_value(self, site: Site, dt_s: float, core: Core) -> None:
         self.no_value_s += dt_s
         role = next(r for r, value in zip(CORE_ROLES, core, strict=True) if math.isnan(value))
@@ -180,17 +188,17 @@ class ChannelWatch(msgspec.Struct):
     ) -> None:
         """`place_m` is by the stroke where there is one, else by the chainage."""
         advancing = core.speed >= site.boring.min_speed_mm_min
-        cutting = phases.phase is Phase.STEADY or phases.phase is Phase.RAMP_UP
-        self.suspicious = False
+        phase, self.suspicious = phases.phase, False
         self._check_levels(site, dt_s, core, advancing, phases)
-        if cutting and advancing:
+        if advancing and (phase is STEADY or phase is RAMP_UP):
             self._check_holds(site, dt_s, core)
-        if core.penetration or phases.phase is not Phase.FREE_PUSH:  # where some PLCs show none
-            self._check_identity(site, dt_s, core, phases.phase is Phase.STEADY)
+        if core.penetration or phase is not FREE_PUSH:  # where some PLCs show none
+            self._check_identity(site, dt_s, core, phase is STEADY)
         self._check_speed(site, dt_s, core, place_m, phases)
-        odd = self.faults or self.odd_s or self.wild.odd or self.identity.odd or self.still_glances
-        held = any(hold.glances and hold.is_lively for hold in self.holds)
-        self.glance_s = GLANCE_S if odd or held else _EASY_GLANCE_S
+        self.glance_s = GLANCE_S if self.has_seen_odd else _EASY_GLANCE_S
+        for hold in self.holds:
+            if hold.glances and hold.is_lively:
+                self.glance_s = GLANCE_S
 
     def _check_levels(
         self, site: Site, dt_s: float, core: Core, advancing: bool, phases: PhaseTracker
@@ -203,7 +211,7 @@ class ChannelWatch(msgspec.Struct):
                 role and self.wild.odd > 2 and 3 * self.wild.odd > self.wild.glances
             ) or share > 0.9:
                 self._settle("wild", level_fault(site, role, core) if role else None)
-            elif share == 0 and phases.phase is Phase.STEADY:
+            elif share == 0 and phases.phase is STEADY:
                 self._settle("wild", None)
         is_wild = role is not None
         if advancing and not is_wild:
@@ -216,7 +224,7 @@ class ChannelWatch(msgspec.Struct):
         if is_wild or not advancing:
             return
         # Only what cuts rock clears a fault: most wrong values fit a free push.
-        if not role and (phases.phase is not Phase.STEADY or phases.in_air):
+        if not role and (phases.phase is not STEADY or phases.in_air):
             self.levels = Vote() if self.levels.odd else self.levels
         else:
             share = self.levels.share_odd(dt_s, role is not None)
@@ -284,7 +292,7 @@ class ChannelWatch(msgspec.Struct):
             return
         if disagrees(core):  # which of the three is wrong is for another check to say
             return
-        if step_m < -_JITTER_M or core.speed < 0 or phases.phase is Phase.REGRIP:
+        if step_m < -_JITTER_M or core.speed < 0 or phases.phase is REGRIP:
             self.span_m = 0.0, 0.0
             return
         by_speed_m, by_place_m = (
