@@ -10,7 +10,7 @@ from edge_runtime.site.channel_file import read_channels
 from edge_runtime.site.channels import CLOCK_ROLES, Channel
 from edge_runtime.site.formulas import Formulas
 from edge_runtime.site.plc import Plc
-from edge_runtime.site.site_file import SiteFile, read_site_file
+from edge_runtime.site.site_file import SiteFile, read_site_file, site_file_at
 
 
 class Site(SiteFile, frozen=True, kw_only=True, dict=True):
@@ -81,7 +81,6 @@ def _is_further_clock(channel: Channel) -> bool:
 
 def load_site(path: Path) -> Site:
     """Read and check site.toml, or the one in the folder `path`, and the channels that it names."""
-    path = path / "site.toml" if path.is_dir() else path
-    file = read_site_file(path)
+    file = read_site_file(path := site_file_at(path))
     channels = read_channels(path.parent / file.machine.channels, file.all_sources)
     return Site(**asdict(file), channels=channels, path=path)

@@ -50,6 +50,10 @@ class _KeyFault(Exception):
         self.key = key
 
 
+def site_file_at(path: Path) -> Path:
+    return path / "site.toml" if path.is_dir() else path
+
+
 def read_site_file(path: Path) -> SiteFile:
     text = read_text(path, "Give the site's folder with --site, or draft one: tbm-trainer init.")
     try:

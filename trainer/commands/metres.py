@@ -32,7 +32,7 @@ def command(
     no_cache: bool,
 ) -> None:
     """Turn logs, zips, folders and machine exports into a table of metres."""
-    from edge_runtime.site.config import load_site
+    from edge_runtime.site.site_file import read_site_file, site_file_at
     from trainer.library.metres import metres
 
     table = metres(
@@ -45,5 +45,6 @@ def command(
         verbose=True,
     )
     complete = table["complete"].to_list().count(1)
-    what = "rows" if by == "metre" and load_site(site_path).log.rows == "windows" else f"{by}s"
+    windows = read_site_file(site_file_at(site_path)).log.rows == "windows"
+    what = "rows" if by == "metre" and windows else f"{by}s"
     click.echo(f"Wrote {len(table):,} {what}, {complete:,} of them complete, to {out}.")

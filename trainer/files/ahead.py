@@ -5,11 +5,11 @@ import pickle
 import signal
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from importlib import import_module
-from itertools import chain
+from itertools import chain, islice, pairwise
 from subprocess import PIPE, Popen
 from typing import IO, Any, TypeVar
 
@@ -18,7 +18,7 @@ from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_WAITING_BYTES = 12_000_000  # so that neither process waits for the other's slower items
+_WAITING_BYTES = 3_000_000  # with more, the reading threads would crowd the other process out
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -28,6 +28,20 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item
+
+
+def begun_ahead(streams: Iterator[Iterator[T]]) -> Generator[Iterator[T], None, None]:
+    """The same streams. Each one's first item is made in another thread during the one before."""
+    with ThreadPoolExecutor(2) as pool:
+        begun = (_resumed(pool.submit(list, islice(stream, 1)), stream) for stream in streams)
+        for stream, _ in pairwise(chain(begun, [iter([])])):
+            yield stream
+
+
+def _resumed(first: Future[list[T]], rest: Iterator[T]) -> Iterator[T]:
+    if first.result():
+        yield first.result().pop()  # and is not kept for as long as the stream lasts
+        yield from rest
 
 
 class SecondProcess(ExitStack):
@@ -85,7 +99,7 @@ def _send(items: Iterable[object], pipe: IO[bytes]) -> None:
         for item in items:
             data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
             waiting.append((pool.submit(pipe.write, data), len(data)))
-            while sum(size for _, size in waiting) > _WAITING_BYTES:
+            while len(waiting) > 1 and sum(size for _, size in waiting) > _WAITING_BYTES:
                 waiting.popleft()[0].result()
 
 

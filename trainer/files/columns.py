@@ -1,9 +1,11 @@
 """Parses rows into the wanted columns: fast where cells are plain numbers, patiently where not."""
 
+import io
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -19,7 +21,7 @@ from edge_runtime.common.numbers import (
     read_logged,
 )
 from edge_runtime.common.text import quoted
-from trainer.files.rows import EvenRows
+from trainer.files.rows import EvenRows, is_even, likely_rows
 
 _HIDDEN_POINT = "\x02"
 
@@ -70,39 +72,74 @@ class ColumnParser:
         self._untidy_fields: set[str] = set()  # numbers that the fast parse has failed on
         self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
         self._mark = header.decimal_mark
+        self._ends_in_values = header.separator != SPACES and all(header.cells(header.width - 1))
 
     def parse(self, rows: EvenRows, line: int, later: Collection[int]) -> ParsedRows:
         """The wanted columns numbered in `later` are left for `the_rest`."""
-        lines, parse = line + rows.lines, partial(self._parse, '"' if rows.has_quotes else None)
-        part = parse(rows.text, lines, [n for n in range(len(self.places)) if n not in later])
-        if later:
-            part.the_rest = lambda chosen: parse(rows.text_of(chosen), lines[chosen], later)
-        return part
+        return self._parse('"' if rows.has_quotes else None, rows.text, line + rows.lines, later)
+
+    def parse_if_even(self, text: bytes, line: int, later: Collection[int]) -> ParsedRows | None:
+        """As `parse`, for rows that nobody has looked at. None unless all have the header's width.
+
+        The parser passes over every field anyway, so it shows for nothing that no row is short.
+        """
+        width, places = self.header.width, self._places_but(later)
+        if not (self._ends_in_values and (count := likely_rows(text, self.separator, width))):
+            return None
+        last = [] if width - 1 in places else [width - 1]
+        frame = self._frame(None, text, places + last, {*map(str, last)})
+        if frame is None or len(frame) != count:
+            return None
+        if frame[str(width - 1)].has_nulls() and not is_even(text, self.separator, width):
+            return None
+        for place in last:
+            frame.drop_in_place(str(place))
+        return self._parse(None, text, line + np.arange(count), later, frame)
+
+    def _places_but(self, later: Collection[int]) -> list[int]:
+        return sorted(p for n, p in enumerate(self.places) if p is not None and n not in later)
 
     def _parse(
-        self, quote: str | None, text: bytes, lines: Ints, columns: Collection[int]
+        self,
+        quote: str | None,
+        text: bytes,
+        lines: Ints,
+        later: Collection[int],
+        frame: pl.DataFrame | None = None,
     ) -> ParsedRows:
-        places = sorted(place for n in columns if (place := self.places[n]) is not None)
-        if not (places and len(lines)):
-            return self.part(pl.DataFrame(), lines, columns)
+        columns = [n for n in range(len(self.places)) if n not in later]
+        if not (len(lines) and (places := self._places_but(later))):
+            frame = pl.DataFrame()
+        elif frame is None:
+            frame = self._frame(quote, text, places, set())
+            if frame is None or len(frame) != len(lines):
+                raise UserError(
+                    f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair "
+                    "up. Remove the stray one, or save the file again from a spreadsheet."
+                )
+        part = self.part(frame, lines, columns)
+        if later:
+            part.the_rest = lambda chosen: self._parse(
+                quote, b"".join(compress(io.BytesIO(text), chosen)), lines[chosen], {*columns}
+            )
+        return part
+
+    def _frame(
+        self, quote: str | None, text: bytes, places: list[int], as_text: set[str]
+    ) -> pl.DataFrame | None:
         # Unless the point is known to be decimal, 16.400 must not slip through as 16.4.
         hide = self._mark != "." and b"." in text
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
         read = partial(self._read, quote, text, places)
-        frame = read(self._text_fields | self._untidy_fields)
+        frame = read(as_text | self._text_fields | self._untidy_fields)
         if frame is None and self._missing_words is None:
             self._missing_words = list(MISSING_WORDS)
-            frame = read(self._text_fields | self._untidy_fields)
+            frame = read(as_text | self._text_fields | self._untidy_fields)
         if frame is None:
-            frame = read(set(self._by_field))
-        if frame is None or len(frame) != len(lines):
-            raise UserError(
-                f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
-                "Remove the stray one, or save the file again from a spreadsheet."
-            )
-        if hide:
+            frame = read(as_text | set(self._by_field))
+        if frame is not None and hide:
             frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, "."))
-        return self.part(frame, lines, columns)
+        return frame
 
     def _read(
         self, quote: str | None, text: bytes, places: list[int], as_text: set[str]

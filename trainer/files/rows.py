@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from edge_runtime.common.arrays import Flags, Ints
+from edge_runtime.common.arrays import Ints
 from edge_runtime.common.header import Header, looks_like_data, record_at, split_lines
 from edge_runtime.common.text import plain_text
 from trainer.files.text import MAX_LINE_BYTES, too_long
@@ -24,7 +24,6 @@ _SUMMARY = re.compile(
 @dataclass
 class EvenRows:
     text: bytes
-    ends: Ints  # where each row in `text` ends
     lines: Ints  # of each row, counted from 0 at the block's start
     line_count: int
     broken: list[int]  # lines with too many or too few fields
@@ -32,10 +31,27 @@ class EvenRows:
     cut_off: int | None = None  # the file's unfinished last line
     summaries: tuple[int, ...] = ()
 
-    def text_of(self, chosen: Flags) -> bytes:
-        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
-        spans, text = np.append(0, self.ends + 1)[edges].reshape(-1, 2), memoryview(self.text)
-        return b"".join(text[start:end] for start, end in spans.tolist())
+
+def likely_rows(block: bytes, separator: str, width: int) -> int:
+    """How many rows of this width its separators would fill. 0 where it needs a closer look.
+
+    If it has that many lines and none is short, none can be long.
+    """
+    octets, separators = np.frombuffer(block, np.uint8), 0
+    for at in range(0, len(block), _PIECE_BYTES):
+        piece = at, at + _PIECE_BYTES
+        separators += (found := int(np.count_nonzero(octets[slice(*piece)] == ord(separator))))
+        is_rows = (found and block.find(b"\n", *piece) >= 0) or piece[1] > len(block)
+        if not is_rows or block.find(b'"', *piece) >= 0 or block.find(b"\0", *piece) >= 0:
+            return 0
+    rows, spare = divmod(separators, max(width - 1, 1))
+    return 0 if spare else rows
+
+
+def is_even(block: bytes, separator: str, width: int) -> bool:
+    places = _as_bits(block, "\n" + separator)
+    ends = _line_ends(block, places["\n"])
+    return bool((_count_by_line(places[separator], ends) == width - 1).all())
 
 
 def is_summary(cells: list[str]) -> bool:
@@ -59,7 +75,7 @@ def even_rows(
     if has_quotes:
         odd |= _count_by_line(places['"'], ends) % 2 == 1
     if not careful and not odd.any() and "\0" not in places:
-        return EvenRows(block, ends, np.arange(len(counts)), len(counts), [], has_quotes)
+        return EvenRows(block, np.arange(len(counts)), len(counts), [], has_quotes)
 
     lines = split_lines(block)
     unfinished = bool(lines[-1])
@@ -75,7 +91,7 @@ def even_rows(
             next_index = index + taken
             keep[index:next_index] = False
     rows = {index: cells for index, cells in rows.items() if "".join(cells).strip()}
-    result = EvenRows(b"", ends, counts, len(lines), [], has_quotes)
+    result = EvenRows(b"", counts, len(lines), [], has_quotes)
     # Some programs leave out a row's empty last cells. A lone short row is more likely damaged.
     short = sum(len(cells) < least_fields for cells in rows.values())
     habit = short >= max(3, len(lines) // 50)
@@ -95,8 +111,7 @@ def even_rows(
         lines[index] = _joined(cells[: header.width], separator, header.width)
         keep[index] = True
     result.lines = np.flatnonzero(keep)
-    kept = [f"{lines[index]}\n".encode() for index in result.lines.tolist()]
-    result.text, result.ends = b"".join(kept), np.cumsum(list(map(len, kept)), dtype=np.int64) - 1
+    result.text = "".join(f"{lines[index]}\n" for index in result.lines.tolist()).encode()
     return result
 
 

@@ -101,8 +101,12 @@ class Table:
                     start += _length_of_lines(head, found.lines_used)
                     line += found.lines_used
                 end = _next_header(block, start, parser, wanted)
-                if end > start:
-                    rows = self._rows(block[start:end], line, parser, tally, careful)
+                text = block[start:end]
+                if not careful and (part := parser.parse_if_even(text, line, later)):
+                    tally.rows, line = tally.rows + len(part.lines), line + len(part.lines)
+                    yield part
+                elif text:
+                    rows = self._rows(text, line, parser, tally, careful)
                     if len(rows.lines):
                         yield parser.parse(rows, line, later)
                     line += rows.line_count

@@ -14,8 +14,6 @@ Encoding = str | tuple[str, ...]  # the one to force, or the code pages to choos
 
 MAX_LINE_BYTES = 1_000_000
 _SAMPLE_BYTES = 16_384
-# Once it has freed this much at once, glibc reuses a block's memory and does not fault in anew.
-bytes(32_000_000)
 
 
 class NotATable(UserError):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+import numpy as np
 
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.dates import (
@@ -105,7 +106,7 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
     if not survey.refusal and not header.sample:
         survey.looks_like_log = False
         survey.refusal = f"{log.place}: it has a header but no rows. Export it again."
-    if survey.is_sound:
+    if survey.is_sound and survey.has_time and np.isnan(log.first_times(log.date_order)).any():
         survey.dates = _doubtful(log.dates(whole_file=False))
     log.forget_sample()
     return survey

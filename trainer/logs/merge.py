@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
+from trainer.files.ahead import begun_ahead
 from trainer.files.table import BLOCK_BYTES
 from trainer.logs.order import KeyedRows, fingerprints, joined, role_columns
 
@@ -47,7 +49,7 @@ class _Open:
 
 
 class Merger:
-    """A file is opened only when its time comes, so memory does not grow with their number."""
+    """A file is opened only when its time is near, so memory does not grow with their number."""
 
     def __init__(self, site: Site) -> None:
         self._site, self._roles = site, role_columns(site)
@@ -57,18 +59,18 @@ class Merger:
     def merged(self, feeds: Sequence[Feed], from_s: float) -> Iterator[TimedRows | Boundary]:
         """`feeds` are in order of their start. Rows before `from_s` are passed over."""
         last_s = from_s
-        for number in range(len(feeds) + 1):
-            until_s = feeds[number].start_s if number < len(feeds) else math.inf
-            while self._next(min(from_s, until_s)) is not None:
+        with closing(begun_ahead(feed.batches(self._block_bytes) for feed in feeds)) as streams:
+            for number in range(len(feeds) + 1):
+                until_s = feeds[number].start_s if number < len(feeds) else math.inf
+                while self._next(min(from_s, until_s)) is not None:
+                    self._repeats = 0
+                while (batch := self._next(until_s)) is not None:
+                    last_s = math.nextafter(batch.key_s[-1], math.inf)
+                    yield self._spread(batch)
+                yield Boundary(number, last_s, self._repeats)
                 self._repeats = 0
-            while (batch := self._next(until_s)) is not None:
-                last_s = math.nextafter(batch.key_s[-1], math.inf)
-                yield self._spread(batch)
-            yield Boundary(number, last_s, self._repeats)
-            self._repeats = 0
-            if number < len(feeds):
-                feed = feeds[number]
-                self._open.append(_Open(feed.place, feed.batches(self._block_bytes)))
+                if number < len(feeds):
+                    self._open.append(_Open(feeds[number].place, next(streams)))
 
     def _block_bytes(self) -> int:
         return max(BLOCK_BYTES // max(len(self._open), 1), _LEAST_BLOCK_BYTES)
