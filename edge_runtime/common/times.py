@@ -171,9 +171,12 @@ class TimeReader:
         )
 
     def from_local(self, local_s: Floats) -> Floats:
-        quarters, which = np.unique(np.nan_to_num(np.floor(local_s / 900)), return_inverse=True)
+        by_row = np.floor(local_s / 900)  # no clock is changed within a quarter of an hour
+        firsts = np.flatnonzero(np.diff(by_row, prepend=np.nan))
+        quarters, which = np.unique(by_row[firsts], return_inverse=True)
         offsets_s = np.array([self._offsets_s(900 * quarter) for quarter in quarters.tolist()])
-        first_s, second_s = offsets_s.reshape(-1, 2)[which].T
+        rows = np.diff(firsts, append=len(by_row))
+        first_s, second_s = offsets_s.reshape(-1, 2)[which].T.repeat(rows, axis=1)
         time_s: Floats = local_s - first_s
         repeated: Flags = second_s < first_s
         for row in np.flatnonzero(repeated).tolist():

@@ -24,6 +24,7 @@ from edge_runtime.common.text import quoted
 from trainer.files.rows import EvenRows, is_even, likely_rows
 
 _HIDDEN_POINT = "\x02"
+_FIRST_BYTES = 10_000
 
 
 class Oddity(msgspec.Struct):
@@ -73,6 +74,9 @@ class ColumnParser:
         self._missing_words: list[str] | None = None  # they slow the parse, so not until needed
         self._mark = header.decimal_mark
         self._ends_in_values = header.separator != SPACES and all(header.cells(header.width - 1))
+        places = zip(wanted, self.places, strict=True)
+        names = (header.written[at].encode() for c, at in places if c.needed and at is not None)
+        self.needed_names = [name for name in names if name.strip(b"0123456789.,-")]
 
     def parse(self, rows: EvenRows, line: int, later: Collection[int]) -> ParsedRows:
         """The wanted columns numbered in `later` are left for `the_rest`."""
@@ -84,7 +88,11 @@ class ColumnParser:
         The parser passes over every field anyway, so it shows for nothing that no row is short.
         """
         width, places = self.header.width, self._places_but(later)
-        if not (self._ends_in_values and (count := likely_rows(text, self.separator, width))):
+        # A second header would show by any byte of its names: best by one that rows do not hold.
+        in_names = sorted(b"".join(self.needed_names), key=text[:_FIRST_BYTES].__contains__)
+        odd_bytes = b'"\0' + bytes(in_names[:1])
+        count = self._ends_in_values and likely_rows(text, self.separator, width, odd_bytes)
+        if not count:
             return None
         last = [] if width - 1 in places else [width - 1]
         frame = self._frame(None, text, places + last, {*map(str, last)})

@@ -32,7 +32,7 @@ class EvenRows:
     summaries: tuple[int, ...] = ()
 
 
-def likely_rows(block: bytes, separator: str, width: int) -> int:
+def likely_rows(block: bytes, separator: str, width: int, odd_bytes: bytes) -> int:
     """How many rows of this width its separators would fill. 0 where it needs a closer look.
 
     If it has that many lines and none is short, none can be long.
@@ -42,7 +42,7 @@ def likely_rows(block: bytes, separator: str, width: int) -> int:
         piece = at, at + _PIECE_BYTES
         separators += (found := int(np.count_nonzero(octets[slice(*piece)] == ord(separator))))
         is_rows = (found and block.find(b"\n", *piece) >= 0) or piece[1] > len(block)
-        if not is_rows or block.find(b'"', *piece) >= 0 or block.find(b"\0", *piece) >= 0:
+        if not is_rows or any(block.find(odd, *piece) >= 0 for odd in odd_bytes):
             return 0
     rows, spare = divmod(separators, max(width - 1, 1))
     return 0 if spare else rows

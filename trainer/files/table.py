@@ -100,13 +100,13 @@ class Table:
                     parser = ColumnParser(self.place, found, wanted, tally)
                     start += _length_of_lines(head, found.lines_used)
                     line += found.lines_used
-                end = _next_header(block, start, parser, wanted)
-                text = block[start:end]
-                if not careful and (part := parser.parse_if_even(text, line, later)):
+                if not (start or careful) and (part := parser.parse_if_even(block, line, later)):
                     tally.rows, line = tally.rows + len(part.lines), line + len(part.lines)
                     yield part
-                elif text:
-                    rows = self._rows(text, line, parser, tally, careful)
+                    break
+                end = _next_header(block, start, parser.needed_names)
+                if end > start:
+                    rows = self._rows(block[start:end], line, parser, tally, careful)
                     if len(rows.lines):
                         yield parser.parse(rows, line, later)
                     line += rows.line_count
@@ -205,14 +205,8 @@ def _length_of_lines(text: bytes, count: int) -> int:
     return sum(map(len, text.splitlines(keepends=True)[:count]))
 
 
-def _next_header(block: bytes, start: int, parser: ColumnParser, wanted: Sequence[Wanted]) -> int:
-    """Where the next line begins that names the needed columns again, as joined files have."""
-    names = [
-        parser.header.written[place].encode()
-        for column, place in zip(wanted, parser.places, strict=True)
-        if column.needed and place is not None
-    ]
-    names = [name for name in names if name.strip(b"0123456789.,-")]
+def _next_header(block: bytes, start: int, names: list[bytes]) -> int:
+    """Where the next line begins that has all these names again, as joined files have."""
     # Looking for one byte is far quicker than looking for a word.
     if not names or any(block.find(name[-1:], start) < 0 for name in names):
         return len(block)
