@@ -15,10 +15,9 @@ every duration is in sample time, so neither the machine's size nor the sample r
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
-
-import msgspec
 
 from edge_runtime.boring.records import REMOVAL_RULES, Phase
 from edge_runtime.site.boring import Boring
@@ -66,7 +65,8 @@ def _tamed(reading: float, learned: float) -> float:
     return min(reading, _WILD * learned) if learned > 0 else reading
 
 
-class Loads(msgspec.Struct):
+@dataclass(slots=True)
+class Loads:
     thrust: float = 0.0
     torque: float = 0.0
     speed: float = 0.0
@@ -98,14 +98,15 @@ def _at_rest(*machine: bool) -> tuple[Phase, int]:
     return next(rule[1:] for rule in AT_REST_RULES if rule[0](_AtRest(*machine)))
 
 
-class PhaseTracker(msgspec.Struct):
+@dataclass(slots=True)
+class PhaseTracker:
     machine: Machine
     rules: Boring
     phase: Phase = Phase.UNKNOWN
-    now: Loads = msgspec.field(default_factory=Loads)  # smoothed, in this push
-    plateau: Loads = msgspec.field(default_factory=Loads)  # where the ramp last stood
-    level: Loads = msgspec.field(default_factory=Loads)  # the last minutes of steady boring
-    usual: Loads = msgspec.field(default_factory=Loads)  # the last tens of metres; 0 until seen
+    now: Loads = field(default_factory=Loads)  # smoothed, in this push
+    plateau: Loads = field(default_factory=Loads)  # where the ramp last stood
+    level: Loads = field(default_factory=Loads)  # the last minutes of steady boring
+    usual: Loads = field(default_factory=Loads)  # the last tens of metres; 0 until seen
     usual_over_m: float = 0.0
     unlearned_s: float = 0.0  # steady boring that `level` and `usual` have yet to take in
     unlearned_m: float = 0.0
@@ -119,7 +120,7 @@ class PhaseTracker(msgspec.Struct):
     since_cutting_s: float = math.inf
     since_retracting_s: float = math.inf
     stroke_mark_mm: float = math.nan
-    before: list[tuple[float, float, float]] = []  # the last samples of a start
+    before: list[tuple[float, float, float]] = field(default_factory=list)  # a start's last samples
     past_face: bool = False  # whatever the loads, the ground ahead of the head was never bored
     in_air: bool = False  # the loads alone would make it a free push
 

@@ -9,8 +9,7 @@ Positions here are forward: chainage times -1 on a drive that counts down.
 """
 
 import math
-
-import msgspec
+from dataclasses import dataclass
 
 _CORRECTION_M = 0.5  # a smaller disagreement is steered out
 _SLACK_M = 0.3  # how far a sound chainage reading may lag or jitter
@@ -31,7 +30,8 @@ _STROKE_NOISE_MM = 20.0
 _STUCK_AFTER_MM = 50.0  # more than a failed start shows as speed without gaining ground
 
 
-class Odometer(msgspec.Struct):
+@dataclass(slots=True)
+class Odometer:
     """How far the head moved since the last sample: by the thrust cylinders, else by speed."""
 
     stroke_mm: float = math.nan  # the furthest in this push, so that noise adds no distance
@@ -57,7 +57,8 @@ class Odometer(msgspec.Struct):
         return self.owed_mm / 1000 if self.owed_mm > _STUCK_AFTER_MM else 0.0
 
 
-class Face(msgspec.Struct):
+@dataclass(slots=True)
+class Face:
     has_chainage: bool
     at_m: float = math.nan  # NaN until rock has been cut
     reading_m: float = math.nan  # the last chainage reading

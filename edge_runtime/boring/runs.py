@@ -6,8 +6,8 @@ samples alone, so it does not matter how they are batched.
 
 import math
 from bisect import bisect_left
+from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from edge_runtime.boring.phases import Loads
@@ -51,7 +51,8 @@ class Batch:
         return self.limited[row : min(bisect_left(self._time_s, until_s, row, end) + 1, end)]
 
 
-class Run(msgspec.Struct):
+@dataclass(slots=True)
+class Run:
     last: Sample  # with no samples yet, the one that it follows
     until_s: float  # the first sample at or after this time is its last
     least: tuple[float, ...]  # by _LIMITED

@@ -1,8 +1,8 @@
 """Gathers samples into slices of tunnel, in a buffer of bounded size."""
 
 import math
+from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -29,7 +29,8 @@ _MOST_SPIKES_SHARE = 0.25
 _MOST_SCATTER = np.array([0.9, 1.2, 0.9, 2.0, 2.0])  # by CORE, beside the mean
 
 
-class OpenSlice(msgspec.Struct):
+@dataclass(slots=True)
+class OpenSlice:
     """The slice that the face is in."""
 
     number: int  # its start, in slices of forward chainage
@@ -37,9 +38,9 @@ class OpenSlice(msgspec.Struct):
     start_s: float
     end_s: float
     covered_m: float = 0.0
-    removed: list[int] = msgspec.field(default_factory=lambda: [0] * len(REMOVAL_RULES))
+    removed: list[int] = field(default_factory=lambda: [0] * len(REMOVAL_RULES))
     folded: Stretch | None = None  # from buffers that filled
-    cuts: list[StrokeCut] = []
+    cuts: list[StrokeCut] = field(default_factory=list)
     faults: tuple[Event, ...] = ()  # that stood at any time while it was cut
 
     @property

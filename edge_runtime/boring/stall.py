@@ -1,6 +1,6 @@
 """Thrust with no advance is left out of the means, but it is also how a jam looks: so say so."""
 
-import msgspec
+from dataclasses import dataclass
 
 from edge_runtime.boring.phases import AT_REST, NO_ADVANCE, RAMPING
 from edge_runtime.common.events import Event
@@ -15,7 +15,8 @@ _LONGEST_STEP_S = 20.0  # so that one sparse sample is never a stall
 _ADVANCE_M = 0.01
 
 
-class StallWatch(msgspec.Struct):
+@dataclass(slots=True)
+class StallWatch:
     unmoved_s: float = 0.0  # under load, since the face last gained ground
     from_m: float = 0.0
     told: bool = False

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
@@ -21,21 +22,25 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
 
 
-class State(msgspec.Struct):
-    """Stored by field name. A field added later needs a default, so that older snapshots open."""
+@dataclass(slots=True)
+class State:
+    """Stored by field name. A field added later needs a default, so that older snapshots open.
+
+    It and its parts are slotted dataclasses, whose fields are set far quicker than a Struct's.
+    """
 
     channel_names: list[str]
     forward: int
     phases: PhaseTracker
     face: Face
-    odometer: Odometer = msgspec.field(default_factory=Odometer)
-    watch: ChannelWatch = msgspec.field(default_factory=ChannelWatch)
-    stall: StallWatch = msgspec.field(default_factory=StallWatch)
-    strokes: StrokeCutter = msgspec.field(default_factory=StrokeCutter)
-    history: DriveHistory = msgspec.field(default_factory=DriveHistory)
+    odometer: Odometer = field(default_factory=Odometer)
+    watch: ChannelWatch = field(default_factory=ChannelWatch)
+    stall: StallWatch = field(default_factory=StallWatch)
+    strokes: StrokeCutter = field(default_factory=StrokeCutter)
+    history: DriveHistory = field(default_factory=DriveHistory)
     open_slice: OpenSlice | None = None
-    recent_slices: list[Stretch] = []  # the last four
-    metre_slices: list[Stretch] = []  # those closed in the metre in progress
+    recent_slices: list[Stretch] = field(default_factory=list)  # the last four
+    metre_slices: list[Stretch] = field(default_factory=list)  # closed, in the metre in progress
     next_metre: int = 0
     bored_m: float = 0.0
     shown_phase: Phase = Phase.UNKNOWN

@@ -6,6 +6,7 @@ alone. Metres and slices lie on the chainage's grid, whatever the strokes do.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import msgspec
@@ -30,7 +31,8 @@ class Stroke(msgspec.Struct, frozen=True, eq=False):
     regular: bool | None  # whether its torque ratio lies in the machine's band, if both are known
 
 
-class StrokeCutter(msgspec.Struct):
+@dataclass(slots=True)
+class StrokeCutter:
     """Looks at each sample that gains new ground."""
 
     ring: float = math.nan

@@ -6,8 +6,7 @@ A fault stands from the check that fails until one that passes. While a check ha
 """
 
 import math
-
-import msgspec
+from dataclasses import dataclass, field
 
 from edge_runtime.boring.faults import (
     CHECK_CHANNEL,
@@ -62,7 +61,8 @@ FROZEN = Event(
 )
 
 
-class Vote(msgspec.Struct):
+@dataclass(slots=True)
+class Vote:
     """Glances add up to a verdict each half minute."""
 
     glances: int = 0
@@ -80,7 +80,8 @@ class Vote(msgspec.Struct):
         return share
 
 
-class Hold(msgspec.Struct):
+@dataclass(slots=True)
+class Hold:
     """How long a reading has kept one value while rock was cut, and how often it used to change."""
 
     value: float = math.nan
@@ -115,21 +116,22 @@ class Hold(msgspec.Struct):
         return self.held_s >= _HELD_S if self.is_lively else self.held_m >= _HELD_M
 
 
-class ChannelWatch(msgspec.Struct):
-    faults: dict[str, Event] = {}  # by the check that raised each
+@dataclass(slots=True)
+class ChannelWatch:
+    faults: dict[str, Event] = field(default_factory=dict)  # by the check that raised each
     blamed: frozenset[str] = frozenset()  # the roles that they blame
-    raised: list[Event] = []  # not yet handed out
+    raised: list[Event] = field(default_factory=list)  # not yet handed out
     suspicious: bool = False
     glance_s: float = GLANCE_S  # until the next look
     no_value_s: float = 0.0
 
-    wild: Vote = msgspec.field(default_factory=Vote)
-    levels: Vote = msgspec.field(default_factory=Vote)
-    identity: Vote = msgspec.field(default_factory=Vote)
+    wild: Vote = field(default_factory=Vote)
+    levels: Vote = field(default_factory=Vote)
+    identity: Vote = field(default_factory=Vote)
     odd_s: float = 0.0
     odd_m: float = 0.0
     agreed: Core | None = None  # the last steady values at which speed was penetration times rpm
-    holds: list[Hold] = msgspec.field(default_factory=lambda: [Hold() for _ in CORE_ROLES])
+    holds: list[Hold] = field(default_factory=lambda: [Hold() for _ in CORE_ROLES])
 
     last: tuple[float, ...] = ()  # all the roles, at the last glance
     still_s: float = 0.0
