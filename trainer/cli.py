@@ -1,6 +1,5 @@
 """The `tbm-trainer` command."""
 
-import atexit
 import gc
 import os
 from importlib.util import find_spec
@@ -25,6 +24,8 @@ def main() -> None:
         )
     # Nothing here gains by its threads, which spin as they start and slow the imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # or Python would search every library for garbage as it ends
     with seldom_collected():  # imports make as many objects as a drive does
-        commands()
+        try:
+            commands()
+        finally:
+            gc.freeze()  # or Python would search every library for garbage as it ends

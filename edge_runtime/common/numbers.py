@@ -19,7 +19,7 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?"
 _RING = re.compile(r"[^\W\d_]{0,6}[ .#_-]{0,2}(?<!^-)(\d{1,6}) ?[^\W\d_]?")
 _STATIONS = {"m": 1000, "ft": 100}  # what the number before the plus sign counts
 _UP_TO = re.compile(r"(?<=\d) ?[-–—~～至] ?(?=\w)")
-_LONGEST_STRETCH = 200  # metres or rings
+LONGEST_STRETCH = 200  # metres or rings
 
 RING = "ring"  # as a unit
 KILOMETRES = re.compile(r"[^\W\d_]{0,6}\.? ?(-?)(\d{1,5}) ?\+ ?(\d{1,3}(?:[.,]\d+)?) ?m?")
@@ -72,9 +72,9 @@ def read_ends(cell: str, mark: str | None, unit: str) -> tuple[float, float]:
     if unit not in ("m", RING) or len(ends := _UP_TO.split(cell)) != 2:
         return (number := read_number(cell, mark, unit)), number
     first, last = (read_number(end, mark, unit) for end in ends)
-    if unit == RING and not 0 < last - first <= _LONGEST_STRETCH:  # 12-1 is a part of ring 12
+    if unit == RING and not 0 < last - first <= LONGEST_STRETCH:  # 12-1 is a part of ring 12
         return first, first
-    if abs(last - first) > _LONGEST_STRETCH:  # the second end may have been shortened
+    if abs(last - first) > LONGEST_STRETCH:  # the second end may have been shortened
         raise ValueError(cell)
     return first, last
 

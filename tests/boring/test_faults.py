@@ -242,3 +242,15 @@ def test_many_rows_a_metre_are_searched_for_a_step_in_little_memory():
     finally:
         tracemalloc.stop()
     assert (step.details["channel"], step.details["chainage_m"]) == ("torque", 200)
+
+
+@pytest.mark.parametrize("rested_s", [100, 5000, 5333])
+def test_a_wild_value_at_rest_is_called_as_soon_however_long_the_rest(rested_s):
+    resting = machine().strokes(1)
+    resting.run(rested_s + 1000)
+    time_s, values = resting.log()
+    values[time_s > time_s[-1] - 1000, COLUMN["thrust"]] = 1e12
+    events = build(site_of(), time_s, values).events
+    called_s, fault = next((at_s, event) for at_s, event in events if event.level == "fault")
+    assert fault.details["channel"] == "thrust"
+    assert 0 < called_s - (time_s[-1] - 1000) < 200

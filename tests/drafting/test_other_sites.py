@@ -582,12 +582,48 @@ def test_stretches_of_any_length_in_one_cell(user):
     assert table["from_m", "to_m"].rows() == [(3000 + a, 3000 + b) for a, b in ends]
 
 
-@pytest.mark.parametrize("names", [["Ring"], ["From ring", "To ring"]])
-def test_every_fifth_ring_stands_for_itself_alone(user, names):
-    rows = [[*(5 * n + 1, 5 * n + 5)[: len(names)], *row] for n, row in enumerate(loads())]
-    table = user.save([*names, *NAMES], rows).init().metres()
+def test_every_fifth_ring_stands_for_itself_alone(user):
+    rows = [[5 * n + 1, *row] for n, row in enumerate(loads())]
+    table = user.save(["Ring", *NAMES], rows).init().metres()
     assert table["from_m", "to_m"].rows() == [(7.5 * n, 7.5 * n + 1.5) for n in range(40)]
     assert "5 rings or more apart" in user.said
+
+
+@pytest.mark.parametrize("last", [5, 6], ids=["its own", "the next row's first"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["From ring", "To ring"],
+        ["Ring from", "Ring to"],
+        ["Ring start", "Ring end"],
+        ["StartRing", "EndRing"],
+        ["起始环号", "结束环号"],
+        ["Ring"],
+    ],
+)
+def test_a_row_covers_its_rings_from_first_to_last(user, names, last):
+    ends = [(5 * n + 1, 5 * n + last) for n in range(40)]
+    cells = ends if len(names) == 2 else [["{}-{}".format(*both)] for both in ends]
+    rows = [[*own, *row] for own, row in zip(cells, loads(), strict=True)]
+    table = user.save([*names, *NAMES], rows).init().metres()
+    assert table["from_m", "to_m"].rows() == [(7.5 * n, 7.5 * n + 7.5) for n in range(40)]
+    assert "apart" not in user.said
+    assert "missing" not in user.said
+
+
+@pytest.mark.parametrize(("unit", "length_m"), [("", 1.5), (" (m)", 2)])
+def test_a_rings_start_and_end_may_be_chainages(user, unit, length_m):
+    ends = [(100 + length_m * n, 100 + length_m * (n + 1)) for n in range(40)]
+    rows = [[*own, *row] for own, row in zip(ends, loads(), strict=True)]
+    table = user.save([f"Ring start{unit}", f"Ring end{unit}", *NAMES], rows).init().metres()
+    assert table["from_m", "to_m"].rows() == ends
+
+
+def test_a_log_may_begin_with_a_late_part_of_its_first_ring(user):
+    parts = [f"{1 + n // 3}-{1 + n % 3}" for n in range(2, 42)]
+    rows = [[part, *row] for part, row in zip(parts, loads(), strict=True)]
+    table = user.save(["Ring", *NAMES], rows).init().metres()
+    assert table["from_m", "to_m"].rows() == [(1.5 * n, 1.5 * n + 1.5) for n in range(14)]
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,14 @@ def test_rows_may_come_once_a_minute_but_not_share_one(tmp_path, site, rows):
             read(site, write(tmp_path / "b.csv", as_text(rows, time=lossy)))
 
 
+def test_lost_seconds_are_seen_where_a_wide_logs_top_lies_within_one_minute(tmp_path, site):
+    rows = [[*row, *[1234.56789012] * 300] for row in log_rows(1, 1.0)]
+    header = [*HEADER, *(f"tag {n}" for n in range(300))]
+    text = as_text(rows, header, time=spelt("%Y-%m-%d %H:%M:00"))
+    with pytest.raises(UserError, match="lost their seconds"):
+        read(site, write(tmp_path / "log.csv", text))
+
+
 def test_a_time_column_need_not_be_listed(tmp_path, rows):
     site = write_site(tmp_path, channels=CHANNELS.replace("time,time,s\n", ""))
     path = write(tmp_path / "log.csv", as_text(rows, ["Timestamp", *HEADER[1:]]))

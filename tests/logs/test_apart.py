@@ -4,12 +4,13 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from edge_runtime.common.errors import UserError
 from tests.support.logs import HEADER, as_text, figures, read, said, write
-from trainer.files.ahead import SecondProcess
+from trainer.files.ahead import SecondProcess, begun_ahead
 from trainer.logs import sample_drive
 
 
@@ -86,3 +87,19 @@ def test_a_second_process_that_gets_no_work_is_ended_in_silence(capfd):
         child.stdin.close()  # as when the first process is killed
         assert child.wait() == 0
     assert capfd.readouterr() == ("", "")
+
+
+def test_only_the_next_file_is_begun_and_its_refusal_waits_its_turn():
+    begun = []
+
+    def file(number):
+        begun.append(number)
+        if number == 2:
+            raise UserError("unfit")
+        yield from [number] * 2 * number
+
+    with closing(begun_ahead(map(file, range(9)))) as files:
+        assert [list(next(files)), list(next(files))] == [[], [1, 1]]
+        with pytest.raises(UserError, match="unfit"):
+            list(next(files))
+    assert sorted(begun) == [0, 1, 2, 3]

@@ -7,7 +7,7 @@ import numpy as np
 from edge_runtime.common.times import DAY_S
 from trainer.drafting.evidence import LONGEST_SAMPLE_S, Evidence, Option, Proposal, median
 from trainer.drafting.names import CLEAR
-from trainer.logs.window_drive import counts_rings, is_ring_name
+from trainer.logs.window_drive import counts_rings, is_last_ring_name, is_ring_name
 
 _WINDOW_STEP_M = 0.15, 200.0
 _LONGEST_STROKE_M = 4.0
@@ -67,7 +67,7 @@ def _way(seen: Evidence, option: Option, windows: bool = False) -> int:
 
 def place_windows(seen: Evidence, proposal: Proposal) -> None:
     def stepping(role: str) -> Option | None:
-        for option in (option for option in seen.options(role) if _goes_far(seen, option)):
+        for option in (option for option in _place_options(seen, role) if _goes_far(seen, option)):
             step_m = median(np.abs(seen.moves(option)))
             if _way(seen, option, True) and _WINDOW_STEP_M[0] / 3 < step_m < _WINDOW_STEP_M[1]:
                 return option
@@ -91,6 +91,16 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
     proposal.roles |= places
 
 
+def _place_options(seen: Evidence, role: str) -> list[Option]:
+    """A "ring start" may be a chainage, but with no unit and in whole numbers it is a ring."""
+
+    def is_ring(column: int) -> bool:
+        named = is_ring_name(name := seen.names[column]) or is_last_ring_name(name)
+        return named and not seen.units[column] and counts_rings(seen.values[:, column])
+
+    return [option for option in seen.options(role) if not is_ring(option.column)]
+
+
 def _goes_far(seen: Evidence, option: Option) -> bool:
     """Further than a stroke, or in a short table a little for each row."""
     span_m = np.ptp(np.cumsum([0, *seen.moves(option)]))
@@ -99,7 +109,9 @@ def _goes_far(seen: Evidence, option: Option) -> bool:
 
 def _two_ends(seen: Evidence) -> dict[str, Option]:
     """Whatever their names say of it: in two columns, each row ends where another begins."""
-    options = [option for role in ("from", "to", "chainage") for option in seen.options(role)]
+    options = [
+        option for role in ("from", "to", "chainage") for option in _place_options(seen, role)
+    ]
     for first, second in combinations(sorted(options, key=lambda option: option.column), 2):
         starts, ends = seen.values[:, first.column], seen.values[:, second.column]
         length_m = median(np.abs(ends - starts)) * first.factor

@@ -18,7 +18,7 @@ from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
-_WAITING_BYTES = 3_000_000  # with more, the reading threads would crowd the other process out
+_WAITING_BYTES = 2_000_000  # with more, the reading threads would crowd the other process out
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

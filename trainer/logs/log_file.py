@@ -38,7 +38,7 @@ OtherChannels = Literal["always", "while moving", "never"]
 _OWN_OUTPUT = {"from_m", "to_m", "complete", "samples", "weak_ground"}
 _NO_COLUMN = Wanted("\0")
 _MOST_LOST_SHARE = 0.05
-_MOST_ROWS_A_STAMP = 190
+_MOST_ROWS_A_STAMP, _JUDGED_TIMES = 190, 1000
 
 
 @dataclass
@@ -182,8 +182,13 @@ class LogFile:
                 f"{quoted(name)} is not a time. Give the role time to a column of dates and times "
                 "or of seconds since 1970, and check date_order under [log] if it is set."
             )
+        self._check_resolution(time_s)
+
+    def _check_resolution(self, time_s: Floats) -> None:
         if not self._windows:
-            clock = next(iter(self.header.cells(self.time_columns[-1])), "")
+            columns, header = self.time_columns, self.header
+            example, clock = (next(iter(header.cells(columns[n])), "") for n in (0, -1))
+            name = header.names[columns[0]]
             check_resolution(self.place, name, clock if ":" in clock else example, time_s)
 
     def _first_cells(self) -> list[pl.Series]:
@@ -255,6 +260,8 @@ class LogFile:
                 cells = part.texts[time]
                 other = part.texts.get(len(wanted) - 1) if len(self.time_columns) == 2 else None
                 time_s = read_times(reader, cells, other)
+                if tally.rows == len(time_s):  # a wide log's sample may lie within one minute
+                    self._check_resolution(time_s[:_JUDGED_TIMES])
                 lost = np.flatnonzero(np.isnan(time_s))
                 if len(lost := lost[~np.isnan(values[lost]).all(axis=1)]):
                     line, cell = int(part.lines[lost[0]]), cells[int(lost[0])] or ""

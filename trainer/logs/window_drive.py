@@ -14,7 +14,7 @@ from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted, match_names, without_index
-from edge_runtime.common.numbers import RING, AmbiguousNumber, read_ends
+from edge_runtime.common.numbers import LONGEST_STRETCH, RING, AmbiguousNumber, read_ends
 from edge_runtime.common.text import quoted
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
@@ -32,9 +32,11 @@ _RING_NAME = re.compile(
     r"(?i)(\W*((current|no|nr|n°|from|start|first|von)[\W_]*)?"
     r"(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
     r"|(stroke|r)(?=[\W_]*(no|nr|num|id|#))|hub(?=[\W_]*n))[\W_]*(no?|nr|num|number|nummer|id)?"
+    r"([\W_]*(from|start|von))?"
     r"|.*((环片?|管片)[编序]?号码?|环数|リング番号|링 ?번호)|环)[\W_]*"
     r"([(\[][^\W\d]*[)\]](?<!m[)\]]))?"
 )
+_LAST = re.compile(r"(?i)^\W*(to|end|last|bis)[\W_]*|[\W_]*(to|end|last|bis)\W*$|[终截]?止|结束")
 _PLACE_ROLES = ("chainage", "from", "to", "ring")
 _MOST_TOTALS, _FEW_TURNS = 10, 4
 
@@ -43,7 +45,7 @@ _MOST_TOTALS, _FEW_TURNS = 10, 4
 class _Rows:
     time_s: Floats
     values: Floats
-    lengths_m: Floats  # NaN where the row's own place does not tell it
+    spans: Floats  # between its two ends, in metres or in rings; NaN where it has only one
     origins: Ints  # two columns: each row's file and line
     labels: np.ndarray  # a column of cells for each target
 
@@ -57,6 +59,10 @@ def _joined(parts: Sequence[_Rows]) -> _Rows:
 
 def is_ring_name(name: str) -> bool:
     return _RING_NAME.fullmatch(without_index(name[:100])) is not None
+
+
+def is_last_ring_name(name: str) -> bool:
+    return _LAST.search(name) is not None and is_ring_name(_LAST.sub("", name))
 
 
 def counts_rings(values: Floats) -> bool:
@@ -93,7 +99,6 @@ def window_drive(
     if site is not given and (column := site.column_of("ring")) is not None:
         if not counts_rings(rings := rows.values[:, column]):
             site, rows.values = given, rows.values[:, : len(given.channels)]
-            rows.lengths_m[:] = np.nan
         elif (np.diff(rings) != 1).any():
             text = f"Rows were placed by the ring numbers in {quoted(site.channels[column].name)}."
             findings.append(Event("rings_used", "info", text))
@@ -104,7 +109,7 @@ def window_drive(
     if len(means) > MAX_WINDOW_ROWS:
         raise _too_many(logs[-1], f"{MAX_WINDOW_ROWS:,} rows")
     rows = rows[firsts]
-    metres, told = window_metres(site, means, rows.time_s, rows.lengths_m)
+    metres, told = window_metres(site, means, rows.time_s, _lengths_m(rows, site))
 
     places = [f"{logs[file].place}, row {line}" for file, line in rows.origins.tolist()]
     reader = LabelReader(given, [cell for cell in rows.labels.ravel() if cell])
@@ -157,7 +162,7 @@ def _read(
             if (series := rows.part.texts.get(width + column)) is not None:
                 cells[:, column] = series.fill_null("").to_list()
         origins = np.column_stack([np.full(len(cells), number), rows.part.lines])
-        parts.append(_Rows(rows.time_s, rows.values, _lengths_m(rows.part, site), origins, cells))
+        parts.append(_Rows(rows.time_s, rows.values, _spans(rows.part, site), origins, cells))
     whole = _joined(parts)
     if (placed := np.isfinite(_places(whole, site)) | np.isfinite(whole.time_s)).any():
         end = int(np.flatnonzero(placed)[-1]) + 1
@@ -171,11 +176,16 @@ def _read(
     return whole[::-1] if (steps < 0).sum() > 2 * (steps > 0).sum() else whole  # newest first
 
 
-def _lengths_m(part: ParsedRows, site: Site) -> Floats:
-    """Of rows that are placed by a cell with two ends in it."""
+def _spans(part: ParsedRows, site: Site) -> Floats:
+    """From a cell with two ends in it, or from a channel that is named as the row's last ring."""
     role, unit = ("chainage", "m") if has_places(site) else ("ring", RING)
-    if (column := site.column_of(role)) is None or column not in part.texts:
-        return np.full(len(part.lines), np.nan)
+    spans = np.full(len(part.lines), np.nan)
+    if (column := site.column_of(role)) is None:
+        return spans
+    for last, channel in enumerate(site.channels if unit == RING else ()):
+        if is_last_ring_name(channel.name):
+            apart = part.numbers[:, last] - part.numbers[:, column]
+            spans = np.where((apart > 0) & (apart <= LONGEST_STRETCH), apart, spans)
 
     @cache
     def span(cell: str | None) -> float:
@@ -185,8 +195,24 @@ def _lengths_m(part: ParsedRows, site: Site) -> Floats:
             return np.nan
         return abs(last - first) or np.nan
 
-    spans = np.array(list(map(span, part.texts[column])), float)
-    return (spans + 1) * (site.log.row_length_m or np.nan) if unit == RING else spans
+    return np.fmax(spans, list(map(span, part.texts[column]))) if column in part.texts else spans
+
+
+def _lengths_m(rows: _Rows, site: Site) -> Floats:
+    """NaN for a row with one end. No row reaches into the next one's ring.
+
+    So rings 0-5 before 5-10 are five, and 1-3 before 2-1 is a part of ring 1.
+    """
+    if has_places(site):
+        return rows.spans
+    if (column := site.column_of("ring")) is None or np.isnan(rows.spans).all():
+        return np.full(len(rows.spans), np.nan)
+    rings = rows.values[:, column]
+    known = np.append(np.unique(rings[np.isfinite(rings)]), np.inf)
+    room = known[np.searchsorted(known, np.nan_to_num(rings, posinf=0), side="right")] - rings
+    ends_on_the_next = 2 * (rows.spans == room).sum() >= max((rows.spans < np.inf).sum() - 1, 1)
+    counts: Floats = np.minimum(rows.spans + (not ends_on_the_next), room)
+    return counts * (site.log.row_length_m or np.nan)
 
 
 def _places(rows: _Rows, site: Site) -> Floats:
