@@ -22,7 +22,7 @@ from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
 from trainer.files.times import read_times, written_dates
 from trainer.logs.log_file import check_resolution
-from trainer.logs.window_drive import is_ring_name
+from trainer.logs.rings import is_ring_name
 
 _MOST_CELLS = 15_000_000
 _MOST_FILES = 20

@@ -1,42 +1,28 @@
 """Logs whose rows are already means: one metre record for each row, or for each ring."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from msgspec.structs import replace
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.boring.windows import by_ring, has_places, order_by_place, window_metres
+from edge_runtime.boring.windows import by_ring, order_by_place, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.header import Wanted, match_names, without_index
-from edge_runtime.common.numbers import LONGEST_STRETCH, RING, AmbiguousNumber, read_ends
+from edge_runtime.common.header import Wanted
 from edge_runtime.common.text import quoted
-from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from trainer.files.columns import ParsedRows
 from trainer.logs.log_file import LogFile, wanted_channels, work_out
 from trainer.logs.log_set import LogSet
 from trainer.logs.order import fingerprints, role_columns
+from trainer.logs.rings import counts_rings, row_lengths_m, row_spans, with_ring
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import target_columns
 from trainer.rock.labels import RockLog
 
 MAX_WINDOW_ROWS = 200_000
 MAX_WINDOW_CELLS = 60_000_000  # before the rows that share a ring become one
-_RING_NAME = re.compile(
-    r"(?i)(\W*((current|no|nr|n°|from|start|first|von)[\W_]*)?"
-    r"(r(i?ng|n)|cycle|anillo|anello|anneau|segment|push"
-    r"|(stroke|r)(?=[\W_]*(no|nr|num|id|#))|hub(?=[\W_]*n))[\W_]*(no?|nr|num|number|nummer|id)?"
-    r"([\W_]*(from|start|von))?"
-    r"|.*((环片?|管片)[编序]?号码?|环数|リング番号|링 ?번호)|环)[\W_]*"
-    r"([(\[][^\W\d]*[)\]](?<!m[)\]]))?"
-)
-_LAST = re.compile(r"(?i)^\W*(to|end|last|bis)[\W_]*|[\W_]*(to|end|last|bis)\W*$|[终截]?止|结束")
 _PLACE_ROLES = ("chainage", "from", "to", "ring")
 _MOST_TOTALS, _FEW_TURNS = 10, 4
 
@@ -57,33 +43,13 @@ def _joined(parts: Sequence[_Rows]) -> _Rows:
     return _Rows(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def is_ring_name(name: str) -> bool:
-    return _RING_NAME.fullmatch(without_index(name[:100])) is not None
-
-
-def is_last_ring_name(name: str) -> bool:
-    return _LAST.search(name) is not None and is_ring_name(_LAST.sub("", name))
-
-
-def counts_rings(values: Floats) -> bool:
-    """Whole numbers that do not keep coming round, as a count that restarts each day does."""
-    known = values[np.isfinite(values) & (values != 0)]
-    rings = known[np.diff(known, prepend=np.nan) != 0]
-    steps, different = np.diff(rings), len(set(rings))
-    if different < 2 or (rings % 1).any():
-        return False
-    shuffled = different > 10 and (np.abs(steps) == 1).mean() < 0.5
-    second_drive = len(known) > 3 * len(rings) > 9 and (steps < 0).sum() == 1
-    return bool(different >= 0.9 * len(rings) or shuffled or second_drive)
-
-
 def window_drive(
     found: LogSet, site: Site, labels: bool, on_bytes: Callable[[int], object]
 ) -> tuple[list[Metre], list[Event], RockLog, list[str], Site]:
     """The last two name each metre's file and row, and are the site with any ring column found."""
     logs, given = [*found.logs, *found.sides], site
     targets = target_columns(site) if labels else {}
-    site = _with_ring(site, logs[0])
+    site = with_ring(site, logs[0])
     wanted = wanted_channels(site)
     files: list[_Rows] = []
     for number, log in enumerate(logs):
@@ -109,7 +75,9 @@ def window_drive(
     if len(means) > MAX_WINDOW_ROWS:
         raise _too_many(logs[-1], f"{MAX_WINDOW_ROWS:,} rows")
     rows = rows[firsts]
-    metres, told = window_metres(site, means, rows.time_s, _lengths_m(rows, site))
+    metres, told = window_metres(
+        site, means, rows.time_s, row_lengths_m(rows.values, rows.spans, site)
+    )
 
     places = [f"{logs[file].place}, row {line}" for file, line in rows.origins.tolist()]
     reader = LabelReader(given, [cell for cell in rows.labels.ravel() if cell])
@@ -118,21 +86,6 @@ def window_drive(
         row = {key: cell for key, cell in zip(targets, cells, strict=True) if cell is not None}
         reader.add(places[number], row, stretch.from_m, stretch.to_m, number)
     return metres, told + rivals + findings, reader.rock_log(), places, site
-
-
-def _with_ring(site: Site, log: LogFile) -> Site:
-    """Laid end to end, rows lie wrongly once a ring is missing or repeated. So where nothing else
-    places them, a column of ring numbers does, with a role or without."""
-    name = next(filter(is_ring_name, log.header.names), None)
-    if name is None or has_places(site) or site.column_of("ring") is not None:
-        return site
-    channels = list(site.channels)
-    listed = match_names((name,), tuple(Wanted(channel.name) for channel in channels))
-    if 0 not in listed:
-        channels.append(Channel(name, "ring"))
-    elif (channel := channels[listed.index(0)]).role in ("", "ignore"):
-        channels[listed.index(0)] = replace(channel, role="ring")
-    return replace(site, channels=tuple(channels))
 
 
 def _too_many(log: LogFile, what: str) -> UserError:
@@ -162,7 +115,7 @@ def _read(
             if (series := rows.part.texts.get(width + column)) is not None:
                 cells[:, column] = series.fill_null("").to_list()
         origins = np.column_stack([np.full(len(cells), number), rows.part.lines])
-        parts.append(_Rows(rows.time_s, rows.values, _spans(rows.part, site), origins, cells))
+        parts.append(_Rows(rows.time_s, rows.values, row_spans(rows.part, site), origins, cells))
     whole = _joined(parts)
     if (placed := np.isfinite(_places(whole, site)) | np.isfinite(whole.time_s)).any():
         end = int(np.flatnonzero(placed)[-1]) + 1
@@ -174,45 +127,6 @@ def _read(
     )
     steps = np.diff(order[~np.isnan(order)])
     return whole[::-1] if (steps < 0).sum() > 2 * (steps > 0).sum() else whole  # newest first
-
-
-def _spans(part: ParsedRows, site: Site) -> Floats:
-    """From a cell with two ends in it, or from a channel that is named as the row's last ring."""
-    role, unit = ("chainage", "m") if has_places(site) else ("ring", RING)
-    spans = np.full(len(part.lines), np.nan)
-    if (column := site.column_of(role)) is None:
-        return spans
-    for last, channel in enumerate(site.channels if unit == RING else ()):
-        if is_last_ring_name(channel.name):
-            apart = part.numbers[:, last] - part.numbers[:, column]
-            spans = np.where((apart > 0) & (apart <= LONGEST_STRETCH), apart, spans)
-
-    @cache
-    def span(cell: str | None) -> float:
-        try:
-            first, last = read_ends(cell or "", part.header.decimal_mark, unit)
-        except (ValueError, AmbiguousNumber):
-            return np.nan
-        return abs(last - first) or np.nan
-
-    return np.fmax(spans, list(map(span, part.texts[column]))) if column in part.texts else spans
-
-
-def _lengths_m(rows: _Rows, site: Site) -> Floats:
-    """NaN for a row with one end. No row reaches into the next one's ring.
-
-    So rings 0-5 before 5-10 are five, and 1-3 before 2-1 is a part of ring 1.
-    """
-    if has_places(site):
-        return rows.spans
-    if (column := site.column_of("ring")) is None or np.isnan(rows.spans).all():
-        return np.full(len(rows.spans), np.nan)
-    rings = rows.values[:, column]
-    known = np.append(np.unique(rings[np.isfinite(rings)]), np.inf)
-    room = known[np.searchsorted(known, np.nan_to_num(rings, posinf=0), side="right")] - rings
-    ends_on_the_next = 2 * (rows.spans == room).sum() >= max((rows.spans < np.inf).sum() - 1, 1)
-    counts: Floats = np.minimum(rows.spans + (not ends_on_the_next), room)
-    return counts * (site.log.row_length_m or np.nan)
 
 
 def _places(rows: _Rows, site: Site) -> Floats:
