@@ -306,20 +306,25 @@ class PhaseTracker:
     def _loads_as_in_air(self, rpm: float) -> bool:
         now, usual = self.now, self.usual
         idle_knm = self.machine.idle_torque_knm or self.idle_torque_knm
+        torque = now.torque
+        near_idle = torque < _AIR_IDLES * idle_knm and torque < (
+            _AIR_TORQUE * usual.torque or math.inf
+        )
+        low = not idle_knm or torque < _LOW_IDLES * idle_knm or torque < _LOW_TORQUE * usual.torque
+        # A squeezed shield bites poorly too, but at full thrust.
+        light = low and now.thrust < (_LIGHT_THRUST * usual.thrust or math.inf)
+        if near_idle:
+            # A slow head that stays in soil needs nearly as much torque to spin as to cut.
+            return not (rpm < _SOIL_RPM and self._bite(rpm) > _SOIL_BITE)
+        return light and self._bite(rpm) < _POOR_BITE
+
+    def _bite(self, rpm: float) -> float:
+        """Torque against what disc cutters would need under this thrust: about 0.5 in rock."""
+        now = self.now
         thrust = max(now.thrust, _LEAST_LOAD)
         diameter_m = self.machine.diameter_m or math.sqrt(thrust / _THRUST_KN_PER_M2)
-        # Torque against what disc cutters would need under this thrust. It is about 0.5 in rock.
         penetration_mm = min(max(now.speed, 0.01) / rpm, _DEEPEST_MM)
-        bite = now.torque / (thrust * _TORQUE_PER_THRUST * diameter_m * penetration_mm**0.5)
-        # A slow head that stays in soil needs nearly as much torque to spin as to cut.
-        in_soil = rpm < _SOIL_RPM and bite > _SOIL_BITE
-        near_idle = now.torque < min(_AIR_IDLES * idle_knm, _AIR_TORQUE * usual.torque or math.inf)
-        if near_idle and not in_soil:
-            return True
-        # A squeezed shield bites poorly too, but at full thrust.
-        light = now.thrust < (_LIGHT_THRUST * usual.thrust or math.inf)
-        low_knm = max(_LOW_IDLES * idle_knm, _LOW_TORQUE * usual.torque) if idle_knm else math.inf
-        return bite < _POOR_BITE and light and now.torque < low_knm
+        return now.torque / (thrust * _TORQUE_PER_THRUST * diameter_m * math.sqrt(penetration_mm))
 
     def _rest(
         self, dt_s: float, thrust: float, torque: float, rpm: float, speed: float, stroke: float

@@ -205,25 +205,23 @@ class ChannelWatch:
     def _check_levels(
         self, site: Site, dt_s: float, core: Core, advancing: bool, phases: PhaseTracker
     ) -> None:
+        role = odd_role(site.machine, core, phases.idle_torque_knm) if advancing else None
+        wild = impossible_role(core) if role or not advancing else None
         # Bytes in the wrong order give a wild number only some of the time.
-        role = impossible_role(core)
-        if role or self.wild.odd or "wild" in self.faults:
-            share = self.wild.share_odd(dt_s, role is not None)
-            if (
-                role and self.wild.odd > 2 and 3 * self.wild.odd > self.wild.glances
-            ) or share > 0.9:
-                self._settle("wild", level_fault(site, role, core) if role else None)
+        if wild or self.wild.odd or "wild" in self.faults:
+            share = self.wild.share_odd(dt_s, wild is not None)
+            often = self.wild.odd > 2 and 3 * self.wild.odd > self.wild.glances
+            if (wild and often) or share > 0.9:
+                self._settle("wild", level_fault(site, wild, core) if wild else None)
             elif share == 0 and phases.phase is STEADY:
                 self._settle("wild", None)
-        is_wild = role is not None
-        if advancing and not is_wild:
-            role = odd_role(site.machine, core, phases.idle_torque_knm)
-            if role is None and core.thrust > _THRUST_LEAP * phases.usual.thrust > 0:
-                role = "thrust"
+        role = wild or role
+        if advancing and not role and core.thrust > _THRUST_LEAP * phases.usual.thrust > 0:
+            role = "thrust"
         self.odd_s = self.odd_s + dt_s if role else 0.0
         self.odd_m = self.odd_m + core.speed * dt_s / 60_000 if role else 0.0
         self.suspicious = self.odd_s >= 2 * GLANCE_S and role not in self.blamed
-        if is_wild or not advancing:
+        if wild or not advancing:
             return
         # Only what cuts rock clears a fault: most wrong values fit a free push.
         if not role and (phases.phase is not STEADY or phases.in_air):

@@ -80,8 +80,9 @@ def records(lines: Sequence[str], index: int, separator: str) -> Iterator[tuple[
 
 
 def split_lines(block: bytes) -> list[str]:
-    text = block.translate(None, b"\0\x1a").decode(errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = (block.translate(None, b"\0\x1a") + b"\0").splitlines()  # an empty last line counts
+    lines[-1] = lines[-1][:-1]
+    return [line.decode(errors="replace") for line in lines]
 
 
 def looks_like_data(cell: str) -> bool:

@@ -48,7 +48,7 @@ class Cache:
         )
         self._folder, self._enabled = Path(folder), enabled
         settings = [site.machine, site.log, site.boring, site.rock, site.channels, site.plc]
-        self._salt = _program().encode() + msgspec.json.encode(settings)
+        self._salt = hashlib.sha256(_program().encode() + msgspec.json.encode(settings)).digest()
 
     def _path(self, key: str) -> Path:
         digest = hashlib.sha256(self._salt + key.encode(errors="surrogatepass"))
