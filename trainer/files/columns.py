@@ -157,9 +157,9 @@ class ColumnParser:
                 text,
                 has_header=False,
                 separator=self.separator,
-                # Up to the last wanted field only: the parser then skips the rest of each line.
                 schema=_schema(places[-1] + 1, frozenset(as_text)),
                 extra_columns="ignore",
+                missing_columns="insert",  # as it takes those to be that a short first row lacks
                 truncate_ragged_lines=True,
                 columns=places,
                 null_values=self._missing_words,
@@ -167,7 +167,7 @@ class ColumnParser:
                 encoding="utf8-lossy",
                 quote_char=quote,
             )
-        except pl.exceptions.ComputeError:
+        except (pl.exceptions.ComputeError, OSError):  # the second, for garbage that looks zipped
             return None
 
     def part(self, frame: pl.DataFrame, lines: Ints, columns: Collection[int]) -> ParsedRows:
