@@ -4,13 +4,14 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
 from edge_runtime.common.errors import UserError
 from tests.support.logs import HEADER, as_text, figures, read, said, write
-from trainer.files.ahead import SecondProcess, begun_ahead
+from trainer.files.ahead import SecondProcess, ahead, begun_ahead
 from trainer.logs import sample_drive
 
 
@@ -103,3 +104,9 @@ def test_only_the_next_file_is_begun_and_its_refusal_waits_its_turn():
         with pytest.raises(UserError, match="unfit"):
             list(next(files))
     assert sorted(begun) == [0, 1, 2, 3]
+
+
+def test_many_files_are_unzipped_by_the_same_few_threads():
+    makers = [next(ahead(threading.current_thread() for _ in "12")) for _ in range(20)]
+    assert threading.current_thread() not in makers
+    assert len(set(makers)) <= 2

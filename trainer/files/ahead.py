@@ -6,7 +6,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from itertools import chain, islice, pairwise
@@ -18,16 +18,20 @@ from edge_runtime.common.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
+# Given a thread for each file, glibc would keep a block's memory in each of dozens of arenas.
+_AHEAD = ThreadPoolExecutor(2)
 _WAITING_BYTES = 2_000_000  # with more, the reading threads would crowd the other process out
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, each made in another thread while the last is used. None must not be one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
+    coming = _AHEAD.submit(next, items, None)
+    try:
         while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
+            coming = _AHEAD.submit(next, items, None)
             yield item
+    finally:
+        wait([coming])
 
 
 def begun_ahead(streams: Iterator[Iterator[T]]) -> Generator[Iterator[T], None, None]:
