@@ -90,7 +90,8 @@ def test_a_second_process_that_gets_no_work_is_ended_in_silence(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_only_the_next_file_is_begun_and_its_refusal_waits_its_turn():
+@pytest.mark.parametrize(("early", "last"), [(True, 3), (False, 2)])
+def test_only_the_next_file_is_begun_and_its_refusal_waits_its_turn(early, last):
     begun = []
 
     def file(number):
@@ -99,11 +100,11 @@ def test_only_the_next_file_is_begun_and_its_refusal_waits_its_turn():
             raise UserError("unfit")
         yield from [number] * 2 * number
 
-    with closing(begun_ahead(map(file, range(9)))) as files:
+    with closing(begun_ahead((file(number), early) for number in range(9))) as files:
         assert [list(next(files)), list(next(files))] == [[], [1, 1]]
         with pytest.raises(UserError, match="unfit"):
             list(next(files))
-    assert sorted(begun) == [0, 1, 2, 3]
+    assert sorted(begun) == list(range(last + 1))
 
 
 def test_many_files_are_unzipped_by_the_same_few_threads():

@@ -34,10 +34,13 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         wait([coming])
 
 
-def begun_ahead(streams: Iterator[Iterator[T]]) -> Generator[Iterator[T], None, None]:
-    """The same streams. Each one's first item is made in another thread during the one before."""
+def begun_ahead(streams: Iterator[tuple[Iterator[T], bool]]) -> Generator[Iterator[T], None, None]:
+    """The same streams. One marked True makes its first item in a thread, during the one before."""
     with ThreadPoolExecutor(2) as pool:
-        begun = (_resumed(pool.submit(list, islice(stream, 1)), stream) for stream in streams)
+        begun = (
+            _resumed(pool.submit(list, islice(stream, 1)), stream) if early else stream
+            for stream, early in streams
+        )
         for stream, _ in pairwise(chain(begun, [iter([])])):
             yield stream
 

@@ -13,6 +13,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import Site
 from trainer.files.columns import Tally
 from trainer.files.sources import find_sources
+from trainer.files.table import BLOCK_BYTES
 from trainer.logs.cache import Cache
 from trainer.logs.join import LONGEST_HELD_S, Join
 from trainer.logs.log_file import LogFile, LogRows, OtherChannels, work_out
@@ -47,7 +48,9 @@ class SampleLog:
     def feed(self, on_bytes: Callable[[int], object], others: OtherChannels) -> Feed:
         self.parsed = True
         batches = partial(self._in_order, on_bytes, others)
-        return Feed(self.file.place, self.extent.start_s, batches)
+        source = self.file.table.source
+        is_small = source.kind == "text" and source.size < 1.5 * BLOCK_BYTES
+        return Feed(self.file.place, self.extent.start_s, batches, is_small)
 
     def look_through(self) -> None:
         """Learn its true start, and whether it can be sorted as it streams."""

@@ -37,6 +37,7 @@ class Feed:
     place: str
     start_s: float  # no row is earlier
     batches: Callable[[Callable[[], int]], Iterator[KeyedRows]]  # given the block size
+    is_small: bool  # enough to be read beside the file before it, for little memory
 
 
 @dataclass
@@ -59,7 +60,8 @@ class Merger:
     def merged(self, feeds: Sequence[Feed], from_s: float) -> Iterator[TimedRows | Boundary]:
         """`feeds` are in order of their start. Rows before `from_s` are passed over."""
         last_s = from_s
-        with closing(begun_ahead(feed.batches(self._block_bytes) for feed in feeds)) as streams:
+        unread = ((feed.batches(self._block_bytes), feed.is_small) for feed in feeds)
+        with closing(begun_ahead(unread)) as streams:
             for number in range(len(feeds) + 1):
                 until_s = feeds[number].start_s if number < len(feeds) else math.inf
                 while self._next(min(from_s, until_s)) is not None:
