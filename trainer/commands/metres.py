@@ -45,6 +45,6 @@ def command(
         verbose=True,
     )
     complete = table["complete"].to_list().count(1)
-    windows = read_site_file(site_file_at(site_path)).log.rows == "windows"
-    what = "rows" if by == "metre" and windows else f"{by}s"
+    windows = by == "metre" and read_site_file(site_file_at(site_path)).log.rows == "windows"
+    what = "rows" if windows else f"{by}s"
     click.echo(f"Wrote {len(table):,} {what}, {complete:,} of them complete, to {out}.")

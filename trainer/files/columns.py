@@ -102,29 +102,34 @@ class ColumnParser:
             return None
         for place in last:
             frame.drop_in_place(str(place))
-        return self._parse(None, text, line + np.arange(count), later, frame)
+        return self._with_rest(frame, None, text, line + np.arange(count), later)
 
     def _places_but(self, later: Collection[int]) -> list[int]:
         return sorted(p for n, p in enumerate(self.places) if p is not None and n not in later)
 
     def _parse(
+        self, quote: str | None, text: bytes, lines: Ints, later: Collection[int]
+    ) -> ParsedRows:
+        if not (len(lines) and (places := self._places_but(later))):
+            return self._with_rest(pl.DataFrame(), quote, text, lines, later)
+        frame = self._frame(quote, text, places, set())
+        if frame is None or len(frame) != len(lines):
+            raise UserError(
+                f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair up. "
+                "Remove the stray one, or save the file again from a spreadsheet."
+            )
+        return self._with_rest(frame, quote, text, lines, later)
+
+    def _with_rest(
         self,
+        frame: pl.DataFrame,
         quote: str | None,
         text: bytes,
         lines: Ints,
         later: Collection[int],
-        frame: pl.DataFrame | None = None,
     ) -> ParsedRows:
+        """As `part`, and able to read the columns in `later` from the same text."""
         columns = [n for n in range(len(self.places)) if n not in later]
-        if not (len(lines) and (places := self._places_but(later))):
-            frame = pl.DataFrame()
-        elif frame is None:
-            frame = self._frame(quote, text, places, set())
-            if frame is None or len(frame) != len(lines):
-                raise UserError(
-                    f"{self._place}, lines {lines[0]} to {lines[-1]}: quotation marks do not pair "
-                    "up. Remove the stray one, or save the file again from a spreadsheet."
-                )
         part = self.part(frame, lines, columns)
         if later:
             part.the_rest = lambda chosen: self._parse(
@@ -159,7 +164,7 @@ class ColumnParser:
                 separator=self.separator,
                 schema=_schema(places[-1] + 1, frozenset(as_text)),
                 extra_columns="ignore",
-                missing_columns="insert",  # as it takes those to be that a short first row lacks
+                missing_columns="insert",  # or a short first row would raise an error
                 truncate_ragged_lines=True,
                 columns=places,
                 null_values=self._missing_words,

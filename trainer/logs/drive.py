@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ from trainer.logs.findings import listed, tally_findings
 from trainer.logs.log_file import core_columns, wanted_channels
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
 from trainer.logs.logs import SampleLog, assumed_interval_s, sample_logs
+from trainer.logs.order import Disorder
 from trainer.logs.progress import reading_progress
 from trainer.logs.sample_drive import build_metres, metre_process
 from trainer.logs.window_drive import window_drive
@@ -124,7 +126,14 @@ def _from_samples(
     place: str, found: LogSet, site: Site, cache: Cache, progress: bool, second: SecondProcess
 ) -> Drive:
     logs, sides = sample_logs(found, site, cache)
-    end = build_metres(logs, sides, site, cache, progress, second)
+    build = partial(build_metres, logs, sides, site, cache, progress, second)
+    try:
+        end = build()
+    except Disorder:
+        # Rare, so it is cheaper to start again than to look through every file beforehand.
+        for log in logs + sides:
+            log.look_through()
+        end = build()
     built = end.output
     built.metres = physics.with_unset_start(site, built.metres, built.slices)
     _check_shared_times(logs, sides)

@@ -15,7 +15,6 @@ from trainer.logs.checkpoints import Checkpoint, Samples, filled
 from trainer.logs.log_file import core_columns, is_moving
 from trainer.logs.logs import SampleLog, by_start, merged_samples
 from trainer.logs.merge import Boundary, TimedRows
-from trainer.logs.order import Disorder
 from trainer.logs.progress import reading_progress
 
 _FILES_A_CHECKPOINT = 10
@@ -38,24 +37,8 @@ def build_metres(
     progress: bool,
     second: SecondProcess,
 ) -> Checkpoint:
-    """The drive's end, with all that came before it."""
-    try:
-        return _build(by_start(logs), sides, site, cache, progress, second)
-    except Disorder:
-        # Rare, so it is cheaper to start again than to look through every file beforehand.
-        for log in logs + sides:
-            log.look_through()
-        return _build(by_start(logs), sides, site, cache, progress, second)
-
-
-def _build(
-    logs: list[SampleLog],
-    sides: list[SampleLog],
-    site: Site,
-    cache: Cache,
-    progress: bool,
-    second: SecondProcess,
-) -> Checkpoint:
+    """The drive's end, with all that came before it. Raises Disorder, as `streamed` does."""
+    logs = by_start(logs)
     keys, whole = _keys(logs, sides), Checkpoint()
     for last in _resume(logs, keys, cache):
         whole.take(last)
