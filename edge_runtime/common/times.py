@@ -171,7 +171,15 @@ class TimeReader:
         )
 
     def from_local(self, local_s: Floats) -> Floats:
-        by_row = np.floor(local_s / 900)  # no clock is changed within a quarter of an hour
+        if len(local_s) and (last_s := local_s.max()) - (first_s := local_s.min()) < 2 * DAY_S:
+            # No clock is changed and changed back so soon.
+            offset_s, *others = {*self._offsets_s(first_s), *self._offsets_s(last_s)}
+            if not others:
+                return local_s - offset_s
+        return self._by_quarter_hour(local_s)
+
+    def _by_quarter_hour(self, local_s: Floats) -> Floats:
+        by_row = np.floor(local_s / 900)  # no clock is changed within one
         firsts = np.flatnonzero(np.diff(by_row, prepend=np.nan))
         quarters, which = np.unique(by_row[firsts], return_inverse=True)
         offsets_s = np.array([self._offsets_s(900 * quarter) for quarter in quarters.tolist()])
@@ -188,7 +196,7 @@ class TimeReader:
         return time_s
 
     def _offsets_s(self, local_s: float) -> list[float]:
-        if not 0 < local_s < 1e10:
+        if not 0 <= local_s < 1e10:
             return [0.0, 0.0]
         moment = datetime(1970, 1, 1) + timedelta(seconds=local_s)
         offsets = (self._zone.utcoffset(moment.replace(fold=fold)) for fold in (0, 1))

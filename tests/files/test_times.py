@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.times import TimeReader
 from tests.support.logs import (
     CHANNELS,
     HEADER,
@@ -54,6 +55,20 @@ def test_date_and_time_in_two_columns(tmp_path, site, rows, clean, header):
 def test_a_bare_clock_takes_its_date_from_the_name(tmp_path, site, rows, clean):
     path = write(tmp_path / "tbm_20240314.csv", as_text(rows, time=spelt("%H:%M:%S")))
     assert figures(read(site, path)) == clean
+
+
+def test_a_bare_clock_with_no_date_runs_evenly_from_midnight():
+    time_s = TimeReader("Asia/Shanghai", None).seconds(["00:00:00", "00:14:59", "00:15:00"])
+    assert np.diff(time_s).tolist() == [899, 1]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Lord_Howe", "America/Santiago"])
+def test_local_times_of_any_span_agree_with_the_calendar(zone):
+    random, start_s = np.random.default_rng(0), epoch(datetime(2024, 1, 1))
+    for first_s in start_s + 86_400 * np.arange(366):
+        time_s = first_s + 600 * np.arange(random.integers(1, 400))
+        local_s = [epoch(datetime.fromtimestamp(one, ZoneInfo(zone))) for one in time_s]
+        assert TimeReader(zone, None).from_local(np.array(local_s)).tolist() == time_s.tolist()
 
 
 def test_day_and_month_are_never_guessed(tmp_path, site):
