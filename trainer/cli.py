@@ -1,7 +1,9 @@
 """The `tbm-trainer` command."""
 
-import gc
+import atexit
 import os
+import sys
+from contextlib import suppress
 from importlib.util import find_spec
 
 import click
@@ -24,8 +26,20 @@ def main() -> None:
         )
     # Nothing here gains by its threads, which spin as they start and slow the imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    ends: list[SystemExit] = []
+    atexit.register(_end_at_once, ends)  # before the libraries' handlers, so it runs after them
     with seldom_collected():  # imports make as many objects as a drive does
         try:
             commands()
-        finally:
-            gc.freeze()  # or Python would search every library for garbage as it ends
+        except SystemExit as end:
+            ends.append(end)
+            raise
+
+
+def _end_at_once(ends: list[SystemExit]) -> None:
+    """Or the user would wait while Python takes apart every library, and the drive."""
+    with suppress(OSError):  # output that cannot be written is for Python to report
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        if ends and isinstance(status := ends[0].code, int):
+            os._exit(status)

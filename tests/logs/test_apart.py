@@ -68,6 +68,20 @@ def test_a_users_script_runs_once_beside_a_file_named_like_a_library(tmp_path, s
     assert (done.stdout.split(), done.stderr) == ([b"4"], b"")
 
 
+@pytest.mark.parametrize(("argument", "status"), [("--help", 0), ("nonsense", 2)])
+def test_the_command_ends_with_its_status_after_the_libraries_have_tidied_up(argument, status):
+    program = (
+        "import atexit, trainer.cli as cli\n"
+        "commands = cli.commands\n"
+        "cli.commands = lambda: (atexit.register(print, 'tidied', end=''), commands())\n"
+        "cli.main()"
+    )
+    environment = os.environ | {"PYTHONUNBUFFERED": ""}
+    command = [sys.executable, "-c", program, argument]
+    done = subprocess.run(command, capture_output=True, env=environment)
+    assert (done.returncode, done.stdout.endswith(b"tidied")) == (status, True)
+
+
 def test_other_channels_are_not_read_at_a_standstill(tmp_path, site, rows, clean):
     rpm, speed = HEADER.index("rpm"), HEADER.index("speed")
     resting = [row for row in rows if not (row[rpm] or row[speed])]
