@@ -64,3 +64,12 @@ def test_a_library_that_cannot_run_is_a_message_with_the_remedy(tmp_path, rows, 
     done = trainer("predict", write(tmp_path / "a.tbmmodel", ""), log, *options, before=before)
     assert (done.returncode, remedy in done.stderr.decode()) == (1, True), done.stderr
     assert b"Traceback" not in done.stderr
+
+
+def test_the_remedy_is_given_too_where_a_long_read_loads_the_library(tmp_path, rows):
+    write_site(tmp_path)
+    log = write(tmp_path / "log.csv", as_text(rows))
+    before = f"{NO_RUNTIME}\nimport trainer.logs.sample_drive as d; d._APART_FROM_BYTES = 0"
+    done = trainer("metres", log, "--site", tmp_path, "--out", tmp_path / "out.csv", before=before)
+    assert (done.returncode, b"Visual C++ runtime" in done.stderr) == (1, True), done.stderr
+    assert b"Traceback" not in done.stderr

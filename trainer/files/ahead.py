@@ -21,6 +21,7 @@ R = TypeVar("R")
 # Given a thread for each file, glibc would keep a block's memory in each of dozens of arenas.
 _AHEAD = ThreadPoolExecutor(2)
 _WAITING_BYTES = 2_000_000  # with more, the reading threads would crowd the other process out
+_PIPE_BYTES = 1 << 20  # Linux's 64 kB leave the other process waiting for each turn of the writer
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -73,13 +74,17 @@ class SecondProcess(ExitStack):
         return self._ready
 
     def run(
-        self, function: Callable[[Iterator[T]], Iterator[R]], items: Iterator[T]
+        self,
+        function: Callable[[Iterator[T]], Iterator[R]],
+        items: Iterator[T],
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> Iterator[R]:
-        """As `function(items)`."""
+        """As `function(items)`. `meanwhile` fills the wait for the last ones, and may fail."""
         child, self._ready = self.start(), None
         assert child.stdin and child.stdout
         with ThreadPoolExecutor(1) as pool:
             sending = pool.submit(_send, chain([function], items), child.stdin)
+            pool.submit(lambda: sending.exception() or meanwhile())
             try:
                 yield from _received(child.stdout)
             except BaseException as error:
@@ -101,6 +106,11 @@ def _ended(status: int) -> UserError:
 
 def _send(items: Iterable[object], pipe: IO[bytes]) -> None:
     """A broken pipe means that the other process has ended, and its status tells why."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(PermissionError):  # the user's pipes have a quota
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     waiting: deque[tuple[Future[int], int]] = deque()
     with suppress(BrokenPipeError), pipe, ThreadPoolExecutor(1) as pool:
         for item in items:

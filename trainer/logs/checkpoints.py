@@ -16,15 +16,17 @@ class Samples(NamedTuple):
     """Without what no mean takes: the other channels, at a standstill."""
 
     time_s: Floats
-    columns: list[int]  # the core channels
     core: Floats
-    moving: Flags
-    while_moving: Floats32  # every channel, as finely as a mean takes it
+    # The core's columns, the rows that move, and there every channel, as finely as a mean takes it.
+    others: tuple[list[int], Flags, Floats32] | None = None
 
     @property
     def values(self) -> Floats:
-        values = np.full((len(self.time_s), self.while_moving.shape[1]), np.nan)
-        values[self.moving], values[:, self.columns] = self.while_moving, self.core
+        if self.others is None:
+            return self.core
+        columns, moving, while_moving = self.others
+        values = np.full((len(self.time_s), while_moving.shape[1]), np.nan)
+        values[moving], values[:, columns] = while_moving, self.core
         return values
 
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -49,11 +50,17 @@ def build_metres(
     with reading_progress(total_bytes, progress) as advance:
         merged = merged_samples(to_parse, sides, site, last.until_s, advance, "while moving")
         items = _with_checkpoints(merged, site, last, len(logs), len(logs) - len(to_parse))
-        for made in second.run(build, items) if total_bytes > _APART_FROM_BYTES else build(items):
+        apart = total_bytes > _APART_FROM_BYTES
+        for made in second.run(build, items, _load_models) if apart else build(items):
             if made.files:
                 cache.put(keys[made.files], made)
             whole.take(made)
     return whole
+
+
+def _load_models() -> None:
+    """Whatever reads a drive runs a model on it next."""
+    import_module("edge_runtime.models.inference")
 
 
 def _with_checkpoints(
@@ -62,11 +69,7 @@ def _with_checkpoints(
     columns, before, repeats = core_columns(site), (last.files, last.until_s), 0
     for item in merged:
         if isinstance(item, TimedRows):
-            time_s, values = item
-            moving = is_moving(site, values) & (len(columns) < len(site.channels))
-            with np.errstate(over="ignore"):
-                while_moving = values[moving].astype(np.float32, order="C")
-            yield Samples(time_s, columns, values[:, columns], moving, while_moving)
+            yield _packed(item, site, columns)
             continue
         files, repeats = skipped + item.files, repeats + item.repeats
         # The newest files are the ones that change: today's is still being written.
@@ -74,6 +77,15 @@ def _with_checkpoints(
             yield Checkpoint(files, item.until_s, before, repeats)
             before, repeats = (files, item.until_s), 0
     yield Checkpoint(repeats=repeats)
+
+
+def _packed(rows: TimedRows, site: Site, columns: list[int]) -> Samples:
+    if len(columns) == len(site.channels):
+        return Samples(rows.time_s, rows.values)
+    moving = is_moving(site, rows.values)
+    with np.errstate(over="ignore"):
+        while_moving = rows.values[moving].astype(np.float32, order="C")
+    return Samples(rows.time_s, rows.values[:, columns], (columns, moving, while_moving))
 
 
 def _keys(logs: list[SampleLog], sides: list[SampleLog]) -> list[str]:
