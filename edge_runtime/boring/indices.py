@@ -19,7 +19,8 @@ def has_discs(machine: Machine, rpm: float) -> bool:
 
 def disc_share(machine: Machine) -> float:
     """What its discs carry, beside those of 17 inches and more."""
-    return min((machine.cutter_diameter_mm or _LARGE_DISC_MM) / _LARGE_DISC_MM, 1.0) ** 2
+    disc_mm = machine.cutter_diameter_mm or _LARGE_DISC_MM
+    return (disc_mm / _LARGE_DISC_MM) ** 2 if disc_mm < _LARGE_DISC_MM else 1.0
 
 
 def indices(

@@ -62,7 +62,8 @@ RAMP_UP, STEADY, REGRIP, STALLED = Phase.RAMP_UP, Phase.STEADY, Phase.REGRIP, Ph
 
 def _tamed(reading: float, learned: float) -> float:
     """One wild reading must not spoil for hours what the phases are judged against."""
-    return min(reading, _WILD * learned) if learned > 0 else reading
+    most = _WILD * learned
+    return most if reading > most > 0 else reading
 
 
 @dataclass(slots=True)

@@ -103,8 +103,8 @@ class Run:
         return row + count
 
     def _count(self, offered: Floats) -> int:
-        misfits = ((offered < self.least) | (offered > self.most)).tobytes()
-        return misfits.find(1) // len(_LIMITED) if 1 in misfits else len(offered)
+        misfits = ((offered < self.least) | (offered > self.most)).any(axis=1).tobytes()
+        return misfits.find(1) if 1 in misfits else len(offered)
 
     def _add_up(self, offered: Floats) -> int:
         """One by one: the sums must not depend on the batches, and a steady run is short."""

@@ -80,9 +80,10 @@ def records(lines: Sequence[str], index: int, separator: str) -> Iterator[tuple[
 
 
 def split_lines(block: bytes) -> list[str]:
-    lines = (block.translate(None, b"\0\x1a") + b"\0").splitlines()  # an empty last line counts
-    lines[-1] = lines[-1][:-1]
-    return [line.decode(errors="replace") for line in lines]
+    """An empty last line counts."""
+    for old, new in ((b"\0", b""), (b"\x1a", b""), (b"\r\n", b"\n"), (b"\r", b"\n")):
+        block = block.replace(old, new) if old[0] in block else block
+    return [line.decode(errors="replace") for line in block.split(b"\n")]
 
 
 def looks_like_data(cell: str) -> bool:
@@ -95,8 +96,7 @@ def looks_like_data(cell: str) -> bool:
 
 def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> Header | None:
     """The row that has most of the wanted names, or failing that the fullest row of words."""
-    keys = frozenset(_loose_key(n) for column in wanted for n in (column.name, *column.aliases))
-    enough = max(sum(column.needed for column in wanted), 3)
+    keys, enough = _sought(tuple(wanted))
     best, found = (0, 1.0), None
     for index, line in enumerate(lines[: MAX_ROWS_ABOVE_HEADER + 1]):
         if line.count('"') % 2:  # a cell may go on below
@@ -118,6 +118,13 @@ def find_header(place: str, lines: Sequence[str], wanted: Sequence[Wanted]) -> H
         return None
     index, taken, separator, cells = found
     return _header(lines, index, index + taken, separator, [cell.strip() for cell in cells])
+
+
+@lru_cache(maxsize=16)
+def _sought(wanted: tuple[Wanted, ...]) -> tuple[frozenset[str], int]:
+    """The keys of their names, and how many of those make a row the header."""
+    keys = frozenset(_loose_key(n) for column in wanted for n in (column.name, *column.aliases))
+    return keys, max(sum(column.needed for column in wanted), 3)
 
 
 def _merged_down(above: list[str], cells: list[str]) -> list[str]:
@@ -169,13 +176,14 @@ def _header(
     above = record_at(lines, index - 1, separator)[0] if index else []
     stack = [written]
     sample: list[list[str]] = []
-    lines_used = below
+    lines_used, lengths = below, []
     for at, cells in records(lines, below, separator):
         if not sample and len(stack) < _MOST_HEADER_ROWS and _is_heading(cells):
             stack.append([cell.strip() for cell in cells])
             lines_used = at + record_at(lines, at, separator)[1]
         elif len(sample) < _SAMPLE_ROWS:
             sample.append(cells)
+            lengths.append(len(lines[at]))
         else:
             break
     while not written[-1]:
@@ -196,6 +204,7 @@ def _header(
         "." if separator == "," else None
     )
     unnamed = any("".join(row[len(names) :]).strip() for row in sample[:1])
+    sized = zip(sample, lengths, strict=True)
     return Header(
         separator,
         tuple(written),
@@ -208,7 +217,7 @@ def _header(
         tuple(sample),
         mark,
         unnamed,
-        min((len(separator.join(row)) for row in sample if len(row) == width), default=width),
+        min((length for row, length in sized if len(row) == width), default=width),
     )
 
 

@@ -56,6 +56,7 @@ def standard_factor(role: str, unit: str) -> float | None:
     return factor * float(times[1].replace(",", ".")) if factor and times else factor
 
 
+@lru_cache(maxsize=256)
 def stated_unit(name: str, unit: str) -> str:
     """The header's `unit` for a column, or else the one that ends a name such as Thrust/kN."""
     name = MEAN_SUFFIX.sub("", name[:300])

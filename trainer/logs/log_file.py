@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Literal
 
@@ -100,6 +100,7 @@ class LogFile:
     def read_as(self, site: Site, wanted: Sequence[Wanted]) -> None:
         """Channels are narrowed only once the log is accepted, so that the verdict is the same."""
         self._site, self._wanted = site, wanted
+        vars(self).pop("places", None)  # they were found for the channels before
 
     def own_columns(self) -> list[int]:
         channels = enumerate(self._site.channels)
@@ -108,7 +109,7 @@ class LogFile:
     @property
     def _time(self) -> int | None:
         """Each device's log may name its time in its own way."""
-        places = zip(self._wanted, match_columns(self.header, self._wanted), strict=True)
+        places = zip(self._wanted, self.places, strict=True)
         return next((n for n, (c, at) in enumerate(places) if c.as_text and at is not None), None)
 
     @cached_property
@@ -116,10 +117,15 @@ class LogFile:
         return self.table.header(self._wanted)
 
     @cached_property
+    def places(self) -> list[int | None]:
+        """Of each wanted column, in the first header."""
+        return match_columns(self.header, self._wanted)
+
+    @cached_property
     def time_columns(self) -> list[int]:
         """None, one, or two where the date and the time of day are apart."""
-        places = match_columns(self.header, self._wanted)
-        return with_other_half(self.header, None if (time := self._time) is None else places[time])
+        time = self._time
+        return with_other_half(self.header, None if time is None else self.places[time])
 
     @property
     def is_table_of_metres(self) -> bool:
@@ -136,15 +142,20 @@ class LogFile:
 
     def channels_held(self) -> list[str]:
         """By name, and but for the time."""
-        places = zip(self._site.channels, match_columns(self.header, self._wanted), strict=False)
+        places = zip(self._site.channels, self.places, strict=False)
         return [c.name for c, place in places if place is not None and c.role != "time"]
 
     def faults(self) -> list[str]:
         """What makes it unfit. The last is blank, or tells of the columns that it lacks."""
         faults = ["", "", ""]
-        for number, check in enumerate((self._check_times, self._check_units, self._check_columns)):
+        checks: list[Callable[[], None]] = [
+            self._check_times,
+            partial(self._check_units, self.header, self.places),
+            partial(self._check_columns, self.header, self.places),
+        ]
+        for number, check in enumerate(checks):
             try:
-                check(self.header)
+                check()
             except UserError as error:
                 faults[number] = str(error)
         return faults
@@ -155,8 +166,8 @@ class LogFile:
         by_ring = ["ring"] if self._windows and not has_places(site) else []
         return lacking(site.channels, held) + measured(site.channels, by_ring, held)
 
-    def _check_columns(self, header: Header) -> None:
-        channels, places = self._site.channels, match_columns(header, self._wanted)
+    def _check_columns(self, header: Header, places: Sequence[int | None]) -> None:
+        channels = self._site.channels
         found = {c.name for c, place in zip(channels, places, strict=False) if place is not None}
         absent = self.lacking(found)
         if not self._windows and (time := self._site.column_of("time")) is not None:
@@ -164,11 +175,10 @@ class LogFile:
             absent += [channels[time]] * all(at is None for at in clocks)
         refuse_absent(f"{self.place}, line {header.line}", header, absent)
 
-    def _check_units(self, header: Header) -> None:
-        places = match_columns(header, self._wanted)
+    def _check_units(self, header: Header, places: Sequence[int | None]) -> None:
         check_units(f"{self.place}, line {header.line}", header, self._site.channels, places)
 
-    def _check_times(self, header: Header) -> None:
+    def _check_times(self) -> None:
         if not self.time_columns or not self.header.sample:
             return
         column = self.time_columns[0]
@@ -245,8 +255,9 @@ class LogFile:
             self.header, wanted, tally, size, self._windows, on_bytes, later
         ):
             if part.header is not checked:
-                self._check_columns(checked := part.header)
-                self._check_units(part.header)
+                places = match_columns(checked := part.header, self._wanted)
+                self._check_columns(part.header, places)
+                self._check_units(part.header, places)
                 self._note_header(part)
             self._blank_markers(part)
             if part.the_rest and others == "while moving":
@@ -333,9 +344,10 @@ class LogFile:
 
 def check_resolution(place: str, name: str, example: str, time_s: Floats) -> None:
     """Rows may share a second, or come once a minute. They may not share a minute."""
-    stamps, rows = np.unique(time_s[~np.isnan(time_s)], return_counts=True)
-    if not len(stamps):
+    known_s = time_s[~np.isnan(time_s)]
+    if (known_s[1:] > known_s[:-1]).all():
         return
+    stamps, rows = np.unique(known_s, return_counts=True)
     on_the_minute = (stamps % 60 == 0).all() and (len(stamps) > 1 or example.count(":") < 2)
     shared = np.median(np.repeat(rows, rows))
     if (on_the_minute and shared > (2 if len(stamps) > 1 else 1)) or shared > _MOST_ROWS_A_STAMP:

@@ -17,7 +17,7 @@ from edge_runtime.common.dates import (
 )
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.header import Wanted, match_columns
+from edge_runtime.common.header import match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import measured
@@ -53,23 +53,33 @@ class LogSet:
     findings: list[Event] = field(default_factory=list)
 
 
+class _Signs:
+    """The columns by which a table is told for a log, or for one of rock."""
+
+    def __init__(self, site: Site) -> None:
+        self.targets = list(target_columns(site).values())
+        self.loads, self.ends = (
+            {channel.name for channel in measured(site.channels, roles)}
+            for roles in (CORE_ROLES, ("chainage", "from", "to"))
+        )
+
+
 def gather_logs(sources: Sequence[InputFile], site: Site, cache: Cache) -> LogSet:
-    wanted, found = wanted_channels(site), LogSet()
-    names = [channel.name for channel in site.channels]
-    names += [column.name for column in target_columns(site).values()]
+    wanted, signs, found = wanted_channels(site), _Signs(site), LogSet()
+    names = [channel.name for channel in site.channels] + [column.name for column in signs.targets]
     encoding = site.log.encoding or code_pages(names)
     files: list[list[tuple[LogFile, Survey]]] = []
     for source in sources:
         surveys = cache.get(f"survey {source.identity}", list[Survey])
         if surveys is None:
             logs = [LogFile(table, site, wanted) for table in tables_of(source, encoding)]
-            surveys = [_survey(log, site, wanted) for log in logs]
+            surveys = [_survey(log, signs) for log in logs]
             cache.put(f"survey {source.identity}", surveys)
         else:
             logs = [LogFile(Table(source, s.sheet, encoding), site, wanted) for s in surveys]
         files.append(list(zip(logs, surveys, strict=True)))
     surveyed = dict(table for tables in files for table in tables)
-    found.sides = _sides(surveyed, site)
+    found.sides = _sides(surveyed, site, signs.loads)
     for source, tables in zip(sources, files, strict=True):
         _sort_out(source, tables, found)
     used = [*found.logs, *found.sides]
@@ -77,7 +87,7 @@ def gather_logs(sources: Sequence[InputFile], site: Site, cache: Cache) -> LogSe
     return found
 
 
-def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
+def _survey(log: LogFile, signs: _Signs) -> Survey:
     survey = Survey(log.table.sheet)
     try:
         header = log.header
@@ -88,17 +98,12 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
         survey.is_own_output = True
         survey.refusal = f"{log.place}: it is a table of metres, not a log. Give the log."
         return survey
-    targets = list(target_columns(site).values())
-    survey.has_labels = any(place is not None for place in match_columns(header, targets))
+    survey.has_labels = any(place is not None for place in match_columns(header, signs.targets))
     survey.has_time, survey.channels = bool(log.time_columns), log.channels_held()
-    places = match_columns(header, wanted)
-    found = [column for column, place in zip(wanted, places, strict=True) if place is not None]
-    loads, ends = (
-        sum(channel.name in survey.channels for channel in measured(site.channels, roles))
-        for roles in (CORE_ROLES, ("chainage", "from", "to"))
-    )
+    found = len(log.places) - log.places.count(None)
+    loads, ends = (len(names.intersection(survey.channels)) for names in (signs.loads, signs.ends))
     survey.looks_like_log = loads + bool(ends) > 1 or (
-        len(found) > 2 and 2 * len(found) > len(header.names) and not survey.has_labels
+        found > 2 and 2 * found > len(header.names) and not survey.has_labels
     )
     faults = log.faults()
     survey.is_sound = bool(header.sample) and not any(faults[:-1])
@@ -112,9 +117,8 @@ def _survey(log: LogFile, site: Site, wanted: Sequence[Wanted]) -> Survey:
     return survey
 
 
-def _sides(surveyed: dict[LogFile, Survey], site: Site) -> list[LogFile]:
+def _sides(surveyed: dict[LogFile, Survey], site: Site, loads: set[str]) -> list[LogFile]:
     """The logs of other devices: with columns that the fullest log lacks, and none of its loads."""
-    loads = {channel.name for channel in measured(site.channels, CORE_ROLES)}
     rings = {c.name for c in site.channels if c.role == "ring" and site.log.rows == "windows"}
     held = {log: set(survey.channels) for log, survey in surveyed.items() if survey.is_sound}
     lead = max(held.values(), key=lambda names: (len(names & loads), len(names)), default=set())
@@ -136,9 +140,9 @@ def _sort_out(source: InputFile, tables: list[tuple[LogFile, Survey]], found: Lo
     """A table that looks like a log must be fit, unless it is a side sheet beside one that is."""
     others, count = [], len(found.logs)
     for log, survey in tables:
-        lacks = log.lacking(survey.channels)
         if log in found.sides:
             continue
+        lacks = survey.refusal and log.lacking(survey.channels)
         if not survey.refusal or (
             survey.is_sound and survey.looks_like_log and not (lacks or any(log.faults()))
         ):
