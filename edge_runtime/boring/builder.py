@@ -173,7 +173,7 @@ class MetreBuilder:
         phases, face, watch, stall = state.phases, state.face, state.watch, state.stall
         state.unwatched_s += dt_s
         if state.unwatched_s >= watch.glance_s:
-            self._glance(last[1:8], lacking)
+            self._glance(last, lacking)
         _, thrust, torque, rpm, speed, _, stroke, chainage, ring = sample
         if watch.blamed:
             thrust, torque, rpm, speed, stroke = stand_ins(
@@ -254,19 +254,19 @@ class MetreBuilder:
             self._end_span(state.time_s)
             state.span_from_s = state.time_s = now_s
 
-    def _glance(self, roles: Sample, lacking: bool) -> None:
+    def _glance(self, sample: Sample, lacking: bool) -> None:
         site, state = self._site, self._state
-        face, watch, core = state.face, state.watch, Core(*roles[:5])
+        _, thrust, torque, rpm, speed, penetration, stroke, chainage, _ = sample
+        face, watch, core = state.face, state.watch, Core(thrust, torque, rpm, speed, penetration)
         dt_s, state.unwatched_s = state.unwatched_s, 0.0
-        if not (core.thrust or core.torque or core.rpm or core.speed or watch.faults):
+        if not (thrust or torque or rpm or speed or watch.faults):
             watch.place_m = math.nan
             return
-        if not (watch.is_frozen(site, dt_s, roles) or lacking):
-            watch.look(
-                site, dt_s, core, roles[5] / 1000 if self._has_stroke else roles[6], state.phases
-            )
+        if not (watch.is_frozen(site, dt_s, sample[1:8]) or lacking):
+            place_m = stroke / 1000 if self._has_stroke else chainage
+            watch.look(site, dt_s, core, place_m, state.phases)
         if face.has_chainage and not face.resting:
-            speed = min(core.speed, core.penetration * core.rpm or math.inf)  # either may spike
+            speed = min(speed, penetration * rpm or math.inf)  # either may spike
             watch.follow(site, speed * dt_s / 60_000, face.reading_m, face.doubt_over_m)
 
     def _stays_frozen(self, now_s: float, roles: Sample) -> bool:

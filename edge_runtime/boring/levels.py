@@ -5,9 +5,10 @@ Each limit lies well outside what the field data shows, and inside what a wrong 
 """
 
 import math
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec.structs import astuple, replace
 
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.faults import CHECK_CHANNEL, channel_name, fault_of, no_value
@@ -29,10 +30,7 @@ POSSIBLE = {
     "penetration": (0.1, 1000.0),
 }
 # Speed has more room, since the cylinders retract fast.
-_MOST_READ = [
-    (place, role, POSSIBLE[role][1] * (20 if role == "speed" else 1))
-    for place, role in enumerate(CORE_ROLES[:4])
-]
+_MOST_READ = [(role, POSSIBLE[role][1] * (20 if role == "speed" else 1)) for role in CORE_ROLES[:4]]
 MISREAD = 1e-12  # a float's bytes in the wrong order give numbers this small, or huge ones
 _HUGE = 1e10
 _MOST_RIM = 130.0  # rpm times diameter in m. Disc bearings hold it near 50
@@ -52,7 +50,9 @@ _USUAL_CUTTER_RADIUS_MM = 230.0
 _TYPICAL = {"rpm": 4.0, "speed": 40.0, "penetration": 10.0}
 
 
-class Core(NamedTuple):
+class Core(msgspec.Struct, frozen=True, array_like=True):
+    """Made and read at every glance, for which a named tuple is several times as slow."""
+
     thrust: float
     torque: float
     rpm: float
@@ -62,15 +62,15 @@ class Core(NamedTuple):
 
 def impossible_role(core: Core) -> str | None:
     """Of a value that no machine shows, whatever it is doing."""
-    for place, role, most in _MOST_READ:
-        if (size := abs(core[place])) > most or 0 < size < MISREAD:
+    for role, most in _MOST_READ:
+        if (size := abs(getattr(core, role))) > most or 0 < size < MISREAD:
             return role
     return None
 
 
 def odd_role(machine: Machine, core: Core, idle_knm: float = 0.0) -> str | None:
     """The role whose level does not fit a machine that is advancing, if one does not."""
-    thrust, torque, rpm, speed, penetration = core
+    thrust, torque, rpm, speed, penetration = astuple(core)
     if role := impossible_role(core):
         return role
     diameter_m = machine.diameter_m or (machine.cutters or 0) / _CUTTERS_PER_M
@@ -100,7 +100,8 @@ def odd_role(machine: Machine, core: Core, idle_knm: float = 0.0) -> str | None:
     if loaded and penetration > _MOST_DISC_PENETRATION_MM:
         return "penetration" if disagrees(core) else "speed" if speed > _FAST_MM_MIN else "rpm"
     radius_mm = (machine.cutter_diameter_mm or 2 * _USUAL_CUTTER_RADIUS_MM) / 2
-    depth_mm = min(max(penetration if penetration > 0 else 6.0, 2.0), 12.0)
+    depth_mm = penetration if penetration > 0 else 6.0
+    depth_mm = 2.0 if depth_mm < 2 else 12.0 if depth_mm > 12 else depth_mm
     cutting_knm = CUTTER_LEVER * diameter_m * thrust * math.sqrt(depth_mm / (2 * radius_mm))
     if loaded and torque - 2 * idle_knm > _TORQUE_RATIO[1] * cutting_knm:
         return "thrust" if normal_kn < 2 * _NORMAL_KN[0] else "torque"
@@ -138,9 +139,9 @@ def _swapped(site: Site, role: str, core: Core) -> tuple[str, str] | None:
     """Two roles whose values would make sense the other way round."""
     if role in _TYPICAL:
         for other in (other for other in _TYPICAL if other != role):
-            mended = core._replace(**{role: getattr(core, other), other: getattr(core, role)})
+            mended = replace(core, **{role: getattr(core, other), other: getattr(core, role)})
             if site.column_of("penetration") is None:
-                mended = mended._replace(penetration=mended.speed / max(mended.rpm, MISREAD))
+                mended = replace(mended, penetration=mended.speed / max(mended.rpm, MISREAD))
             elif not disagrees(core):
                 return None
             near = abs(math.log(max(mended.speed, MISREAD) / _TYPICAL["speed"])) < math.log(4)
@@ -162,7 +163,7 @@ def _swapped(site: Site, role: str, core: Core) -> tuple[str, str] | None:
     likelier = abs(math.log(core.thrust / core.torque / usual_m)) < abs(
         math.log(as_tonnes_m / usual_m)
     )
-    mended = core._replace(thrust=core.torque, torque=core.thrust)
+    mended = replace(core, thrust=core.torque, torque=core.thrust)
     return ("thrust", "torque") if likelier and _fits(site, role, mended) else None
 
 
@@ -178,9 +179,9 @@ def _fitting_unit(site: Site, role: str, core: Core) -> str | None:
         return None
     as_read = getattr(core, role) / site.channels[column].standard_factor
     for unit, factor in UNIT_FACTORS[role].items():
-        other = core._replace(**{role: as_read * factor})
+        other = replace(core, **{role: as_read * factor})
         if role in _TYPICAL and other.rpm > 0:
-            other = other._replace(penetration=other.speed / other.rpm)
+            other = replace(other, penetration=other.speed / other.rpm)
         light = role == "thrust" and other.thrust < 2 * _NORMAL_KN[0] * (site.machine.cutters or 0)
         vast = role == "thrust" and other.thrust > max(_VAST_KN, 50 * other.torque)
         if _fits(site, role, other) and not (light or vast):
@@ -196,7 +197,7 @@ def disagrees(core: Core, agreement: float = AGREEMENT) -> bool:
 def speed_disagrees(site: Site, core: Core, suspect: str | None = None) -> Event:
     """With no `suspect`, any of the three may be wrong. It names the one that the same factor
     would bring nearest to a typical value."""
-    _, _, rpm, speed, penetration = core
+    rpm, speed, penetration = core.rpm, core.speed, core.penetration
     factor = speed / (penetration * rpm) if penetration * rpm > 0 else math.inf
 
     def gain(role: str) -> float:
@@ -222,8 +223,8 @@ def row_faults(site: Site, values: Floats) -> list[Event]:
     core = Core(*Cleaner(site).roles(values)[0][-1, : len(CORE_ROLES)].tolist())
     for name, column in zip(CORE_ROLES, columns, strict=True):
         if column is not None and abs(value := float(values[-1, column])) > _HUGE:
-            core = core._replace(**{name: value})
-    moving = core.speed >= site.boring.min_speed_mm_min and not np.isnan(core[:4]).any()
+            core = replace(core, **{name: value})
+    moving = core.speed >= site.boring.min_speed_mm_min and not np.isnan(astuple(core)[:4]).any()
     if role := odd_role(site.machine, core) if moving else impossible_role(core):
         return [level_fault(site, role, core)]
     return [speed_disagrees(site, core)] if moving and core.rpm and disagrees(core, 2) else []

@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec.structs import astuple
+
 from edge_runtime.boring.levels import Core
 from edge_runtime.boring.phases import Loads
 from edge_runtime.site.config import Site
@@ -13,7 +15,7 @@ def stand_ins(
     site: Site, blamed: frozenset[str], usual: Loads, core: Core, stroke_mm: float
 ) -> tuple[float, ...]:
     """Thrust, torque, rpm, speed and stroke. None of them enters a mean."""
-    thrust, torque, rpm, speed, penetration = core
+    thrust, torque, rpm, speed, penetration = astuple(core)
     if "speed" in blamed and not blamed & {"penetration", "rpm"}:
         speed = penetration * rpm if site.column_of("penetration") is not None else speed
     moving = speed >= site.boring.min_speed_mm_min

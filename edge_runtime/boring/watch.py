@@ -159,7 +159,7 @@ class ChannelWatch:
 
     def no_value(self, site: Site, dt_s: float, core: Core) -> None:
         self.no_value_s += dt_s
-        role = next(r for r, value in zip(CORE_ROLES, core, strict=True) if math.isnan(value))
+        role = next(role for role in CORE_ROLES if math.isnan(getattr(core, role)))
         if self.no_value_s > _NO_VALUE_S:
             self._settle("value", no_value(site, role))
 
@@ -169,7 +169,9 @@ class ChannelWatch:
 
     def is_frozen(self, site: Site, dt_s: float, read: list[float]) -> bool:
         """Whether the machine seems to advance while nothing changes, not even its place."""
-        roles = tuple([value if value == value else math.inf for value in read])
+        roles = tuple(read)
+        if math.isnan(sum(roles)):  # which equals nothing, not even itself
+            roles = tuple([value if value == value else math.inf for value in read])
         last, self.last = self.last, roles
         if roles != last or roles[3] < site.boring.min_speed_mm_min or not any(roles[:3]):
             if roles[:4] == last[:4] and roles[3] > 0:
@@ -236,11 +238,15 @@ class ChannelWatch:
 
     def _check_holds(self, site: Site, dt_s: float, core: Core) -> None:
         """A steady rpm or speed may be a set point, so only the two loads can be stuck alone."""
-        holds, moved_m = self.holds, core.speed * dt_s / 60_000
-        moved = (core[0], core[1], core[3]) != (holds[0].value, holds[1].value, holds[3].value)
-        for place, hold in enumerate(holds):
-            hold.look(core[place], dt_s, moved_m, moved)
-        for role, hold in (("thrust", holds[0]), ("torque", holds[1])):
+        thrust, torque, rpm, speed, penetration = self.holds
+        moved_m = core.speed * dt_s / 60_000
+        moved = (core.thrust, core.torque, core.speed) != (thrust.value, torque.value, speed.value)
+        thrust.look(core.thrust, dt_s, moved_m, moved)
+        torque.look(core.torque, dt_s, moved_m, moved)
+        rpm.look(core.rpm, dt_s, moved_m, moved)
+        speed.look(core.speed, dt_s, moved_m, moved)
+        penetration.look(core.penetration, dt_s, moved_m, moved)
+        for role, hold in (("thrust", thrust), ("torque", torque)):
             if hold.glances < _HELD_DOUBT_GLANCES or 2 * hold.others_moved < hold.glances:
                 if not hold.glances and role in self.faults:
                     self._settle(role, None)
@@ -251,7 +257,7 @@ class ChannelWatch:
 
     def _check_identity(self, site: Site, dt_s: float, core: Core, steady: bool) -> None:
         """Speed must be penetration times rpm."""
-        _, _, rpm, speed, penetration = core
+        rpm, speed, penetration = core.rpm, core.speed, core.penetration
         # A still head has no penetration, however the cylinders move.
         if not (rpm > 0.1 or penetration > 0) or not (
             speed > _CLEAR_SPEED_MM_MIN or (penetration * rpm > _CLEAR_SPEED_MM_MIN and speed >= 0)
@@ -300,7 +306,7 @@ class ChannelWatch:
             self.span_m[1] + step_m,
         )
         self.span_m = by_speed_m, by_place_m
-        if max(self.span_m) < _SPEED_OVER_M:
+        if by_speed_m < _SPEED_OVER_M and by_place_m < _SPEED_OVER_M:
             return
         self.span_m = 0.0, 0.0
         ratio = by_speed_m / by_place_m if by_place_m > 0 else math.inf

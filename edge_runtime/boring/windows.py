@@ -66,10 +66,9 @@ def window_metres(
     strays = _astray(site, values, centres_m)
     centres_m = np.where(strays, math.nan, centres_m)
     bored_m, restarts = _bored_m(centres_m, lengths_m)
-    cores = [Core(*row) for row in core.tolist()]
     rules = np.where(past_limits, LIMITS, _rules_broken(site, core))
     bored = rules == _BORED
-    faults = _faults(site, cores, bored.tolist())
+    faults = _faults(site, core, bored.tolist())
     faults |= {row: [_FROZEN] for row in _frozen(site, core, centres_m, bored).tolist()}
     text = "lies far from the rows either side of it, so this row has no place."
     for row in np.flatnonzero(strays).tolist():
@@ -281,8 +280,9 @@ def _rules_broken(site: Site, core: Floats) -> Ints:
     return np.select(list(broken.values()), list(broken), _BORED)
 
 
-def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[Event]]:
+def _faults(site: Site, table: Floats, bored: list[bool]) -> dict[int, list[Event]]:
     """By row: the checks that samples get, over runs of rows in place of half minutes."""
+    cores = [Core(*row) for row in table.tolist()]
     logged = [role for role in CORE_ROLES if site.column_of(role) is not None]
 
     def suspect(row: int) -> str | None:
@@ -307,7 +307,7 @@ def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[
             elif role and len(run) >= _LEAST_ODD_LEVELS:
                 faults[row] = [level_fault(site, role, cores[row])]
     rows = np.flatnonzero(bored)
-    repeats = np.diff(np.reshape(cores, (-1, len(CORE)))[rows], axis=0) == 0
+    repeats = np.diff(table[rows], axis=0) == 0
     for column, role in enumerate(CORE_ROLES[:2]):
         own, others = repeats[:, column], repeats[:, [1 - column, 3]].any(axis=1)
         edges = np.flatnonzero(np.diff(own, prepend=False, append=False))
@@ -316,7 +316,7 @@ def _faults(site: Site, cores: list[Core], bored: list[bool]) -> dict[int, list[
             by_chance = len(own) * max(usual, _LEAST_REPEAT_SHARE) ** (end - start)
             if by_chance < _STUCK_CHANCE and others[start:end].mean() < 0.5:
                 for row in rows[start + bool(start) : end + 1].tolist():
-                    faults.setdefault(row, [stuck(site, role, cores[row][column])])
+                    faults.setdefault(row, [stuck(site, role, table.item(row, column))])
     return faults
 
 

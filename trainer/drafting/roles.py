@@ -144,9 +144,10 @@ def _by_level_alone(seen: Evidence, proposal: Proposal) -> None:
     ways = []
     for columns in product(*fitting.values()):
         way = {role: Option(c, USUAL[role][0][0]) for role, c in zip(lacking, columns, strict=True)}
-        thrust, torque = _levels(seen, proposal.roles | way)[:2]
+        loads = _levels(seen, proposal.roles | way)
         if len(set(columns)) == len(columns):
-            ways += [way] * (_TYPICAL_LEVER_M[0] < torque / thrust < _TYPICAL_LEVER_M[1])
+            lever_m = loads.torque / loads.thrust
+            ways += [way] * (_TYPICAL_LEVER_M[0] < lever_m < _TYPICAL_LEVER_M[1])
     if len(ways) == 1:
         proposal.roles |= ways[0]
     for role in _lacking(proposal):
