@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_runtime.boring.strokes import RESET_MM
 from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.text import is_unit, quoted, unit_key
 from edge_runtime.site.channels import USUAL_MARKERS
@@ -135,13 +136,14 @@ class Evidence:
         middle = median(logs)
         return math.exp(middle), median(np.abs(logs - middle))
 
-    def _travel(self, column: int, speed: int) -> float:
+    def _travel(self, column: int, speed: int, reset: float = math.inf) -> float:
         """How far the column moves for each unit of speed and minute. NaN if too little is seen."""
         near = (self.steps_s > 0) & (self.steps_s <= LONGEST_SAMPLE_S) & self.boring
         by_speed = np.nansum(self.values[near, speed] * self.steps_s[near]) / 60
         moves = np.nan_to_num(np.diff(self.values[:, column], prepend=np.nan))[near]
         if near.sum() < 10 or self.steps_s[near].sum() < 300 or by_speed <= 0:
             return math.nan
+        moves = moves[moves > -reset]  # some loggers write no row while the cylinders come back
         if np.count_nonzero(moves) > 20:  # the largest steps may be survey corrections
             moves = moves[np.argsort(np.abs(moves))[:-2]]
         return float(moves.sum() / by_speed)
@@ -157,7 +159,9 @@ class Evidence:
         """Its advance over that of the speed. With no time, that is the seconds between rows."""
         if not (option and speed):
             return math.nan
-        return abs(self.travel(option.column, speed.column)) * option.factor * per_mm / speed.factor
+        reset = RESET_MM / option.factor if per_mm == 1 else math.inf  # of a stroke
+        travel = self.travel(option.column, speed.column, reset)
+        return abs(travel) * option.factor * per_mm / speed.factor
 
 
 def median(values: Floats) -> float:

@@ -145,8 +145,6 @@ def find_interval(seen: Evidence, proposal: Proposal) -> None:
         usual_s = min(_USUAL_INTERVALS_S, key=lambda usual_s: abs(found_s / usual_s - 1))
         if option and abs(found_s / usual_s - 1) < 0.25:
             proposal.interval_s = usual_s
-            text = f"There is no time. By {seen.name(option.column)} and the speed, the rows are"
-            proposal.doubts.append(f"{text} {usual_s:g} s apart.")
             return
 
 
@@ -168,5 +166,3 @@ def find_direction(seen: Evidence, proposal: Proposal) -> None:
             f"{seen.name(named[0])} does not move as a chainage does, so it has no role and "
             "chainage_direction could not be told."
         )
-    elif not places and not proposal.windows:
-        proposal.doubts.append("There is no chainage, so metres are counted from 0.")

@@ -119,8 +119,11 @@ def _log_section(
         log.append(f"row_length_m = {_GUESSED_ROW_LENGTH_M}  # a guess")
         what = "ring." if "ring" in proposal.roles else "row. Each is taken for a ring or a stroke."
         doubts.append(f"There is no chainage. Set row_length_m to the length of one {what}")
-    if proposal.interval_s and not proposal.windows:
-        log.append(f"interval_s = {proposal.interval_s}")
+    elif not has_place(proposal):
+        doubts.append("There is no chainage, so metres are counted from 0.")
+    if (interval_s := proposal.interval_s) and not proposal.windows:
+        log.append(f"interval_s = {interval_s}")
+        doubts.append(f"There is no time. By advance and speed, rows are {interval_s:g} s apart.")
     if len(orders := excerpt.date_orders) == 1:
         log.append(f'date_order = "{min(orders)}"')
     elif orders:
