@@ -525,6 +525,44 @@ def test_other_values_for_the_same_rings_are_not_more_tunnel(user):
     assert "Give the logs of one drive" in user.said
 
 
+@pytest.mark.parametrize(
+    ("leap_m", "bored_m", "what"), [(300, 360, "no recording"), (1_000_000, 60, "count as bored")]
+)
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_leap_of_the_chainage_that_lasts_is_told(user, leap_m, bored_m, what, way):
+    places_m = [2e6 + way * (1.5 * n + 0.75 + leap_m * (n >= 20)) for n in range(40)]
+    rows = [[at_m, *row] for at_m, row in zip(places_m, loads(), strict=True)]
+    assert user.save(["Chainage", *NAMES], rows).init().metres()["bored_m"].max() == bored_m
+    told = f"{what}: {leap_m:,}.0 m in 1 place, most from chainage {2e6 + way * 30:.1f}"
+    assert told in user.said
+
+
+def test_rows_with_no_place_or_a_mistyped_one_are_no_gap(user):
+    rows = [["" if 10 < n < 22 else 900 + 1.5 * n, *row] for n, row in enumerate(loads())]
+    rows[30][0] += 30
+    assert user.save(["Chainage", *NAMES], rows).init().metres()["bored_m"].max() == 60
+    assert "no recording" not in user.said
+
+
+def test_a_ring_0_in_mid_drive_is_no_place(user):
+    rows = [[0 if n == 20 else n + 1, *row] for n, row in enumerate(loads())]
+    table = user.save(["Ring", *NAMES], rows).init().metres()
+    assert table["from_m"].to_list() == [None if n == 20 else 1.5 * n for n in range(40)]
+
+
+def test_a_drive_may_begin_again_at_ring_0(user):
+    rows = [[n % 20, *row] for n, row in enumerate(loads())]
+    table = user.save(["Ring", *NAMES], rows).describe(CHANNELS + "Ring,ring,\n").metres()
+    assert table["from_m"].to_list() == [1.5 * (n % 20) for n in range(40)]
+
+
+def test_a_log_of_pushes_alone_gets_its_interval_from_the_stroke(user):
+    rows = [[200 + n // 100, 400 + 12 * (n % 100), *row] for n, row in enumerate(loads(1700))]
+    table = user.save(["Ring", "Stroke (mm)", *NAMES], rows).init().metres()
+    assert user.draft.log.interval_s == 15
+    assert table["bored_m"].max() == pytest.approx(17 * 1.2, abs=0.3)
+
+
 def test_a_second_drive_in_one_table_is_told(user):
     rows = [[1 + n // 10 % 20, *row] for n, row in enumerate(loads(400))]
     assert len(user.save(["Ring", *NAMES], rows).init().metres()) == 40

@@ -44,8 +44,8 @@ def tally_findings(tallies: Mapping[str, Tally]) -> list[Event]:
     if missing:
         counts = listed([f"{quoted(name)} {count:,}" for name, count in missing.most_common()], 12)
         text = (
-            f"{missing.total():,} missing values (blank, null, #DIV/0!, or a marker such as -999) "
-            f"are in no mean: {counts}."
+            "Missing values (blank, null, #DIV/0!, or a marker such as -999) are in no mean: "
+            f"{counts}."
         )
         findings.append(Event("missing_values", "info", text, {"count": missing.total()}))
     if unreadable:

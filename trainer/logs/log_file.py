@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from edge_runtime.boring.windows import has_places
+from edge_runtime.boring.window_places import has_places
 from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.windows import has_places
+from edge_runtime.boring.window_places import has_places
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.header import Wanted, match_names, without_index
 from edge_runtime.common.numbers import LONGEST_STRETCH, RING, AmbiguousNumber, read_ends

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.boring.windows import by_ring, order_by_place, window_metres
+from edge_runtime.boring.window_places import order_by_place
+from edge_runtime.boring.windows import by_ring, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event

@@ -12,7 +12,7 @@ import polars as pl
 from msgspec import to_builtins
 
 from edge_runtime.boring.progress import UNRECORDED
-from edge_runtime.boring.windows import has_places
+from edge_runtime.boring.window_places import has_places
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import quoted
 from edge_runtime.models.estimate import Estimate, Withheld
