@@ -100,11 +100,12 @@ def skipped_ground(site: Site, centres_m: Floats, lengths_m: Floats) -> list[Eve
     for told, these in (_GAP, gaps_m < _MOST_STEP_M), (_LEAP, gaps_m >= _MOST_STEP_M):
         if len(rows := np.flatnonzero(skipped & these)):
             left_m, at_m = sides_m[rows[gaps_m[rows].argmax()]]
+            length_m = float(gaps_m[rows].sum())
             text = (
-                f"{told.text}: {gaps_m[rows].sum():,.1f} m in {counted(len(rows), 'place')}, "
+                f"{told.text}: {length_m:,.1f} m in {counted(len(rows), 'place')}, "
                 f"most from chainage {left_m:.1f} to {at_m:.1f}."
             )
-            findings.append(replace(told, text=text, details={"count": len(rows)}))
+            findings.append(replace(told, text=text, details={"length_m": length_m}))
     return findings
 
 
