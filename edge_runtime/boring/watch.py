@@ -169,9 +169,7 @@ class ChannelWatch:
 
     def is_frozen(self, site: Site, dt_s: float, read: list[float]) -> bool:
         """Whether the machine seems to advance while nothing changes, not even its place."""
-        roles = tuple(read)
-        if math.isnan(sum(roles)):  # which equals nothing, not even itself
-            roles = tuple([value if value == value else math.inf for value in read])
+        roles = tuple([value if value == value else math.inf for value in read])
         last, self.last = self.last, roles
         if roles != last or roles[3] < site.boring.min_speed_mm_min or not any(roles[:3]):
             if roles[:4] == last[:4] and roles[3] > 0:

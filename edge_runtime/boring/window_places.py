@@ -90,7 +90,7 @@ def skipped_ground(site: Site, centres_m: Floats, lengths_m: Floats) -> list[Eve
         return []
     starts_m, ends_m = centres_m[known] + np.outer([-0.5, 0.5], lengths_m[known])
     reached_m = np.maximum.accumulate(ends_m)[:-1]
-    usual_m = float(np.median(np.abs(np.diff(centres_m[known]))))
+    usual_m = _usual_step_m(centres_m[known])
     resumed_m = np.minimum.accumulate(starts_m[::-1])[::-1][1:]
     gaps_m = resumed_m - reached_m
     placeless_m = usual_m * (np.diff(known) - 1)
@@ -117,11 +117,15 @@ def astray(site: Site, values: Floats, centres_m: Floats) -> Flags:
     known = rows[~unset & ~np.isnan(centres_m)]
     if len(known) < 2:
         return _strays(centres_m)
-    near_m = max(_NEAR_M, _NEAR_STEPS * float(np.median(np.abs(np.diff(centres_m[known])))))
+    near_m = max(_NEAR_M, _NEAR_STEPS * _usual_step_m(centres_m[known]))
     following = np.searchsorted(known, rows)
     for neighbours in known.take([following - 1, following], mode="clip"):
         unset &= np.abs(centres_m - centres_m[neighbours]) > near_m
     return np.asarray(unset | _strays(np.where(unset, math.nan, centres_m)))
+
+
+def _usual_step_m(centres_m: Floats) -> float:
+    return float(np.median(np.abs(np.diff(centres_m))))
 
 
 def _strays(centres_m: Floats) -> Flags:

@@ -136,7 +136,7 @@ class Evidence:
         middle = median(logs)
         return math.exp(middle), median(np.abs(logs - middle))
 
-    def _travel(self, column: int, speed: int, reset: float = math.inf) -> float:
+    def _travel(self, column: int, speed: int, reset: float) -> float:
         """How far the column moves for each unit of speed and minute. NaN if too little is seen."""
         near = (self.steps_s > 0) & (self.steps_s <= LONGEST_SAMPLE_S) & self.boring
         by_speed = np.nansum(self.values[near, speed] * self.steps_s[near]) / 60
@@ -148,20 +148,20 @@ class Evidence:
             moves = moves[np.argsort(np.abs(moves))[:-2]]
         return float(moves.sum() / by_speed)
 
-    def follows(self, option: Option | None, speed: Option | None, per_mm: float) -> float:
+    def follows(self, role: str, option: Option | None, speed: Option | None) -> float:
         """The agreement of a chainage or a stroke with the speed."""
-        ratio = self.against_speed(option, speed, per_mm)
+        ratio = self.against_speed(role, option, speed)
         if self.is_timed:
             return agreement(ratio, 1.5)
         return -1.0 if 0 < ratio < _SHORTEST_SAMPLE_S or ratio > LONGEST_SAMPLE_S else 0.0
 
-    def against_speed(self, option: Option | None, speed: Option | None, per_mm: float) -> float:
+    def against_speed(self, role: str, option: Option | None, speed: Option | None) -> float:
         """Its advance over that of the speed. With no time, that is the seconds between rows."""
         if not (option and speed):
             return math.nan
-        reset = RESET_MM / option.factor if per_mm == 1 else math.inf  # of a stroke
-        travel = self.travel(option.column, speed.column, reset)
-        return abs(travel) * option.factor * per_mm / speed.factor
+        unit_mm, reset_mm = {"chainage": (1000, math.inf), "stroke": (1, RESET_MM)}[role]
+        travel = self.travel(option.column, speed.column, reset_mm / option.factor)
+        return abs(travel) * option.factor * unit_mm / speed.factor
 
 
 def median(values: Floats) -> float:

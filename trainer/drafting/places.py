@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
+from edge_runtime.boring.window_places import PLACE_ROLES
 from edge_runtime.common.times import DAY_S
 from trainer.drafting.evidence import LONGEST_SAMPLE_S, Evidence, Option, Proposal, median
 from trainer.drafting.names import CLEAR
@@ -139,9 +140,9 @@ def find_ring(seen: Evidence, proposal: Proposal) -> None:
 
 
 def find_interval(seen: Evidence, proposal: Proposal) -> None:
-    for role, per_mm in (("chainage", 1000), ("stroke", 1)):
+    for role in ("chainage", "stroke"):
         option = proposal.roles.get(role)
-        found_s = seen.against_speed(option, proposal.roles.get("speed"), per_mm)
+        found_s = seen.against_speed(role, option, proposal.roles.get("speed"))
         usual_s = min(_USUAL_INTERVALS_S, key=lambda usual_s: abs(found_s / usual_s - 1))
         if option and abs(found_s / usual_s - 1) < 0.25:
             proposal.interval_s = usual_s
@@ -149,11 +150,11 @@ def find_interval(seen: Evidence, proposal: Proposal) -> None:
 
 
 def has_place(proposal: Proposal) -> bool:
-    return bool(proposal.roles.keys() & {"chainage", "from", "to"})
+    return bool(proposal.roles.keys() & PLACE_ROLES)
 
 
 def find_direction(seen: Evidence, proposal: Proposal) -> None:
-    places = [proposal.roles[role] for role in ("chainage", "from", "to") if role in proposal.roles]
+    places = [proposal.roles[role] for role in PLACE_ROLES if role in proposal.roles]
     way = _way(seen, places[0], proposal.windows) if places else 0
     proposal.decreasing = way < 0
     if places and not way:

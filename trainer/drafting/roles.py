@@ -42,7 +42,7 @@ def propose(excerpt: Excerpt) -> Proposal:
         places.place_windows(seen, proposal)
     for option in [] if proposal.windows else seen.options("stroke"):
         if proposal.is_free(option.column) and (
-            seen.follows(option, roles.get("speed"), 1) > 0 or not seen.is_timed
+            seen.follows("stroke", option, roles.get("speed")) > 0 or not seen.is_timed
         ):
             roles.setdefault("stroke", option)
     if not (proposal.windows or seen.is_timed):
@@ -72,7 +72,9 @@ def _by_name_and_physics(seen: Evidence, proposal: Proposal) -> dict[str, Option
         if len({option.column for option in taken}) < len(taken):
             return -math.inf
         # A chainage that fails the check is still proposed, with a doubt, when its name is clear.
-        physics = _identity(seen, *chosen[:3]) + max(seen.follows(chainage, speed, 1000), -0.55)
+        physics = _identity(seen, *chosen[:3]) + max(
+            seen.follows("chainage", chainage, speed), -0.55
+        )
         needed = bool(rpm) + bool(speed)
         return sum(option.weight for option in taken) + 10 * needed + _AGREES * physics
 
@@ -188,7 +190,9 @@ def _tell(seen: Evidence, proposal: Proposal) -> None:
         odd = filter(proposal.is_free, [column for _, column in seen.named("penetration")[:1]])
         doubts += [f"{seen.name(c)} is not speed over rpm, so it has no role." for c in odd]
     follows = (
-        0 if proposal.windows else seen.follows(roles.get("chainage"), roles.get("speed"), 1e3)
+        0
+        if proposal.windows
+        else seen.follows("chainage", roles.get("chainage"), roles.get("speed"))
     )
     if follows > 0:
         proposal.checks.append("Chainage follows speed.")

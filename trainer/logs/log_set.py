@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from edge_runtime.boring.records import CORE_ROLES
+from edge_runtime.boring.window_places import PLACE_ROLES
 from edge_runtime.common.dates import (
     ANY_ORDER,
     ORDERS,
@@ -60,7 +61,7 @@ class _Signs:
         self.targets = list(target_columns(site).values())
         self.loads, self.ends = (
             {channel.name for channel in measured(site.channels, roles)}
-            for roles in (CORE_ROLES, ("chainage", "from", "to"))
+            for roles in (CORE_ROLES, PLACE_ROLES)
         )
 
 
@@ -142,7 +143,7 @@ def _sort_out(source: InputFile, tables: list[tuple[LogFile, Survey]], found: Lo
     for log, survey in tables:
         if log in found.sides:
             continue
-        lacks = survey.refusal and log.lacking(survey.channels)
+        lacks = log.lacking(survey.channels) if survey.refusal else []
         if not survey.refusal or (
             survey.is_sound and survey.looks_like_log and not (lacks or any(log.faults()))
         ):

@@ -59,7 +59,7 @@ def build_metres(
 
 
 def _load_models() -> None:
-    """Whatever reads a drive runs a model on it next."""
+    """Every command but `init` goes on to run a model on the drive."""
     import_module("edge_runtime.models.inference")
 
 

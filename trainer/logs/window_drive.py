@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.boring.window_places import order_by_place
+from edge_runtime.boring.window_places import PLACE_ROLES, order_by_place
 from edge_runtime.boring.windows import by_ring, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
@@ -24,7 +24,7 @@ from trainer.rock.labels import RockLog
 
 MAX_WINDOW_ROWS = 200_000
 MAX_WINDOW_CELLS = 60_000_000  # before the rows that share a ring become one
-_PLACE_ROLES = ("chainage", "from", "to", "ring")
+_PLACE_ROLES = (*PLACE_ROLES, "ring")
 _MOST_TOTALS, _FEW_TURNS = 10, 4
 
 
