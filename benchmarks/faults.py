@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.consistency import recalibrations
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Output
 from edge_runtime.site.config import load_site
@@ -23,6 +22,7 @@ from tests.support.mistakes import (
     spoiled,
     wrong_metres,
 )
+from trainer.logs.consistency import recalibrations
 from trainer.logs.drive import read_drive
 from trainer.rock.reading import read_rock_files
 from trainer.simulator.drive import SimulatedDrive

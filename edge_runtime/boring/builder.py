@@ -72,6 +72,13 @@ class MetreBuilder:
         return self._state.forward * (face.reading_m if math.isnan(face.at_m) else face.at_m)
 
     @property
+    def unconfirmed_m(self) -> float:
+        """The chainage that the PLC sends, while it is not yet believed of the face; else NaN."""
+        face = self._state.face
+        apart = abs(face.reading_m - face.at_m) >= 0.5 and face.reading_m and not face.behind_m
+        return self._state.forward * face.reading_m if apart else math.nan
+
+    @property
     def bored_m(self) -> float:
         return self._state.bored_m
 

@@ -24,19 +24,12 @@ class Machine(Section, frozen=True):
     idle_torque_knm: NotNegative | None = None
     type: Literal["gripper", "single-shield", "double-shield", "soft-ground"] | None = None
     regular_torque_ratio: tuple[Positive, Positive] | None = None  # the band of regular advance
+    end_chainage_m: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None
 
     @property
     def forward(self) -> int:
         """+1 where chainage counts up as the machine advances, -1 where it counts down."""
         return 1 if self.chainage_direction == "increasing" else -1
-
-
-class Log(Section, frozen=True):
-    rows: Literal["samples", "windows"] = "samples"
-    row_length_m: Positive | None = None
-    encoding: str | None = None
-    date_order: Literal["day-first", "month-first", "year-first"] | None = None
-    interval_s: Annotated[float, Meta(ge=0.1, le=75)] | None = None
 
 
 class Screen(Section, frozen=True):

@@ -15,10 +15,11 @@ from edge_runtime.common.text import encoding_of, is_garbled, name_key, quoted
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.endpoints import parse_listen, parse_plc_url
 from edge_runtime.site.files import choose_from, nearest, read_text
+from edge_runtime.site.log import Log
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.registers import Addressing
 from edge_runtime.site.rock import Rock
-from edge_runtime.site.sections import Log, Machine, Models, Panel, Screen, Section, Storage
+from edge_runtime.site.sections import Machine, Models, Panel, Screen, Section, Storage
 
 SITE_FORMAT = 1
 

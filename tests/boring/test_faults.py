@@ -9,7 +9,6 @@ import pytest
 from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.consistency import recalibrations
 from edge_runtime.boring.faults import blamed_roles
 from edge_runtime.boring.levels import row_faults
 from edge_runtime.site.boring import Boring, Recalibration
@@ -25,6 +24,7 @@ from tests.support.mistakes import (
     spoiled,
     wrong_metres,
 )
+from trainer.logs.consistency import recalibrations
 from trainer.logs.physics import judge
 from trainer.simulator.drive import SimulatedDrive
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from edge_runtime.boring.history import assess_against
-from edge_runtime.boring.windows import window_metres
 from edge_runtime.common.errors import UserError
-from edge_runtime.site.sections import Log
+from edge_runtime.site.log import Log
 from tests.support.machine import site_of
+from trainer.logs.windows import window_metres
 
 ROCK = (15000, 2500, 7, 56)
 SITE = site_of(log=Log("windows", row_length_m=1.0))

@@ -8,7 +8,6 @@ from msgspec.structs import astuple, replace
 
 import trainer
 from edge_runtime.boring.faults import stuck, with_faults
-from edge_runtime.boring.windows import window_metres
 from edge_runtime.models import starter
 from edge_runtime.models.estimate import Mapping
 from edge_runtime.models.inference import starter_model
@@ -20,6 +19,7 @@ from edge_runtime.store.notes import Note
 from tests.support.drives import CHANNELS, SITE, invent
 from trainer.cli import commands
 from trainer.export.starter import starter_files
+from trainer.logs.windows import window_metres
 from trainer.methods.starter import Coefficients
 
 GOOD, WEAK = (15_000, 2900, 6.8, 65), (7500, 1300, 5, 60)

@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 from scipy.signal import lfilter
 
-from edge_runtime.boring.windows import window_metres
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
+from edge_runtime.site.log import Log
 from edge_runtime.site.rock import Rock
-from edge_runtime.site.sections import Log, Machine
+from edge_runtime.site.sections import Machine
 from trainer.logs.drive import Drive
+from trainer.logs.windows import window_metres
 from trainer.rock.labels import Label, RockLog
 
 CHANNELS = (

@@ -7,7 +7,8 @@ from edge_runtime.boring.records import Output
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.sections import Log, Machine
+from edge_runtime.site.log import Log
+from edge_runtime.site.sections import Machine
 
 CHANNELS = (
     Channel("chainage", "chainage", "m"),

@@ -4,11 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from edge_runtime.boring.window_places import PLACE_ROLES
 from edge_runtime.common.times import DAY_S
 from trainer.drafting.evidence import LONGEST_SAMPLE_S, Evidence, Option, Proposal, median
 from trainer.drafting.names import CLEAR
 from trainer.logs.rings import counts_rings, is_last_ring_name, is_ring_name
+from trainer.logs.window_places import PLACE_ROLES
 
 _WINDOW_STEP_M = 0.15, 200.0
 _LONGEST_STROKE_M = 4.0

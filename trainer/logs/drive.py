@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from edge_runtime.boring.consistency import recalibrations, scale_change
 from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Metre, Phase, Stretch
 from edge_runtime.common.errors import UserError
@@ -21,6 +20,7 @@ from trainer.files.ahead import SecondProcess
 from trainer.files.sources import find_sources
 from trainer.logs import data_labels, physics
 from trainer.logs.cache import Cache
+from trainer.logs.consistency import recalibrations, scale_change
 from trainer.logs.findings import listed, tally_findings
 from trainer.logs.log_file import core_columns, wanted_channels
 from trainer.logs.log_set import LogSet, gather_logs, no_logs

@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from edge_runtime.boring.window_places import has_places
 from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
@@ -31,6 +30,7 @@ from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.times import read_times, written_dates
+from trainer.logs.window_places import has_places
 from trainer.rock.columns import target_columns
 
 OtherChannels = Literal["always", "while moving", "never"]

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from edge_runtime.boring.records import CORE_ROLES
-from edge_runtime.boring.window_places import PLACE_ROLES
 from edge_runtime.common.dates import (
     ANY_ORDER,
     ORDERS,
@@ -28,6 +27,7 @@ from trainer.files.text import NotATable
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed
 from trainer.logs.log_file import LogFile, wanted_channels
+from trainer.logs.window_places import PLACE_ROLES
 from trainer.rock.columns import target_columns
 
 

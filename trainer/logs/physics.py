@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.consistency import recalibrations, scale_change
 from edge_runtime.boring.faults import fault_of, with_faults
 from edge_runtime.boring.records import Metre, Stretch
 from edge_runtime.boring.watch import APART, chainage_disagrees
@@ -15,6 +14,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.site.config import Site
+from trainer.logs.consistency import recalibrations, scale_change
 
 _MOST_FAULTY_SHARE, _FOLLOWING_SHARE = 0.3, 0.25
 _LEAST_LEAP_M = 10.0

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.window_places import has_places
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.header import Wanted, match_names, without_index
 from edge_runtime.common.numbers import LONGEST_STRETCH, RING, AmbiguousNumber, read_ends
@@ -14,6 +13,7 @@ from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from trainer.files.columns import ParsedRows
 from trainer.logs.log_file import LogFile
+from trainer.logs.window_places import has_places
 
 _RING_NAME = re.compile(
     r"(?i)(\W*((current|no|nr|n°|from|start|first|von)[\W_]*)?"

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.boring.records import Metre
-from edge_runtime.boring.window_places import PLACE_ROLES, order_by_place
-from edge_runtime.boring.windows import by_ring, window_metres
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -18,6 +16,8 @@ from trainer.logs.log_file import LogFile, wanted_channels, work_out
 from trainer.logs.log_set import LogSet
 from trainer.logs.order import fingerprints, role_columns
 from trainer.logs.rings import counts_rings, row_lengths_m, row_spans, with_ring
+from trainer.logs.window_places import PLACE_ROLES, order_by_place
+from trainer.logs.windows import by_ring, window_metres
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import target_columns
 from trainer.rock.labels import RockLog

@@ -12,13 +12,13 @@ import polars as pl
 from msgspec import to_builtins
 
 from edge_runtime.boring.progress import UNRECORDED
-from edge_runtime.boring.window_places import has_places
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import quoted
 from edge_runtime.models.estimate import Estimate, Withheld
 from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
 from trainer.logs.drive import Drive
+from trainer.logs.window_places import has_places
 from trainer.reports.ground import frames, geology
 from trainer.reports.ground.pieces import BoredGround, length_m, painted, runs
 from trainer.reports.ground.progress import Period, local_time

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from edge_runtime.boring.builder import MetreBuilder
-from edge_runtime.boring.consistency import recalibrations, scale_change
-from edge_runtime.boring.windows import window_metres
-from edge_runtime.site.sections import Log
+from edge_runtime.site.log import Log
 from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
+from trainer.logs.consistency import recalibrations, scale_change
+from trainer.logs.windows import window_metres
 
 
 def window_faults(spoil):

@@ -23,7 +23,10 @@ from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import CORE, CORE_ROLES, REMOVAL_RULES, Metre, Stretch
 from edge_runtime.boring.stretches import trimmed_means
 from edge_runtime.boring.watch import FROZEN
-from edge_runtime.boring.window_places import (
+from edge_runtime.common.arrays import Flags, Floats, Ints
+from edge_runtime.common.events import Event
+from edge_runtime.site.config import Site
+from trainer.logs.window_places import (
     PLACE_ROLES,
     astray,
     distances_bored,
@@ -31,9 +34,6 @@ from edge_runtime.boring.window_places import (
     row_places,
     skipped_ground,
 )
-from edge_runtime.common.arrays import Flags, Floats, Ints
-from edge_runtime.common.events import Event
-from edge_runtime.site.config import Site
 
 _LEAST_ODD_LEVELS, _LEAST_DISAGREEING = 2, 3  # rows in a run: one row's means can be odd by chance
 _STUCK_CHANCE, _LEAST_REPEAT_SHARE = 1e-4, 0.02
