@@ -1,14 +1,22 @@
-"""One writer for a folder. The lock is on the folder itself, and dies with its process."""
+"""One writer for a folder. The lock dies with its process.
+
+It is on the folder itself, so it needs no room on a full disk and leaves no file that only root
+can open. Windows cannot open a folder, so there it is on a file inside.
+"""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import lock_descriptor
+
 from edge_runtime.common.errors import UserError
 
 _PATIENCE_S = 1.0  # `is_held` takes the lock for a moment
+_RETRY_S = 0.02
 _IN_USE = (
     "another tbm-edge service is already running on this folder. "
     "Stop it first (`systemctl stop tbm-edge`), or give this one another --state."
@@ -19,33 +27,31 @@ _IN_USE = (
 def holding(
     folder: Path, patience_s: float = _PATIENCE_S, refusal: str = _IN_USE
 ) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        deadline_s = time.monotonic() + patience_s
-        while not _take(descriptor, exclusive=True):
-            if time.monotonic() > deadline_s:
-                raise UserError(f"{folder}: {refusal}")
-            time.sleep(0.02)
+    with _trying(folder, patience_s) as taken:
+        if not taken:
+            raise UserError(f"{folder}: {refusal}")
         yield
-    finally:
-        os.close(descriptor)
 
 
 def is_held(folder: Path) -> bool:
     if not folder.exists():
         return False
-    descriptor = os.open(folder, os.O_RDONLY)
+    with _trying(folder, _RETRY_S) as taken:  # once more, in case another was only asking too
+        return not taken
+
+
+@contextmanager
+def _trying(folder: Path, patience_s: float) -> Iterator[bool]:
+    if sys.platform == "win32":
+        descriptor = os.open(folder / "lock", os.O_RDWR | os.O_CREAT)
+    else:
+        descriptor = os.open(folder, os.O_RDONLY)
     try:
-        return not _take(descriptor, exclusive=False)
+        deadline_s = time.monotonic() + patience_s
+        while not (taken := lock_descriptor(descriptor, blocking=False)):
+            if time.monotonic() > deadline_s:
+                break
+            time.sleep(_RETRY_S)
+        yield taken
     finally:
         os.close(descriptor)
-
-
-def _take(descriptor: int, exclusive: bool) -> bool:
-    import fcntl  # here, so that the office can import this package on Windows
-
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -101,8 +101,6 @@ def _bring_back(db: sqlite3.Connection) -> None:
 
 
 if __name__ == "__main__":
-    import fcntl  # noqa: F401 (for the lock, while root can still read its own Python)
-
     action, folder = sys.argv[1], Path(sys.argv[2])
     try:
         with as_owner_of(folder):
