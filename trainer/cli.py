@@ -1,9 +1,6 @@
 """The `tbm-trainer` command."""
 
-import atexit
 import os
-import sys
-from contextlib import suppress
 from importlib.util import find_spec
 
 import click
@@ -11,11 +8,17 @@ import click
 from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.command_line import PackageCommands
 
+_SECTIONS = {
+    "Every week": ("report", "train", "stick", "metres", "predict"),
+    "Setting a site up": ("init", "keygen", "kit"),
+    "Trying it out": ("demo", "simulate", "replay"),
+}
 
-@click.group("tbm-trainer", cls=PackageCommands, package="trainer.commands")
+
+@click.group("tbm-trainer", cls=PackageCommands, package="trainer.commands", sections=_SECTIONS)
 @click.version_option(package_name="tbm-edge")
 def commands() -> None:
-    """Turn logs and rock samples into a signed model. Runs in the site office."""
+    """Turn logs and rock samples into reports and a signed model. Runs in the site office."""
 
 
 def main() -> None:
@@ -26,20 +29,5 @@ def main() -> None:
         )
     # Nothing here gains by its threads, which spin as they start and slow the imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    ends: list[SystemExit] = []
-    atexit.register(_end_at_once, ends)  # before the libraries' handlers, so it runs after them
     with seldom_collected():  # imports make as many objects as a drive does
-        try:
-            commands()
-        except SystemExit as end:
-            ends.append(end)
-            raise
-
-
-def _end_at_once(ends: list[SystemExit]) -> None:
-    """Or the user would wait while Python takes apart every library, and the drive."""
-    with suppress(OSError):  # output that cannot be written is for Python to report
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.flush()
-        if ends and isinstance(status := ends[0].code, int):
-            os._exit(status)
+        commands()
