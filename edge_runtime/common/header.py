@@ -186,11 +186,12 @@ def _header(
             lengths.append(len(lines[at]))
         else:
             break
-    while not written[-1]:
+    # The last name too may stand over several columns, which the rows below then name.
+    lower = max((n for row in stack[1:] for n, cell in enumerate(row, 1) if cell), default=0)
+    while not written[-1] and len(written) > lower:
         written.pop()
     if not (sum(map(bool, above)) > 2 and _is_heading(above)):
         above = []
-    titles, units = _titles_and_units(tuple(above), *map(tuple, stack))
     widths = Counter(len(row) for row in sample if len(row) >= len(written))
     width, rows = widths.most_common(1)[0] if widths else (len(written), 0)
     if width > len(written) and rows < 0.9 * widths.total() - 1:
@@ -200,6 +201,9 @@ def _header(
         if not written[place] and looks_like_data(cell):  # under a name that was merged across
             spread[place] = spread[place - 1]
     names = _told_apart(tuple(spread))
+    # Only a row below can say what each of the columns under one name is.
+    stack[0] = spread if len(stack) > 1 else written
+    titles, units = _titles_and_units(tuple(above), *map(tuple, stack))
     mark = decimal_mark(cell for row in sample for cell in row) or (
         "." if separator == "," else None
     )
@@ -258,7 +262,8 @@ def _told_apart(written: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=2 * MAX_COLUMNS)
 def _loose_key(name: str) -> str:
-    return re.sub(r"[_()\[\]#']", "", name_key(name[:300]))
+    # Marks between words go, as in "Ch. from" or "Q-value". Beside a digit they tell names apart.
+    return re.sub(r"[_()\[\]#']|(?<=[^\W\d])(\.(?!\d)|-(?=[^\W\d]))", "", name_key(name[:300]))
 
 
 def _bracketed(name: str) -> list[str]:

@@ -5,8 +5,12 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TypeVar
 
+from edge_runtime.common.errors import UserError
+
 T = TypeVar("T")
+Span = tuple[float, float]  # its low end and its high one
 TOUCHING_M = 0.011  # intervals that overlap by less only meet
+MAX_OVERLAPS = 100  # different intervals over one place
 
 
 def without_overlaps(stretches: Iterable[tuple[float, float, T]]) -> list[tuple[float, float, T]]:
@@ -26,20 +30,27 @@ def without_overlaps(stretches: Iterable[tuple[float, float, T]]) -> list[tuple[
     return [(low_m, high_m, given[number][2]) for low_m, high_m, number in pieces]
 
 
-def innermost(stretches: Iterable[tuple[float, float, T]]) -> list[tuple[float, float, T, T]]:
-    """For each piece of ground, the value of the stretch that began last and of the one that ends
-    first. They are one stretch unless two overlap with neither lying inside the other.
+def innermost(place: str, spans: Iterable[Span]) -> list[tuple[float, float, tuple[Span, ...]]]:
+    """Each piece of ground, with every span over it that holds no shorter one over it.
+
+    Their order does not matter. `place` names their table, should there be too many.
     """
-    given = list(stretches)
-    by_start = without_overlaps(sorted(given, key=lambda one: (one[0], -one[1])))
-    given.reverse()  # so that of two with the same ends, each list takes another
-    by_end = without_overlaps(sorted(given, key=lambda one: (-one[1], one[0])))
+    waiting = sorted(set(spans), reverse=True)
+    over: list[Span] = []
     pieces = []
-    while by_start and by_end:
-        low_m = max(by_start[-1][0], by_end[-1][0])
-        high_m = min(by_start[-1][1], by_end[-1][1])
-        pieces.append((low_m, high_m, by_start[-1][2], by_end[-1][2]))
-        for rest in (by_start, by_end):
-            if rest[-1][0] == low_m:
-                rest.pop()
-    return pieces[::-1]
+    for low_m, high_m in pairwise(sorted({edge_m for span in waiting for edge_m in span})):
+        while waiting and waiting[-1][0] <= low_m:
+            over.append(waiting.pop())
+        over = [span for span in over if span[1] > low_m]
+        if len(over) > MAX_OVERLAPS:
+            raise UserError(
+                f"{place}: over {MAX_OVERLAPS} intervals overlap at chainage {low_m:.1f}. "
+                "Check the columns from and to."
+            )
+        inner: list[Span] = []
+        for span in sorted(over, key=lambda span: (-span[0], span[1])):
+            if not inner or span[1] < inner[-1][1]:
+                inner.append(span)
+        if inner:
+            pieces.append((low_m, high_m, tuple(inner)))
+    return pieces

@@ -9,6 +9,7 @@ from edge_runtime.common.intervals import innermost, without_overlaps
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock import Rock
 from edge_runtime.site.sections import Machine
+from trainer.rock.cells import LabelReader
 from trainer.rock.combining import combined
 from trainer.rock.labels import Label, RockLog
 from trainer.rock.reading import read_rock_files
@@ -45,12 +46,77 @@ def test_overlaps_are_settled_as_metre_by_metre(stretches):
         return {at: rest for low, high, *rest in pieces for at in range(low, high)}
 
     assert by_metre(without_overlaps(stretches)) == by_metre(stretches)
-    found = by_metre(innermost(stretches))
+    spans = {x[:2] for x in stretches}
+    found = by_metre(innermost("", spans))
     assert found.keys() == by_metre(stretches).keys()
-    for at, (one, other) in found.items():
-        here = [x for x in stretches if x[0] <= at < x[1]]
-        assert one == max(here, key=lambda x: (x[0], -x[1], x[2]))[2]
-        assert other == min(here, key=lambda x: (x[1], -x[0], x[2]))[2]
+    for at, (inner,) in found.items():
+        here = {x for x in spans if x[0] <= at < x[1]}
+        holding = {x for x in here for y in here - {x} if x[0] <= y[0] and y[1] <= x[1]}
+        assert {*inner} == here - holding
+
+
+ROWS = st.tuples(
+    st.integers(0, 4),
+    st.integers(0, 4),
+    st.sampled_from(["II", "III", "V", "II-III", "III-IV"]),
+    st.sampled_from([90, 100, 115]),
+    st.sampled_from(["", 50, 50]),
+)
+
+
+@given(st.lists(ROWS, min_size=1, max_size=7), st.randoms())
+def test_the_order_of_rows_never_matters(rows, draw):
+    def settled(rows):
+        reader = LabelReader(site_with(), [])
+        for n, (start, length, *cells) in enumerate(rows):
+            cells = dict(zip(("rock_class", "ucs_mpa", "share"), map(str, cells), strict=True))
+            reader.add(f"rock.csv, row {n}", cells, 10 * start, 10 * (start + length))
+        log = combined(reader.rock_log(), site_with())
+        return {k: sorted((x.from_m, x.to_m, x.shown) for x in v) for k, v in log.labels.items()}
+
+    assert settled(draw.sample(rows, len(rows))) == settled(rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [
+        ("0,20,II\n0,20,V\n0,20,II", []),
+        ("0,10,II\n2,12,V\n4,14,II", [(0, 2, "II"), (12, 14, "II")]),
+        ("0,20,II-III\n0,20,II\n0,20,III", []),
+        ("5,5,II-III\n5,5,II\n5,5,III", []),
+    ],
+)
+def test_the_middle_one_of_three_records_counts(read, rows, kept):
+    log = read(f"from,to,class\n{rows}\n20,30,I\n")
+    assert classes(log) == [*kept, (20, 30, "I")]
+    assert {out.place[-5:] for out in log.left_out} == {"row 2", "row 3", "row 4"}
+
+
+def test_too_many_overlaps_are_refused(read):
+    with pytest.raises(UserError, match="over 100 intervals overlap"):
+        read("from,to,class\n" + "".join(f"0,{n},II\n" for n in range(1, 200)))
+
+
+def test_rows_with_shares_are_one_record(read):
+    log = read("from,to,share,RMR,UCS\n0,200,0.9,66,100\n200,300,1,50,\n0,200,0.1,35,20\n")
+    mixed = log.labels["rock_class"][0]
+    assert (mixed.value, mixed.shares) == ("II", (("II", 0.9), ("IV", 0.1)))
+    assert (mixed.written, mixed.place[-11:]) == ("90 % RMR 66, 10 % RMR 35", "row 2 and 4")
+    assert [x.value for x in log.labels["ucs_mpa"]] == [92]
+    assert not log.left_out and not log.disagreements
+    assert combined(log, site_with()) == log
+
+
+def test_shares_that_make_no_whole_are_named(read):
+    log = read("from,to,share,class\n0,200,60,II\n0,200,10,IV\n200,300,30,V\n")
+    assert classes(log) == [(200, 300, "V")]
+    assert "shares do not add up" in log.left_out[0].reason
+
+
+def test_a_record_keeps_what_was_written(read):
+    log = read("from,to,class,Q\n0,10,Ⅱ~Ⅲ,\n10,20,,0.4\n")
+    found = [(x.written, x.place[-17:]) for x in log.labels["rock_class"]]
+    assert found == [("Ⅱ~Ⅲ", "rock-0.csv, row 2"), ("Q 0.4", "rock-0.csv, row 3")]
 
 
 def test_files_add_up_and_a_copy_counts_once(read):

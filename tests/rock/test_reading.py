@@ -256,3 +256,24 @@ def test_each_kind_of_row_that_is_left_out_is_told_once(tmp_path, site):
 def test_a_mapping_may_have_these_plain_headings(tmp_path, site):
     log = rock(tmp_path, site, "Start chainage,End chainage,Class\n10,20,III\n")
     assert values(log, "rock_class") == [(10, 20, "III")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "begin,end,class\n2000,2150,II\n2150,2400,IV\n",
+        "Ch. From,Ch. To,Rock Mass Class\n2000,2150,II\n2150,2400,IV\n",
+        "From,To,Q-Value\n2000,2150,15\n2150,2400,2\n",
+        "Start Sta. (m),End Sta. (m),RMR (avg)\n2000,2150,70\n2150,2400,30\n",
+        "PK inicio;PK fin;Clase\n2+000;2+150;II\n2+150;2+400;IV\n",
+        "Chainage,Start,End,Class\n2000 to 2150,2025-01-03,2025-01-09,II\n2400-2150,,,IV\n",
+        "Chainage,,Class\nFrom,To,\n2000,2150,II\n2150,2400,IV\n",
+        "from,to,RMR,,\n,,min,mean,max\n2000,2150,55,70,85\n2150,2400,18,30,42\n",
+        "from,to,RMR_min,RMR_mean,RMR_max\n2000,2150,55,70,85\n2150,2400,18,30,42\n",
+        "from,to,RMR min,RMR max\n2000,2150,62,75\n2150,2400,30,\n",
+    ],
+)
+def test_usual_layouts_need_no_column_named(tmp_path, text):
+    log = rock(tmp_path, write_site(tmp_path), text)
+    found = [(x.from_m, x.to_m, x.shown) for x in log.labels["rock_class"]]
+    assert (found, log.left_out) == ([(2000, 2150, "II"), (2150, 2400, "IV")], [])

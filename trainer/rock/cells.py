@@ -18,13 +18,23 @@ from edge_runtime.common.text import ENCODING_REMEDY, is_garbled, name_key, plai
 from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock import MAX_CLASSES, STANDARD_CLASSES
-from edge_runtime.site.rock_table import RANGE_SIGN, UnknownClass, read_class
+from edge_runtime.site.rock_table import (
+    RANGE_SIGN,
+    RATE,
+    SHARE,
+    UnknownClass,
+    read_class,
+    read_class_shares,
+    read_rate_m_day,
+    read_share,
+)
 from trainer.files.columns import ambiguous
 from trainer.rock.columns import CLASS_INDICES, LITHOLOGY, STAND_INS, property_columns
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 
 _BOUND = re.compile(r"(?:([>≥≧]=?|over|above|大于)|[<≤≦]=?|under|below|小于) ?(.+)")
 _RANGE_WEIGHT = 0.5
+_INDEX_NAMES = CLASS_INDICES | STAND_INS
 
 
 def read_range(cell: str, mark: str | None, unit: str = "") -> tuple[float, float]:
@@ -58,10 +68,19 @@ class LabelReader:
     ) -> None:
         """`cells` are by key. An empty one is simply not known."""
         blank = Label(min(from_m, to_m), max(from_m, to_m), "", place, row)
+        share, rate = cells.get(SHARE, ""), cells.get(RATE, "")
+        try:
+            share_of_it, rate_m_day = read_share(share, self.mark), read_rate_m_day(rate, self.mark)
+        except AmbiguousNumber as doubt:
+            raise ambiguous(place, SHARE if str(doubt) == share else RATE, str(doubt)) from None
+        except ValueError:
+            raise ValueError(f"{quoted(rate)} is not a rate in metres a day") from None
         for key, cell in cells.items():
-            if not cell.strip() or (key == LITHOLOGY and is_missing(cell)):
+            if key in (SHARE, RATE) or not cell.strip() or (key == LITHOLOGY and is_missing(cell)):
                 continue
             name = self._columns[key].name
+            written = " ".join(f"{_INDEX_NAMES.get(key, '')} {cell[:200]}".split())
+            blank = replace(blank, written=written, share=share_of_it, advance_m_day=rate_m_day)
             try:
                 self._labels.setdefault(key, []).append(self._read(key, cell, blank))
             except AmbiguousNumber:
@@ -82,6 +101,8 @@ class LabelReader:
             raise UserError(
                 f"{blank.place}: the class {quoted(cell)} is garbled. {ENCODING_REMEDY}"
             )
+        if shares := read_class_shares(cell, self._rock.classes):
+            return blank.with_shares(shares)
         best, poorest = read_class(cell, self._rock.classes)
         return replace(blank, value=poorest, between=(best, poorest) if best != poorest else None)
 

@@ -1,8 +1,9 @@
 """Which columns hold the rock's chainage and properties."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 
-from edge_runtime.common.header import Wanted
+from edge_runtime.common.header import Header, Wanted, match_names
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock_table import USUAL_COLUMNS, rock_column
 from trainer.rock.labels import CLASS_TARGET
@@ -10,6 +11,14 @@ from trainer.rock.labels import CLASS_TARGET
 CLASS_INDICES = {"rmr": "RMR", "q": "Q"}
 STAND_INS = {"point_load": "point-load index", "schmidt": "Schmidt rebound"}
 LITHOLOGY = "lithology"
+_MEAN, _LEAST, _MOST = (
+    re.compile(rf"(?i)(?<![a-z])(?:{words})\.?(?![a-z])|(?:{chinese})值?")
+    for words, chinese in (
+        ("mean|average|avg|ave|typical|mittel(?:wert)?|medi[oa]|moyenne", "平均|均值"),
+        ("min(?:imum)?|lower", "最小"),
+        ("max(?:imum)?|upper", "最大"),
+    )
+)
 
 
 def named_columns(site: Site) -> dict[str, str | None]:
@@ -44,3 +53,33 @@ def keys_for(targets: Collection[str]) -> set[str]:
     """The columns from which these targets can be had."""
     sources = {CLASS_TARGET: [*CLASS_INDICES, LITHOLOGY], "ucs_mpa": [*STAND_INS]}
     return {key for target in targets for key in (target, *sources.get(target, ()))}
+
+
+def columns_in(header: Header, wanted: Mapping[str, Wanted]) -> dict[str, list[int]]:
+    """By key: its column, or the two that hold the ends of its range.
+
+    Where one name stands over several columns, the row below tells which is which.
+    """
+    sought = tuple(wanted.values())
+
+    def places(word: re.Pattern[str]) -> tuple[int | None, ...]:
+        return match_names(
+            tuple(word.sub("", t) * bool(word.search(t)) for t in header.titles), sought
+        )
+
+    found = {}
+    by_name, by_title = (match_names(names, sought) for names in (header.names, header.titles))
+    ways = zip(by_name, by_title, places(_MEAN), places(_LEAST), places(_MOST), strict=True)
+    for key, (named, titled, mean, least, most) in zip(wanted, ways, strict=True):
+        alone = None if named is None or is_repeated(header, named) else named
+        for columns in ([alone], [titled], [mean], [least, most], [named]):
+            if None not in columns:
+                found[key] = [column for column in columns if column is not None]
+                break
+    # "Chainage" over "from" and "to" is those two, and no point.
+    ends = [*found.get("from", []), *found.get("to", [])]
+    return {k: at for k, at in found.items() if k != "chainage" or at[0] not in ends}
+
+
+def is_repeated(header: Header, column: int) -> bool:
+    return f"{header.names[column]}.1" in header.names

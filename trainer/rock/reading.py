@@ -10,23 +10,39 @@ import msgspec
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.header import Header, match_columns, nearest_names
-from edge_runtime.common.numbers import AmbiguousNumber
+from edge_runtime.common.header import Header, nearest_names
+from edge_runtime.common.numbers import AmbiguousNumber, is_missing
 from edge_runtime.common.text import code_pages, quoted, unit_key
-from edge_runtime.site.baseline import Expected, joined
+from edge_runtime.common.times import time_kind
+from edge_runtime.site.baseline import Expected, expecting, joined
 from edge_runtime.site.config import Site
-from edge_runtime.site.rock_table import WRONG_UNITS, read_chainage, with_usual_columns
+from edge_runtime.site.rock_table import (
+    RATE,
+    SHARE,
+    WRONG_UNITS,
+    read_extent,
+    rock_column,
+    with_usual_columns,
+)
 from trainer.files.columns import ambiguous
 from trainer.files.rows import is_summary
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
 from trainer.files.text import Encoding, NotATable
 from trainer.rock.cells import LabelReader
-from trainer.rock.columns import keys_for, named_columns, place_columns, property_columns
+from trainer.rock.columns import (
+    columns_in,
+    is_repeated,
+    keys_for,
+    named_columns,
+    place_columns,
+    property_columns,
+)
 from trainer.rock.combining import combined
 from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
 
 MAX_ROCK_ROWS = 100_000
+_ENDS = ("from", "to")
 _TOTALS = "it is a row of totals"
 
 
@@ -39,15 +55,21 @@ def read_rock_files(
 
 def read_baseline(path: Path, site: Site) -> list[Expected]:
     """What the tender expects. A claim may rest on it, so no row is passed over."""
-    rock = read_rock_files([path], site, [CLASS_TARGET])
+    rock = read_rock_files([path], site, [CLASS_TARGET, RATE])
     labels = rock.labels.get(CLASS_TARGET, [])
     faults = [f"{out.place}: {out.reason}." for out in rock.left_out if out.reason != _TOTALS]
     faults += [event.text for event in rock.findings if event.level != "info"]
     if not any(not label.is_point for label in labels):
-        faults.append(f"{path}: a baseline needs from, to and a class for each stretch.")
+        faults.append(f"{path}: the tender needs from, to and a class for each stretch.")
     if faults:
-        raise UserError("\n".join([*faults[:5], "Correct the baseline."]))
-    return joined([Expected(x.from_m, x.to_m, str(x.value)) for x in labels if not x.is_point])
+        raise UserError("\n".join([*faults[:5], "Correct the tender's table."]))
+    return joined(
+        [
+            expecting(x.from_m, x.to_m, x.shares or ((str(x.value), 1.0),), x.advance_m_day)
+            for x in labels
+            if not x.is_point
+        ]
+    )
 
 
 def _tables(path: Path, site: Site) -> list[Table]:
@@ -90,7 +112,7 @@ def read_rock_tables(
         raise UserError("\n".join([*missing, "Correct the name under [rock] in site.toml."]))
     if not rock.labels and not rock.lithology:
         first = [f"{out.place}: {out.reason}." for out in rock.left_out[:5]]
-        what = "row" if targets is None else " or ".join(targets)
+        what = "row" if targets is None else " or ".join(key for key in targets if key != RATE)
         text = f"{', '.join(files)}: it has no usable {what}. Fill in or correct it."
         raise UserError("\n".join([text, *first]))
     if len(lacking) > 1:
@@ -99,7 +121,7 @@ def read_rock_tables(
     return rock
 
 
-def _named_or_usual_columns(table: Table, site: Site) -> tuple[Header, dict[str, int]]:
+def _named_or_usual_columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
     try:
         return _columns(table, site)
     except NotATable:
@@ -110,13 +132,16 @@ def _named_or_usual_columns(table: Table, site: Site) -> tuple[Header, dict[str,
         raise
 
 
-def _columns(table: Table, site: Site) -> tuple[Header, dict[str, int]]:
+def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
     """The header, and the place in it of each key that it has."""
     sought = property_columns(site)
-    wanted = place_columns(site) | sought
+    wanted = place_columns(site) | sought | {key: rock_column(key, None) for key in (SHARE, RATE)}
     header = table.header(list(wanted.values()))
-    places = match_columns(header, list(wanted.values()))
-    columns = {key: place for key, place in zip(wanted, places, strict=True) if place is not None}
+    columns = columns_in(header, wanted)
+    if "chainage" in columns:  # beside it, "start" and "end" may well be dates
+        columns = {
+            k: at for k, at in columns.items() if k not in _ENDS or _are_places(header, at[0])
+        }
     where, named = f"{table.place}, line {header.line}", named_columns(site)
     has_interval = {"from", "to"} <= columns.keys()
     if not has_interval and "chainage" not in columns:
@@ -133,19 +158,23 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, int]]:
             f"{nearest_names(name, header)}. Name them under [rock] in site.toml, as "
             f"{', '.join(sought)}."
         )
-    for key, place in columns.items():
+    for key, (place, *_) in columns.items():
         unit, stated = wanted[key].unit, header.units[place]
         if unit_key(stated) in map(unit_key, WRONG_UNITS.get(unit, ())):
             raise UserError(
                 f"{where}: {quoted(header.names[place])} is in {stated}. Convert it to {unit}."
             )
-        if f"{header.names[place]}.1" in header.names:
+        if is_repeated(header, place) and header.titles[place] in header.titles[place + 1 :]:
             raise UserError(f"{where}: {quoted(header.names[place])} is there twice. Rename one.")
     return header, columns
 
 
+def _are_places(header: Header, column: int) -> bool:
+    return time_kind([cell for cell in header.cells(column) if cell.strip()]) is None
+
+
 def _lacking(
-    table: Table, header: Header, found: dict[str, int], site: Site, keys: set[str]
+    table: Table, header: Header, found: dict[str, list[int]], site: Site, keys: set[str]
 ) -> dict[str, str]:
     """By key, a sentence on each target that site.toml names and this table does not have."""
     return {
@@ -157,7 +186,7 @@ def _lacking(
 
 
 def _read_rows(
-    table: Table, header: Header, columns: dict[str, int], site: Site, keys: set[str]
+    table: Table, header: Header, columns: dict[str, list[int]], site: Site, keys: set[str]
 ) -> RockLog:
     rows = list(islice(table.records(header), MAX_ROCK_ROWS + 1))
     if len(rows) > MAX_ROCK_ROWS:
@@ -165,12 +194,14 @@ def _read_rows(
             f"{table.place}: there are over {MAX_ROCK_ROWS:,} rows, too many for rock samples. "
             "If this is a log with rock columns, give it as DATA alone."
         )
-    used = (row[place] for _, row in rows for place in columns.values() if place < len(row))
+    read = {at for key, places in columns.items() for at in places if key != RATE or key in keys}
+    used = (row[at] for _, row in rows for at in read if at < len(row))
     reader = LabelReader(site, used, "." if header.separator == "," else None)
     for line, row in rows:
         place = f"{table.place}, row {line}"
-        cells = {key: row[at].strip() if at < len(row) else "" for key, at in columns.items()}
-        where = {key: cells.pop(key, "") for key in ("chainage", "from", "to")}
+        cells = {key: _cell(row, places) for key, places in columns.items()}
+        where = {key: cells.pop(key, "") for key in ("chainage", *_ENDS)}
+        share = {SHARE: cells.pop(SHARE, "")}
         cells = {key: cell for key, cell in cells.items() if key in keys}
         if not any(cells.values()) or [c.strip() for c in row] == list(header.written):
             continue
@@ -181,14 +212,18 @@ def _read_rows(
                 raise ValueError(
                     "it has more fields than the header, so its columns may be shifted"
                 )
-            reader.add(place, cells, *_extent(place, where, reader.mark))
+            reader.add(place, cells | share, *_extent(place, where, reader.mark))
         except ValueError as why:
             reader.left_out.append(LeftOut(place, "", str(why)))
     filled = {at for _, row in rows for at, cell in enumerate(row) if cell.strip()}
-    unused = [
-        name for at, name in enumerate(header.names) if name and at in filled - {*columns.values()}
-    ]
+    unused = [name for at, name in enumerate(header.names) if name and at in filled - read]
     return reader.rock_log() + RockLog(files=[table.place], unused_columns=unused)
+
+
+def _cell(row: list[str], places: list[int]) -> str:
+    """A least and a greatest value make a range."""
+    cells = [row[at].strip() if at < len(row) else "" for at in places]
+    return cells[0] if len(cells) == 1 else " to ".join(c for c in cells if not is_missing(c))
 
 
 def _extent(place: str, where: dict[str, str], mark: str | None) -> tuple[float, float]:
@@ -196,12 +231,9 @@ def _extent(place: str, where: dict[str, str], mark: str | None) -> tuple[float,
     if not cells[0]:
         one_end = where["from"] or where["to"]
         raise ValueError("its interval has only one end" if one_end else "it has no chainage")
-    ends_m = []
-    for cell in cells:
-        try:
-            ends_m.append(read_chainage(cell, mark))
-        except AmbiguousNumber:
-            raise ambiguous(place, "chainage", cell) from None
-        except ValueError:
-            raise ValueError(f"{quoted(cell)} is not a chainage") from None
-    return ends_m[0], ends_m[-1]
+    try:
+        return read_extent(cells, mark)
+    except AmbiguousNumber as cell:
+        raise ambiguous(place, "chainage", str(cell)) from None
+    except ValueError:
+        raise ValueError(f"{' or '.join(map(quoted, cells))} is not a chainage") from None
