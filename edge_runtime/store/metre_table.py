@@ -177,7 +177,7 @@ class MetreTable:
         if not 5e8 < time_s < 1e10:
             return None
         moment = _EPOCH + timedelta(seconds=math.floor(time_s))
-        return moment.astimezone(self._zone).replace(tzinfo=None)
+        return moment.astimezone(self._zone)
 
 
 def write_metres(path: Path, time_zone: str, metres: Sequence[ShownMetre]) -> int:

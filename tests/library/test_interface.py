@@ -2,6 +2,7 @@ import re
 import shlex
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -41,6 +42,7 @@ def test_a_function_gives_its_commands_table(tmp_path, by):
     table, written = trainer.metres(log, site=tmp_path, by=by), pl.read_csv(out)
     assert table.columns == written.columns
     assert table["thrust_kn"].to_list() == written["thrust_kn"].to_list()
+    assert table["end_time"].to_list() == list(map(datetime.fromisoformat, written["end_time"]))
     assert len(table) == (3 if by == "stroke" else 6)
 
 

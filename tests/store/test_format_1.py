@@ -33,7 +33,8 @@ def test_the_database_opens_whole_and_its_drive_goes_on(state):
     export_metres(site, state, state / "now.csv", None)
     *finished, in_progress = rows_of(state / "now.csv")
     for now, then in zip(finished, rows_of(KEPT / "export/metres-drive-1.csv"), strict=True):
-        assert now.items() >= then.items()
+        zoned = {name: then[name] + "+00:00" for name in ("start_time", "end_time")}
+        assert now.items() >= (then | zoned).items()
     assert finished[-1]["ucs_mpa"] and in_progress["from_m"] == "104.0"
     with connection.connect(state) as db:
         first, correction = reading.note_history(db, 1)

@@ -64,7 +64,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell
                 if isinstance(cell, str):
                     sheet.write_string(count, place, cell)
                 elif isinstance(cell, datetime):
-                    sheet.write_datetime(count, place, cell)
+                    sheet.write_datetime(count, place, cell.replace(tzinfo=None))  # Excel has none
                 elif cell is not None:
                     sheet.write_number(count, place, cell, whole if isinstance(cell, int) else None)
     return count

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,9 +24,12 @@ def as_frame(
     rows: Iterable[Sequence[object]],
     kinds: Mapping[str, Any] | None = None,
 ) -> "pl.DataFrame":
-    """`kinds` gives a column its type even where it is all blank."""
+    """`kinds` gives a column its type even where it is all blank. Times keep their zone."""
     import polars as pl
 
-    return pl.DataFrame(
-        list(rows), list(columns), schema_overrides=kinds, orient="row", infer_schema_length=None
+    rows = list(rows)
+    frame = pl.DataFrame(
+        rows, list(columns), schema_overrides=kinds, orient="row", infer_schema_length=None
     )
+    zone = next((cell.tzinfo for row in rows for cell in row if isinstance(cell, datetime)), UTC)
+    return frame.with_columns(pl.selectors.datetime().dt.convert_time_zone(str(zone)))
