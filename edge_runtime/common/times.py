@@ -10,14 +10,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from edge_runtime.common.arrays import Flags, Floats
+from edge_runtime.common.arrays import Floats
 from edge_runtime.common.dates import ANY_ORDER, readings
 from edge_runtime.common.header import Header
 from edge_runtime.common.text import plain_text
 
 DAY_S = 86_400
 TIME_NAMES = (
-    *("time", "timestamp", "datetime", "date time", "date/time", "date"),
+    *("time", "timestamp", "datetime", "date time", "date/time", "t_stamp", "TimeString", "date"),
     *("时间", "日期时间", "时间戳", "记录时间", "采集时间", "记录时刻", "记录日期", "日期"),
     *("Zeit", "Zeitstempel", "Datum/Zeit", "Uhrzeit", "Datum"),
 )
@@ -30,6 +30,8 @@ _CLOCK = re.compile(
     r"\s*(?P<after>[ap]\.?m\.?)?\s*(?P<zone>z|utc|gmt)?\s*"
     r"(?:(?P<sign>[+-])(?P<zh>\d{1,2}):?(?P<zm>\d\d)?)?\s*(?:cest|cet|mesz|mez|cst)?"
 )
+_YEAR_LAST = re.compile(r"^(\D+ \d\d?) (\d\d?:[\d:.]+) (?:(UTC|GMT\S*)|[A-Z]{2,5})? ?(\d{4})$")
+_STEP_BACK_S = 45.0  # under a minute, as a file for each minute holds both passes of its own
 _EXCEL_DAYS_AT_1970 = 25_569
 _UNDATED = -math.inf
 
@@ -44,6 +46,7 @@ class WrittenTime(NamedTuple):
 def written_time(cell: str) -> WrittenTime:
     text = " ".join(plain_text(cell[:80]).rstrip("'").split())
     text = _WITH_POINTS.sub(r"\1\2:\3:\4", COMPACT.sub(r"\1 \2:\3:\4\5\6", text))
+    text = _YEAR_LAST.sub(r"\1 \4 \2 \3", text).rstrip()  # as Java and C write it
     if not (found := _CLOCK.fullmatch(text)) or int(found["h"]) > 24 or int(found["m"]) >= 60:
         return WrittenTime(text)
     hour = int(found["h"])
@@ -88,11 +91,30 @@ def _count(cell: str) -> float:
         return math.nan
 
 
+def is_newest_first(time_s: Floats) -> bool:
+    steps_s = np.diff(time_s)
+    return bool((steps_s < 0).sum() > 2 * (steps_s > 0).sum())
+
+
+def repeated_after_s(zone: str, time_s: float) -> float:
+    """How much later the clock shows this time again, as summer time ends. Mostly 0."""
+    if not 0 <= time_s < 1e10:
+        return 0.0
+    moment = datetime.fromtimestamp(time_s, ZoneInfo(zone))
+    return round(moment.replace(fold=1).timestamp() - time_s)
+
+
+def is_second_pass(time_s: float, again_s: float, before_s: float) -> bool:
+    """Whether a time that the clock shows twice is the later one, after a row at `before_s`."""
+    return time_s < before_s - _STEP_BACK_S <= again_s
+
+
 class TimeReader:
     """Reads one file's times, part after part.
 
     `unit_s` is the unit of a plain count. `first_day` is for a clock that has no date beside it.
     `sparse` says that rows may be hours apart, so that their steps do not show Excel's days.
+    With `first_pass`, the hour that summer time repeats is always read as its first pass.
     """
 
     def __init__(
@@ -102,11 +124,12 @@ class TimeReader:
         unit_s: float = 1.0,
         first_day: int = 0,
         sparse: bool = False,
+        first_pass: bool = False,
     ) -> None:
         self._zone, self._order, self._unit_s = ZoneInfo(zone), date_order, unit_s
-        self._day, self._sparse = first_day, sparse
-        self._last_second = self._last_repeated_s = math.nan
-        self._second_pass = False  # through the hour that is repeated when summer time ends
+        self._day, self._sparse, self._first_pass = first_day, sparse, first_pass
+        self._last_second = self._last_s = math.nan
+        self.is_local = False  # it has met times with no zone
         self._excel_days: bool | None = None
 
     def resume(self, last_s: float) -> None:
@@ -114,7 +137,7 @@ class TimeReader:
         moment = datetime.fromtimestamp(last_s, self._zone)
         local_s = last_s + (moment.utcoffset() or timedelta()).total_seconds()
         self._day, self._last_second = int(local_s // DAY_S), local_s % DAY_S
-        self._last_repeated_s, self._second_pass = local_s, bool(moment.fold)
+        self._last_s = last_s
 
     def seconds(self, cells: Sequence[str], other_half: Sequence[str] | None = None) -> Floats:
         """NaN where there is no time. `other_half` is the date's or clock's own column."""
@@ -171,12 +194,16 @@ class TimeReader:
         )
 
     def from_local(self, local_s: Floats) -> Floats:
-        if len(local_s) and (last_s := local_s.max()) - (first_s := local_s.min()) < 2 * DAY_S:
+        if not len(local_s):
+            return local_s
+        offsets_s = set()
+        if (last_s := local_s.max()) - (first_s := local_s.min()) < 2 * DAY_S:
             # No clock is changed and changed back so soon.
-            offset_s, *others = {*self._offsets_s(first_s), *self._offsets_s(last_s)}
-            if not others:
-                return local_s - offset_s
-        return self._by_quarter_hour(local_s)
+            offsets_s = {*self._offsets_s(first_s), *self._offsets_s(last_s)}
+        time_s = local_s - min(offsets_s) if len(offsets_s) == 1 else self._by_quarter_hour(local_s)
+        self._last_s = next((t for t in time_s[::-1] if not math.isnan(t)), self._last_s)
+        self.is_local = True
+        return time_s
 
     def _by_quarter_hour(self, local_s: Floats) -> Floats:
         by_row = np.floor(local_s / 900)  # no clock is changed within one
@@ -186,13 +213,24 @@ class TimeReader:
         rows = np.diff(firsts, append=len(by_row))
         first_s, second_s = offsets_s.reshape(-1, 2)[which].T.repeat(rows, axis=1)
         time_s: Floats = local_s - first_s
-        repeated: Flags = second_s < first_s
-        for row in np.flatnonzero(repeated).tolist():
-            step_s = local_s[row] - self._last_repeated_s
-            self._second_pass = step_s < -600 or (self._second_pass and step_s < DAY_S)
-            self._last_repeated_s = local_s[row]
-            if self._second_pass:
-                time_s[row] = local_s[row] - second_s[row]
+        if not self._first_pass and (second_s < first_s).any():
+            known = ~np.isnan(time_s)
+            time_s[known] = self._by_pass(time_s[known], (local_s - second_s)[known])
+        return time_s
+
+    def _by_pass(self, time_s: Floats, again_s: Floats) -> Floats:
+        """Of a time that the clock shows twice, the one that keeps the rows in order."""
+        before_s, backwards = self._last_s, is_newest_first(time_s)
+        if backwards and math.isnan(before_s):
+            return self._by_pass(time_s[::-1], again_s[::-1])[::-1]
+        for row in np.flatnonzero(again_s > time_s).tolist():
+            before_s = time_s[row - 1] if row else before_s
+            if (
+                again_s[row] <= before_s + _STEP_BACK_S
+                if backwards
+                else is_second_pass(time_s[row], again_s[row], before_s)
+            ):
+                time_s[row] = again_s[row]
         return time_s
 
     def _offsets_s(self, local_s: float) -> list[float]:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.common.arrays import Floats
+from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.order import fingerprints, spread
 from edge_runtime.site.config import Site
 from trainer.files.ahead import begun_ahead
 from trainer.files.table import BLOCK_BYTES
-from trainer.logs.order import KeyedRows, fingerprints, joined, role_columns
+from trainer.logs.order import KeyedRows, joined, role_columns
 
 _LEAST_BLOCK_BYTES = 64_000
 _CLASHES_TO_REFUSE = 30
@@ -134,7 +135,7 @@ class Merger:
         if other.clashes > max(_CLASHES_TO_REFUSE, other.shared / 2):
             raise UserError(
                 f"{file.place} and {other.place} cover the same times with different values. "
-                "They may be of two machines, or have times that start again in each file. "
+                "They may be of two machines, or their clock started again or was set back. "
                 "Leave one out, or give the role time to a column with the date in it."
             )
 
@@ -142,14 +143,22 @@ class Merger:
         """Rows that share a whole second are spaced evenly in it. A row written twice goes."""
         if (np.diff(batch.key_s) > 0).all():
             return TimedRows(batch.time_s, batch.values)
-        prints = fingerprints(batch.values, self._roles)
-        order = np.lexsort((prints, batch.key_s))
-        again = (np.diff(batch.key_s[order]) == 0) & (np.diff(prints[order]) == 0)
-        if again.any():
-            self._repeats += int(again.sum())
-            batch = batch.rows(np.sort(np.append(order[:1], order[1:][~again])))
+        repeats = _repeats(batch.key_s, fingerprints(batch.values, self._roles))
+        if len(repeats):  # in these few columns. The others may still differ
+            rows = np.flatnonzero(np.isin(batch.key_s, batch.key_s[repeats]))
+            prints = fingerprints(batch.values[rows], range(batch.values.shape[1]))
+            repeats = rows[_repeats(batch.key_s[rows], prints)]
+            self._repeats += len(repeats)
+            batch = batch.rows(np.delete(np.arange(len(batch.key_s)), repeats))
         firsts = np.searchsorted(batch.key_s, batch.key_s)
         counts = np.searchsorted(batch.key_s, batch.key_s, side="right") - firsts
-        span_s = np.where(batch.time_s % 1 == 0, 1.0, 0.001)
-        shares = (np.arange(len(firsts)) - firsts) / counts
-        return TimedRows(batch.time_s + span_s * shares, batch.values)
+        return TimedRows(
+            spread(batch.time_s, np.arange(len(firsts)) - firsts, counts), batch.values
+        )
+
+
+def _repeats(key_s: Floats, prints: Floats) -> Ints:
+    """The rows that are like an earlier one of their time."""
+    order = np.lexsort((prints, key_s))
+    again = (np.diff(key_s[order]) == 0) & (np.diff(prints[order]) == 0)
+    return order[1:][np.flatnonzero(again)]

@@ -2,21 +2,17 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_runtime.common.arrays import Floats, Ints
-from edge_runtime.common.times import DAY_S
+from edge_runtime.common.order import SHUFFLE_S, arranged, strays
+from edge_runtime.common.order import fingerprints as fingerprints
 from edge_runtime.site.config import Site
 from trainer.files.columns import Tally
 from trainer.logs.log_file import LogRows
-
-SHUFFLE_S = 150.0  # rows out of order by less than this are sorted as they stream past
-_KEY_STEP_S = 2e-6
-_SAME_PLACE_M = 0.5
 
 
 class KeyedRows(NamedTuple):
@@ -44,14 +40,9 @@ def timed(rows: Iterable[LogRows], tally: Callable[[], Tally]) -> Iterator[Keyed
     """Without the rows that have no time, or one that is over a day from those around it."""
     for time_s, values, part in ((r.time_s, r.values, r.part) for r in rows):
         sound = np.flatnonzero(~np.isnan(time_s))
-        known_s = time_s[sound]
-        if len(known_s) > 2 and np.ptp(known_s) > DAY_S:
-            around_s = np.concatenate([known_s[2:3], known_s, known_s[-3:-2]])
-            before_s, after_s = around_s[:-2], around_s[2:]
-            stray = (np.abs(known_s - before_s) > DAY_S) & (np.abs(after_s - before_s) < SHUFFLE_S)
-            if stray.any():
-                tally().note("stray_time", int(stray.sum()), int(part.lines[sound[stray][0]]))
-                sound = sound[~stray]
+        if (stray := strays(time_s[sound])).any():
+            tally().note("stray_time", int(stray.sum()), int(part.lines[sound[stray][0]]))
+            sound = sound[~stray]
         batch = KeyedRows(time_s, time_s, values)
         if len(sound):
             yield batch if len(sound) == len(time_s) else batch.rows(sound)
@@ -119,7 +110,9 @@ def sorted_on_disk(
             return
         time_s = np.concatenate(times)
         chainage_m = np.concatenate(places) if places else np.broadcast_to(np.nan, len(time_s))
-        key_s, order = _arranged(time_s, np.concatenate(prints), chainage_m, tally())
+        key_s, order, set_back_s = arranged(time_s, np.concatenate(prints), chainage_m)
+        for step_s in set_back_s:
+            tally().note("clock_set_back", 1, 0, f"{step_s:,.0f} s")
         del times, prints, places
         start = 0
         with path.open("rb", buffering=0) as file:
@@ -137,48 +130,6 @@ def sorted_on_disk(
                 yield KeyedRows(key_s[rows], time_s[rows], values[np.searchsorted(on_disk, rows)])
 
 
-def _arranged(
-    time_s: Floats, prints: Floats, chainage_m: Floats, tally: Tally
-) -> tuple[Floats, Ints]:
-    """Each row's key, and the rows by key."""
-    steps_s = np.diff(time_s)
-    if (steps_s < 0).sum() > 2 * (steps_s > 0).sum():
-        return time_s, len(time_s) - 1 - np.argsort(time_s[::-1], kind="stable")
-    jumps = np.flatnonzero(steps_s < -SHUFFLE_S) + 1
-    key_s = time_s.copy()
-    if len(jumps) <= min(len(time_s) / 20, 1000):  # more of them mean that the rows are shuffled
-        for row, end in pairwise([*jumps.tolist(), len(time_s)]):
-            if _clock_was_set_back(time_s, prints, chainage_m, row):
-                tally.note("clock_set_back", 1, 0, f"{-steps_s[row - 1]:,.0f} s")
-                top_s = key_s[:row].max()
-                behind = row + np.flatnonzero(time_s[row:end] <= top_s)
-                key_s[behind] = top_s + _KEY_STEP_S * np.arange(1, len(behind) + 1)
-                ahead = row + np.flatnonzero(time_s[row:end] > top_s)
-                key_s[ahead] = np.maximum(key_s[ahead], key_s[behind].max() + _KEY_STEP_S)
-    return key_s, np.argsort(key_s, kind="stable")
-
-
-def _clock_was_set_back(time_s: Floats, prints: Floats, chainage_m: Floats, row: int) -> bool:
-    """As against rows that were written twice, or pasted in the wrong place."""
-    run = row + np.flatnonzero(np.abs(time_s[row : row + 50] - time_s[row]) < 20 * SHUFFLE_S)
-    if len(run) < 5 or time_s[run[1]] > time_s[row - 1]:
-        return False
-    same_times = (time_s[:row] >= time_s[run].min()) & (time_s[:row] <= time_s[run].max())
-    if same_times.sum() > len(run) / 2:
-        stamped = prints[:row][same_times] + time_s[:row][same_times]
-        return bool(np.isin(prints[run] + time_s[run], stamped).mean() < 0.5)
-    return bool(abs(chainage_m[row] - chainage_m[row - 1]) < _SAME_PLACE_M)
-
-
 def role_columns(site: Site) -> list[int]:
     roles = ("thrust", "torque", "rpm", "speed", "penetration", "chainage", "stroke")
     return [column for role in roles if (column := site.column_of(role)) is not None]
-
-
-def fingerprints(values: Floats, columns: list[int]) -> Floats:
-    """Equal for rows that are equal in these columns, and otherwise almost never."""
-    total = np.zeros(len(values))
-    with np.errstate(all="ignore"):
-        for number, column in enumerate(columns):
-            total += np.nan_to_num(values[:, column], nan=-0.5) * np.sqrt(2.1 + number)
-    return total

@@ -1,0 +1,114 @@
+"""Finds the logs that were begun after the logger's clock went back, and puts them in their turn.
+
+To know where a log ends takes a read. So only those are looked at that begin in the hour that
+summer time repeats, or that are short and begin among the first rows of another.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_runtime.common.arrays import Floats
+from edge_runtime.common.order import fingerprints
+from edge_runtime.common.succession import Ends, steps_back
+from edge_runtime.common.times import repeated_after_s
+from edge_runtime.site.config import Site
+from trainer.logs.log_file import LogFile
+from trainer.logs.order import KeyedRows, role_columns, timed
+
+_MOST_SUSPECT_BYTES = 2_000_000  # larger files that begin together are copies, or are refused
+_KEY_PACE = 1e-5  # of the keys while a clock catches up; rows 0.05 s apart still differ
+
+
+class Turn(NamedTuple):
+    """How a log's rows are moved, so that they follow those which were written before them."""
+
+    from_s: float
+    later_s: float = 0.0  # they are of the second pass through a repeated hour
+    top_s: float = -math.inf  # or the clock was set back, from this time to `from_s`
+
+    def moved(self, rows: KeyedRows) -> KeyedRows:
+        time_s = rows.time_s + self.later_s * (rows.time_s < self.from_s + self.later_s)
+        return KeyedRows(self.key_s(rows.key_s), time_s, rows.values)
+
+    def key_s(self, key_s: Floats) -> Floats:
+        key_s = key_s + self.later_s * (key_s < self.from_s + self.later_s)
+        return np.maximum(key_s, self.top_s + _KEY_PACE * (1 + key_s - self.from_s))
+
+
+@dataclass(eq=False)
+class _Part:
+    file: LogFile
+    site: Site
+    first_s: float
+    head_ends_s: float
+
+    @property
+    def name(self) -> str:
+        return self.file.place
+
+    @property
+    def changed_s(self) -> float:
+        return self.file.table.source.path.stat().st_mtime
+
+    @property
+    def size(self) -> int:
+        return self.file.table.source.size
+
+    @cached_property
+    def _rows(self) -> Floats:
+        """For each row: its time, its chainage, and what tells it from other rows."""
+        site, found = self.site, [np.empty((0, 3))]
+        column = site.column_of("chainage")
+        factor = math.nan if column is None else site.channels[column].standard_factor
+        own = self.file.own_columns()
+        roles = [role for role in role_columns(site) if role in own]  # another device may have none
+        rows = self.file.rows(others="never" if roles else "always")
+        for _, time_s, values in timed(rows, lambda: self.file.tally):
+            along_m = values[:, column or 0] * factor * site.machine.forward
+            marks = time_s + fingerprints(values, roles or own)
+            found.append(np.column_stack([time_s, along_m, marks]))
+        return np.concatenate(found)
+
+    @cached_property
+    def ends(self) -> Ends:
+        time_s, along_m, _ = self._rows.T
+        known_m = along_m[np.argsort(time_s, kind="stable")]
+        known_m = known_m[~np.isnan(known_m)].tolist() or [math.nan]
+        return Ends(self.first_s, time_s.max(initial=self.first_s), known_m[0], known_m[-1])
+
+    def shares_rows(self, other: "_Part") -> bool:
+        ours, theirs = self._rows, other._rows
+        same_times = ours[np.isin(ours[:, 0], theirs[:, 0]), 2]
+        return bool(2 * np.isin(same_times, theirs[:, 2]).sum() > len(same_times))
+
+
+def turns(heads: Mapping[LogFile, tuple[float, float]], site: Site) -> dict[LogFile, Turn]:
+    """`heads` has the earliest and the latest time among each log's first rows."""
+    found: dict[LogFile, Turn] = {}
+    devices: dict[frozenset[str], list[_Part]] = {}
+    for file, head_s in sorted(heads.items(), key=lambda item: item[1]):
+        devices.setdefault(file.elsewhere, []).append(_Part(file, site, *head_s))
+    for parts in devices.values():
+        found |= _turns(parts, site)
+    return found
+
+
+def _turns(parts: list[_Part], site: Site) -> dict[LogFile, Turn]:
+    zone = site.machine.time_zone
+    suspects = {part for part in parts if repeated_after_s(zone, part.first_s)}
+    for one, other in pairwise(parts):
+        if other.first_s < one.head_ends_s and one.size + other.size < _MOST_SUSPECT_BYTES:
+            suspects |= {one, other}
+    found = {}
+    for part, step in steps_back(parts, [part for part in parts if part in suspects]).items():
+        if later_s := repeated_after_s(zone, part.first_s):
+            found[part.file] = Turn(part.first_s, later_s)
+        elif step.goes_on:
+            found[part.file] = Turn(step.from_s, top_s=step.top_s)
+    return found
