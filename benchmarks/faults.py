@@ -17,12 +17,10 @@ from tests.support.mistakes import (
     MISTAKES,
     ROLES,
     good_then_weak,
-    recalibrate,
     sized_site,
     spoiled,
     wrong_metres,
 )
-from trainer.logs.consistency import recalibrations
 from trainer.logs.drive import read_drive
 from trainer.rock.reading import read_rock_files
 from trainer.simulator.drive import SimulatedDrive
@@ -118,25 +116,6 @@ def warnings():
         )
 
 
-def recalibrated():
-    """Thrust or torque steps by 25 %, up or down, after a day's stop at each of four places."""
-    drives = {}
-    for name in ("yinsong-cycles", "yinchuo-cycles"):
-        site = load_site(_field() / name)
-        drives[f"field, {name}"] = site, read_drive([_field() / name / "cycles.csv"], site).metres
-    for seed in range(200, 204):
-        drive = SimulatedDrive(seed, 600, interval_s=30)
-        drives[f"simulated, seed {seed}"] = drive.site, _bore(drive)[1].metres
-    for name, (site, metres) in drives.items():
-        stretches, tally = [metre.stretch for metre in metres], Counter()
-        places = (np.linspace(0.3, 0.7, 4) * len(metres)).astype(int)
-        for at, role, factor in product(places, ROLES[:2], (1.25, 0.75)):
-            steps = recalibrations(site, recalibrate(stretches, at, role, factor))
-            near = [s for s in steps if abs(s.details["chainage_m"] - stretches[at].from_m) < 40]
-            tally.update(steps=1, found=bool(near), named=any(f"({role})" in s.text for s in near))
-        print(f"{name}: {dict(tally)}; with no step, {len(recalibrations(site, stretches))} told")
-
-
 def _bore(drive):
     builder, output = MetreBuilder(drive.site), Output()
     for batch in drive.batches():
@@ -154,6 +133,6 @@ def _field():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mistakes, sound, warnings, recalibrated)}
+    parts = {part.__name__: part for part in (mistakes, sound, warnings)}
     for name in sys.argv[1:] or parts:
         parts[name]()

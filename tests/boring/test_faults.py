@@ -1,6 +1,5 @@
 """A metre is right, or it says that it is not. And a sound machine is never at fault."""
 
-import tracemalloc
 from datetime import UTC, datetime
 from functools import cache
 
@@ -19,14 +18,11 @@ from tests.support.mistakes import (
     ROLES,
     WEAK,
     good_then_weak,
-    recalibrate,
     sized_site,
     spoiled,
     wrong_metres,
 )
-from trainer.logs.consistency import recalibrations
 from trainer.logs.physics import judge
-from trainer.simulator.drive import SimulatedDrive
 
 
 @cache
@@ -186,18 +182,13 @@ def test_a_noisy_chainage_that_changes_once_a_ring(seed):
     assert judge("log", sized_site(), output.metres, output.slices) == []
 
 
-def test_a_declared_recalibration_is_applied_and_an_undeclared_one_is_pointed_out():
+def test_a_declared_recalibration_is_applied():
     time_s, values = machine(interval_s=20).strokes(20, **GOOD).log()
     later = machine(interval_s=20, chainage_m=values[-1, 0], seed=1)
     later.clock_s = time_s[-1] + 86_400
     later_s, later_values = later.strokes(20, **GOOD).log()
     later_values[:, COLUMN["torque"]] *= 1.25
     log = np.append(time_s, later_s), np.vstack([values, later_values])
-    metres = build(sized_site(), *log).metres
-    (step,) = recalibrations(sized_site(), [metre.stretch for metre in metres])
-    assert step.details["channel"] == "torque"
-    assert step.details["factor"] == pytest.approx(1.25, rel=0.03)
-    assert step.details["chainage_m"] == pytest.approx(values[-1, 0], abs=1.5)
     since = datetime.fromtimestamp(time_s[-1] + 3600, UTC)
     site = sized_site(boring=Boring(recalibrations=(Recalibration("torque", since, 0.8),)))
     torques = [m.stretch.core[1] for m in build(site, *log).metres if m.stretch.complete]
@@ -219,29 +210,6 @@ def test_a_chainage_that_sticks_in_mid_drive_costs_only_the_position():
     output = build(sized_site(), time_s, values)
     (finding,) = judge("log", sized_site(), output.metres, output.slices)
     assert (finding.code, finding.level) == ("chainage_disagrees", "warning")
-
-
-def test_a_recalibration_shows_through_changing_ground():
-    drive = SimulatedDrive(7, 400, interval_s=30)
-    builder = MetreBuilder(drive.site)
-    metres = [m.stretch for batch in drive.batches() for m in builder.feed(*batch).metres]
-    assert recalibrations(drive.site, metres) == []
-    for role in ROLES[:2]:
-        (step,) = recalibrations(drive.site, recalibrate(metres, 200, role, 1.25))
-        assert step.details["chainage_m"] == pytest.approx(metres[200].from_m, abs=2)
-
-
-def test_many_rows_a_metre_are_searched_for_a_step_in_little_memory():
-    stretch = sound(1.0, 0)[2][1].stretch
-    rows = [replace(stretch, bored_m=n / 20, from_m=n / 20) for n in range(8000)]
-    rows = recalibrate(rows, 4000, "torque", 1.25)
-    tracemalloc.start()
-    try:
-        (step,) = recalibrations(sized_site(), rows)
-        assert tracemalloc.get_traced_memory()[1] < 20e6
-    finally:
-        tracemalloc.stop()
-    assert (step.details["channel"], step.details["chainage_m"]) == ("torque", 200)
 
 
 @pytest.mark.parametrize("rested_s", [100, 5000, 5333])

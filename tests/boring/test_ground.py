@@ -99,6 +99,3 @@ def test_field_data_raises_no_fault(field_data, log):
     drive = read_drive([field_data / log], load_site((field_data / log).parent))
     assert [metre.fault for metre in drive.metres if metre.fault] == []
     assert [event.text for _, event in drive.events if event.level == "fault"] == []
-    # Yinchuo's balance of the loads does step twice, and its rows do not show whether it stopped.
-    steps = sum(finding.code == "scale_step" for finding in drive.findings)
-    assert steps == 2 * log.startswith("yinchuo-cycles")

@@ -4,7 +4,7 @@ import pytest
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.site.log import Log
 from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
-from trainer.logs.consistency import recalibrations, scale_change
+from trainer.logs.consistency import scale_change
 from trainer.logs.windows import window_metres
 
 
@@ -109,12 +109,3 @@ def test_rows_that_repeat_place_and_all_are_frozen():
         rows[71] = rows[70]
 
     assert [fault.code for _, fault in window_faults(spoil)] == ["values_frozen"] * 9
-
-
-def test_scatter_on_a_short_drive_is_no_recalibration():
-    site, random = site_of(log=Log("windows")), np.random.default_rng(0)
-    for _ in range(20):
-        rows = np.tile([0, 0, 15000, 2500, 7, 56, 8, 45.0], (40, 1))
-        rows[:, 0] = np.arange(40)
-        rows[:, 2:4] *= random.lognormal(0, 0.12, (40, 2))
-        assert recalibrations(site, [m.stretch for m in window_metres(site, rows)[0]]) == []

@@ -89,12 +89,3 @@ def wrong_metres(metres, sound):
         if not near.all() or (true.weak_ground and metre.weak_ground is False):
             wrong.append(metre)
     return wrong
-
-
-def recalibrate(stretches, at, role, factor):
-    """From the stretch `at` on, and after a day's stop."""
-    scale = np.where(np.array(ROLES) == role, factor, 1.0)
-    return stretches[:at] + [
-        replace(s, core=s.core * scale, start_s=s.start_s + 86_400, end_s=s.end_s + 86_400)
-        for s in stretches[at:]
-    ]

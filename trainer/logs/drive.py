@@ -16,18 +16,17 @@ from edge_runtime.common.events import Event
 from edge_runtime.site.baseline import baseline_file
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from trainer.files.ahead import SecondProcess
 from trainer.files.sources import find_sources
 from trainer.logs import data_labels, physics
 from trainer.logs.cache import Cache
-from trainer.logs.consistency import recalibrations, scale_change
+from trainer.logs.consistency import scale_change
 from trainer.logs.findings import listed, tally_findings
 from trainer.logs.log_file import core_columns, wanted_channels
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
 from trainer.logs.logs import SampleLog, assumed_interval_s, sample_logs
 from trainer.logs.order import Disorder
 from trainer.logs.progress import reading_progress
-from trainer.logs.sample_drive import build_metres, metre_process
+from trainer.logs.sample_drive import build_metres
 from trainer.logs.window_drive import window_drive
 from trainer.rock.labels import RockLog
 
@@ -76,26 +75,24 @@ def read_drive(
         s for s in sources if s.kind != "export" and (s.named or s.path.resolve() not in own_files)
     ]
     export_files = [source.path for source in sources if source.kind == "export"]
-    sample_bytes = sum(table.size for table in tables) if site.log.rows == "samples" else 0
-    with metre_process(sample_bytes) as second:
-        cache = Cache(site, use_cache)
-        found = gather_logs(tables, site, cache)
-        if core_only and site.log.rows == "samples":
-            site = replace(site, channels=tuple(site.channels[n] for n in core_columns(site)))
-            cache, wanted = Cache(site, use_cache), wanted_channels(site)
-            for log in found.logs + found.sides:
-                log.read_as(site, wanted)
-        if not found.logs:
-            if not export_files:
-                raise no_logs(place, found)
-            drive = Drive()
-        elif site.log.rows == "windows":
-            drive = _from_windows(place, found, site, labels, progress)
-            site = replace(site, channels=drive.channels)
-        else:
-            drive = _from_samples(place, found, site, cache, progress, second)
-            if labels:
-                drive.labels = data_labels.in_sample_logs(found, site)
+    cache = Cache(site, use_cache)
+    found = gather_logs(tables, site, cache)
+    if core_only and site.log.rows == "samples":
+        site = replace(site, channels=tuple(site.channels[n] for n in core_columns(site)))
+        cache, wanted = Cache(site, use_cache), wanted_channels(site)
+        for log in found.logs + found.sides:
+            log.read_as(site, wanted)
+    if not found.logs:
+        if not export_files:
+            raise no_logs(place, found)
+        drive = Drive()
+    elif site.log.rows == "windows":
+        drive = _from_windows(place, found, site, labels, progress)
+        site = replace(site, channels=drive.channels)
+    else:
+        drive = _from_samples(place, found, site, cache, progress)
+        if labels:
+            drive.labels = data_labels.in_sample_logs(found, site)
     if export_files:
         _add_exports(place, drive, export_files, site, core_only)
     if labels:
@@ -122,11 +119,9 @@ def _from_windows(place: str, found: LogSet, site: Site, labels: bool, progress:
     return Drive(metres, [], tally_findings(tallies) + findings, rock, channels=site.channels)
 
 
-def _from_samples(
-    place: str, found: LogSet, site: Site, cache: Cache, progress: bool, second: SecondProcess
-) -> Drive:
+def _from_samples(place: str, found: LogSet, site: Site, cache: Cache, progress: bool) -> Drive:
     logs, sides = sample_logs(found, site, cache)
-    build = partial(build_metres, logs, sides, site, cache, progress, second)
+    build = partial(build_metres, logs, sides, site, cache, progress)
     try:
         end = build()
     except Disorder:
@@ -135,7 +130,6 @@ def _from_samples(
             log.look_through()
         end = build()
     built = end.output
-    built.metres = physics.with_unset_start(site, built.metres, built.slices)
     _check_shared_times(logs, sides)
     logs += sides
     parsed = sum(log.parsed for log in logs)
@@ -185,8 +179,6 @@ def _add_exports(place: str, drive: Drive, paths: list[Path], site: Site, core_o
     drive.phases, drive.events = whole.phases, whole.events
     drive.shown, drive.notes = whole.shown, whole.notes
     physics.refuse(place, [scale_change(site, drive.slices)])
-    if not logged.metres:
-        drive.findings += recalibrations(site, [metre.stretch for metre in drive.metres])
     drive.findings += findings
     drive.labels += exports.mapping_of([whole])
 

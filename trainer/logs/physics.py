@@ -14,7 +14,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.site.config import Site
-from trainer.logs.consistency import recalibrations, scale_change
+from trainer.logs.consistency import scale_change
 
 _MOST_FAULTY_SHARE, _FOLLOWING_SHARE = 0.3, 0.25
 _LEAST_LEAP_M = 10.0
@@ -72,7 +72,7 @@ def judge(
     refuse(
         place, refusals[:2] or [scale_change(site, slices or stretches), _chainage(site, slices)]
     )
-    return findings + recalibrations(site, stretches) + _summed(events)
+    return findings + _summed(events)
 
 
 def with_unset_start(site: Site, metres: list[Metre], slices: Sequence[Stretch]) -> list[Metre]:

@@ -2,32 +2,35 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
-from functools import partial
-from importlib import import_module
 
-import numpy as np
+import msgspec
 
 from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.records import Output
 from edge_runtime.site.config import Site
-from trainer.files.ahead import SecondProcess
+from trainer.logs import physics
 from trainer.logs.cache import Cache
-from trainer.logs.checkpoints import Checkpoint, Samples, filled
-from trainer.logs.log_file import core_columns, is_moving
 from trainer.logs.logs import SampleLog, by_start, merged_samples
-from trainer.logs.merge import Boundary, TimedRows
+from trainer.logs.merge import TimedRows
 from trainer.logs.progress import reading_progress
 
 _FILES_A_CHECKPOINT = 10
-_APART_FROM_BYTES = 100_000_000  # less is read in the time that a second process takes to start
 
 
-def metre_process(likely_bytes: int) -> SecondProcess:
-    """For `build_metres`. Where it may well be needed, it starts while the files are surveyed."""
-    process = SecondProcess(filled.__module__)
-    if likely_bytes > _APART_FROM_BYTES:
-        process.start()
-    return process
+class Checkpoint(msgspec.Struct):
+    """What came of the rows since the checkpoint before, and how the metre code then stood."""
+
+    files: int = 0  # none at the drive's end, from which nothing goes on
+    until_s: float = -math.inf
+    before: tuple[int, float] = (0, -math.inf)  # `files` and `until_s` of that checkpoint
+    repeats: int = 0
+    output: Output = msgspec.field(default_factory=Output)
+    chainage_m: float = math.nan
+    snapshot: bytes | None = None
+
+    def take(self, later: "Checkpoint") -> None:
+        self.output.extend(later.output)
+        self.repeats, self.chainage_m = self.repeats + later.repeats, later.chainage_m
 
 
 def build_metres(
@@ -36,7 +39,6 @@ def build_metres(
     site: Site,
     cache: Cache,
     progress: bool,
-    second: SecondProcess,
 ) -> Checkpoint:
     """The drive's end, with all that came before it. Raises Disorder, as `streamed` does."""
     logs = by_start(logs)
@@ -46,46 +48,26 @@ def build_metres(
     unfinished = [log for log in logs[: last.files] if log.extent.end_s >= last.until_s]
     to_parse = unfinished + logs[last.files :]
     total_bytes = sum(log.file.table.source.size for log in to_parse)
-    build = partial(filled, MetreBuilder(site, last.snapshot))
+    builder, made = MetreBuilder(site, last.snapshot), Checkpoint(before=(last.files, last.until_s))
     with reading_progress(total_bytes, progress) as advance:
-        merged = merged_samples(to_parse, sides, site, last.until_s, advance, "while moving")
-        items = _with_checkpoints(merged, site, last, len(logs), len(logs) - len(to_parse))
-        apart = total_bytes > _APART_FROM_BYTES
-        for made in second.run(build, items, _load_models) if apart else build(items):
-            if made.files:
-                cache.put(keys[made.files], made)
-            whole.take(made)
+        for item in merged_samples(to_parse, sides, site, last.until_s, advance, "while moving"):
+            if isinstance(item, TimedRows):
+                made.output.extend(builder.feed(item.time_s, item.values))
+                continue
+            files = len(logs) - len(to_parse) + item.files
+            made.repeats += item.repeats
+            # The newest files are the ones that change: today's is still being written.
+            if files > last.files and (files % _FILES_A_CHECKPOINT == 0 or files > len(logs) - 3):
+                made.files, made.until_s, made.snapshot = files, item.until_s, builder.snapshot()
+                cache.put(keys[files], made)
+                whole.take(made)
+                made = Checkpoint(before=(files, item.until_s))
+    made.output.extend(builder.finish())
+    made.chainage_m = builder.chainage_m
+    whole.take(made)
+    built = whole.output
+    built.metres = physics.with_unset_start(site, built.metres, built.slices)
     return whole
-
-
-def _load_models() -> None:
-    """Every command but `init` goes on to run a model on the drive."""
-    import_module("edge_runtime.models.inference")
-
-
-def _with_checkpoints(
-    merged: Iterator[TimedRows | Boundary], site: Site, last: Checkpoint, logs: int, skipped: int
-) -> Iterator[Samples | Checkpoint]:
-    columns, before, repeats = core_columns(site), (last.files, last.until_s), 0
-    for item in merged:
-        if isinstance(item, TimedRows):
-            yield _packed(item, site, columns)
-            continue
-        files, repeats = skipped + item.files, repeats + item.repeats
-        # The newest files are the ones that change: today's is still being written.
-        if files > last.files and (files % _FILES_A_CHECKPOINT == 0 or files > logs - 3):
-            yield Checkpoint(files, item.until_s, before, repeats)
-            before, repeats = (files, item.until_s), 0
-    yield Checkpoint(repeats=repeats)
-
-
-def _packed(rows: TimedRows, site: Site, columns: list[int]) -> Samples:
-    if len(columns) == len(site.channels):
-        return Samples(rows.time_s, rows.values)
-    moving = is_moving(site, rows.values)
-    with np.errstate(over="ignore"):
-        while_moving = rows.values[moving].astype(np.float32, order="C")
-    return Samples(rows.time_s, rows.values[:, columns], (columns, moving, while_moving))
 
 
 def _keys(logs: list[SampleLog], sides: list[SampleLog]) -> list[str]:
