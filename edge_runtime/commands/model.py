@@ -34,7 +34,7 @@ def install_model(bundle_path: Path, allow_older: bool, site_path: Path, state_d
 def list_models(site_path: Path, state_dir: Path) -> None:
     """Show the model in use, then those that a rollback would restore."""
     from edge_runtime.common.errors import UserError
-    from edge_runtime.models.install import signed_at
+    from edge_runtime.models.install import model_date
     from edge_runtime.models.installed import InstalledModels
     from edge_runtime.site.config import load_site
 
@@ -44,13 +44,13 @@ def list_models(site_path: Path, state_dir: Path) -> None:
         click.echo("No model is installed. Plug in a stick, or use `tbm-edge model install`.")
     for model in index.models:
         state = "active" if model == index.active else "earlier"
-        click.echo(f"{model.serial}  signed {signed_at(model.serial)}  {state}")
+        click.echo(f"{model.serial}  signed {model_date(model.serial, site)}  {state}")
         try:
             installed.open(model, site)
         except UserError as error:
             click.echo(f"  Cannot run. {error}")
     for serial in sorted({*index.rolled_back} - {m.serial for m in index.models}, reverse=True):
-        click.echo(f"{serial}  signed {signed_at(serial)}  rolled back")
+        click.echo(f"{serial}  signed {model_date(serial, site)}  rolled back")
 
 
 @command.command("rollback")

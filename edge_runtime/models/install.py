@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 from nacl.signing import VerifyKey
 
@@ -58,9 +59,9 @@ def install(
         with installed.changing():
             index = _index_or_fresh(installed)
             if new != index.active:
-                _check_order(index, candidate, authority)
+                _check_order(index, candidate, authority, site)
             elif installed.is_sound(new):
-                return _event("model_unchanged", "is in use already", new.serial)
+                return _event("model_unchanged", "is in use already", new.serial, site)
             run_trial(candidate.bundle, candidate.source, site)
             displaced = [m.serial for m in index.models if m.serial > new.serial]
             installed.switch(
@@ -77,7 +78,7 @@ def install(
             f"the model could not be stored in {installed.state_dir} ({error.strerror}). "
             "Check the free space, and that the command runs as root or as the service's user.",
         ) from error
-    return _event("model_installed", "is installed", new.serial)
+    return _event("model_installed", "is installed", new.serial, site)
 
 
 def roll_back(installed: InstalledModels, site: Site) -> Event:
@@ -95,16 +96,16 @@ def roll_back(installed: InstalledModels, site: Site) -> Event:
         run_trial(installed.open(previous, site), str(installed.path_of(previous)), site)
         rolled_back = {*index.rolled_back, current.serial} - {previous.serial}
         installed.switch(Index(models=index.models[1:], rolled_back=tuple(sorted(rolled_back))))
-    return _event("model_rolled_back", "is back in use", previous.serial)
+    return _event("model_rolled_back", "is back in use", previous.serial, site)
 
 
-def signed_at(serial: int) -> str:
-    """A serial is the office's clock in milliseconds."""
+def model_date(serial: int, site: Site) -> str:
+    """When it was signed, in the site's time. A serial is the office's clock in milliseconds."""
     try:
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=serial)
+        return f"{moment.astimezone(ZoneInfo(site.machine.time_zone)):%Y-%m-%d %H:%M}"
     except OverflowError:
-        return "at an unknown time"
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
+        return "an unknown date"
 
 
 def _index_or_fresh(installed: InstalledModels) -> Index:
@@ -114,12 +115,13 @@ def _index_or_fresh(installed: InstalledModels) -> Index:
         return Index()
 
 
-def _check_order(index: Index, candidate: Candidate, authority: Authority) -> None:
+def _check_order(index: Index, candidate: Candidate, authority: Authority, site: Site) -> None:
+    model = f"the model of {model_date(candidate.serial, site)}"
     if authority == "stick" and candidate.serial in index.rolled_back:
         raise ModelRefused(
             "rolled_back",
             candidate.source,
-            f"model {candidate.serial} was taken out of use on this machine, and a stick cannot "
+            f"{model} was taken out of use on this machine, and a stick cannot "
             "bring it back. Bring a newer model, or use `tbm-edge model install` at the keyboard.",
         )
     active = index.active
@@ -127,12 +129,13 @@ def _check_order(index: Index, candidate: Candidate, authority: Authority) -> No
         raise ModelRefused(
             "older",
             candidate.source,
-            f"model {candidate.serial} (signed {signed_at(candidate.serial)}) is older than, or as "
-            f"old as, the one in use, {active.serial} (signed {signed_at(active.serial)}). Bring a "
-            "newer model, or use `tbm-edge model install --allow-older` at the keyboard.",
+            f"{model} is older than, or as old as, the one in use, of "
+            f"{model_date(active.serial, site)}. Bring a newer model, or use "
+            "`tbm-edge model install --allow-older` at the keyboard.",
         )
 
 
-def _event(code: str, what: str, serial: int) -> Event:
-    text = f"Model {serial} (signed {signed_at(serial)}) {what}."
-    return Event(code, "info", text, {"serial": str(serial)})
+def _event(code: str, what: str, serial: int, site: Site) -> Event:
+    date = model_date(serial, site)
+    text = f"The model of {date} {what}."
+    return Event(code, "info", text, {"serial": str(serial), "date": date})

@@ -1,4 +1,4 @@
-"""The tender's baseline as a stick carries it: signed, and for one machine."""
+"""The tender as a stick carries it: signed, and for one machine."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,14 +42,14 @@ def take_baseline(
     if baseline.machine != site.machine.name:
         return None
     if not {stretch.rock_class for stretch in baseline.stretches} <= {*site.rock.classes}:
-        return _refused("classes", "its classes are not those of rock.classes on this machine")
+        return _refused("classes", "its rock classes are not this machine's")
     if (held := delivered_baseline(state_dir)) and held.made_s > baseline.made_s:
         return _refused("older", "the machine has a newer one")
     with as_owner_of(state_dir):
         write_durably(state_dir / DELIVERED_NAME, signed.content)
-    return Event("baseline_installed", "info", "The tender's baseline is installed.")
+    return Event("baseline_installed", "info", "The tender is installed.")
 
 
 def _refused(reason: str, why: str) -> Event:
-    text = f"The baseline was refused: {why}. Prepare the stick again."
+    text = f"The tender was refused: {why}. Have the stick prepared again in the office."
     return Event("baseline_refused", "warning", text, {"reason": reason})

@@ -35,8 +35,8 @@ def serve_stick(disk: Path, mount_root: Path, state_dir: Path) -> None:
     except (UserError, OSError, KeyboardInterrupt) as error:
         _ignore_stop()
         if _is_present(disk):
-            cause = str(error) or "The work was stopped. Plug the stick in again."
-            messages.tell(state_dir, messages.failed(cause))
+            reason = "stopped" if isinstance(error, KeyboardInterrupt) else "other"
+            messages.tell(state_dir, messages.failed(str(error), reason))
     _release(disk, state_dir)
 
 
@@ -47,7 +47,7 @@ def _mount_all(disk: Path, mount_root: Path, state_dir: Path, mounted: ExitStack
     for device in [disk.with_name(path.parent.name) for path in partitions] or [disk]:
         kind = _run("blkid", "--probe", "--match-tag=TYPE", "--output=value", device).stdout.strip()
         if kind not in MOUNT_OPTIONS:
-            causes.append(f"it is formatted as {kind}" if kind else "it is not formatted")
+            causes.append(f"It is formatted as {kind}." if kind else "It is not formatted.")
             continue
         volume = mount_root / device.name
         volume.mkdir(exist_ok=True)
@@ -57,7 +57,7 @@ def _mount_all(disk: Path, mount_root: Path, state_dir: Path, mounted: ExitStack
         )
         mounted.callback(_run, "umount", "--no-mtab", volume)
         if _run("mount", "-in", "-t", kind, "-o", options, device, volume).returncode:
-            causes.append("its file system is damaged")
+            causes.append("Its file system is damaged.")
             continue
         if os.path.lexists(volume / layout.COLLECT_REQUEST):
             # This fails on a write-protected stick, and the export then says so.
@@ -96,8 +96,7 @@ def _release(disk: Path, state_dir: Path) -> None:
             os.fsync(device.fileno())
     except OSError as error:
         if _is_present(disk):
-            cause = f"It reports a fault ({error.strerror}). Use another."
-            messages.tell(state_dir, messages.failed(cause))
+            messages.tell(state_dir, messages.failed(str(error), "faulty"))
     messages.tell(state_dir, messages.CAN_PULL if _is_present(disk) else messages.PULLED_EARLY)
 
 

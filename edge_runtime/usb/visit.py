@@ -1,4 +1,4 @@
-"""Deal with a mounted stick: first its model and baseline, then its collect request.
+"""Deal with a mounted stick: first its model and tender, then its collect request.
 
 Anyone can plug in a stick, so no link on it is followed, only plain files are opened, and
 nothing is written to it without a trusted request.
@@ -24,7 +24,6 @@ from edge_runtime.site.config import Site
 from edge_runtime.usb import baseline, layout, messages
 
 MAX_MODELS = 16
-_OTHERS_BASELINE = "Its baseline is for another machine."
 
 
 def visit(volumes: Sequence[Path], site: Site, state_dir: Path) -> Iterator[Event]:
@@ -45,7 +44,7 @@ def visit(volumes: Sequence[Path], site: Site, state_dir: Path) -> Iterator[Even
         yield messages.model_refused(ModelRefused("no_keys", _name_of(models[0]), str(error)))
         return
     if len(models) > MAX_MODELS:
-        yield messages.failed(f"It holds more than {MAX_MODELS} models. Delete the old ones.")
+        yield messages.failed(f"The most is {MAX_MODELS}.", "too_many")
     else:
         yield from _take_model(models, site, state_dir, keys)
     if baselines:
@@ -115,7 +114,7 @@ def _take_baselines(
         except OSError:
             data = b""  # which is refused as damaged
         told.append(baseline.take_baseline(data, site, state_dir, keys))
-    return [event for event in told if event] or [messages.failed(_OTHERS_BASELINE)]
+    return [event for event in told if event] or [messages.failed(reason="other_machine")]
 
 
 def _name_of(path: Path) -> str:

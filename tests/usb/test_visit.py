@@ -1,5 +1,7 @@
 import errno
 import os
+import re
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from nacl.signing import SigningKey
 
 from edge_runtime.common.events import Event
 from edge_runtime.models import install
+from edge_runtime.models.refusal import ModelRefused, Reason
 from edge_runtime.site.baseline import load_baseline
 from edge_runtime.store.export_reader import read_samples
 from edge_runtime.store.inbox import take_messages
@@ -17,6 +20,8 @@ from tests.support.deployment import Deployment
 from tests.support.recording import record
 from tests.vm.small_site import scripted_log
 from trainer.cli import commands
+
+MACHINERY = r"[/\\`_]|--|tbm-|\.tbm|\d{7}"  # a path, flag, command, file name or serial
 
 
 class Port(Deployment):
@@ -35,6 +40,7 @@ class Port(Deployment):
         status = self.edge("usb", self.stick).exit_code
         told = [event for event in take_messages(self.state) if isinstance(event, Event)]
         assert status == (0 if all(event.level == "info" for event in told) else 3)
+        assert [event.text for event in told if re.search(MACHINERY, event.text)] == []
         return [f"{event.code} {event.details.get('reason', '')}".strip() for event in told]
 
     def on_stick(self):
@@ -114,7 +120,7 @@ def test_a_machine_without_its_key_says_so(pc):
 def test_too_many_models_are_refused_unread(pc):
     for number in range(MAX_MODELS + 1):
         (pc.stick / f"{number}.tbmmodel").touch()
-    assert pc.plug() == ["usb_failed"]
+    assert pc.plug() == ["usb_failed too_many"]
 
 
 def test_links_and_pipes_are_not_opened(pc):
@@ -142,6 +148,25 @@ def test_an_export_is_not_led_off_the_stick(pc, link):
     assert pc.plug() == ["usb_exporting", "usb_export_failed other"]
     assert "holds a link" in pc.edge("usb", pc.stick).stderr
     assert not list(elsewhere.iterdir())
+
+
+def test_a_collect_stick_before_the_first_recording_says_so(pc):
+    pc.prepare("--collect")
+    assert pc.plug() == ["usb_exporting", "usb_export_failed no_recording"]
+
+
+def test_broken_site_files_are_named_at_the_terminal_and_not_in_the_banner(pc):
+    pc.prepare("--collect")
+    pc.site.path.write_text("[machine")
+    assert pc.plug() == ["usb_failed other"]
+    assert str(pc.site.path) in pc.edge("usb", pc.stick).stderr
+
+
+@pytest.mark.parametrize("reason", get_args(Reason))
+def test_a_refusal_keeps_its_machinery_for_diagnostics(reason):
+    event = messages.model_refused(ModelRefused(reason, "a.tbmmodel", "Use `tbm-edge --help`."))
+    assert not re.search(MACHINERY, event.text)
+    assert event.details["cause"] == "a.tbmmodel: Use `tbm-edge --help`."
 
 
 def test_a_full_stick_is_named():
@@ -186,4 +211,4 @@ def test_a_baseline_reaches_its_own_machine_only_if_it_is_whole(pc):
     assert pc.plug() == ["baseline_installed"]
     assert [one.rock_class for one in load_baseline(pc.site, pc.state)] == ["II", "IV"]
     pc.site.path.write_text(pc.site.path.read_text().replace('"test"', '"other"'))
-    assert pc.plug() == ["usb_failed"]
+    assert pc.plug() == ["usb_failed other_machine"]

@@ -38,11 +38,11 @@ def command(
         from trainer.rock.reading import read_baseline
 
         if site_path is None:
-            raise click.UsageError("A baseline is for one machine: give its files with --site.")
+            raise click.UsageError("A tender is for one machine: give its files with --site.")
         site = load_site(site_path)
         stretches = read_baseline(baseline_path, site)
         put_baseline(folder, Delivered(site.machine.name, time.time(), stretches), key)
-        click.echo(f'The stick carries the baseline for "{site.machine.name}".')
+        click.echo(f'The stick carries the tender for "{site.machine.name}".')
     if bundle_path:
         manifest = put_model(folder, bundle_path)
         click.echo(f'The stick carries model {manifest.serial} for "{manifest.machine}".')
