@@ -93,8 +93,8 @@ def python_faults(python: str, pythons: list[str]) -> list[str]:
     if python in pythons:
         return []
     return [
-        f"Python is {python}, and the kit is for {' and '.join(pythons)}. Use Debian 12 or "
-        f"Ubuntu 24.04, or build the kit with `--python {python}`."
+        f"Python is {python}, and the kit is for {', '.join(pythons)}. Build the kit with "
+        f"`--python {python}`, or use Debian 12 or 13, or Ubuntu 24.04."
     ]
 
 

@@ -37,6 +37,8 @@ def index(tmp_path, monkeypatch):
     for tag in (
         "cp311-cp311-manylinux_2_28_x86_64",
         "cp312-cp312-manylinux_2_28_x86_64",
+        "cp313-cp313-manylinux_2_28_x86_64",
+        "cp314-cp314-manylinux_2_28_x86_64",
         "cp312-cp312-win_amd64",
     ):
         (folder / numpy.name.replace("py3-none-any", tag)).write_bytes(numpy.read_bytes())
@@ -61,7 +63,7 @@ def test_a_kit_holds_every_wheel_and_the_site_but_no_private_key(tmp_path, index
     result = kit("--out", out, "--site", site_trusting(tmp_path / "site", "site.pub"))
     assert result.exit_code == 0, result.output
     wheels = [path.name for path in (out / "wheels").iterdir()]
-    assert len(wheels) == len(PINS) + 2  # numpy twice, and tbm-edge
+    assert len(wheels) == len(PINS) + 4  # numpy for each Python, and tbm-edge
     assert not any("win_amd64" in name for name in wheels)
     assert sorted(path.name for path in (out / "site").iterdir()) == [
         "channels.csv",

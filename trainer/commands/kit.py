@@ -24,9 +24,9 @@ import click
     "--python",
     "pythons",
     multiple=True,
-    default=("3.11", "3.12"),
+    default=("3.11", "3.12", "3.13", "3.14"),
     show_default=True,
-    help="The PC's Python. Debian 12 has 3.11, Ubuntu 24.04 has 3.12.",
+    help="The PC's Python, for a smaller kit: 3.11 on Debian 12, 3.13 on Debian 13.",
 )
 def command(folder: Path, site_path: Path | None, pythons: tuple[str, ...]) -> None:
     """Build the kit that installs or upgrades the machine's PC with no network."""
