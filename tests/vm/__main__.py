@@ -1,4 +1,4 @@
-"""Tests in a QEMU guest with real systemd and udev. docs/install.md says what they need."""
+"""Tests in a QEMU guest with real systemd and udev. docs/pc.md says what they need."""
 
 import argparse
 import shutil
@@ -12,8 +12,9 @@ from tests.vm.story import tell_story, tell_upgrade
 
 RUNS = {
     "story": tell_story,
-    "story-debian-13": partial(tell_story, suite="trixie", kit_options="--python 3.13"),
-    "upgrade": tell_upgrade,
+    "story-debian-13": partial(tell_story, suite="trixie"),
+    "upgrade": partial(tell_upgrade, commit="ced74b1"),
+    "upgrade-first": partial(tell_upgrade, commit="ba29b21"),
     "power-cuts": cut_power,
     "kiosk": picture_kiosk,
 }

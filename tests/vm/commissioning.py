@@ -31,10 +31,10 @@ def office(folder, commands, programs=None):
     return host("sh", "-ec", commands, cwd=folder, env=os.environ | {"PATH": path})
 
 
-def build_kit(folder, options="", programs=None):
+def build_kit(folder, programs=None):
     """`folder`/site holds site files that trust site.pub."""
     say("In the office: a key and a kit")
-    office(folder, f"{KEYGEN}{BUILD_KIT.rstrip()} {options}", programs)
+    office(folder, KEYGEN + BUILD_KIT, programs)
 
 
 def kit_stick(folder, kit):

@@ -20,7 +20,6 @@ from tests.vm.stick import BlankExfatStick, Stick
 from trainer.kit.wheels import write_wheel
 from trainer.logs.logs import read_samples
 
-FIRST_RELEASE = "ba29b21"
 FORMAT = "PRAGMA user_version"
 SITE = "/etc/tbm-edge/site.toml"
 RELEASE = "readlink /opt/tbm-edge/current"
@@ -29,21 +28,25 @@ INVOCATION = "systemctl show -P InvocationID tbm-edge"
 ENDS_OF_A_VISIT = ("usb_can_pull", "usb_pulled_early")
 
 
-def tell_story(work, folder, suite="bookworm", kit_options=""):
-    _tell(Story(folder, kit_options), build_image(work, suite), CHAPTERS)
+def tell_story(work, folder, suite="bookworm"):
+    _tell(Story(folder), build_image(work, suite), CHAPTERS)
 
 
-def tell_upgrade(work, folder):
-    """A machine that the first release commissioned gets this release's kit."""
-    first = work / FIRST_RELEASE
-    if not (first / ".venv/bin/tbm-trainer").exists():
-        say("Building the first release")
-        first.mkdir(exist_ok=True)
-        unpack = f'git archive {FIRST_RELEASE} | tar -x -C "$0"'
-        host("sh", "-ec", unpack, first, cwd=Path(__file__).parents[2])
-        host("make", f"PYTHON={sys.executable}", cwd=first)
-    story = Story(folder, "", first / ".venv/bin")
-    _tell(story, build_image(work), UPGRADE_CHAPTERS)
+def tell_upgrade(work, folder, commit):
+    """A machine that an earlier release commissioned gets this release's kit."""
+    _tell(Story(folder, build_release(work, commit)), build_image(work), UPGRADE_CHAPTERS)
+
+
+def build_release(work, commit):
+    """Gives the folder of its commands. Those releases install only on Python 3.11."""
+    release = work / commit
+    if not (release / ".venv/bin/tbm-trainer").exists():
+        say(f"Building the release {commit}")
+        release.mkdir(exist_ok=True)
+        unpack = f'git archive {commit} | tar -x -C "$0"'
+        host("sh", "-ec", unpack, release, cwd=Path(__file__).parents[2])
+        host("make", f"PYTHON={sys.executable}", cwd=release)
+    return release / ".venv/bin"
 
 
 def _tell(story, image, chapters):
@@ -56,7 +59,7 @@ def _tell(story, image, chapters):
 
 
 class Story:
-    def __init__(self, folder, kit_options, programs=None):
+    def __init__(self, folder, programs=None):
         """A simulated drive. The office has the first days' logs; the machine bores the rest."""
         self.folder, self.site, self.programs = folder, folder / "site" / "site.toml", programs
         office(folder, "tbm-trainer simulate --out site --length-m 200 --interval-s 30", programs)
@@ -67,7 +70,7 @@ class Story:
         )
         text = text.replace("[plc]\n", "[plc]\npoll_interval_s = 1\ntimeout_s = 4\n")
         self.site.write_text(text + '\n[models]\ntrusted_keys = ["site.pub"]\n')
-        page.build_kit(folder, kit_options, programs)
+        page.build_kit(folder, programs)
         self.guest = self.plc = self.serial = self.carrier = self.cut_upgrade = None
 
     def samples_underground(self):
@@ -118,6 +121,9 @@ class Story:
 
     def wait_for_model(self, serial):
         wait_for(f"model {serial}", lambda: (self.guest.api("now") or {}).get("model") == serial)
+
+    def notes(self):
+        return {text for (text,) in self.guest.sql("SELECT text FROM notes")}
 
     def metres(self):
         return self.guest.sql(
@@ -247,6 +253,8 @@ def a_failed_upgrade_leaves_the_old_release_running(story):
     assert release in guest.run(RUNNING_RELEASE)
     wait_for_recording(guest)
     assert (guest.sql(FORMAT), story.metres()[: len(metres)]) == (stored_format, metres)
+    assert "from a trial that failed" in story.notes()
+    assert "trial" not in guest.run("ls -R /var/lib/tbm-edge /etc/systemd/system")
 
 
 def an_upgrade_keeps_config_data_and_models(story):
@@ -261,6 +269,8 @@ def an_upgrade_keeps_config_data_and_models(story):
         return "/releases/" in running and release not in running
 
     wait_for("the trial", on_trial, pause_s=10)
+    note = {"kind": "remark", "from_m": metres[0][1], "text": "from a sound trial"}
+    wait_for("a note to be taken", lambda: guest.api("notes", note))
     story.cut_upgrade = guest.disk_after_a_cut(), release
     wait_for("its end", lambda: "exit=" in guest.run("tail -n1 /run/upgrade.log"), pause_s=5)
     output = guest.run("cat /run/upgrade.log")
@@ -271,14 +281,15 @@ def an_upgrade_keeps_config_data_and_models(story):
     assert "trial" not in guest.run(RUNNING_RELEASE) + guest.run("ls /var/lib/tbm-edge")
     assert guest.run("find /var/lib/tbm-edge ! -user tbm-edge") == ""
     wait_for_recording(guest)
+    assert note["text"] in story.notes()
     assert "checked underground" in guest.run(f"cat {SITE}")
     assert story.metres()[: len(metres)] == metres
     story.wait_for_model(story.serial)
 
 
 def the_office_gets_this_release(story):
-    note = {"kind": "remark", "from_m": story.metres()[0][1], "text": "from the first release"}
-    assert story.guest.api("notes", note) and story.guest.sql(FORMAT) == [[1]]
+    note = {"kind": "remark", "from_m": story.metres()[0][1], "text": "from the old release"}
+    assert story.guest.api("notes", note) and story.guest.sql(FORMAT) < [[schema.FORMAT]]
     story.programs = None
     shutil.rmtree(story.folder / "kit")
     office(story.folder, page.BUILD_KIT)
@@ -287,12 +298,14 @@ def the_office_gets_this_release(story):
 def the_database_is_migrated_with_the_trial_in_it(story):
     guest = story.guest
     assert guest.sql(FORMAT) == [[schema.FORMAT]]
-    assert [note["text"] for note in guest.api("notes")["notes"]] == ["from the first release"]
+    listed = {note["text"] for note in guest.api("notes")["notes"]}
+    assert listed >= {"from the old release", "from a sound trial"}
+    assert "from a trial that failed" in story.notes()
     ends = "SELECT first + count AS end FROM fresh UNION SELECT first + count FROM packs"
     counts = "SELECT count FROM fresh UNION ALL SELECT count FROM packs"
     none_lost = f"SELECT (SELECT max(end) FROM ({ends})) = (SELECT sum(count) FROM ({counts}))"
     assert guest.sql(none_lost) == [[1]]
-    assert "not kept" not in guest.run("cat /run/upgrade.log")
+    assert "put off" not in guest.run("cat /run/upgrade.log")
     wait_for("a clean status", lambda: guest.attempt("tbm-edge status --check")[0] == 0, 300, 5)
     stick = story.stick("carrier", "--collect")
     story.visit(stick, "usb_exporting", "usb_exported")
@@ -327,20 +340,24 @@ def a_power_cut_during_that_upgrade_would_have_left_the_old_release(story):
         guest.power_on()
         wait_for_recording(guest)
         assert release in guest.run(RUNNING_RELEASE)
+        assert ["from a sound trial"] in guest.sql("SELECT text FROM notes")
 
 
 def _make_run_fail(kit):
-    """A release that unpacks, imports and passes `check`, and ends after its first write."""
+    """A release that passes `check`, stores its first samples and a note, and then ends."""
     wheel = next((kit / "wheels").glob("tbm_edge-*"))
     with zipfile.ZipFile(wheel) as archive:
         entries = {n: archive.read(n) for n in archive.namelist() if not n.endswith("/RECORD")}
     entries["edge_runtime/commands/run.py"] += b"""
 import os
 from edge_runtime.store.database import Database
-def commit(*arguments, sound=Database.commit):
-    sound(*arguments)
-    print("this release is broken", flush=True)
-    os._exit(1)
+from edge_runtime.store.notes import Note
+def commit(database, batch, sound=Database.commit):
+    sound(database, batch)
+    if batch.runs:
+        database.add_note(Note("remark", text="from a trial that failed", time_s=0.0))
+        print("this release is broken", flush=True)
+        os._exit(1)
 Database.commit = commit
 """
     write_wheel(wheel.parent, wheel.name.removesuffix("-py3-none-any.whl"), entries)
