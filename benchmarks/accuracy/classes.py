@@ -49,7 +49,7 @@ def forward(data):
         steps = dict(zip(classes, starter.steps(site.rock), strict=True))
         lagged = MappedInputs.of([m for m, _ in pairs], drive.metres, labels, site, steps).tested
         found, weak_chances, methods, folds = {}, {}, [], forward_folds(own.bored_m)
-        given = []
+        given, shown = [], {}
         for fold in folds:
             start = fit_starter([*others, own.before(fold.cut_m)])
             behind = Drive([m for m in drive.metres if m.stretch.bored_m < fold.cut_m])
@@ -69,6 +69,10 @@ def forward(data):
                 every = predict(model, drive.metres, site, mapping)
                 estimates = [every[rows[row]] for row in fold.test]
                 answers[how] = _chances(estimates, commonest)
+                shown.setdefault(how, []).extend(
+                    classes.index(one.rock_class) if one.rock_class else commonest[0].argmax()
+                    for one in estimates
+                )
                 weak_chances.setdefault(how, []).extend(one.weak_chance for one in estimates)
             marks = last[fold.test, None] == np.arange(len(classes))
             trust = TRUST_IN_LAST_MAPPING * marks.any(axis=1, keepdims=True)
@@ -82,11 +86,13 @@ def forward(data):
         tested = np.concatenate([fold.test for fold in folds])
         after = just_after_change(truth, own.bored_m)[tested]
         for how, blocks in found.items():
-            told = _told(truth[tested], np.vstack(blocks), weak_chances.get(how), site, after)
+            own_answers = shown.get(how), weak_chances.get(how)
+            told = _told(truth[tested], np.vstack(blocks), *own_answers, site, after)
             yield f"{name}, {how}: {told}"
         if not all(given):
             chances = np.vstack(found["ours, alone"])[given]
-            told = _told(truth[tested][given], chances, None, site, after[given])
+            places = np.array(shown["ours, alone"])[given]
+            told = _told(truth[tested][given], chances, places, None, site, after[given])
             yield f"{name}, ours, alone, in the folds that gave a class: {told}"
         yield f"{name}: {len(tested):,} cycles; by fold, alone/with mapping: {', '.join(methods)}"
 
@@ -120,8 +126,8 @@ def _chances(estimates, commonest):
     ])  # fmt: skip
 
 
-def _told(truth, chances, weak_chances, site, after):
-    answers = np.column_stack([chances.argmax(axis=1), chances])
+def _told(truth, chances, shown, weak_chances, site, after):
+    answers = np.column_stack([chances.argmax(axis=1) if shown is None else shown, chances])
     weak = weak_flags(site.rock)
     score = class_score(truth, answers, weak, after)
     stated = np.array(weak_chances or [None], float)

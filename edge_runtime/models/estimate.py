@@ -21,6 +21,7 @@ class Mapping(msgspec.Struct, frozen=True):
     behind_m: float
     class_changes: int = 0  # in the `span_m` before it: how often the ground changes hereabouts
     span_m: float = 0.0
+    extent_m: float = 100.0  # of the mapped ground that it rests on; a lone point counts as 1
     # The first release's bundles take these: how far the ground had by then been weak, or not
     # weak, and the mapping before it, fading with distance.
     run_m: float = 0.0
@@ -40,7 +41,7 @@ class Estimate(msgspec.Struct, frozen=True):
     group: str | None = None  # a letter; A is the softest ground
     group_ranges: dict[str, tuple[float, float]] = {}  # the group's middle half
     numbers: dict[str, Interval] = {}  # by target, such as "ucs_mpa"
-    rock_class: str | None = None  # the likeliest
+    rock_class: str | None = None  # steadied, so it may lag the likeliest
     class_probabilities: dict[str, float] = {}
     used_mapping: bool = False
     used_fallback: bool = False  # a dead sensor left only the core-channel model

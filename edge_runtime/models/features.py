@@ -20,14 +20,14 @@ from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.common.arrays import Floats
 from edge_runtime.models.estimate import Mapping
 from edge_runtime.models.trail import Trail
-from edge_runtime.site.sections import Machine
+from edge_runtime.site.config import Site
 
 CHANNEL_PREFIX = "channel:"
 SCATTER = tuple(f"{name}_sd" for name in CORE)
 _SPANS = ("5m", "20m", "1km", "drive")
 _CONTEXT = tuple(f"{name}_{span}" for span in (*_SPANS, "last") for name in CORE)
 MEASURED = (*CORE, *SCATTER, *_CONTEXT)
-CUTTERHEAD = ("cutters", "diameter_m", "disc_share", "shielded")
+CUTTERHEAD = ("cutters", "diameter_m", "disc_share", "shielded", "weak_ground_line")
 _MAPPING_FIELDS = Mapping.__struct_fields__[1:]
 MAPPING_INPUTS = ("mapped_class", "mapped_load_ratio", *(f"mapped_{f}" for f in _MAPPING_FIELDS))
 
@@ -69,11 +69,12 @@ def channel_inputs(metres: Sequence[Metre], columns: abc.Mapping[str, int | None
     return Inputs(tuple(columns), values)
 
 
-def cutterhead(machine: Machine) -> tuple[float, ...]:
+def cutterhead(site: Site) -> tuple[float, ...]:
     """In the order of CUTTERHEAD."""
+    machine = site.machine
     shielded = machine.type in ("single-shield", "double-shield")
     sizes = machine.cutters or math.nan, machine.diameter_m or math.nan
-    return (*sizes, disc_share(machine), float(shielded))
+    return (*sizes, disc_share(machine), float(shielded), site.boring.weak_ground_line)
 
 
 def mapping_inputs(

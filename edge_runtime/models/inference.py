@@ -11,6 +11,7 @@ from edge_runtime.boring.faults import loads_at_fault
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.models import starter
+from edge_runtime.models.adjusting import Held, adjusted
 from edge_runtime.models.estimate import (
     STARTER_SERIAL,
     WEAK_CHANCE,
@@ -31,7 +32,7 @@ from edge_runtime.models.features import (
 )
 from edge_runtime.models.graph import Answer, Graph, agree, first_answers
 from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, group_letter
-from edge_runtime.models.trail import Shown, Trail, heeding_warning
+from edge_runtime.models.trail import Trail
 from edge_runtime.site.config import Site
 
 STRENGTH = "ucs_mpa"
@@ -53,7 +54,7 @@ class _Belief(NamedTuple):
     probabilities: dict[str, float] = {}
     weak_chance: float | None = None
     used_mapping: bool = False
-    shown: Shown | None = None
+    held: Held | None = None
 
 
 class Model:
@@ -117,15 +118,15 @@ class Model:
         if metres and self._chains:
             inputs = self._inputs(metres, mappings, trail)
             columns = {n: first_answers(p, self._graphs, inputs) for n, p in self._chains.items()}
-        shown = Shown(self._places.get(trail.rock_class or ""), trail.class_at_m, trail.doubt)
+        held = Held(self._places.get(trail.rock_class or ""), trail.class_at_m, trail.doubt)
         estimates = []
         for row, (metre, mapping) in enumerate(zip(metres, mappings, strict=True)):
             if loads_at_fault(metre.stretch.faults):
                 estimates.append(self.all_withheld(_CHANNEL_FAULT))
                 continue
             answers = {name: one for name, column in columns.items() if (one := column[row])}
-            belief = self._belief(metre, mapping, answers.get(ROCK_CLASS), shown)
-            shown = belief.shown or shown
+            belief = self._belief(metre, mapping, answers.get(ROCK_CLASS), held)
+            held = belief.held or held
             estimates.append(self._estimate(metre, answers, belief))
         return estimates
 
@@ -136,14 +137,14 @@ class Model:
     def _inputs(
         self, metres: Sequence[Metre], mappings: Sequence[Mapping | None], trail: Trail
     ) -> Inputs:
-        sizes = Inputs(CUTTERHEAD, np.tile(cutterhead(self._site.machine), (len(metres), 1)))
+        sizes = Inputs(CUTTERHEAD, np.tile(cutterhead(self._site), (len(metres), 1)))
         trail = trail.with_loads(metres[:-1]) if any(mappings) else trail
         mapped = mapping_inputs(metres, mappings, trail, self._mapped_as)
         channels = channel_inputs(metres, self._columns)
         return measured_inputs(metres).beside(sizes).beside(mapped).beside(channels)
 
     def _belief(
-        self, metre: Metre, mapping: Mapping | None, answer: Answer | None, shown: Shown
+        self, metre: Metre, mapping: Mapping | None, answer: Answer | None, before: Held
     ) -> _Belief:
         why = self._no_starter or (None if answer else _why_no_answer(metre))
         if why or not answer:
@@ -155,24 +156,23 @@ class Model:
             if answer.novelty > 1:
                 return self._no_belief(starter.UNFAMILIAR)
             found = self._as_site_classes(found, mapping if used_mapping else None)
-        found = heeding_warning(found, self._weak, metre)
         gives_class = used_mapping or not self._by_starter
-        if gives_class:
-            found, shown = shown.steadied(found, metre.stretch.bored_m, used_mapping)
-        best, chance = shown.place or 0, min(sum(found[place] for place in self._weak), 1.0)
-        # Weak rock is still worth showing. Good rock may be the friction's doing.
-        if metre.high_friction and (best not in self._weak if gives_class else chance < 0.5):
+        found, held, chance = adjusted(
+            found, self._weak, metre, before if gives_class else Held(), used_mapping
+        )
+        if chance is None:
             return self._no_belief(_FRICTION)
-        if not gives_class:
-            why = self.manifest.withheld.get(ROCK_CLASS, starter.NO_MAPPING)
+        if not (gives_class and held):
+            why = _FRICTION if gives_class else starter.NO_MAPPING
+            why = self.manifest.withheld.get(ROCK_CLASS, why)
             return _Belief({ROCK_CLASS: why}, weak_chance=chance)
         return _Belief(
             {} if self._weak else {WEAK_CHANCE: _NONE_WEAK},
-            self.classes[best],
+            self.classes[held.place or 0],
             dict(zip(self.classes, found, strict=True)),
             chance if self._weak else None,
             used_mapping,
-            shown,
+            held,
         )
 
     def _no_belief(self, why: Withheld) -> _Belief:
@@ -214,7 +214,7 @@ class Model:
             expected_speed=Interval(*speed.outputs) if speed else None,
             withheld=withheld,
             weak_chance=belief.weak_chance,
-            doubt=belief.shown.doubt if belief.shown else 0.0,
+            doubt=belief.held.doubt if belief.held else 0.0,
             starter=self._by_starter,
         )
 

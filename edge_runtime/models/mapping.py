@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from edge_runtime.common.intervals import without_overlaps
+from edge_runtime.common.intervals import TOUCHING_M, without_overlaps
 from edge_runtime.models.estimate import Mapping
 from edge_runtime.site.config import Site
 
@@ -13,6 +13,7 @@ REACH_M = 200.0  # from further behind, a mapped class says no more than the mac
 _CHANGES_SPAN_M = 2000.0
 _MEMORY_M = 600.0
 _POINT_M = 0.001
+_LEAST_EXTENT_M = 1.0
 
 MappedStretch = tuple[float, float, str]  # both ends as chainages, in either order; the class
 
@@ -28,6 +29,10 @@ class _Piece(NamedTuple):
     weak_m: float = 0.0
     good_m: float = 0.0
     changes: float = 0.0
+    extent_m: float = 0.0  # mapped before it: without a break, or in its own class
+
+    def extent_to(self, place_m: float) -> float:
+        return self.extent_m + max(place_m - self.start_m, _LEAST_EXTENT_M)
 
     def carried_to(self, place_m: float) -> "_Piece":
         """As from a later place. A class is taken to hold until the next is mapped."""
@@ -53,7 +58,10 @@ class MappedGround:
         self._pieces: list[_Piece] = []
         for piece in _pieces(mapped, site):
             if self._pieces:
-                before = self._pieces[-1].carried_to(piece.start_m)
+                last = self._pieces[-1]
+                before = last.carried_to(piece.start_m)
+                if last.rock_class == piece.rock_class or piece.start_m - last.end_m < TOUCHING_M:
+                    before = before._replace(extent_m=last.extent_to(last.end_m))
                 if before.rock_class != piece.rock_class:
                     self._changes_m.append(piece.start_m)
                 if before.weak != piece.weak:
@@ -78,7 +86,8 @@ class MappedGround:
         changes = bisect_right(self._changes_m, last.start_m)
         changes -= bisect_left(self._changes_m, last.start_m - span_m)
         faded = last.run_m, last.weak_m, last.good_m, last.changes
-        return Mapping(last.rock_class, behind_m, changes, span_m, *faded)
+        extent_m = piece.extent_to(last.start_m)
+        return Mapping(last.rock_class, behind_m, changes, span_m, extent_m, *faded)
 
 
 def _pieces(mapped: Iterable[MappedStretch], site: Site) -> list[_Piece]:

@@ -2,8 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import msgspec
 from msgspec.structs import replace
@@ -14,17 +13,12 @@ from edge_runtime.models.mapping import REACH_M
 
 _STEP_M = 1.5  # the trail is stored with every checkpoint, so it is kept sparse
 _MAPPED_SPAN_M = 10.0
-_CLEAR_ODDS = 3.0
-_MOST_DOUBT = {False: 3.0, True: 1.2}  # a mapping steadies the class already
-_HOLD_REACH_M = 20.0
-_EDGE = 1e-3
-_COLLAPSED_TORQUE_SHARE, _COLLAPSED_WEAK_CHANCE = 0.5, 0.6
 
 
 class Trail(msgspec.Struct, frozen=True):
     rock_class: str | None = None
     class_at_m: float = 0.0  # distance bored, as are the places of the loads
-    doubt: float = 0.0  # as in Shown
+    doubt: float = 0.0  # as in adjusting.Held
     places_m: tuple[float, ...] = ()
     log_loads: tuple[float, ...] = ()
 
@@ -61,49 +55,6 @@ class Trail(msgspec.Struct, frozen=True):
         lately = _log_load(*(metre.context.get(n, 0.0) for n in ("thrust_kn_5m", "torque_knm_5m")))
         here = now if math.isnan(lately) else (now + lately) / 2
         return math.exp(here - sum(there) / len(there))
-
-
-class Shown(NamedTuple):
-    """The class on the screen, by its place."""
-
-    place: int | None = None
-    at_m: float = 0.0
-    doubt: float = 0.0  # the log odds against it, summed over the metres that spoke against it
-
-    def steadied(
-        self, probabilities: Sequence[float], at_m: float, mapped: bool
-    ) -> tuple[list[float], "Shown"]:
-        """The class stays until another is clearly likelier, or has been likelier for some metres.
-
-        Until then the two are stated as a toss-up, so the class shown is always the likeliest.
-        """
-        found, place = list(probabilities), self.place
-        if place is not None and at_m - self.at_m <= _HOLD_REACH_M and found[place] > 0:
-            odds = max(max(found[:place] + found[place + 1 :]), _EDGE) / found[place]
-            doubt = max(self.doubt + math.log(odds), 0.0)
-            if odds <= 1 or (odds < _CLEAR_ODDS and doubt < _MOST_DOUBT[mapped]):
-                rivals = [other for other, chance in enumerate(found) if chance > found[place]]
-                level = (found[place] + sum(found[other] for other in rivals)) / (len(rivals) + 1)
-                for other in rivals:
-                    found[other] = level - _EDGE
-                found[place] = level + _EDGE * len(rivals)
-                return found, Shown(place, at_m, doubt)
-        return found, Shown(found.index(max(found)), at_m)
-
-
-def heeding_warning(found: list[float], weak: Sequence[int], metre: Metre) -> list[float]:
-    """Warned ground in which the torque has collapsed, as in a void, is likelier weak than not.
-
-    No mapping from behind speaks for it, and there is too little of it in any training data.
-    """
-    usual_knm = metre.context.get("torque_knm_drive", math.nan)
-    if not (metre.weak_ground and metre.stretch.core[1] < _COLLAPSED_TORQUE_SHARE * usual_knm):
-        return found
-    chance = sum(found[place] for place in weak)
-    if not 0 < chance < _COLLAPSED_WEAK_CHANCE:
-        return found
-    up, down = _COLLAPSED_WEAK_CHANCE / chance, (1 - _COLLAPSED_WEAK_CHANCE) / (1 - chance)
-    return [one * (up if place in weak else down) for place, one in enumerate(found)]
 
 
 def _log_load(thrust_kn: float, torque_knm: float) -> float:

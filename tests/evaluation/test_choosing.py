@@ -61,7 +61,7 @@ def test_the_simplest_method_wins_unless_another_is_clearly_better():
     for y, name in ((invented.ucs_mpa[::6], "calibration"), (by_rpm, "core-ridge")):
         run = contest(SmallNumbers("abrasivity", samples, y * noise))
         assert run.choose(run.task.tested, 150) == name
-        assert run.fold_models[0][0].name == "calibration"  # it could not have known by then
+        assert run.fold_choices[0] == "calibration"  # it could not have known by then
         assert judge(run).passes
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from edge_runtime.models.features import cutterhead
 from edge_runtime.site.rock import Rock
 from tests.support.drives import SITE
 from trainer.methods.class_model import FromStarter, weak_flags
@@ -22,7 +23,7 @@ def machine(scales, classes, stretches=20, freedom="adjusted", rock=SITE.rock):
     y = np.tile(np.repeat(classes, 20), stretches // len(classes))
     noise = np.random.default_rng(0).lognormal(0, 0.08, len(y))
     rows = loads(np.tile(np.repeat(scales, 20), stretches // len(classes)) * noise)
-    sizes = None if freedom == "refitted" else SITE.machine
+    sizes = None if freedom == "refitted" else cutterhead(SITE)
     return FromStarter(START, rock, sizes, freedom).fit(rows, y)
 
 
@@ -32,7 +33,9 @@ def starter():
 
 def mapped(scale, rock_class, behind_m=30, changes=5, load_ratio=1.0):
     model = MappedClassModel(starter(), 12, range(5), weak_flags(SITE.rock), START.mapping)
-    return model.answer(np.c_[loads(scale), [[rock_class, load_ratio, behind_m, changes, 1000]]])[0]
+    return model.answer(
+        np.c_[loads(scale), [[rock_class, load_ratio, behind_m, changes, 1000, 100]]]
+    )[0]
 
 
 def test_classes_unseen_in_training_grow_likelier_toward_their_end():

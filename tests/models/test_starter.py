@@ -9,16 +9,21 @@ from msgspec.structs import astuple, replace
 import trainer
 from edge_runtime.boring.faults import stuck, with_faults
 from edge_runtime.models import starter
+from edge_runtime.models.adjusting import Held, adjusted
 from edge_runtime.models.estimate import Mapping
 from edge_runtime.models.inference import starter_model
+from edge_runtime.models.mapping import MappedGround
 from edge_runtime.models.starter import starter_estimates
-from edge_runtime.models.trail import Shown, Trail
+from edge_runtime.models.trail import Trail
 from edge_runtime.service.estimator import Estimator
+from edge_runtime.site.config import load_site
 from edge_runtime.site.rock import Rock
 from edge_runtime.store.notes import Note
 from tests.support.drives import CHANNELS, SITE, invent
 from trainer.cli import commands
-from trainer.export.starter import starter_files
+from trainer.evaluation.starter_ground import starter_was_fitted_on
+from trainer.export.starter import ROCK_FILES, starter_files
+from trainer.logs.drive import read_drive
 from trainer.logs.windows import window_metres
 from trainer.methods.starter import Coefficients
 
@@ -35,6 +40,9 @@ def drive(*stretches, site=SITE):
     loads = loads * np.random.default_rng(0).lognormal(0, 0.02, loads.shape)
     others = np.ones((len(loads), len(CHANNELS) - 5))
     return window_metres(site, np.c_[1000.5 + np.arange(len(loads)), loads, others])[0]
+
+
+(ONE_METRE,) = drive((1, GOOD))
 
 
 def test_the_shipped_files_are_those_of_the_shipped_coefficients():
@@ -151,9 +159,9 @@ def test_one_by_one_from_a_bounded_trail_is_the_same_as_all_at_once():
 
 def test_a_passing_doubt_changes_no_class_and_a_lasting_or_clear_one_does():
     def classes(chances):
-        shown = Shown()
+        shown = Held()
         for at_m, chance in enumerate(chances):
-            shown = shown.steadied([1 - chance, chance], at_m, mapped=False)[1]
+            shown = shown.after([1 - chance, chance], at_m, mapped=False)
             yield shown.place
 
     assert set(classes([0.4, 0.6] * 50)) == {0}
@@ -162,13 +170,17 @@ def test_a_passing_doubt_changes_no_class_and_a_lasting_or_clear_one_does():
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=2, max_size=6), st.integers(0, 1))
-def test_a_held_class_is_the_likeliest_of_probabilities_that_still_add_up(weights, shown):
+def test_holding_a_class_changes_no_probability(weights, shown):
     chances = (np.array(weights) / sum(weights)).tolist()
-    found, now = Shown(shown).steadied(chances, 1.0, mapped=False)
-    assert sum(found) == pytest.approx(1)
-    assert max(found) == found[now.place]
-    assert found == chances or now.place == shown
-    assert Shown(shown).steadied(chances, 100.0, mapped=False)[0] == chances
+    found = adjusted(chances, [1], ONE_METRE, Held(shown), mapped=False)
+    assert (found.probabilities, found.weak_chance) == (chances, chances[1])
+    assert chances[found.held.place] == max(chances) or found.held.place == shown
+    assert chances[Held(shown).after(chances, 100.0, mapped=False).place] == max(chances)
+
+
+def test_friction_hides_a_held_good_class_but_not_a_likely_weak_one():
+    found = adjusted([0.26, 0.74], [1], replace(ONE_METRE, high_friction=True), Held(0), False)
+    assert (found.held, found.weak_chance) == (None, 0.74)
 
 
 @pytest.mark.parametrize(("name", "rock"), [("yinsong", "xlsx"), ("yinchuo", "csv")])
@@ -204,3 +216,46 @@ def test_a_survey_does_not_move_the_cabs_mapping(direction, survey_m, tmp_path):
         stretch = replace(metre.stretch, from_m=forward * (at_m - 1), to_m=forward * at_m)
         found.append(estimator.estimate(replace(metre, stretch=stretch)))
     assert found[0].used_mapping and found[0] == found[1]
+
+
+HARD = (17_000, 3300, 7, 38)  # about twice the TPI of GOOD
+
+
+def after_mapping(loads, mapped):
+    """The 40 m of `loads` that follow 40 m of good rock, whose mapping ends at 1040."""
+    metres, ground = drive((40, GOOD), (40, loads)), MappedGround(mapped, SITE)
+    mappings = [ground.latest(metre.stretch.chainage_m, 0) for metre in metres]
+    return starter_model(SITE).estimates(metres, mappings)[40:]
+
+
+def test_a_point_says_less_than_agreeing_points_and_those_less_than_a_stretch():
+    points = [(at, at, "V") for at in (1020, 1030, 1040)]
+    mappings = points[-1:], points, [(1020, 1040, "V")]
+    lone, several, stretch = (after_mapping(GOOD, one)[10].weak_chance for one in mappings)
+    assert lone + 0.05 < several < stretch - 0.05
+
+
+@pytest.mark.parametrize(("from_m", "within_m"), [(1040, 6), (1000, 15)])
+def test_the_machine_overrules_a_mapping_of_class_v(from_m, within_m):
+    found = after_mapping(HARD, [(from_m, 1040, "V")])[within_m:]
+    assert all(one.used_mapping and one.rock_class in ("II", "III") for one in found)
+
+
+def test_the_weak_ground_line_moves_the_chance_and_weak_rock_still_shows():
+    chalk, broken = (3920, 1300, 4.5, 90), (2200, 650, 3.5, 75)
+    chances = []
+    for line in (1, 0.5, 0.3):
+        site = replace(SITE, boring=replace(SITE.boring, weak_ground_line=line))
+        found = starter_estimates(drive((30, chalk), (10, broken), site=site), site)
+        chances.append(found[29].weak_chance)
+    assert chances[0] > 0.95 > chances[1] > 0.5 > chances[2]
+    assert found[-1].weak_chance > 0.8
+
+
+@pytest.mark.parametrize("name", ROCK_FILES)
+def test_the_ground_that_it_was_fitted_on_is_known(field_data, name):
+    site = load_site(field_data / name)
+    metres = read_drive([field_data / name / "cycles.csv"], site).metres
+    assert all(starter_was_fitted_on([metre], site) for metre in metres)
+    assert not starter_was_fitted_on(metres, machine(diameter_m=6.5))
+    assert not starter_was_fitted_on(drive((5, GOOD)), site)

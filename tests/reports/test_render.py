@@ -145,7 +145,6 @@ def test_page_one_has_the_baseline_and_what_became_of_the_rock_data(show, tmp_pa
         unused_columns=["Weather"],
         disagreements=[f"From {n}, III stands over IV." for n in range(30)],
         findings=[f"Finding {n}." for n in range(30)],
-        scale_steps=["Thrust steps by +25%."],
     )
     results.targets["ucs_mpa"] = replace(results.targets["ucs_mpa"], baseline="median")
     show(results).pdf(path=tmp_path / "r.pdf", prefer_css_page_size=True)
@@ -159,7 +158,7 @@ def test_page_one_has_the_baseline_and_what_became_of_the_rock_data(show, tmp_pa
     )
     for expected in (
         "This: 17.3 % off", "The median: 44.4 % off", "cores.xlsx", "in part: 1.", "point-load",
-        "Weather", "From 0, III stands", "steps by +25%", "Signature",
+        "Weather", "From 0, III stands", "Signature",
     ):  # fmt: skip
         assert expected in first
     assert "From 29," in whole and "Finding 29." in whole

@@ -14,6 +14,7 @@ def _trained():
 
     invented = invent(metres=600, driving=0.2, run_m=15)
     core_only = replace(SITE, channels=tuple(replace(c, role=c.role or "ignore") for c in CHANNELS))
+    core_only = replace(core_only, rock=replace(SITE.rock, mapping_lag_m=2))  # so that it helps
     return train_drive(invented.drive(), invented.samples(36, scatter=0.1), core_only).bundle
 
 

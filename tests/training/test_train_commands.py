@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import trainer
 from benchmarks.accuracy import field
 from tests.support.drives import invent
 from trainer.cli import commands
@@ -52,15 +53,19 @@ def test_train_writes_the_three_files_and_scores_beside_baselines(folder):
     assert baselines == {"median", "last-sample", "fpi"}
 
 
-def test_predict_uses_only_the_mapping_that_lies_the_lag_behind(folder, tmp_path):
+def test_predict_gives_the_class_from_machine_data(folder, tmp_path):
     alone = run_predict(folder, tmp_path / "a.csv")
     assert {row["used_mapping"] for row in alone} == {"0"}
     assert np.mean([row["rock_class"] for row in alone] == INVENTED.classes) > 0.55
-    tables = []
+
+
+def test_predict_uses_only_the_mapping_that_lies_the_lag_behind(tmp_path):
+    INVENTED.write(tmp_path, INVENTED.samples(2))
+    site, rock, tables = tmp_path / "site.toml", tmp_path / "map.csv", []
+    site.write_text(site.read_text().replace("[log]", "diameter_m = 7.9\ncutters = 56\n[log]"))
     for name in ("II", "V"):
-        (tmp_path / "map.csv").write_text(f"from,to,rock_class\n1000,1200,III\n1200,1400,{name}\n")
-        tables.append(run_predict(folder, tmp_path / "b.csv", "--rock", tmp_path / "map.csv"))
-    assert tables[0][:30] == alone[:30]
+        rock.write_text(f"from,to,rock_class\n1000,1200,III\n1200,1400,{name}\n")
+        tables.append(trainer.predict("starter", tmp_path / "log.csv", site=site, rock=rock).rows())
     assert tables[0][:230] == tables[1][:230]
     assert tables[0][230] != tables[1][230]
 

@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from edge_runtime.models.inference import Model, starter_model
 from edge_runtime.site.rock import Rock
+from tests.evaluation.test_choosing import SmallClasses, contest
 from tests.support.drives import COLUMN, SITE, invent
-from trainer.evaluation.baselines import simple_answers
+from trainer.evaluation.baselines import CLASS_BASELINES, simple_answers
+from trainer.evaluation.mapped import MappedContest, MappedInputs
 from trainer.evaluation.prediction import predict
-from trainer.evaluation.samples import match
+from trainer.evaluation.samples import Samples, match
 from trainer.library.training import Options, train_drive
 from trainer.rock.labels import RockLog
 
@@ -26,9 +28,7 @@ def trained(target, labels, site=SITE, drive=DRIVE, **options):
 def test_five_mapped_stretches_are_no_worse_than_the_starter():
     mapping = INVENTED.mapping()
     model, target = trained("rock_class", mapping[:5])
-    assert {"starter", "starter-with-mapping", "last-mapping", "commonest"} <= {
-        row.name for row in target.methods if row.role == "baseline"
-    }
+    assert {row.name for row in target.methods if row.role == "baseline"} == {*CLASS_BASELINES}
     own, starters = (predict(m, DRIVE.metres, SITE, mapping) for m in (model, starter_model(SITE)))
     assert [e.weak_chance for e in own[31:]] == pytest.approx(
         [e.weak_chance for e in starters[31:]], abs=0.01
@@ -141,3 +141,50 @@ def test_a_loss_that_luck_explains_does_not_take_the_starters_class_away():
     own, last = (target.row(name).score for name in ("starter-with-mapping", "last-mapping"))
     assert own.accuracy < last.accuracy - 0.01 and own.log_loss < last.log_loss
     assert not target.use and predict(model, drive.metres, SITE, mapping.mapping())[100].rock_class
+
+
+def test_a_mapping_that_does_not_help_is_not_used():
+    invented = invent(1, metres=900, run_m=4)
+    drive, mapping = invented.drive(), invented.mapping()
+    model, target = trained("rock_class", mapping, drive=drive)
+    assert target.use and target.method_with_mapping is None
+    assert predict(model, drive.metres, SITE, mapping) == predict(model, drive.metres, SITE)
+
+
+def test_later_labels_change_no_earlier_answer_with_the_mapping():
+    def answers(mapping):
+        pairs = match(mapping, DRIVE, SITE)[0]
+        samples = Samples.of([metre for metre, _ in pairs], SITE)
+        places = {name: place for place, name in enumerate(SITE.rock.classes)}
+        task = SmallClasses(samples, np.array([places[x.value] for _, x in pairs]), SITE)
+        inputs = MappedInputs.of(samples.metres, DRIVE.metres, mapping, SITE, places)
+        return MappedContest(task, contest(task), inputs).by_fold
+
+    mapping = INVENTED.mapping()
+    changed = [replace(one, value="V") if one.from_m > 1340 else one for one in mapping]
+    first, second = answers(mapping), answers(changed)
+    np.testing.assert_array_equal(first[:340], second[:340])
+    assert (first[420:] != second[420:]).any()
+
+
+def test_the_regression_on_fpi_ships_where_nothing_beats_it():
+    rows = DRIVE.metres[::14]
+    labels = [
+        replace(CORES[0], from_m=at, to_m=at, value=3 * metre.indices["fpi"], place=str(at))
+        for metre in rows
+        for at in [metre.stretch.chainage_m]
+    ]
+    model, target = trained("ucs_mpa", labels)
+    assert (target.use, target.won, target.method) == (True, True, "fpi")
+    assert target.score == target.row("fpi").score
+    assert model.estimate(rows[3]).numbers["ucs_mpa"].value == pytest.approx(labels[3].value, 0.01)
+    forced = trained("ucs_mpa", labels, forced={"ucs_mpa": "calibration"})[1]
+    assert not forced.won and "did not beat a regression on FPI" in forced.verdict
+
+
+def test_cores_are_scored_apart_from_converted_values():
+    mixed = [replace(x, source="point_load") if n % 6 else x for n, x in enumerate(CORES)]
+    target = trained("ucs_mpa", mixed)[1]
+    assert (target.score.count, target.score_on_cores.count) == (30, 5)
+    assert "On the 5 cores alone" in target.verdict and "too few to rely on" in target.verdict
+    assert sum(point.converted for point in target.forward) == 25

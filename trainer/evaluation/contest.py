@@ -44,17 +44,27 @@ class Contest:
         names = [*self.methods, *(baseline.name for baseline in task.baselines)]
         self.answers = {name: task.no_answers() for name in names}
         # What the trainer would have shipped at each fold, choosing by the folds before it alone.
-        self.shipped, self.fold_models = task.no_answers(), list[tuple[Method, Any]]()
+        self.shipped, self.fold_choices = task.no_answers(), list[str]()
+        self.fits: dict[str, list[tuple[Method, Any]]] = {name: [] for name in names}  # by fold
         for fold in task.folds:
             offered = {m.name: m for m in (*task.methods(ground, fold.cut_m), *task.baselines)}
-            models = {name: task.fit(offered[name], fold.train) for name in names}
-            known = np.intersect1d(task.tested, fold.train)
             for name in names:
-                self._answer(offered[name], models[name], fold.test, stand_in=names[0])
-            chosen = self.choose(known, len(fold.train))
+                model = task.fit(offered[name], fold.train)
+                self.fits[name].append((offered[name], model))
+                self._answer(offered[name], model, fold.test, stand_in=names[0])
+            chosen = self.choose(np.intersect1d(task.tested, fold.train), len(fold.train))
             self.shipped[fold.test] = self.answers[chosen][fold.test]
-            self.fold_models.append((offered[chosen], models[chosen]))
-            on_share(len(self.fold_models) / len(task.folds))
+            self.fold_choices.append(chosen)
+            on_share(len(self.fold_choices) / len(task.folds))
+        self.chosen = self.choose(task.tested, len(task.y))
+
+    def method(self, name: str) -> Method:
+        return {one.name: one for one in (*self.methods.values(), *self.task.baselines)}[name]
+
+    def settle_on(self, name: str) -> None:
+        """Ships a baseline that was not beaten."""
+        self.chosen, self.shipped = name, self.answers[name]
+        self.fold_choices = [name] * len(self.fold_choices)
 
     def choose(self, known: Ints, training_rows: int) -> str:
         fit = (name for name, one in self.methods.items() if one.least_rows <= training_rows)

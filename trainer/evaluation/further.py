@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.boring.indices import disc_share
 from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.common.errors import UserError
-from edge_runtime.models.features import cutterhead
 from edge_runtime.site.config import Site
+from edge_runtime.site.sections import Machine
 from trainer.evaluation.samples import Matched, match_each
 from trainer.logs.drive import Drive
 from trainer.rock.labels import RockLog
@@ -86,7 +87,9 @@ def _core_factors(other: Site, site: Site) -> tuple[float, ...]:
     """They keep the force on a cutter, the penetration and the speed of the head's rim."""
     if other.machine.name == site.machine.name:
         return (1.0,) * len(CORE)
-    cutters, diameter, discs = np.divide(
-        cutterhead(site.machine)[:3], cutterhead(other.machine)[:3]
-    )
+    cutters, diameter, discs = np.divide(_sizes(site.machine), _sizes(other.machine))
     return cutters * discs, cutters * discs * diameter, 1 / diameter, 1 / diameter, 1.0
+
+
+def _sizes(machine: Machine) -> tuple[float, float, float]:
+    return machine.cutters or math.nan, machine.diameter_m or math.nan, disc_share(machine)

@@ -1,6 +1,6 @@
 """All that a training run found: the report's input, and the content of scores.json.
 
-None means no value. Every score is from forward folds: tunnel that the model had not seen.
+None means no value. Every score is from forward folds: tunnel later than the model was fitted on.
 """
 
 import math
@@ -22,6 +22,7 @@ class NumberScore(msgspec.Struct, frozen=True, tag="number", tag_field="kind"):
     rmse: float
     r2: float | None
     coverage_percent: float | None  # of the 80 % interval, each calibrated on earlier errors only
+    coverage_count: int = 0  # how many had an interval
 
 
 class Bin(msgspec.Struct, frozen=True):
@@ -38,7 +39,7 @@ class ClassScore(msgspec.Struct, frozen=True, tag="class", tag_field="kind"):
     accuracy: float  # 0 to 1, as are the rest
     macro_f1: float
     weak_balanced_accuracy: float | None  # weak is from the site's `rock.weak_from`
-    weak_called_good: float | None  # the share of weak rock
+    weak_called_good: float | None  # the share of weak rock that was not called weak
     after_change_count: int  # rows just after a change of class
     after_change_log_loss: float | None
     after_change_accuracy: float | None
@@ -49,6 +50,7 @@ class ClassScore(msgspec.Struct, frozen=True, tag="class", tag_field="kind"):
     mapped_changes: int = 0
     class_bins: list[Bin] = []
     weak_bins: list[Bin] = []
+    unanswered: int = 0  # of `count`, shown no class. They count as not right
 
 
 Score = NumberScore | ClassScore
@@ -69,6 +71,7 @@ class ForwardPoint(msgspec.Struct, frozen=True):
     predicted: float
     low: float | None
     high: float | None
+    converted: bool = False  # `measured` was worked out from another test
 
 
 class LabelPoint(msgspec.Struct, frozen=True):
@@ -77,6 +80,7 @@ class LabelPoint(msgspec.Struct, frozen=True):
     bored_m: float
     chainage_m: float | None
     value: float | str
+    converted: bool = False
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -92,6 +96,7 @@ class TargetResult(msgspec.Struct, frozen=True, kw_only=True):
     name: str  # "ucs_mpa", "jf_per_m", "rock_class", "expected_speed_mm_min" or the site's own
     kind: Literal["number", "class"]
     use: bool  # False: the bundle withholds it
+    won: bool = True  # it beat every baseline, other than one that is itself shipped
     verdict: str  # whole sentences: the error to expect, or why it is withheld
     label_count: int = 0
     method: str | None = None
@@ -99,10 +104,12 @@ class TargetResult(msgspec.Struct, frozen=True, kw_only=True):
     fallback_method: str | None = None
     score: Score | None = None  # each fold by the method chosen from the folds before it
     score_with_mapping: ClassScore | None = None
-    # The best that the site would have without it, as names in `methods`.
+    score_on_cores: NumberScore | None = None  # where some of `score` is on converted values
+    baseline_on_cores: NumberScore | None = None
+    # The best baselines, as names in `methods`.
     baseline: str | None = None
     baseline_with_mapping: str | None = None
-    method_with_mapping: str | None = None
+    method_with_mapping: str | None = None  # None where the mapping did not help, and is not used
     further_count: int = 0  # labels from other drives that it was fitted on
     kept: bool = False  # the bundle carries the cab's model for this, and not this training's
     chance: float | None = None  # that unrelated labels would follow the machine data so closely
@@ -170,6 +177,8 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     from_m: float | None  # chainage of the first and last of them
     to_m: float | None
     gap_m: float  # between a fold's training and its test, at most
+    starter_fitted_here: bool = False  # so the scores of the class flatter it
+    weak_ground_line: float | None = None  # the value to set, where good rock keeps being warned
     current_serial: int | None = None  # of the model in the cab, when given
     targets: dict[str, TargetResult]
     grouping: Grouping | None
@@ -181,5 +190,4 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     conversions: list[str] = []  # which values were worked out from an index, and how
     unused_columns: list[str] = []
     disagreements: list[str] = []  # between a cab note and a table, or two tables
-    scale_steps: list[str] = []  # loads that seem to have been recalibrated
     strip: list[StripRow] = []  # for the report only: scores.json leaves it empty

@@ -11,6 +11,7 @@ from trainer.evaluation.results import Bin, ClassScore, NumberScore
 INTERVAL_SHARE = 0.8
 LEAST_ERRORS = 4
 AFTER_CHANGE_M = 30.0
+NO_CLASS = -1  # in place of a class, where none was shown. It is never right
 _FEW_ERRORS = 25
 _LEAST_PROBABILITY = 1e-3
 
@@ -37,7 +38,8 @@ def number_score(measured: Floats, answers: Floats) -> NumberScore:
     squared = float(np.mean(errors**2))
     r2 = 1 - squared / variance if variance > 1e-12 * float(np.mean(measured**2)) else None
     mae = float(np.abs(errors).mean())
-    return NumberScore(len(errors), mape, mae, math.sqrt(squared), r2, _mean(covered * 100.0))
+    coverage = _mean(covered * 100.0)
+    return NumberScore(len(errors), mape, mae, math.sqrt(squared), r2, coverage, len(covered))
 
 
 def log_losses(mapped: Ints, answers: Floats) -> Floats:
@@ -50,12 +52,13 @@ def log_losses(mapped: Ints, answers: Floats) -> Floats:
 
 def class_score(mapped: Ints, answers: Floats, weak: Flags, after_change: Flags) -> ClassScore:
     chosen, losses = answers[:, 0].astype(np.int64), log_losses(mapped, answers)
-    confusion = np.zeros((len(weak), len(weak)), np.int64)
-    np.add.at(confusion, (mapped, chosen), 1)
-    seen = confusion.sum(axis=0) + confusion.sum(axis=1)
-    called_good = _mean(~weak[chosen[weak[mapped]]])
-    called_weak = _mean(weak[chosen[~weak[mapped]]])
-    stated, weak_chance = answers[np.arange(len(chosen)), chosen + 1], answers[:, 1:] @ weak
+    answered, confusion = chosen != NO_CLASS, np.zeros((len(weak), len(weak)), np.int64)
+    np.add.at(confusion, (mapped[answered], chosen[answered]), 1)
+    seen = confusion.sum(axis=0) + np.bincount(mapped, minlength=len(weak))
+    wrong_side = ~answered | (weak[chosen] != weak[mapped])
+    called_good, called_weak = _mean(wrong_side[weak[mapped]]), _mean(wrong_side[~weak[mapped]])
+    stated = answers[np.flatnonzero(answered), chosen[answered] + 1]
+    weak_chance = answers[:, 1:] @ weak
     has_both = called_good is not None and called_weak is not None
     return ClassScore(
         count=len(mapped),
@@ -71,11 +74,12 @@ def class_score(mapped: Ints, answers: Floats, weak: Flags, after_change: Flags)
         after_change_accuracy=_mean((chosen == mapped)[after_change]),
         confusion=confusion.tolist(),
         weak_brier=float(np.mean((weak_chance - weak[mapped]) ** 2)),
-        confidence=float(stated.mean()),
-        changes=int(np.count_nonzero(np.diff(chosen))),
+        confidence=_mean(stated) or 0.0,
+        changes=int(np.count_nonzero(np.diff(chosen[answered]))),
         mapped_changes=int(np.count_nonzero(np.diff(mapped))),
-        class_bins=_bins(stated, chosen == mapped),
+        class_bins=_bins(stated, (chosen == mapped)[answered]),
         weak_bins=_bins(weak_chance, weak[mapped]),
+        unanswered=int((~answered).sum()),
     )
 
 

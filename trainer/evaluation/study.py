@@ -1,9 +1,9 @@
 """One target from samples to shipped models: the contest, the verdict and the refit."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import repeat
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,22 +12,33 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.models.estimate import Withheld
 from edge_runtime.site.config import Site
 from trainer.evaluation import verdicts
-from trainer.evaluation.baselines import last_samples, mapping_lag_m
-from trainer.evaluation.contest import Contest, is_clearly_worse
+from trainer.evaluation.baselines import (
+    CLASS_BASELINES,
+    FPI,
+    LAST_MAPPING,
+    LAST_SAMPLE,
+    NUMBER_BASELINES,
+    beats,
+    best_of,
+    last_samples,
+    mapping_lag_m,
+)
+from trainer.evaluation.contest import Contest
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.gate import judge
 from trainer.evaluation.ground import Ground
 from trainer.evaluation.mapped import MappedContest, MappedInputs, with_example_mappings
-from trainer.evaluation.results import ForwardPoint, MethodRow, TargetResult, finite
+from trainer.evaluation.results import ForwardPoint, MethodRow, Score, TargetResult, finite
 from trainer.evaluation.scores import half_width
 from trainer.evaluation.tasks import MOST_TRAINING_ROWS, ClassTask, NumberTask, SpeedTask, Task
 from trainer.methods.base import Fitted
-from trainer.methods.catalogue import FIRST_METRE_SPEED, STARTER, STARTER_HEAD_START, Method
+from trainer.methods.catalogue import FIRST_METRE_SPEED, STARTER, Method
 from trainer.methods.mapped_model import MAPPED_INPUTS, MappedClassModel
 from trainer.methods.novelty import Novelty
 from trainer.methods.starter import Coefficients
 
-LAST_SAMPLE, LAST_MAPPING, STARTER_MAPPED = "last-sample", "last-mapping", "starter-with-mapping"
+LAST_METRE, STARTER_MAPPED = "last-metre", "starter-with-mapping"
+_BASELINES = {*NUMBER_BASELINES, *CLASS_BASELINES, LAST_METRE, FIRST_METRE_SPEED.name}
 _MOST_POINTS = 2000
 
 
@@ -55,88 +66,86 @@ class Examiner:
 
     def numbers(self, task: NumberTask) -> Study:
         contest = Contest(task, self.ground, self.forced, self.on_share)
-        rows = {name: task.with_intervals(one) for name, one in contest.answers.items()}
+        rows = {name: task.as_shown(one) for name, one in contest.answers.items()}
+        is_speed = isinstance(task, SpeedTask)
+        if not is_speed:
+            rows[LAST_SAMPLE] = task.as_shown(self._last_samples(task, contest))
+        scores = {name: task.score(one, task.tested) for name, one in rows.items()}
+        _ship_if_unbeaten(contest, LAST_METRE if is_speed else FPI)
         answers = task.no_answers()
-        for fold, (method, _) in zip(task.folds, contest.fold_models, strict=True):
-            answers[fold.test] = rows[method.name][fold.test]
-        score = task.score(answers, task.tested)
-        parts = self._refitted(contest)
+        for fold, name in zip(task.folds, contest.fold_choices, strict=True):
+            answers[fold.test] = rows[name][fold.test]
+        score, parts = task.score(answers, task.tested), self._refitted(contest)
         for part in parts:
             part.model.half_width = half_width(task.errors(rows[part.method], task.tested))
-        if not isinstance(task, SpeedTask):
-            rows[LAST_SAMPLE] = task.with_intervals(self._last_samples(task, contest))
-        width, is_ratio = parts[0].model.half_width, task.scale.shift == 0
-        if is_ratio:
-            low, high = math.exp(-width), math.exp(width)
-        else:
-            low, high = 0.0, _plain_width(task, width)
-        rivals = [task.knowing_nothing.name, LAST_SAMPLE if LAST_SAMPLE in rows else "last-metre"]
+        rivals = ("median", LAST_METRE) if is_speed else NUMBER_BASELINES
+        baseline = _best_rival(contest, scores, rivals)
         result = replace(
-            self._result(contest, parts, rows),
-            verdict=verdicts.of_number(task.name, score, low, high, is_ratio),
+            self._result(contest, parts, scores),
+            won=beats(score, scores[baseline]),
             score=score,
             forward=_forward_points(task, answers),
-            baseline=min(rivals, key=lambda name: _loss(task, rows[name])),
+            baseline=baseline,
         )
-        study = Study(result, parts, None, task, answers)
-        if isinstance(task, SpeedTask):
-            return study
-        if _passes_gate(study, contest) and _loss(task, answers) >= _loss(task, rows[LAST_SAMPLE]):
-            study.withhold(verdicts.NO_BETTER_THAN_LAST_SAMPLE)
+        cores = task.tested[~task.converted[task.tested]]
+        if 0 < len(cores) < len(task.tested):
+            own, rival = (task.score(one, cores) for one in (answers, rows[baseline]))
+            result = replace(result, score_on_cores=own, baseline_on_cores=rival)
+        interval = _interval(task, parts[0].model.half_width)
+        verdict = verdicts.of_number(result, interval, only_converted=not len(cores))
+        study = Study(replace(result, verdict=verdict), parts, None, task, answers)
+        if not is_speed and _passes_gate(study, contest):
+            records = best_of({name: scores[name] for name in rivals if name != FPI})
+            if not beats(score, scores[records]):
+                study.withhold(verdicts.lost(score, records, scores[records]))
         return study
 
     def classes(self, task: ClassTask, inputs: MappedInputs) -> Study:
         contest = Contest(task, self.ground, self.forced, self.on_share)
+        _ship_if_unbeaten(contest, FPI)
         mapped, parts = MappedContest(task, contest, inputs), self._refitted(contest)
-        keeps_starter = mapped.keeps_starter(task.tested)
+        commonest = task.knowing_nothing.name
         rows = {name: task.as_shown(one) for name, one in contest.answers.items()}
-        rows[task.knowing_nothing.name] = contest.answers[task.knowing_nothing.name]
-        rows[LAST_MAPPING] = mapped.last_mapping
-        if mapped.starters is not None:
-            rows[STARTER_MAPPED] = mapped.starters
-        alone, with_mapping = mapped.alone, mapped.shipped
-        scores = task.score(alone, task.tested), task.score(with_mapping, task.tested)
-        rivals = [name for name in (LAST_MAPPING, STARTER_MAPPED) if name in rows]
-        best_rival = max(rivals, key=lambda name: task.score(rows[name], task.tested).accuracy)
+        rows |= {commonest: contest.answers[commonest], LAST_MAPPING: mapped.last_mapping}
+        if STARTER in contest.methods:
+            rows[STARTER_MAPPED] = mapped.shown(STARTER, "starter")
+        scores = {name: task.score(one, task.tested) for name, one in rows.items()}
+        alone, with_mapping = (task.score(x, task.tested) for x in (mapped.alone, mapped.shipped))
+        baseline = _best_rival(contest, scores, (commonest, FPI))
+        best = _best_rival(contest, scores, CLASS_BASELINES)
         result = replace(
-            self._result(contest, parts, rows),
-            verdict=verdicts.of_class(*scores, parts[0].method == STARTER and keeps_starter),
-            score=scores[0],
-            score_with_mapping=scores[1],
+            self._result(contest, parts, scores),
+            won=beats(alone, scores[baseline]) and beats(with_mapping, scores[best]),
+            score=alone,
+            score_with_mapping=with_mapping,
             classes=list(task.classes),
             weak_classes=list(task.rock.weak_classes),
-            method_with_mapping=STARTER if keeps_starter else parts[0].method,
-            baseline=task.knowing_nothing.name,
-            baseline_with_mapping=best_rival,
+            method_with_mapping=contest.chosen if mapped.weights else None,
+            baseline=baseline,
+            baseline_with_mapping=best,
         )
-        every = np.arange(len(task.y))
-        if keeps_starter:
-            method, model = mapped.of_starter()
-            chain = [_mapped_part(self._refit(task, method, False), model, mapped.trust), *parts]
-        else:
-            fits = (mapped.fit(contest.methods[one.method], one.model, every) for one in parts)
-            pairs = zip(map(_mapped_part, parts, fits, repeat(mapped.trust)), parts, strict=True)
-            chain = [part for pair in pairs for part in pair]
-        study = Study(result, chain, None, task, alone)
-        starters = mapped.starters
-        trails = starters is not None and mapped.loses_to_last_mapping(starters)
+        chain, every = [], np.arange(len(task.y))
+        for part in parts:
+            if mapped.weights:
+                model = mapped.fit(contest.method(part.method), part.model, mapped.weights, every)
+                chain.append(_mapped_part(part, model))
+            chain.append(part)
+        result = replace(result, verdict=verdicts.of_class(result))
+        study = Study(result, chain, None, task, mapped.alone)
         if _passes_gate(study, contest):
-            guessed = task.score(rows[task.knowing_nothing.name], task.tested)
-            if scores[0].accuracy < guessed.accuracy:
-                study.withhold(verdicts.NO_BETTER_THAN_COMMONEST)
-            elif mapped.loses_to_last_mapping(with_mapping):
-                study.withhold(verdicts.no_better_with_mapping("copying the last mapping"))
-            elif starters is not None and not trails and _is_beaten(task, with_mapping, starters):
-                study.withhold(verdicts.no_better_with_mapping("the starter"))
-        if not study.result.use and starters is not None:
-            study.starter_misleads = mapped.misleads(starters)
+            if beats(scores[commonest], alone):
+                study.withhold(verdicts.lost(alone, commonest, scores[commonest]))
+            elif beats(scores[LAST_MAPPING], with_mapping) and mapped.misleads(mapped.shipped):
+                study.withhold(verdicts.lost(with_mapping, LAST_MAPPING, scores[LAST_MAPPING]))
+        if not study.result.use and STARTER_MAPPED in rows:
+            study.starter_misleads = mapped.misleads(rows[STARTER_MAPPED])
             text = verdicts.STARTER_OFF if study.starter_misleads else verdicts.STARTER_STAYS
             study.result = replace(study.result, verdict=f"{study.result.verdict} {text}")
         return study
 
     def _refitted(self, contest: Contest) -> list[Fitted]:
         task = contest.task
-        chosen = contest.methods[contest.choose(task.tested, len(task.y))]
+        chosen = contest.method(contest.chosen)
         methods = [chosen]
         if isinstance(task, SpeedTask):
             methods += [next(iter(contest.methods.values())), FIRST_METRE_SPEED]
@@ -163,7 +172,7 @@ class Examiner:
         return answers
 
     def _result(
-        self, contest: Contest, parts: list[Fitted], answers: dict[str, Floats]
+        self, contest: Contest, parts: list[Fitted], scores: Mapping[str, Score]
     ) -> TargetResult:
         task, chosen = contest.task, parts[0].method
         texts = {one.name: one.description for one in (*contest.methods.values(), *task.baselines)}
@@ -179,45 +188,47 @@ class Examiner:
             forced=self.forced is not None,
             fallback_method=parts[1].method if len(parts) > 1 else None,
             methods=[
-                MethodRow(
-                    name,
-                    texts[name],
-                    "method" if name in contest.methods and name != STARTER else "baseline",
-                    task.score(own, task.tested),
-                    name == chosen,
-                )
-                for name, own in answers.items()
+                MethodRow(name, texts[name], _role(name), score, name == chosen)
+                for name, score in scores.items()
             ],
         )
 
 
-def _loss(task: Task, answers: Floats) -> float:
-    return float(task.losses(answers, task.tested).mean())
+def _role(name: str) -> Literal["method", "baseline"]:
+    return "baseline" if name in _BASELINES else "method"
+
+
+def _ship_if_unbeaten(contest: Contest, baseline: str) -> None:
+    """For the one baseline that the machine can run."""
+    task, both = contest.task, (contest.shipped, contest.answers[baseline])
+    if not (contest.forced or beats(*(task.score(task.as_shown(x), task.tested) for x in both))):
+        contest.settle_on(baseline)
+
+
+def _best_rival(contest: Contest, scores: Mapping[str, Score], names: Iterable[str]) -> str:
+    return best_of({name: scores[name] for name in names if not name == contest.chosen == FPI})
 
 
 def _passes_gate(study: Study, contest: Contest) -> bool:
     verdict = judge(contest)
     study.result = replace(study.result, chance=verdict.chance)
     if not verdict.passes:
-        study.withhold(verdicts.no_skill(verdict, study.result.kind == "class"))
+        study.withhold(verdicts.no_skill(verdict, study.result))
     return verdict.passes
 
 
-def _is_beaten(task: Task, own: Floats, rival: Floats) -> bool:
-    losses = task.losses(own, task.tested), task.losses(rival, task.tested)
-    return is_clearly_worse(*losses, STARTER_HEAD_START)
-
-
-def _mapped_part(part: Fitted, model: MappedClassModel, trust: float) -> Fitted:
+def _mapped_part(part: Fitted, model: MappedClassModel) -> Fitted:
     rows = with_example_mappings(part.rows, len(part.outputs) - 1)
-    return part._replace(
-        inputs=(*part.inputs, *MAPPED_INPUTS), model=model.trusting(trust), rows=rows
-    )
+    return part._replace(inputs=(*part.inputs, *MAPPED_INPUTS), model=model, rows=rows)
 
 
-def _plain_width(task: NumberTask, width: float) -> float:
+def _interval(task: NumberTask, width: float) -> str:
+    """That of a middling estimate."""
+    if task.scale.shift == 0:
+        return verdicts.in_shares(math.exp(-width), math.exp(width))
     middle = task.scale.forward(np.median(task.y, keepdims=True))
-    return float(task.scale.back(middle + width)[0] - task.scale.back(middle - width)[0]) / 2
+    low, high = task.scale.back(middle + np.array([-width, width]))
+    return verdicts.either_way(task.name, float(high - low) / 2)
 
 
 def _forward_points(task: NumberTask, answers: Floats) -> list[ForwardPoint]:
@@ -230,6 +241,7 @@ def _forward_points(task: NumberTask, answers: Floats) -> list[ForwardPoint]:
             float(answers[row, 0]),
             finite(answers[row, 1]),
             finite(answers[row, 2]),
+            bool(task.converted[row]),
         )
         for row in thinned(task.tested, _MOST_POINTS)
     ]

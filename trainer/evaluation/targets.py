@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.estimate import Withheld
+from edge_runtime.models.features import cutterhead
 from edge_runtime.models.inference import STRENGTH
 from edge_runtime.models.manifest import EXPECTED_SPEED, ROCK_CLASS
 from edge_runtime.site.config import Site
@@ -60,7 +61,8 @@ def forced_methods(wishes: Sequence[str], site: Site) -> dict[str, str]:
     """`--method`, by target. `METHOD` holds wherever it exists; `TARGET=METHOD` goes first."""
     setting = Setting(channels=(), has_scatter=False)
     catalogue = dict.fromkeys(numeric_targets(site), number_methods(setting))
-    catalogue[ROCK_CLASS] = class_methods(setting, Coefficients.shipped(), site.rock, site.machine)
+    start, head = Coefficients.shipped(), cutterhead(site)
+    catalogue[ROCK_CLASS] = class_methods(setting, start, site.rock, head)
     catalogue[EXPECTED_SPEED] = speed_methods(seed=0)
     offered = {target: [one.name for one in methods] for target, methods in catalogue.items()}
     forced: dict[str, str] = {}
@@ -95,9 +97,9 @@ def study_rock(
             study = wider
             study.result = replace(wider.result, further_count=count)
     points = [
-        LabelPoint(m.stretch.bored_m, finite(m.stretch.chainage_m), matched.labels[row].value)
+        LabelPoint(at.bored_m, finite(at.chainage_m), label.value, _is_converted(label))
         for row in thinned(np.arange(len(matched.metres)), _MOST_POINTS)
-        for m in [matched.metres[row]]
+        for at, label in [(matched.metres[row].stretch, matched.labels[row])]
     ]
     study.result = replace(study.result, label_count=len({*matched.labels}), labels=points)
     return study, matched.dropped
@@ -115,6 +117,10 @@ def study_speed(examiner: Examiner) -> Study:
     study = examiner.numbers(task)
     study.result = replace(study.result, label_count=len(samples))
     return study
+
+
+def _is_converted(label: Label) -> bool:
+    return label.source not in ("", "cab")
 
 
 def _matched(name: str, source: LabelledDrive) -> _Matched:
@@ -158,7 +164,7 @@ def _study(name: str, own: _Matched, others: list[_Matched], examiner: Examiner)
     else:
         bounds = np.array([one.between or (one.value, one.value) for one in labels], np.float64)
         values = np.array([label.value for label in labels], np.float64)
-        facts = facts._replace(bounds=bounds)
+        facts = facts._replace(bounds=bounds, converted=np.array([*map(_is_converted, labels)]))
         task = NumberTask(name, samples, values, facts, site.rock.range_of(name))
     if len(task.tested) < LEAST_ERRORS:
         return _unlearned(name, too_few)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.models import starter
+from edge_runtime.models.adjusting import Held, adjusted
 from edge_runtime.models.features import cutterhead
 from edge_runtime.models.manifest import ROCK_CLASS
-from edge_runtime.models.trail import Shown, heeding_warning
 from edge_runtime.site.config import Site
 from trainer.evaluation.folds import Fold, forward_folds, thinned
 from trainer.evaluation.ground import Ground, filled
@@ -19,6 +19,7 @@ from trainer.evaluation.results import ClassScore, NumberScore, Score
 from trainer.evaluation.samples import Samples
 from trainer.evaluation.scores import (
     LEAST_ERRORS,
+    NO_CLASS,
     class_score,
     half_width,
     just_after_change,
@@ -43,6 +44,7 @@ class LabelFacts(NamedTuple):
     bounds: Floats | None = None  # the least and the most that each allows; of a class, by place
     further: int = 0  # this many, at the start, are of other drives
     tests_further: bool = False  # this drive has too few labels to test on
+    converted: Flags | None = None  # worked out from another test, such as a point load
 
 
 class Task(ABC):
@@ -59,6 +61,7 @@ class Task(ABC):
         self.facts = facts = facts or LabelFacts()
         self.weights = np.ones(len(y)) if facts.weights is None else facts.weights
         self.bounds = np.column_stack([y, y]) if facts.bounds is None else facts.bounds
+        self.converted = np.zeros(len(y), bool) if facts.converted is None else facts.converted
         first = 0 if facts.tests_further else facts.further
         self.folds = [
             Fold(np.r_[:first, fold.train + first], fold.test + first, fold.cut_m)
@@ -100,6 +103,9 @@ class Task(ABC):
         """On the channels that pass the screening by then."""
 
     @abstractmethod
+    def as_shown(self, answers: Floats) -> Floats: ...
+
+    @abstractmethod
     def score(self, answers: Floats, rows: Ints) -> Score: ...
 
     @abstractmethod
@@ -133,8 +139,8 @@ class NumberTask(Task):
         estimates = answers[rows, 0].clip(*self._possible)
         return self.scale.forward(estimates) - self.scale.forward(self.y[rows])
 
-    def with_intervals(self, answers: Floats) -> Floats:
-        """Each fold's interval comes from the errors that were known by then."""
+    def as_shown(self, answers: Floats) -> Floats:
+        """With intervals. Each fold's comes from the errors that were known by then."""
         widened = answers.copy()
         for fold in self.folds:
             known = np.intersect1d(self.tested, fold.train)
@@ -192,7 +198,7 @@ class ClassTask(Task):
         self.rock, self.classes, self.weak = site.rock, site.rock.classes, weak_flags(site.rock)
         self.start = start or Coefficients.shipped()
         self.outputs = (ROCK_CLASS, *(f"probability:{one}" for one in self.classes))
-        self._machine = site.machine if declared and self._starter_applies(site) else None
+        self._head = cutterhead(site) if declared and self._starter_applies(site) else None
         self.orders_tried = 1 if declared else math.factorial(len(self.classes))
         places = np.arange(len(self.classes))
         self._allowed = (self.bounds[:, :1] <= places) & (places <= self.bounds[:, 1:])
@@ -200,26 +206,28 @@ class ClassTask(Task):
 
     def methods(self, ground: Ground, before_m: float = math.inf) -> list[Method]:
         setting = self._setting(ground, before_m)
-        return catalogue.class_methods(setting, self.start, self.rock, self._machine)
+        return catalogue.class_methods(setting, self.start, self.rock, self._head)
 
     def can_choose(self, known: Ints) -> bool:
-        enough = self._machine is None or stretch_count(self.y[known]) >= _LEAST_STRETCHES
+        enough = self._head is None or stretch_count(self.y[known]) >= _LEAST_STRETCHES
         return enough and super().can_choose(known)
 
-    def as_shown(self, answers: Floats, mapped: bool = False) -> Floats:
-        """Steadied from row to row, as in the cab."""
-        steadied, shown, found = answers.copy(), Shown(), []
+    def as_shown(self, answers: Floats, mapped: Flags | None = None) -> Floats:
+        """Adjusted from row to row, as in the cab. `mapped` marks the rows that used a mapping."""
+        shown, before, found = answers.copy(), Held(), []
         weak = np.flatnonzero(self.weak).tolist()
         for row, chances in zip(self.tested, answers[self.tested, 1:].tolist(), strict=True):
-            chances = heeding_warning(chances, weak, self.samples.metres[row])
-            chances, shown = shown.steadied(chances, self.samples.bored_m.item(row), mapped)
-            found.append([shown.place, *chances])
-        steadied[self.tested] = found
-        return steadied
+            used = mapped is not None and mapped.item(row)
+            chances, held, _ = adjusted(chances, weak, self.samples.metres[row], before, used)
+            before = held or before
+            found.append([held.place if held else NO_CLASS, *chances])
+        shown[self.tested] = found
+        return shown
 
     def mapped(self, answers: Floats, rows: Ints) -> Ints:
-        """Where the table says "III-IV", the likelier of them."""
-        found: Ints = np.where(self._allowed[rows], answers[rows, 1:], -1).argmax(axis=1)
+        """Where the table says "III-IV", the one that was shown, or else the likelier."""
+        liking = answers[rows, 1:] + (answers[rows, :1] == np.arange(len(self.classes)))
+        found: Ints = np.where(self._allowed[rows], liking, -1).argmax(axis=1)
         return found
 
     def score(self, answers: Floats, rows: Ints) -> ClassScore:
@@ -247,6 +255,6 @@ class ClassTask(Task):
         if starter.why_not_for(site.machine):
             return False
         rows = thinned(np.arange(len(self.y)), 200)
-        head = np.tile(cutterhead(site.machine), (len(rows), 1))
+        head = np.tile(cutterhead(site), (len(rows), 1))
         inputs = np.hstack([self.samples.columns(LOAD_INPUTS, rows), head])
         return bool(np.median(KnownLoads(self.start).answer(inputs)) <= 1)

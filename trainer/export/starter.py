@@ -40,7 +40,7 @@ CREDIT = (
 )
 # Invented, so that no field row ships: good, middling and weak rock under a 7.9 m head.
 _EXAMPLES = ((15_000, 2900, 9.5, 6.8), (12_000, 2300, 10, 5.8), (7000, 1200, 12, 4.5))
-_EXAMPLE_HEAD = (56, 7.9, 1, 0)
+_EXAMPLE_HEAD = (56, 7.9, 1, 0, 1)
 
 
 class FieldTunnel(NamedTuple):
@@ -63,7 +63,7 @@ def read_tunnel(field_data: Path, name: str) -> FieldTunnel:
     metres = [metre for metre, _ in pairs]
     steps = dict(zip(site.rock.classes, starter.steps(site.rock), strict=True))
     mapped = MappedInputs.of(metres, drive.metres, labels, site, steps).trained
-    head = np.tile(cutterhead(site.machine), (len(metres), 1))
+    head = np.tile(cutterhead(site), (len(metres), 1))
     return FieldTunnel(
         np.hstack([measured_inputs(metres).columns(LOAD_INPUTS), head, mapped]),
         np.array([steps[str(label.value)] for _, label in pairs]),

@@ -27,9 +27,11 @@ from trainer.evaluation.ground import Ground
 from trainer.evaluation.grouping import GroupOptions, fit_groups
 from trainer.evaluation.results import Dropped, Results, StripRow, finite
 from trainer.evaluation.samples import Samples
+from trainer.evaluation.starter_ground import starter_was_fitted_on
 from trainer.evaluation.study import Examiner, Study
 from trainer.evaluation.targets import numeric_targets, study_rock, study_speed
 from trainer.evaluation.tasks import NumberTask
+from trainer.evaluation.weak_line import line_to_set
 from trainer.export.parts import export_part
 from trainer.logs.drive import Drive
 from trainer.logs.findings import listed
@@ -142,6 +144,8 @@ def _train(
         from_m=finite(metres[0].stretch.from_m),
         to_m=finite(metres[-1].stretch.to_m),
         gap_m=gap_for(ground.samples.bored_m),
+        starter_fitted_here=options.start is None and starter_was_fitted_on(metres, site),
+        weak_ground_line=line_to_set(drive.metres, _good_metres(own), site),
         current_serial=current.serial if current else None,
         targets={
             name: replace(
@@ -157,11 +161,7 @@ def _train(
             for name, reason in ground.unfit_channels().items()
         ],
         dropped_labels=dropped,
-        findings=[
-            one.text
-            for one in sorted(findings, key=lambda one: one.level == "info")
-            if one.code != "scale_step"
-        ],
+        findings=[one.text for one in sorted(findings, key=lambda one: one.level == "info")],
         rock_files=rock.files,
         further_files=[
             name
@@ -171,11 +171,16 @@ def _train(
         conversions=[one.text for one in rock.conversions],
         unused_columns=rock.unused_columns,
         disagreements=rock.disagreements,
-        scale_steps=[one.text for one in findings if one.code == "scale_step"],
         strip=list(map(_strip_row, metres, model.estimates(metres))),
     )
     progress("Trained", 1.0)
     return Trained(Bundle(manifest, files), results)
+
+
+def _good_metres(own: LabelledDrive) -> list[Metre]:
+    pairs, rock = own.matched.get(ROCK_CLASS, ([], []))[0], own.site.rock
+    good = {*rock.classes} - {*rock.weak_classes}
+    return [metre for metre, label in pairs if label.value in good]
 
 
 def _tell(progress: Progress, doing: str, step: int, steps: int, share_of_step: float) -> None:

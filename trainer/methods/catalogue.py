@@ -15,7 +15,6 @@ from sklearn.svm import SVR
 from edge_runtime.boring.records import CORE
 from edge_runtime.models.features import SCATTER
 from edge_runtime.site.rock import Rock
-from edge_runtime.site.sections import Machine
 from trainer.methods import terms
 from trainer.methods.blend import FuzzyBlend
 from trainer.methods.class_model import Freedom, FromStarter
@@ -36,6 +35,8 @@ LAST_SPEED = "speed_mm_min_last"
 STARTER = "starter"
 STARTER_HEAD_START = 1.5  # refitting on one site was as often worse as better
 _RIDGE_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
+
+Head = tuple[float, ...]  # as features.CUTTERHEAD
 
 
 class Method(NamedTuple):
@@ -132,20 +133,20 @@ def number_methods(setting: Setting) -> list[Method]:
 
 
 def class_methods(
-    setting: Setting, start: Coefficients, rock: Rock, machine: Machine | None
+    setting: Setting, start: Coefficients, rock: Rock, head: Head | None
 ) -> list[Method]:
-    """`machine` is None where the starter has no answer for it."""
+    """`head` is None where the starter has no answer for the machine."""
     scatter = SCATTER[:2] if setting.has_scatter else ()
 
-    def from_starter(freedom: Freedom, text: str, sizes: Machine | None, *more: str) -> Method:
+    def from_starter(freedom: Freedom, text: str, sizes: Head | None, *more: str) -> Method:
         return Method(
             freedom, text, (*LOAD_INPUTS, *more), FromStarter(start, rock, sizes, freedom)
         )
 
-    starter = from_starter("starter", "The starter, from machine data alone", machine)
+    starter = from_starter("starter", "The starter, from machine data alone", head)
     return [
-        *([starter._replace(head_start=STARTER_HEAD_START)] if machine else []),
-        from_starter("adjusted", "The starter, adjusted to this site's mapping", machine),
+        *([starter._replace(head_start=STARTER_HEAD_START)] if head else []),
+        from_starter("adjusted", "The starter, adjusted to this site's mapping", head),
         from_starter("refitted", "The starter, refitted to this machine's loads", None, *scatter),
         *published_classifiers(setting),
     ]

@@ -7,9 +7,7 @@ from sklearn.base import clone
 
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.models import starter
-from edge_runtime.models.features import cutterhead
 from edge_runtime.site.rock import Rock
-from edge_runtime.site.sections import Machine
 from trainer.methods.base import Rows, Traceable, apply, fit_weighted
 from trainer.methods.choice import DOUBT, Prior, chances, fit_choice, stretch_count, with_likeliest
 from trainer.methods.starter import (
@@ -70,23 +68,23 @@ class ClassModel(Traceable):
 class FromStarter(Traceable):
     """The starter for one machine and its site's classes, with a correction that labels earn.
 
-    X is LOAD_INPUTS, and may end with the scatter of thrust and of torque. With no `machine`,
+    X is LOAD_INPUTS, and may end with the scatter of thrust and of torque. With no `head`,
     the loads are scaled until the site's weak and good rock lie where the starter's do.
     """
 
     def __init__(
-        self, start: Coefficients, rock: Rock, machine: Machine | None, freedom: Freedom
+        self, start: Coefficients, rock: Rock, head: tuple[float, ...] | None, freedom: Freedom
     ) -> None:
         self.start = start
         self.rock = rock
-        self.machine = machine
+        self.head = head
         self.freedom = freedom
 
     def fit(self, X: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
         weak, start = weak_flags(self.rock), self.start
-        self.head_ = np.array([cutterhead(self.machine) if self.machine else (1.0, 1.0, 1.0, 0.0)])
+        self.head_ = np.array([self.head or (1.0, 1.0, 1.0, 0.0, 1.0)])
         self.shift_ = np.zeros(len(LOAD_INPUTS))
-        if self.machine is None:
+        if self.head is None:
             centres = np.where(weak[y, None], start.weak_centre, start.good_centre)
             self.shift_ = np.tile((centres - log_loads(X, self.head_)[:, :4]).mean(axis=0), 3)
         self.scatter_ = list(range(len(LOAD_INPUTS), X.shape[1]))

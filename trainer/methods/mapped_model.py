@@ -1,6 +1,5 @@
 """The class that starts from the geologist's latest mapping, which the machine data then moves."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -12,7 +11,8 @@ from edge_runtime.models.starter import MAPPED_ODDS
 from trainer.methods.base import Rows, Traceable, clip, look_up, shares
 from trainer.methods.choice import DOUBT, Prior, fit_choice, stretch_count, with_likeliest
 
-MAPPED_INPUTS = MAPPING_INPUTS[:5]  # the class, load ratio, distance behind, changes and their span
+# The class, load ratio, distance behind, changes, their span, and the extent mapped.
+MAPPED_INPUTS = MAPPING_INPUTS[:6]
 # Before any data: believe the machine, and a mapping that fades as changes grow likely.
 PLAIN_WEIGHTS = (1.0, 1.0, 1.0, 1.0, 0.0, -1.0, 2.0)
 
@@ -22,6 +22,9 @@ _USUAL_CHANGES, _USUAL_SPAN_M = 4.0, 800.0  # added to those that were mapped
 _USUAL_LAG_M = 35.0
 _USUAL_CHANCE = _USUAL_LAG_M * _USUAL_CHANGES / _USUAL_SPAN_M  # of a change, within the usual lag
 _BY_DISTANCE = 0.7  # changes come in clusters, so twice as far back is not twice as stale
+# A lone point may be of a thin band, so a crossing between weak and good is three times as likely
+# after it. The excess fades with each metre, or each agreeing point, that is mapped.
+_POINT_EXCESS = 2.0
 
 
 class MappedClassModel(Traceable):
@@ -30,8 +33,6 @@ class MappedClassModel(Traceable):
     Seven weights, one for each of `_terms`, serve any number of classes. Classes that share one of
     `steps` count as one, and are told apart by the mapping alone.
     """
-
-    trust = 0.0
 
     def __init__(
         self, machine: Any, width: int, steps: Sequence[int], weak: Flags, weights: Sequence[float]
@@ -54,12 +55,6 @@ class MappedClassModel(Traceable):
             self.weights = tuple(found.tolist())
         return self
 
-    def trusting(self, share: float) -> Self:
-        """With this share of its belief given to the mapped class; if negative, to the machine."""
-        trusting = copy.copy(self)
-        trusting.trust = share
-        return trusting
-
     def predict_proba(self, X: Rows) -> Rows:
         by_machine, changes = self._by_machine(X), self._likely_changes(X)
         terms, within = self._terms(X, by_machine, changes)
@@ -67,12 +62,7 @@ class MappedClassModel(Traceable):
         found = shares(np.exp(clip(scores, -40, 40)) * within)
         found = (1 - DOUBT) * found + DOUBT / len(set(self.steps)) * within
         # Once the ground has surely changed since it was mapped, the machine speaks alone.
-        found = shares(found + changes * changes * by_machine)
-        if not self.trust:
-            return found
-        marks = np.eye(len(self.steps))
-        favoured = look_up(marks, X[:, [self.width]]) if self.trust > 0 else by_machine
-        return (1 - abs(self.trust)) * found + abs(self.trust) * favoured
+        return shares(found + changes * changes * by_machine)
 
     def answer(self, rows: Rows) -> Rows:
         return with_likeliest(self.predict_proba(rows))
@@ -96,6 +86,7 @@ class MappedClassModel(Traceable):
         # Loads that have fallen since good rock was mapped, or risen since weak rock was.
         toward_other_side = np.log(load_ratio) * look_up(2.0 * self.weak[:, None] - 1, mapped)
         mapped_side = look_up(same_side, mapped)
+        thinness = 1 + _POINT_EXCESS / rows[:, [self.width + 5]]
         terms = [
             np.log(side),  # what the machine says of weak or good
             np.log(found @ same_step / side),  # and of the class on that side
@@ -103,7 +94,7 @@ class MappedClassModel(Traceable):
             -look_up(apart, mapped),  # rock seldom skips a class
             mapped_side,
             # The side fades first: within a side, the machine knows little.
-            mapped_side * np.log(changes / _USUAL_CHANCE),
+            mapped_side * np.log(changes / _USUAL_CHANCE * thinness),
             (1 - mapped_side) * clip(toward_other_side, 0, 1),
         ]
         favoured = found * look_up(1 + (MAPPED_ODDS - 1) * np.eye(len(apart)), mapped)

@@ -36,7 +36,11 @@ _USUAL_LOGS = np.tile(np.log([220.0, 18.0, 8.0, 45.0]), len(_SPAN_SHARES))
 _SPREADS = np.tile([0.3, 0.4, 0.35, 0.15], len(_SPAN_SHARES))
 _MOST_SPREADS = 3.0
 _LEVERS = np.tile(np.log([1, 1 / CUTTER_LEVER, 1, 1]), len(_SPAN_SHARES))
-_BY_SIZES = np.tile([[-1.0, -1, 0, 0], [0, -1, 0, 1], [-1, -1, 0, 0]], len(_SPAN_SHARES))
+# By the cutters, the diameter, the discs' share and `weak_ground_line`. Sound rock that carries
+# less is also bored deeper: the root of the line is a judgement, with no field data behind it.
+_BY_SIZES = np.tile(
+    [[-1.0, -1, 0, 0], [0, -1, 0, 1], [-1, -1, 0, 0], [-1, -1, 0.5, 0]], len(_SPAN_SHARES)
+)
 # Rolling force over normal force and the root of the penetration, on both open machines.
 _USUAL_BITE = 0.027
 _NORMAL_OVER_BITE = np.kron(np.eye(len(_SPAN_SHARES)), np.outer([1, -1, 0.5, 0], [1, 0, 0, 0]))
@@ -69,7 +73,7 @@ class Coefficients(msgspec.Struct, frozen=True):
 def log_loads(rows: Rows, head: Rows) -> Rows:
     """`rows` begin with LOAD_INPUTS, and `head` holds CUTTERHEAD, in one row or in as many."""
     measured = np.log(np.maximum(rows[:, list(range(len(LOAD_INPUTS)))], 1e-6))
-    logs = measured + np.log(head[:, [0, 1, 2]]) @ _BY_SIZES + _LEVERS
+    logs = measured + np.log(head[:, [0, 1, 2, 4]]) @ _BY_SIZES + _LEVERS
     # A shield adds friction to the thrust, so there the torque bounds the normal force.
     friction = np.maximum(logs @ _NORMAL_OVER_BITE + _IS_NORMAL * math.log(_USUAL_BITE), 0)
     return logs - head[:, [3]] * friction

@@ -54,5 +54,5 @@ def stamp(target: TargetResult) -> str:
     if target.kept:
         return "Kept"
     if target.use:
-        return "No gain" if target.method and target.method == target.baseline else "Use"
+        return "Use" if target.won else "No gain"
     return "Do not use" if target.label_count else "No estimate"
