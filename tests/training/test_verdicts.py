@@ -152,19 +152,21 @@ def test_a_mapping_that_does_not_help_is_not_used():
 
 
 def test_later_labels_change_no_earlier_answer_with_the_mapping():
+    invented = invent(4, metres=1200)
+    drive, mapping = invented.drive(), invented.mapping()
+
     def answers(mapping):
-        pairs = match(mapping, DRIVE, SITE)[0]
+        pairs = match(mapping, drive, SITE)[0]
         samples = Samples.of([metre for metre, _ in pairs], SITE)
         places = {name: place for place, name in enumerate(SITE.rock.classes)}
         task = SmallClasses(samples, np.array([places[x.value] for _, x in pairs]), SITE)
-        inputs = MappedInputs.of(samples.metres, DRIVE.metres, mapping, SITE, places)
+        inputs = MappedInputs.of(samples.metres, drive.metres, mapping, SITE, places)
         return MappedContest(task, contest(task), inputs).by_fold
 
-    mapping = INVENTED.mapping()
-    changed = [replace(one, value="V") if one.from_m > 1340 else one for one in mapping]
+    changed = [replace(one, value="V") if one.from_m > 1800 else one for one in mapping]
     first, second = answers(mapping), answers(changed)
-    np.testing.assert_array_equal(first[:340], second[:340])
-    assert (first[420:] != second[420:]).any()
+    np.testing.assert_array_equal(first[:800], second[:800])
+    assert (first[800:] != second[800:]).any()
 
 
 def test_the_regression_on_fpi_ships_where_nothing_beats_it():
