@@ -25,6 +25,8 @@ _NUMBERED_NAME = re.compile(r"\(?\d{1,4}(?:\.\d+)?[\s._:#)、-]*+([^\W\d][^\d].*
 _REST_OF_A_DATE = re.compile(r"[^\W\d]+\W{0,2}\d\d.*")
 _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]{1,20})[)\]】]")
 _MOST_HEADER_ROWS = 4
+# Zeros that only pad a text cell, or the line, are followed by a separator or by its end.
+_HOLE = re.compile(r'\0(?=[^\0,;\t|"\r\n])|(?<![^,;\t|])[-+\d.]+\0+(?=[,;\t|])')
 
 
 class Wanted(NamedTuple):
@@ -81,9 +83,15 @@ def records(lines: Sequence[str], index: int, separator: str) -> Iterator[tuple[
 
 def split_lines(block: bytes) -> list[str]:
     """An empty last line counts."""
-    for old, new in ((b"\0", b""), (b"\x1a", b""), (b"\r\n", b"\n"), (b"\r", b"\n")):
+    for old, new in ((b"\x1a", b""), (b"\r\n", b"\n"), (b"\r", b"\n")):
         block = block.replace(old, new) if old[0] in block else block
-    return [line.decode(errors="replace") for line in block.split(b"\n")]
+    lines = [line.decode(errors="replace") for line in block.split(b"\n")]
+    return list(map(past_holes, lines)) if b"\0" in block else lines
+
+
+def past_holes(line: str) -> str:
+    """A power cut or a share can leave zeros in place of rows. What stands before them is torn."""
+    return _HOLE.split(line)[-1].replace("\0", "") if "\0" in line else line
 
 
 def looks_like_data(cell: str) -> bool:

@@ -74,7 +74,9 @@ def even_rows(
     odd = counts != header.width
     if has_quotes:
         odd |= _count_by_line(places['"'], ends) % 2 == 1
-    if not careful and not odd.any() and "\0" not in places:
+    if "\0" in places:
+        odd |= _count_by_line(places["\0"], ends) > 0
+    if not careful and not odd.any():
         return EvenRows(block, np.arange(len(counts)), len(counts), [], has_quotes)
 
     lines = split_lines(block)

@@ -14,6 +14,7 @@ from edge_runtime.common.arrays import Flags, Floats
 from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
+from edge_runtime.common.order import rows_with_lost_seconds
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
 from edge_runtime.site.channels import USUAL_MARKERS, Channel
@@ -38,7 +39,7 @@ OtherChannels = Literal["always", "while moving", "never"]
 _OWN_OUTPUT = {"from_m", "to_m", "complete", "samples", "weak_ground"}
 _NO_COLUMN = Wanted("\0")
 _MOST_LOST_SHARE = 0.05
-_MOST_ROWS_A_STAMP, _JUDGED_TIMES = 190, 1000
+_JUDGED_TIMES = 1000
 
 
 @dataclass
@@ -343,16 +344,9 @@ class LogFile:
 
 
 def check_resolution(place: str, name: str, example: str, time_s: Floats) -> None:
-    """Rows may share a second, or come once a minute. They may not share a minute."""
-    known_s = time_s[~np.isnan(time_s)]
-    if (known_s[1:] > known_s[:-1]).all():
-        return
-    stamps, rows = np.unique(known_s, return_counts=True)
-    on_the_minute = (stamps % 60 == 0).all() and (len(stamps) > 1 or example.count(":") < 2)
-    shared = np.median(np.repeat(rows, rows))
-    if (on_the_minute and shared > (2 if len(stamps) > 1 else 1)) or shared > _MOST_ROWS_A_STAMP:
+    if rows := rows_with_lost_seconds(time_s, example):
         raise UserError(
-            f"{place}: the times in {quoted(name)} have lost their seconds: {rows.max()} rows "
+            f"{place}: the times in {quoted(name)} have lost their seconds: {rows} rows "
             f"share one such as {quoted(example)}. Excel does this when it saves a log as CSV. "
             "Use the logger's own file."
         )

@@ -20,6 +20,7 @@ from trainer.logs.log_file import LogFile, LogRows, OtherChannels, work_out
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
 from trainer.logs.merge import Boundary, Feed, Merger, TimedRows
 from trainer.logs.order import Disorder, KeyedRows, sorted_on_disk, streamed, timed
+from trainer.logs.steps_back import Turn, turns
 
 
 class Extent(msgspec.Struct):
@@ -29,6 +30,7 @@ class Extent(msgspec.Struct):
     end_s: float = math.inf
     rough: bool = False  # it must be sorted on disk
     tally: Tally = msgspec.field(default_factory=Tally)
+    head_s: tuple[float, float] = (0.0, 0.0)  # the earliest and the latest time in its first rows
 
 
 class SampleLog:
@@ -36,14 +38,23 @@ class SampleLog:
         self.file, self._has_time, self._site, self._cache = file, has_time, site, cache
         self.parsed = False  # in this run
         self.key = f"extent {file.identity} {file.date_order} {sorted(file.elsewhere)}"
-        self.extent = cache.get(self.key, Extent) or Extent(self._first_time_s())
+        self._turn: Turn | None = None
+        self.extent = cache.get(self.key, Extent) or self._first_extent()
 
-    def _first_time_s(self) -> float:
+    def _first_extent(self) -> Extent:
         if not self._has_time:
-            return 0.0
+            return Extent(0.0)
         time_s = self.file.first_times(self.file.date_order)
         self.file.forget_sample()
-        return float(np.nanmin(time_s, initial=math.inf))
+        start_s = float(np.nanmin(time_s, initial=math.inf))
+        return Extent(start_s, head_s=(start_s, float(np.nanmax(time_s, initial=-math.inf))))
+
+    def take_turn(self, turn: Turn) -> None:
+        """It was begun after the logger's clock went back."""
+        self.key, self.extent = f"{self.key} {turn}", Extent(0.0, head_s=self.extent.head_s)
+        self.look_through()
+        self._turn = turn
+        self.extent.start_s = turn.key_s(np.array([self.extent.start_s])).item()
 
     def feed(self, on_bytes: Callable[[int], object], others: OtherChannels) -> Feed:
         self.parsed = True
@@ -54,7 +65,7 @@ class SampleLog:
 
     def look_through(self) -> None:
         """Learn its true start, and whether it can be sorted as it streams."""
-        if self.extent.end_s < math.inf or self.extent.rough:
+        if self.extent.end_s < math.inf or self.extent.rough or self._turn:
             return
         times = (batch.time_s for batch in self._batches(self.file.rows(others="never")))
         start_s = math.inf
@@ -63,12 +74,12 @@ class SampleLog:
                 (KeyedRows(t, t, np.empty((len(t), 0))) for t in times), -math.inf
             ):
                 start_s = min(start_s, batch.time_s[0])
-            self.extent = Extent(float(start_s))
+            self.extent = Extent(float(start_s), head_s=self.extent.head_s)
         except Disorder:
             earliest = (
                 batch.time_s.min() for batch in self._batches(self.file.rows(others="never"))
             )
-            self.extent = Extent(float(min(earliest)), rough=True)
+            self.extent = Extent(float(min(earliest)), rough=True, head_s=self.extent.head_s)
 
     def _batches(self, rows: Iterator[LogRows]) -> Iterator[KeyedRows]:
         return timed(
@@ -83,7 +94,9 @@ class SampleLog:
         if extent.rough:
             batches = sorted_on_disk(batches, self._site, size, lambda: self.file.tally)
         else:
-            batches = streamed(batches, extent.start_s)
+            batches = streamed(batches, -math.inf if self._turn else extent.start_s)
+        if self._turn:
+            batches = map(self._turn.moved, batches)
         end_s = -math.inf
         for batch in batches:
             end_s = float(batch.key_s[-1])
@@ -117,7 +130,11 @@ def sample_logs(found: LogSet, site: Site, cache: Cache) -> tuple[list[SampleLog
             'set rows = "windows" under [log] in site.toml.'
         )
     logs = [SampleLog(log, not untimed, site, cache) for log in found.logs]
-    return logs, [SampleLog(log, True, site, cache) for log in found.sides if log.own_columns()]
+    sides = [SampleLog(log, True, site, cache) for log in found.sides if log.own_columns()]
+    by_file = {log.file: log for log in logs + sides if not untimed}
+    for file, turn in turns({f: log.extent.head_s for f, log in by_file.items()}, site).items():
+        by_file[file].take_turn(turn)
+    return logs, sides
 
 
 def by_start(logs: Sequence[SampleLog]) -> list[SampleLog]:

@@ -10,11 +10,12 @@ from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted
+from edge_runtime.common.order import fingerprints
 from edge_runtime.common.text import quoted
 from edge_runtime.site.config import Site
 from trainer.logs.log_file import LogFile, wanted_channels, work_out
 from trainer.logs.log_set import LogSet
-from trainer.logs.order import fingerprints, role_columns
+from trainer.logs.order import role_columns
 from trainer.logs.rings import counts_rings, row_lengths_m, row_spans, with_ring
 from trainer.logs.window_places import PLACE_ROLES, order_by_place
 from trainer.logs.windows import by_ring, window_metres
