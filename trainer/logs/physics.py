@@ -26,7 +26,6 @@ _MISTAKES = (
 )
 _SUMMED = {
     "no_advance": "Thrust with no advance, as in a failed start or a jam",
-    "ground_unrecorded": "Ground bored with no recording",
     "ground_uncut": "Advance into new ground with no rock cut",
     "chainage_corrected": "Chainage corrections",
 }
