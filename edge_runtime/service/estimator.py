@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate, Withheld
+from edge_runtime.models.install import model_date
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.models.mapping import MappedGround
 from edge_runtime.models.trail import Trail
@@ -106,13 +109,14 @@ class Estimator:
         self.model = model
         self._failed = self._load_fault = self._run_fault = None
         if model:
-            text = f"Model {model.serial} is running."
-            self._tell(Event("model_running", "info", text, {"serial": str(model.serial)}))
+            serial, date = str(model.serial), model_date(model.serial, self._site)
+            text = f"The model of {date} is running."
+            self._tell(Event("model_running", "info", text, {"serial": serial, "date": date}))
 
     def _told(self, error: Exception, current: Event | None) -> Event:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        text = f"The model gives no estimates. Recording and the indices go on. {cause}"
+        text = "The model gives no estimates. Recording and the indices go on."
         fault = Event("model_failed", "fault", text, {"cause": cause})
         if fault != current:
-            self._tell(fault)
+            self._tell(replace(fault, text=f"{text} {cause}"))  # for the log, not the banner
         return fault

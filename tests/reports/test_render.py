@@ -40,7 +40,7 @@ def test_it_opens_with_the_verdicts_and_holds_every_figure(show):
     page = show(results)
     assert page.locator("h2").all_inner_texts()[0] == "Verdict"
     verdict = page.locator(".verdicts tbody tr").first.locator("> *").all_inner_texts()
-    assert verdict == ["Strength (UCS)", "Use", "Expect an error of 17 %.", ""]
+    assert verdict == ["Strength (UCS)", "Use", "Expect an error of 17\N{NO-BREAK SPACE}%."]
     cells = page.locator(".headline").first.locator("td").all_text_contents()
     assert [" ".join(cell.split()) for cell in cells] == [
         "48",
@@ -52,10 +52,10 @@ def test_it_opens_with_the_verdicts_and_holds_every_figure(show):
     ]
     assert sum(map(int, page.locator(".confusion .unsafe").all_inner_texts())) == 5
     text = " ".join(page.inner_text("body").split())
-    for expected in ("called good 25 %", "61.0 to 88.5", "rock.csv row 7", "Clock-like", "44.4 %"):
+    for expected in ("missed 25 %", "61.0 to 88.5", "rock.csv row 7", "Clock-like", "44.4 %"):
         assert expected in text
     drawn = page.locator("svg text").all_text_contents()
-    assert {"Estimated against measured", "PCA spectrum", "Silhouette by k", "52,900"} <= set(drawn)
+    assert {"Estimates against samples", "PCA spectrum", "Silhouette by k", "52,900"} <= set(drawn)
 
 
 def test_a_model_worse_than_the_one_in_the_cab_says_so_first(show):
@@ -64,7 +64,7 @@ def test_a_model_worse_than_the_one_in_the_cab_says_so_first(show):
     results.targets["ucs_mpa"] = replace(results.targets["ucs_mpa"], comparison=worse)
     page = show(results)
     assert "did better at: Strength (UCS)" in page.inner_text(".notice")
-    assert "Worse. It errs more." in page.inner_text(".verdicts")
+    assert "Worse than the cab's model. It errs more." in page.inner_text(".verdicts")
 
 
 def test_withheld_targets_are_never_marked_for_use(show):
@@ -86,7 +86,7 @@ def test_a_drive_with_no_labels_chainage_or_groups_has_a_report(strip):
         )
     )
     assert "No rock samples were matched" in html
-    assert not re.search(r"\b(None|nan)\b", html)
+    assert not re.search(r"\b(None|nan)\b|The tests</h2>|Groups of ground|Appendix", html)
 
 
 def test_users_text_stays_text_in_the_page_and_in_charts(show):
@@ -102,15 +102,6 @@ def test_users_text_stays_text_in_the_page_and_in_charts(show):
     assert name in page.locator("svg text").all_text_contents()
     fonts = page.locator("svg text").first.evaluate("e => getComputedStyle(e).fontFamily")
     assert "Microsoft YaHei" in fonts
-
-
-def test_the_first_printed_page_holds_the_verdict_and_the_signature(show, tmp_path):
-    show(invented_results(machine="引松三号")).pdf(
-        path=tmp_path / "r.pdf", prefer_css_page_size=True
-    )
-    text = subprocess.check_output(["pdftotext", "-l", "1", tmp_path / "r.pdf", "-"], text=True)
-    for expected in ("引松三号", "Expect an error", "Signature", "1700000000000"):
-        assert expected in text
 
 
 def test_the_page_stays_small_on_a_long_drive():
@@ -138,30 +129,43 @@ def test_amounts_keep_three_figures(value, text):
     assert wording.amount(value) == text
 
 
-def test_page_one_has_the_baseline_and_what_became_of_the_rock_data(show, tmp_path):
+def printed(page, folder):
+    page.pdf(path=folder / "r.pdf", prefer_css_page_size=True)
+    text = subprocess.check_output(["pdftotext", folder / "r.pdf", "-"], text=True)
+    return [" ".join(one.split()) for one in text.split("\f")]
+
+
+def test_page_one_says_what_became_of_the_rock_data_and_names_no_method(show, tmp_path):
     results = invented_results(
+        machine="引松三号",
         rock_files=["cores.xlsx"],
         conversions=["UCS was worked out from 40 point-load tests."],
         unused_columns=["Weather"],
         disagreements=[f"From {n}, III stands over IV." for n in range(30)],
         findings=[f"Finding {n}." for n in range(30)],
+        warning_count=10,
+        weak_ground_line=0.3,
     )
-    results.targets["ucs_mpa"] = replace(results.targets["ucs_mpa"], baseline="median")
-    show(results).pdf(path=tmp_path / "r.pdf", prefer_css_page_size=True)
-    first, whole = (
-        " ".join(
-            subprocess.check_output(
-                ["pdftotext", *pages, tmp_path / "r.pdf", "-"], text=True
-            ).split()
-        )
-        for pages in (["-l", "1"], [])
-    )
+    pages = printed(show(results), tmp_path)
     for expected in (
-        "This: 17.3 % off", "The median: 44.4 % off", "cores.xlsx", "in part: 1.", "point-load",
-        "Weather", "From 0, III stands", "Signature",
+        "引松三号", "Expect an error", "cores.xlsx", "in part: 1.", "point-load", "Weather",
+        "From 0, III stands", "Finding 0.", "weak_ground_line = 0.3", "2023-11-14 22:13",
+        "Signature",
     ):  # fmt: skip
-        assert expected in first
-    assert "From 29," in whole and "Finding 29." in whole
+        assert expected in pages[0]
+    body, appendix = " ".join(pages).split("Appendix", 1)
+    assert "From 29," in body and "Finding 29." in body
+    for word in ("ridge", "PCA", "Silhouette", "Brier"):
+        assert word in appendix and word not in body
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_the_signature_stays_on_page_one_after_a_retrain(show, tmp_path, count):
+    results = invented_results(30, current_signed="2023-11-07 20:00", weak_ground_line=0.3)
+    worse = Comparison("worse", "Some words. " * 8)
+    wordy = replace(results.targets["ucs_mpa"], verdict="Some words. " * 30, comparison=worse)
+    targets = {f"own{n}": replace(wordy, name=f"own{n}", score=None) for n in range(count)}
+    assert "Signature" in printed(show(replace(results, targets=targets)), tmp_path)[0]
 
 
 def test_a_sites_own_weak_classes_frame_the_dangerous_cells(show):

@@ -81,6 +81,7 @@ def invented_results(metres=300, target="ucs_mpa", **changes):
     fields = {
         "machine": "TBM 1",
         "serial": 1_700_000_000_000,
+        "signed": "2023-11-14 22:13",
         "bundle_sha256": "ab" * 32,
         "seed": 0,
         "data_files": ["logs/monday.csv"],

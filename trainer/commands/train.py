@@ -8,9 +8,19 @@ import click
 from edge_runtime.common.command_line import no_cache_option, site_option
 
 _PATH = click.Path(path_type=Path)
+_PAPERS = ("method", "groups", "group_scaling", "group_inputs", "percentiles", "seed")
 
 
-@click.command()
+class _Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
+        for heading, of_papers in (("Options", False), ("To try the papers' methods", True)):
+            own = (one for one in options if (one.name in _PAPERS) == of_papers)
+            with formatter.section(heading):
+                formatter.write_dl([row for one in own if (row := one.get_help_record(ctx))])
+
+
+@click.command(cls=_Command)
 @click.argument("data", nargs=-1, required=True, type=_PATH)
 @site_option
 @click.option(
@@ -77,20 +87,33 @@ _PATH = click.Path(path_type=Path)
     metavar="LOW HIGH",
     help="The ends of a group's range.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    show_default=True,
+    help="The same data and seed give the same model.",
+)
 @no_cache_option
 def command(
     data: tuple[Path, ...], site_path: Path, out: Path, no_cache: bool, **options: Any
 ) -> None:
-    """Test every method on later tunnel, and sign the simplest that is as good as the best."""
+    """Make a model for the cab from logs and rock samples, with its training report.
+
+    DATA is log files, folders of them, or a stick from the machine.
+    """
     from trainer.library.train import MODEL_NAME, REPORT_NAME, train
-    from trainer.reports.wording import stamp, title
+    from trainer.reports.wording import line_advice, outcome, stamp, title
 
     results = train(data, site=site_path, out=out, cache=not no_cache, verbose=True, **options)
     if unfit := [one.name for one in results.dropped_channels if one.reason == "clock-like"]:
         click.echo(f"Left out as clock-like: {', '.join(unfit)}.")
     for target in results.targets.values():
-        method = f" ({target.method})" if target.use and not target.kept else ""
-        against = f" {target.comparison.text}" if target.comparison else ""
-        click.echo(f"{title(target.name)}: {stamp(target)}{method}. {target.verdict}{against}")
-    click.echo(f"Wrote model {results.serial} to {out / MODEL_NAME}. Read {out / REPORT_NAME}.")
+        against = f" {outcome(one)} {one.text}" if (one := target.comparison) else ""
+        click.echo(f"{title(target.name)}: {stamp(target)}. {target.verdict}{against}")
+    if results.weak_ground_line:
+        click.echo(line_advice(results.weak_ground_line))
+    click.echo(
+        f"Wrote the model of {results.signed} (serial {results.serial}) to {out / MODEL_NAME}. "
+        f"Read {out / REPORT_NAME}."
+    )

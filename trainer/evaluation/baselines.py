@@ -26,8 +26,8 @@ CLASS_BASELINES = ("commonest", LAST_MAPPING, FPI)
 _USUAL_LAG_M = 30.0
 
 
-def beats(score: Score, other: Score) -> bool:
-    return _error(score) < _error(other)
+def beats(score: Score, other: Score, by_share: float = 0.0) -> bool:
+    return _error(score) < (1 - by_share) * _error(other)
 
 
 def best_of(scores: Mapping[str, Score]) -> str:

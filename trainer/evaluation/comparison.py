@@ -1,10 +1,12 @@
-"""This training against the model now in the cab, on labels that neither had seen."""
+"""This training against the model now in the cab, on labels later than both."""
 
 import numpy as np
 
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.models.inference import Model
 from edge_runtime.models.manifest import EXPECTED_SPEED
+from trainer.evaluation import verdicts
+from trainer.evaluation.baselines import beats
 from trainer.evaluation.contest import is_clearly_worse
 from trainer.evaluation.folds import thinned
 from trainer.evaluation.results import Comparison
@@ -13,6 +15,7 @@ from trainer.evaluation.tasks import ClassTask, Task
 
 _LEAST_LABELS = 6
 _MOST_LABELS = 3000
+_SLIGHT_SHARE = 0.05  # of the error that the report shows: a smaller change is none
 
 
 def compare(study: Study, current: Model, forward: int) -> Comparison:
@@ -20,10 +23,10 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
     shows_now = study.result.name in manifest.parts
     if not study.result.use:
         if shows_now or (study.starter_misleads and manifest.starter_class):
-            return Comparison("worse", "The model in the cab shows this, and the new one will not.")
-        return Comparison("same", "The model in the cab withholds it too.")
+            return Comparison("worse", "The cab shows this now, and would no longer.")
+        return Comparison("same", "The cab does not show this now either.")
     if not shows_now:
-        return Comparison("better", "The model in the cab does not estimate this.")
+        return Comparison("better", "The cab has no model of its own for this.")
     if task is None or study.answers is None or manifest.trained_to_m is None:
         return Comparison("unknown", "It is not known where the cab's model was trained.")
 
@@ -37,17 +40,16 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
     if len(rows) < _LEAST_LABELS:
         return Comparison(
             "unknown",
-            f"Only {len(rows)} labels lie beyond where the cab's model was trained: too few to "
-            "compare the two fairly.",
+            f"Too few samples lie beyond where the cab's model was trained: {len(rows)}.",
         )
     new, old = task.losses(study.answers, rows), task.losses(answers, rows)
     scores = task.score(study.answers, rows), task.score(answers, rows)
-    where = f"On the {len(rows):,} values that neither had seen, its errors were"
-    if is_clearly_worse(old, new):
-        return Comparison("better", f"{where} smaller than those of the cab's model.", *scores)
-    if is_clearly_worse(new, old):
-        return Comparison("worse", f"{where} larger than those of the cab's model.", *scores)
-    return Comparison("same", f"{where} about those of the cab's model.", *scores)
+    text = verdicts.compared(task.name, *scores)
+    if is_clearly_worse(old, new) and beats(*scores, _SLIGHT_SHARE):
+        return Comparison("better", text, *scores)
+    if is_clearly_worse(new, old) and beats(scores[1], scores[0], _SLIGHT_SHARE):
+        return Comparison("worse", text, *scores)
+    return Comparison("same", text, *scores)
 
 
 def _as_answer(task: Task, estimate: Estimate) -> list[float] | float:

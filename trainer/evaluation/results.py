@@ -84,7 +84,7 @@ class LabelPoint(msgspec.Struct, frozen=True):
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    """This training against the model in the cab, on labels that neither had seen."""
+    """This training against the model in the cab, on labels later than both."""
 
     outcome: Literal["better", "same", "worse", "unknown"]
     text: str
@@ -170,6 +170,7 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     format: int = SCORES_FORMAT
     machine: str
     serial: int
+    signed: str  # when, in the site's time: the cab shows the model by this
     bundle_sha256: str
     seed: int
     data_files: list[str]
@@ -180,11 +181,13 @@ class Results(msgspec.Struct, frozen=True, kw_only=True):
     starter_fitted_here: bool = False  # so the scores of the class flatter it
     weak_ground_line: float | None = None  # the value to set, where good rock keeps being warned
     current_serial: int | None = None  # of the model in the cab, when given
+    current_signed: str | None = None
     targets: dict[str, TargetResult]
     grouping: Grouping | None
     dropped_channels: list[Dropped]
     dropped_labels: list[Dropped]
     findings: list[str]
+    warning_count: int = 0  # this many of `findings`, the first, are more than information
     rock_files: list[str] = []
     further_files: list[str] = []  # the logs and rock of other drives
     conversions: list[str] = []  # which values were worked out from an index, and how

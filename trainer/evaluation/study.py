@@ -201,7 +201,8 @@ def _role(name: str) -> Literal["method", "baseline"]:
 def _ship_if_unbeaten(contest: Contest, baseline: str) -> None:
     """For the one baseline that the machine can run."""
     task, both = contest.task, (contest.shipped, contest.answers[baseline])
-    if not (contest.forced or beats(*(task.score(task.as_shown(x), task.tested) for x in both))):
+    own, simple = (task.score(task.as_shown(one), task.tested) for one in both)
+    if not (contest.forced or beats(own, simple)):
         contest.settle_on(baseline)
 
 

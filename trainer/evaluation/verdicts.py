@@ -22,6 +22,9 @@ STARTER_STAYS = "The cab keeps the starter's class, which needs a recent mapping
 STARTER_OFF = (
     "The starter's class was clearly worse than the last mapping here, so the cab will show none."
 )
+STARTER_FITTED_HERE = (
+    "The starter, which it builds on, was fitted on this very tunnel, so these scores flatter it."
+)
 _BY_FPI = "No method beat a plain regression on FPI, so that is the estimate."
 
 
@@ -46,6 +49,13 @@ def no_skill(verdict: Verdict, result: TargetResult) -> str:
 
 def lost(score: Score, baseline: str, other: Score) -> str:
     return f"On {_counted(score)}, it {_against(score, baseline, other)}."
+
+
+def compared(name: str, new: Score, current: Score) -> str:
+    return (
+        f"On the newest {_counted(new, name)}, this one was {_figure(new, 1)} "
+        f"(the cab's: {_amount(current, 1)})."
+    )
 
 
 def in_shares(low: float, high: float) -> str:
@@ -73,12 +83,12 @@ def of_number(result: TargetResult, interval: str, only_converted: bool) -> str:
             f"{_plural(cores.count, 'core')} alone, it "
             f"{_against(cores, name, result.baseline_on_cores)}{_caution(cores.count)}."
         )
-    said.append(f"The 80 % range runs {interval}.")
+    said.append(f"The 80 % range runs {interval},")
     if score.coverage_percent is None:
-        return " ".join([*said, "There were too few samples to check that."])
+        return " ".join([*said, "but there were too few samples to check that."])
     count = score.coverage_count
     held = round(score.coverage_percent * count / 100)
-    return " ".join([*said, f"Such ranges held {held:,} of {count:,}{_caution(count)}."])
+    return " ".join([*said, f"and {held:,} of {count:,} fell inside it{_caution(count)}."])
 
 
 def of_class(result: TargetResult) -> str:
@@ -97,7 +107,7 @@ def of_class(result: TargetResult) -> str:
             "The mapping did not help it here, so it uses machine data alone.",
         ]
     if shown.unanswered:
-        said.append(f"It gave no class at {shown.unanswered:,}, counted as not right.")
+        said.append(f"It gave no class at {shown.unanswered:,} of them, counted as not right.")
     if shown.weak_called_good is None:
         return " ".join([*said, "It has not been tested in weak rock."])
     return " ".join([*said, f"It missed {_percent(shown.weak_called_good)} of the weak rock."])

@@ -18,8 +18,10 @@ from edge_runtime.models.bundle import Bundle
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.models.features import CHANNEL_PREFIX
 from edge_runtime.models.inference import Model
+from edge_runtime.models.install import model_date
 from edge_runtime.models.manifest import EXPECTED_SPEED, GROUP, ROCK_CLASS, Manifest, Part
 from edge_runtime.site.config import Site
+from trainer.evaluation import verdicts
 from trainer.evaluation.comparison import compare
 from trainer.evaluation.folds import gap_for
 from trainer.evaluation.further import LabelledDrive
@@ -133,10 +135,15 @@ def _train(
         manifest, files = _with_kept(Bundle(manifest, files), current, options.keep)
     model = Model(manifest, files, site)
     model.check_references()
+    flattered = options.start is None and starter_was_fitted_on(metres, site)
+    if flattered and (result := studies[ROCK_CLASS].result).score:
+        verdict = f"{result.verdict} {verdicts.STARTER_FITTED_HERE}"
+        studies[ROCK_CLASS].result = replace(result, verdict=verdict)
     findings = [*drive.findings, *rock.findings]
     results = Results(
         machine=site.machine.name,
         serial=manifest.serial,
+        signed=model_date(manifest.serial, site),
         bundle_sha256="",
         seed=options.seed,
         data_files=[path.name for path in drive.files],
@@ -144,9 +151,10 @@ def _train(
         from_m=finite(metres[0].stretch.from_m),
         to_m=finite(metres[-1].stretch.to_m),
         gap_m=gap_for(ground.samples.bored_m),
-        starter_fitted_here=options.start is None and starter_was_fitted_on(metres, site),
+        starter_fitted_here=flattered,
         weak_ground_line=line_to_set(drive.metres, _good_metres(own), site),
         current_serial=current.serial if current else None,
+        current_signed=model_date(current.serial, site) if current else None,
         targets={
             name: replace(
                 one.result,
@@ -162,6 +170,7 @@ def _train(
         ],
         dropped_labels=dropped,
         findings=[one.text for one in sorted(findings, key=lambda one: one.level == "info")],
+        warning_count=sum(one.level != "info" for one in findings),
         rock_files=rock.files,
         further_files=[
             name

@@ -2,7 +2,7 @@
 
 import math
 
-from trainer.evaluation.results import ClassScore, Score, TargetResult
+from trainer.evaluation.results import Comparison, TargetResult
 
 SPEED = "expected_speed_mm_min"
 NO_VALUE = "–"
@@ -41,13 +41,21 @@ def share(value: float | None) -> str:
     return fixed(None if value is None else 100 * value, 0, "\N{NO-BREAK SPACE}%")
 
 
-def headline(score: Score) -> str:
-    """The one figure by which a score is set beside its baseline's."""
-    if isinstance(score, ClassScore):
-        return f"{fixed(100 * score.accuracy, 1)}\N{NO-BREAK SPACE}% right"
-    if score.mape_percent is None:
-        return f"{amount(score.mae)} off"
-    return f"{fixed(score.mape_percent, 1)}\N{NO-BREAK SPACE}% off"
+def outcome(comparison: Comparison) -> str:
+    return {
+        "better": "Better than the cab's model.",
+        "same": "No clear change.",
+        "worse": "Worse than the cab's model.",
+        "unknown": "Not compared.",
+    }[comparison.outcome]
+
+
+def line_advice(line: float) -> str:
+    return (
+        "The mapping keeps finding good rock where the cab warns of weak ground. Set "
+        f"weak_ground_line = {line:g} under [boring] in site.toml, here and on the machine, "
+        "and train again."
+    )
 
 
 def stamp(target: TargetResult) -> str:

@@ -20,6 +20,7 @@ from trainer.reports.drawing import (
 )
 
 MOST_POINTS = 800
+_CONVERTED = "#9aa3ad"
 _AXES = ("stated", "observed")
 _LEAST_BARS, _MOST_BARS = 10, 40
 
@@ -40,25 +41,28 @@ def forward_chart(target: TargetResult) -> Markup:
     square = figure.add_axes((0.075, 0.16, 0.265, 0.75))
     along = figure.add_axes((0.44, 0.16, 0.545, 0.75))
     size = 3.5 if len(points) < 200 else 2
-    for rows, marker, colour in ((~outside, "o", LINE), (outside, "x", SAMPLE)):
-        look = {"color": colour, "markersize": size, "markeredgewidth": 0.7, "alpha": 0.8}
-        square.plot(measured[rows], estimated[rows], marker, **look)  # type: ignore[arg-type]
-        along.plot(bored_m[rows], (measured - estimated)[rows], marker, **look)  # type: ignore[arg-type]
+    converted = np.array([point.converted for point in points])
+    for where, marker, colour in ((~outside, "o", LINE), (outside, "x", SAMPLE)):
+        for rows, shade in ((where & converted, _CONVERTED), (where & ~converted, colour)):
+            look = {"color": shade, "markersize": size, "markeredgewidth": 0.7, "alpha": 0.8}
+            square.plot(measured[rows], estimated[rows], marker, **look)  # type: ignore[arg-type]
+            along.plot(bored_m[rows], (measured - estimated)[rows], marker, **look)  # type: ignore[arg-type]
+    sampled = "Measured or converted" if converted.any() else "Measured"
 
     limits = (*square.get_xlim(), *square.get_ylim())
     ends = (min(limits), max(limits))
     square.plot(ends, ends, color=INK, linewidth=0.6)
-    square.set(xlim=ends, ylim=ends, xlabel="Measured", ylabel="Estimated")
+    square.set(xlim=ends, ylim=ends, xlabel=sampled, ylabel="Estimated")
     square.locator_params(nbins=5)
-    square.set_title("Estimated against measured")
+    square.set_title("Estimates against samples")
 
     # One broken line is drawn many times sooner than as many bars.
     bars = np.column_stack([low - estimated, high - estimated, np.full(len(low), np.nan)])
     along.plot(bored_m.repeat(3), bars.ravel(), color=BAND, linewidth=0.8 * size, zorder=1)
     along.axhline(0, color=INK, linewidth=0.6)
-    along.set(xlabel="Distance bored, m", ylabel="Measured less estimated")
+    along.set(xlabel="Distance bored, m", ylabel="Sample less estimate")
     along.set_title("Errors along the drive")
-    return inline_svg(figure, f"{wording.title(target.name)}: estimated against measured")
+    return inline_svg(figure, f"{wording.title(target.name)}: estimates against samples")
 
 
 def calibration_chart(target: TargetResult) -> Markup:
@@ -66,9 +70,10 @@ def calibration_chart(target: TargetResult) -> Markup:
     figure = Figure((PAGE_WIDTH_IN, 2.5))
     figure.subplots_adjust(left=0.08, right=0.8, bottom=0.17, top=0.9, wspace=0.3)
     of_class, of_weak = figure.subplots(1, 2)
+    mapped = target.score_with_mapping if target.method_with_mapping else None
     for label, score, colour, marker in (
         ("Machine data alone", target.score, LINE, "o"),
-        ("With the mapping", target.score_with_mapping, SAMPLE, "s"),
+        ("With the mapping", mapped, SAMPLE, "s"),
     ):
         if isinstance(score, ClassScore):
             for axes, bins in ((of_class, score.class_bins), (of_weak, score.weak_bins)):

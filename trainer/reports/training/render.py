@@ -1,6 +1,5 @@
 """Writes the training report: one HTML file that needs nothing else, on screen or on paper."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from trainer.evaluation.results import Results
@@ -27,6 +26,8 @@ def report_html(results: Results) -> str:
         target_title=wording.title,
         with_unit=wording.title_with_unit,
         stamp=wording.stamp,
+        outcome=wording.outcome,
+        unbroken=lambda text: text.replace(" %", "\N{NO-BREAK SPACE}%"),
         fixed=wording.fixed,
         amount=wording.amount,
         share=wording.share,
@@ -38,14 +39,14 @@ def report_html(results: Results) -> str:
         grouping_chart=grouping_chart,
         calibration_chart=calibration_chart,
         class_colours=class_colours,
-        headline=wording.headline,
+        line_advice=wording.line_advice,
     )
     with report_style():
         return templates.get_template("report.html").render(
             results=results,
             dropped=_dropped_rows(results),
             strips=strip_charts(results),
-            trained=datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=results.serial),
+            has_converted=any(x.converted for one in results.targets.values() for x in one.labels),
         )
 
 

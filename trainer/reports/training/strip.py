@@ -203,14 +203,16 @@ def _draw_target(axes: Axes, steps: Steps, target: TargetResult) -> None:
         axes.plot(*steps.outline(speeds), color=SAMPLE, linewidth=0.4)
     labels = _labels_within(steps, target)
     labels = labels[:: thinning(len(labels))]
-    axes.plot(
-        [label.bored_m for label in labels],
-        [label.value for label in labels],
-        "o",
-        color=SAMPLE,
-        markersize=3 if len(labels) < 150 else 1.8,
-        markeredgewidth=0,
-    )
+    for converted, face in ((True, "none"), (False, SAMPLE)):
+        axes.plot(
+            [label.bored_m for label in labels if label.converted == converted],
+            [label.value for label in labels if label.converted == converted],
+            "o",
+            color=SAMPLE,
+            markerfacecolor=face,
+            markersize=3 if len(labels) < 150 else 1.8,
+            markeredgewidth=0.5 * converted,
+        )
     note = "" if target.use else " (withheld: samples only)"
     axes.set_title(wording.title_with_unit(target.name) + note)
 
