@@ -1,6 +1,7 @@
 """Boreability indices. They need no model, only the core channels and the machine's sizes."""
 
 import math
+from typing import Any
 
 from edge_runtime.boring.records import INDICES
 from edge_runtime.site.sections import Machine
@@ -9,12 +10,40 @@ CUTTER_LEVER = 0.3  # the cutters' mean distance from the axis, in diameters
 _LEAST_PENETRATION_MM = 1e-6  # any less, and the contact angle rounds to 0
 _LARGE_DISC_MM = 432.0
 _LEAST_DISC_RIM = 12.0  # rpm times diameter in m. A head in soil turns more slowly
+_SURE_DISC_RIM = 25.0  # and none in soil turns this fast
+_LARGE_DISCS_FROM_M = 5.0  # a smaller head may have discs that carry half as much
+_USUAL_DIAMETER_M, _CUTTERS_PER_M = 7.0, 7.0
 
 
 def has_discs(machine: Machine, rpm: float) -> bool:
     """Whether it cuts rock with discs, as far as its type and its speed of turning tell."""
     slow = rpm * (machine.diameter_m or math.inf) < _LEAST_DISC_RIM
     return machine.type != "soft-ground" and (machine.type is not None or not slow)
+
+
+def cuts_with_discs(machine: Machine, rpm: Any) -> Any:
+    """Whether it surely does, at this rpm or at each of an array of them."""
+    rim = rpm * (diameter_of(machine) or _USUAL_DIAMETER_M)
+    return (rim >= _SURE_DISC_RIM) & (machine.type != "soft-ground")
+
+
+def deciding_key(machine: Machine, rpm: float) -> str:
+    """The missing key, if there is one, without which loads on cutters cannot be judged."""
+    if machine.type is None and has_discs(machine, rpm) and not cuts_with_discs(machine, rpm):
+        return "machine.type"
+    small = 0 < diameter_of(machine) < _LARGE_DISCS_FROM_M and has_discs(machine, rpm)
+    return "machine.cutter_diameter_mm" if small and machine.cutter_diameter_mm is None else ""
+
+
+def diameter_of(machine: Machine) -> float:
+    """As given, or else as its cutters suggest, or else 0."""
+    return machine.diameter_m or (machine.cutters or 0) / _CUTTERS_PER_M
+
+
+def idle_torque_knm(machine: Machine) -> float:
+    """As given, or else what a head of its size takes to turn in air, or else 0."""
+    size_m = diameter_of(machine)
+    return machine.idle_torque_knm or size_m**2 * min(3.5, 0.45 * size_m)
 
 
 def disc_share(machine: Machine) -> float:

@@ -1,11 +1,13 @@
 """The [boring] section of site.toml."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from edge_runtime.site.sections import NotNegative, Positive, Section
+
+Chainage = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class Recalibration(Section, frozen=True):
@@ -37,3 +39,5 @@ class Boring(Section, frozen=True):
     steady_after_s: Positive = 45.0
     weak_ground_line: Positive = 1.0  # multiplies the line: lower it in rock that is soft but sound
     recalibrations: tuple[Recalibration, ...] = ()
+    walked: tuple[tuple[Chainage, Chainage], ...] = ()  # where the machine crossed, and cut no rock
+    checked_levels: tuple[Literal["thrust", "torque", "speed"], ...] = ()  # unusual, but right
