@@ -88,7 +88,7 @@ def of_number(result: TargetResult, interval: str, only_converted: bool) -> str:
         return " ".join([*said, "but there were too few samples to check that."])
     count = score.coverage_count
     held = round(score.coverage_percent * count / 100)
-    return " ".join([*said, f"and {held:,} of {count:,} fell inside it{_caution(count)}."])
+    return " ".join([*said, f"and {held:,} of the last {count:,} fell in it{_caution(count)}."])
 
 
 def of_class(result: TargetResult) -> str:
