@@ -4,6 +4,7 @@ The cab's shift sheet and the ground report both take their sums from here. Time
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Final, NamedTuple, Protocol
@@ -15,6 +16,7 @@ import numpy as np
 from edge_runtime.boring.gaps import SHORTEST_GAP_S
 from edge_runtime.boring.records import Phase
 from edge_runtime.common.arrays import Floats
+from edge_runtime.common.intervals import without_overlaps
 
 SHIFT_HOURS: Final = 12
 SHIFT_START_HOUR = 6
@@ -64,12 +66,30 @@ class Timeline:
         phases = np.array([str(span[2]) for span in ordered], str)
         self._clocks: dict[str, tuple[Floats, Floats]] = {}
         for phase in dict.fromkeys(phases.tolist()):
-            edges_s = np.column_stack([starts_s, ends_s])[phases == phase]
-            totals_s = np.append(0.0, np.cumsum(np.diff(edges_s)))
-            self._clocks[phase] = edges_s.ravel(), np.repeat(totals_s, 2)[1:-1]
+            self._clocks[phase] = _clock(np.column_stack([starts_s, ends_s])[phases == phase])
         known = phases != Phase.UNKNOWN.value
         gaps_s = np.array([np.append(-np.inf, ends_s[known]), np.append(starts_s[known], np.inf)])
         self.gaps_s: Floats = gaps_s[:, gaps_s[1] > gaps_s[0]]  # their starts, and their ends
+        self.ends_s = (float(starts_s[0]), float(ends_s[-1])) if ordered else (math.inf, -math.inf)
+        cuts = np.isin(phases, [phase.value for phase in CUTTING]) & (ends_s > starts_s)
+        self.cutting = list(zip(starts_s[cuts].tolist(), ends_s[cuts].tolist(), strict=True))
+        self._cutting_clock = _clock(np.array(self.cutting or [(0.0, 0.0)]))
+        # Ground may also have been bored unseen in time that a clock set back has repeated.
+        twice = [
+            (span[0], min(span[1], start_s))
+            for span, start_s in zip(ordered, starts_s.tolist(), strict=True)
+            if span[0] < start_s - 1
+        ]
+        lost = [(a_s, b_s) for a_s, b_s in self.gaps_s.T.tolist() if b_s - a_s >= SHORTEST_GAP_S]
+        joined = without_overlaps((a_s, b_s, None) for a_s, b_s in twice + lost)
+        self._breaks = [one[:2] for one in joined]
+
+    def breaks(self, from_s: float, to_s: float) -> list[tuple[float, float]]:
+        """The parts of this time in which the machine's advance is not known."""
+        first = bisect_right(self._breaks, from_s, key=lambda one: one[1])
+        end = bisect_left(self._breaks, to_s, key=lambda one: one[0])
+        found = [(max(a_s, from_s), min(b_s, to_s)) for a_s, b_s in self._breaks[first:end]]
+        return [(a_s, b_s) for a_s, b_s in found if b_s > a_s]
 
     def seconds(self, from_s: float, to_s: float) -> dict[str, float]:
         """By phase, and UNRECORDED for the rest."""
@@ -82,8 +102,17 @@ class Timeline:
 
     def cutting_s(self, times_s: Floats) -> Floats:
         """A clock that runs only while rock is cut."""
-        clocks = (self._clocks[phase] for phase in CUTTING if phase in self._clocks)
-        return sum((np.interp(times_s, *clock) for clock in clocks), np.zeros(times_s.shape))
+        return np.asarray(np.interp(times_s, *self._cutting_clock))
+
+    def when_cut(self, cutting_s: Floats) -> Floats:
+        """The times at which that clock showed these readings."""
+        return np.asarray(np.interp(cutting_s, *self._cutting_clock[::-1]))
+
+
+def _clock(edges_s: Floats) -> tuple[Floats, Floats]:
+    """Times, and the readings of a clock that runs only from each start to its end."""
+    totals_s = np.append(0.0, np.cumsum(np.diff(edges_s)))
+    return edges_s.ravel(), np.repeat(totals_s, 2)[1:-1]
 
 
 class TimedMetre(Protocol):

@@ -1,5 +1,6 @@
 """Notes as the page sends and lists them, and the checks that keep a slip from becoming a label."""
 
+import math
 import time
 from typing import Annotated
 
@@ -7,10 +8,11 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
-from edge_runtime.boring.places import Places
+from edge_runtime.boring.track import Track
 from edge_runtime.cab.registers import ROMAN_CLASSES
 from edge_runtime.live.state import LiveState
-from edge_runtime.site.rock import STANDARD_CLASSES, Rock
+from edge_runtime.site.config import Site
+from edge_runtime.site.rock import STANDARD_CLASSES
 from edge_runtime.store.notes import (
     Note,
     NoteKind,
@@ -26,6 +28,7 @@ BEHIND_M = 1000.0  # before the first recorded metre, which may have been bored 
 LATEST_NOTES = 200
 _OLDEST_S, _SOONEST_S = 366 * 86_400.0, 120.0
 _LEAST_OVERLAP_M = 0.05
+_OWN_FIELDS = {"rock_class": "mapping", "cause": "stop", "cutters": "cutters_changed"}
 
 Chainage = Annotated[float, Meta(ge=-1e8, le=1e8)]
 
@@ -44,10 +47,12 @@ class NoteEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     text: Annotated[str, Meta(max_length=500)] = ""
     time_s: float | None = None
     replaces: Annotated[int, Meta(ge=1, le=2**53)] | None = None
+    cause: str | None = None
+    cutters: Annotated[int, Meta(ge=1, le=1000)] | None = None
 
 
 def checked_note(
-    entry: NoteEntry, rock: Rock, live: LiveState, places: Places, history: list[Note]
+    entry: NoteEntry, site: Site, live: LiveState, track: Track, history: list[Note]
 ) -> Note:
     """A correction keeps the time and the place of its original, unless it gives others."""
     now_s = live.sample_time_s(time.monotonic())
@@ -63,28 +68,43 @@ def checked_note(
         if entry.replaces is None:
             raise BadNote("bad_request", "Name the note to withdraw in `replaces`.")
         return note
+    for field, kind in _OWN_FIELDS.items():
+        if getattr(entry, field) is not None and entry.kind != kind:
+            raise BadNote("bad_request", f"Only a note of the kind `{kind}` has `{field}`.")
+    causes = [*site.stops.causes, *([before.cause] if before and before.cause else [])]
+    if entry.kind == "stop" and entry.cause not in causes:
+        raise BadNote("no_cause", f"Give `cause` as one of {', '.join(site.stops.causes)}.")
+    if entry.cutters and entry.cutters > (site.machine.cutters or math.inf):
+        raise BadNote("cutters", f"The machine has only {site.machine.cutters} cutters.")
+    said = {field: getattr(entry, field) for field in _OWN_FIELDS}
+    note = replace(note, text=entry.text.strip(), **said)
     if entry.from_m is None:
+        if entry.kind == "stop":
+            return note
         raise BadNote("chainage", "Give the chainage in `from_m`.")
     from_m, to_m = entry.from_m, entry.from_m if entry.to_m is None else entry.to_m
     if entry.kind == "mapping":
+        rock = site.rock
         classes = ROMAN_CLASSES if rock.classes == STANDARD_CLASSES else rock.classes
         if entry.rock_class not in (*classes, *live.model_classes):
             raise BadNote("no_class", f"Give `rock_class` as one of {', '.join(rock.classes)}.")
         if from_m == to_m:
             raise BadNote("no_length", "From and to are the same. Give the stretch a length.")
-    elif entry.rock_class is not None:
-        raise BadNote("bad_request", "Only a mapping has a `rock_class`.")
-    reached = [end + p.offset_m for p in places.passes for end in (p.from_bored_m, p.to_bored_m)]
+    in_doubt = math.isfinite(live.unconfirmed_m)
+    reached = [end + p.offset_m for p in track.passes for end in (p.from_bored_m, p.to_bored_m)]
+    if reached and in_doubt:
+        reached.append(track.forward * live.unconfirmed_m)
     if reached and not all(
-        min(reached) - BEHIND_M <= places.forward * end_m <= max(reached) + AHEAD_M
+        min(reached) - BEHIND_M <= track.forward * end_m <= max(reached) + AHEAD_M
         for end_m in (from_m, to_m)
     ):
         raise BadNote("off_drive", "That chainage has not been bored. Check it.")
-    said = {"rock_class": entry.rock_class, "text": entry.text.strip()}
-    return with_place(replace(note, from_m=from_m, to_m=to_m, **said), places, before)
+    note = replace(note, from_m=from_m, to_m=to_m)
+    # Only further boring will tell a gap from a survey, and so where the note lies.
+    return note if in_doubt else with_place(note, track, before)
 
 
-def listed_notes(history: list[Note], places: Places) -> dict[str, list[dict[str, object]]]:
+def listed_notes(history: list[Note], track: Track) -> dict[str, list[dict[str, object]]]:
     """Newest first. One that was removed has the id of its removal, which an undo replaces."""
     notes, by_id = current_notes(history), {note.id: note for note in history}
     ground = mapped_ground(notes)
@@ -101,8 +121,8 @@ def listed_notes(history: list[Note], places: Places) -> dict[str, list[dict[str
         ]
         return [
             {
-                "from_m": round(places.chainage_at(low_m), 2),
-                "to_m": round(places.chainage_at(high_m, ending=True), 2),
+                "from_m": round(track.chainage_at(low_m), 2),
+                "to_m": round(track.chainage_at(high_m, ending=True), 2),
                 "rock_class": rock_class,
             }
             for low_m, high_m, rock_class in pieces
@@ -114,5 +134,8 @@ def listed_notes(history: list[Note], places: Places) -> dict[str, list[dict[str
         for note in latest_versions(history)[-LATEST_NOTES:]
         if note.kind == "withdrawn" and (was := last_worded(by_id, note.id))
     ]
-    listed = [asdict(note) | {"overridden": overridden(note)} for note in notes[-LATEST_NOTES:]]
+    stops = [note for note in notes if note.kind == "stop"]  # many, and must not crowd out the rest
+    others = [note for note in notes if note.kind != "stop"]
+    kept = {note.id for note in stops[-LATEST_NOTES:] + others[-LATEST_NOTES:]}
+    listed = [asdict(note) | {"overridden": overridden(note)} for note in notes if note.id in kept]
     return {"notes": listed[::-1], "removed": removed[::-1]}

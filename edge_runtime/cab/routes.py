@@ -20,14 +20,20 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from edge_runtime.boring.places import Places
 from edge_runtime.cab.ahead import Tender
 from edge_runtime.cab.diagnostics import diagnostics
 from edge_runtime.cab.guard import may_write, refusal
-from edge_runtime.cab.note_entry import BadNote, Chainage, NoteEntry, checked_note, listed_notes
+from edge_runtime.cab.note_entry import (
+    LATEST_NOTES,
+    BadNote,
+    Chainage,
+    NoteEntry,
+    checked_note,
+    listed_notes,
+)
 from edge_runtime.cab.present import present
-from edge_runtime.cab.shift import ShiftQuery, TimedEvent, shift_report
-from edge_runtime.cab.strip import DriveView
+from edge_runtime.cab.shift import ShiftQuery, TimedEvent, shift_report, stop_under_way
+from edge_runtime.cab.strip import DriveView, live_track
 from edge_runtime.common.errors import UserError
 from edge_runtime.live.state import LiveState
 from edge_runtime.live.validity import TREND_FACTOR, position_at_fault
@@ -123,6 +129,7 @@ class _Api:
             "mapping_lag_m": site.rock.mapping_lag_m,
             "classes": site.rock.classes,
             "weak_from": site.rock.weak_from,
+            "causes": site.stops.causes,
             "takes_chainage": self._enter_chainage is not None,
             "plc_url": plc.url,
             "poll_interval_s": plc.poll_interval_s,
@@ -162,6 +169,9 @@ class _Api:
         asked = _query(request, ShiftQuery)
         return await self._read(lambda db: shift_report(db, self._site, self._live(), asked))
 
+    async def stop(self, request: Request) -> object:
+        return await self._read(lambda db: stop_under_way(db, self._site, self._live()))
+
     async def diagnostics(self, request: Request) -> object:
         try:
             events = await self._read(lambda db: reading.events(db, RECENT_EVENTS))
@@ -177,9 +187,10 @@ class _Api:
     async def notes(self, request: Request) -> object:
         def listed(view: DriveView) -> object:
             last, live = view.pick_metre(math.inf, 0), self._live()
-            return listed_notes(view.history, view.places) | {
+            return listed_notes(view.history, view.track) | {
+                "surveys": view.surveys()[::-1][:LATEST_NOTES],
                 "last_chainage_m": last and last.metre.to_m,
-                "face_m": round(view.places.chainage_at(live.bored_m), 2),
+                "face_m": round(view.track.chainage_at(live.bored_m), 2),
             }
 
         return await self._view(listed)
@@ -188,13 +199,12 @@ class _Api:
         entry = msgspec.json.decode(await request.body(), type=NoteEntry)
         live = self._live()
         try:
-            places, history = await self._view(lambda view: (view.places, view.history))
+            track, history = await self._view(lambda view: (view.track, view.history))
         except UserError:
             if entry.replaces is not None:
                 raise
-            face = live.bored_m, live.chainage_m
-            places, history = Places(self._site.machine.forward, [], face), []
-        note = checked_note(entry, self._site.rock, live, places, history)
+            track, history = live_track(self._site.machine.forward, [], live), []
+        note = checked_note(entry, self._site, live, track, history)
         return await _stored(lambda: {"id": self._submit_note(note)})
 
     async def enter_chainage(self, request: Request) -> object:
@@ -258,7 +268,7 @@ def build(
 
     api = _Api(site, state_dir, live, submit_note, enter_chainage, edition)
     reads = [api.now, api.site, api.drives, api.strip, api.metre, api.ahead]
-    reads += [api.shift, api.diagnostics, api.notes]
+    reads += [api.shift, api.stop, api.diagnostics, api.notes]
     return Starlette(
         routes=[
             *(_json_route(read.__name__, read, "GET") for read in reads),

@@ -9,14 +9,16 @@ import msgspec
 from msgspec import Meta
 
 from edge_runtime.boring import progress
-from edge_runtime.boring.places import Correction
-from edge_runtime.boring.progress import Progress, Timeline, Unrecorded
-from edge_runtime.cab.strip import DriveView
+from edge_runtime.boring.progress import Timeline
+from edge_runtime.boring.stops import BORING, Stops
+from edge_runtime.boring.track import Advance, Span, Track
+from edge_runtime.cab.strip import live_track
+from edge_runtime.cab.surveys import Survey, surveys
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.site.config import Site
 from edge_runtime.store import reading, shift_rows
-from edge_runtime.store.notes import Note
+from edge_runtime.store.notes import Note, stop_causes
 from edge_runtime.store.shift_rows import ShiftMetre
 
 MOST_EVENTS = 100
@@ -41,6 +43,23 @@ class GroundWarning(msgspec.Struct):
     to_m: float
 
 
+class Passed(msgspec.Struct, frozen=True):
+    """Ground that was bored unseen, or walked, at some time between these two."""
+
+    from_s: float
+    to_s: float
+    length_m: float
+
+
+class ShiftStop(msgspec.Struct, frozen=True):
+    """A stop, or the part of it that has one cause. It may reach beyond the shift."""
+
+    from_s: float
+    to_s: float
+    cause: str | None
+    note: int | None  # the id of the note that gave the cause
+
+
 class DriveShare(msgspec.Struct, frozen=True):
     """What the shift bored on one drive."""
 
@@ -50,22 +69,27 @@ class DriveShare(msgspec.Struct, frozen=True):
     to_bored_m: float
     from_m: float
     to_m: float
-    corrections: list[Correction]
+    corrections: list[Survey]
 
 
 class ShiftReport(msgspec.Struct, frozen=True, kw_only=True):
     from_s: float
     to_s: float
     under_way: bool
+    bored_m: float  # with the unrecorded ground that lies wholly within the shift
     recorded_m: float
-    unrecorded: list[Unrecorded]
+    unrecorded: list[Passed]
+    walked: list[Passed]
     drives: list[DriveShare]
     from_bored_m: float  # these four are of the last of `drives`
     to_bored_m: float
     from_m: float
     to_m: float
     phase_s: dict[str, float]
-    utilisation: float
+    utilisation: float  # of the time whose phase is known
+    boring_share: float  # of all the shift's time so far
+    hours_by_cause: dict[str, float]
+    stops: list[ShiftStop]
     warnings: list[GroundWarning]
     events: list[TimedEvent]
     more_events: bool
@@ -81,21 +105,17 @@ def shift_report(
     from_s, to_s = progress.shift_bounds(
         at_s, site.machine.time_zone, asked.hours, asked.start_hour, asked.back
     )
-    shares: list[DriveShare] = []
-    unrecorded: list[Unrecorded] = []
-    ended: list[tuple[int, ShiftMetre]] = []
-    for drive in shift_rows.drives_between(db, from_s, to_s):
-        view = DriveView(db, site, live, drive)
-        metres, reach_face = shift_rows.metres_around(db, drive, from_s, to_s)
-        ended += [(drive, metre) for metre in metres if from_s <= metre.end_s < to_s]
-        if reach_face and view.is_current:
-            metres += _unfinished(metres, live)
-        times_s = [time_s for metre in metres for time_s in (metre.start_s, metre.end_s)] or [0.0]
-        made = Progress(Timeline(reading.spans(db, min(times_s), max(times_s), drive)), metres)
-        shares.append(_share(view, made.between(from_s, to_s)))
-        unrecorded += [gap for gap in made.unrecorded if gap.from_s < to_s and gap.to_s > from_s]
-    shares = [share for share in shares if share.recorded_m] or shares[-1:]
-    phase_s = Timeline(reading.spans(db, from_s, to_s)).seconds(from_s, min(to_s, now_s))
+    until_s = min(to_s, now_s)
+    tracks, ended = _tracks(db, site, live, from_s, to_s)
+    advances = {drive: track.between(from_s, to_s) for drive, track in tracks.items()}
+    shares = [
+        _share(drive, tracks[drive], advance, surveys(db, drive, tracks[drive], from_s, to_s))
+        for drive, advance in advances.items()
+    ]
+    shares = [s for s in shares if advances[s.drive].bored_m or s.corrections] or shares[-1:]
+    unseen = [span for one in advances.values() for span in one.own + one.shared]
+    hours_by_cause, stops = _stops(db, tracks, from_s, until_s, now_s)
+    phase_s = Timeline(reading.spans(db, from_s, to_s)).seconds(from_s, until_s)
     events = [
         TimedEvent(*found)
         for found in reversed(reading.events(db, 10 * MOST_EVENTS, from_s, to_s))
@@ -105,8 +125,10 @@ def shift_report(
         from_s=from_s,
         to_s=to_s,
         under_way=now_s < to_s,
+        bored_m=round(sum(advance.bored_m for advance in advances.values()), 2),
         recorded_m=round(sum(share.recorded_m for share in shares), 2),
-        unrecorded=unrecorded,
+        unrecorded=_passed(unseen),
+        walked=_passed([span for one in advances.values() for span in one.walked]),
         drives=shares,
         from_bored_m=shares[-1].from_bored_m,
         to_bored_m=shares[-1].to_bored_m,
@@ -114,6 +136,9 @@ def shift_report(
         to_m=shares[-1].to_m,
         phase_s=phase_s,
         utilisation=round(progress.utilisation(phase_s), 3),
+        boring_share=round(hours_by_cause[BORING] * 3600 / max(until_s - from_s, 1), 3),
+        hours_by_cause=hours_by_cause,
+        stops=stops,
         warnings=_warnings(ended),
         events=events[-MOST_EVENTS:],
         more_events=len(events) > MOST_EVENTS,
@@ -122,27 +147,65 @@ def shift_report(
     )
 
 
-def _unfinished(metres: list[ShiftMetre], live: LiveState) -> list[ShiftMetre]:
-    start_s, from_m = (metres[-1].end_s, metres[-1].bored_m) if metres else (0.0, 0.0)
-    covered_m = live.bored_m - from_m
-    if covered_m <= 0 or math.isnan(live.time_s):
-        return []
-    if covered_m > 1:  # so some was not recorded
-        covered_m = live.provisional.stretch.covered_m if live.provisional else 0.0
-    return [ShiftMetre(start_s, live.time_s, live.bored_m, covered_m)]
+def stop_under_way(db: sqlite3.Connection, site: Site, live: LiveState) -> ShiftStop | None:
+    """The last part of it, once it has lasted long enough to be given a cause."""
+    now_s = live.sample_time_s(time.monotonic())
+    if live.link == "live" and live.phase in progress.CUTTING:
+        return None
+    stops = _stops(db, _tracks(db, site, live, now_s - 1, now_s)[0], now_s - 1, now_s, now_s)[1]
+    return stops[-1] if stops else None
 
 
-def _share(view: DriveView, advance: progress.Advance) -> DriveShare:
+def _tracks(
+    db: sqlite3.Connection, site: Site, live: LiveState, from_s: float, to_s: float
+) -> tuple[dict[int, Track], list[tuple[int, ShiftMetre]]]:
+    """By drive, the track around this time; and the metres that ended in it."""
+    tracks, ended, current = {}, [], reading.current_drive(db)
+    for drive in shift_rows.drives_between(db, from_s, to_s):
+        metres, reach_face = shift_rows.metres_around(db, drive, from_s, to_s)
+        ended += [(drive, metre) for metre in metres if from_s <= metre.end_s < to_s]
+        face = live if reach_face and drive == current else None
+        times_s = [time_s for metre in metres for time_s in (metre.start_s, metre.end_s)] or [0.0]
+        spans = reading.spans(db, min(times_s), math.inf if face else max(times_s), drive)
+        forward = reading.direction(metres, site.machine.forward)
+        tracks[drive] = live_track(forward, metres, face, Timeline(spans))
+    return tracks, ended
+
+
+def _stops(
+    db: sqlite3.Connection, tracks: dict[int, Track], from_s: float, to_s: float, now_s: float
+) -> tuple[dict[str, float], list[ShiftStop]]:
+    """The hours by cause in this time, and the stops that reach into it."""
+    since_s, until_s = shift_rows.cuts_around(db, from_s, to_s)
+    notes = [note for note in reading.notes_between(db, since_s, until_s) if note.cause]
+    timeline = Timeline(reading.spans(db, since_s, until_s))
+    unseen = [span for track in tracks.values() for span in track.unseen]
+    stops = Stops(
+        timeline, unseen, stop_causes(notes), now_s=now_s if math.isinf(until_s) else until_s
+    )
+    listed = []
+    for stop in stops.between(since_s, min(until_s, now_s)):
+        if stop.from_s < to_s and stop.to_s > from_s:
+            given = [n.id for n in notes if n.cause == stop.cause and (n.time_s or 0) <= stop.to_s]
+            listed.append(ShiftStop(*stop, given[-1] if given else None))
+    return stops.hours_by_cause(from_s, to_s), listed
+
+
+def _passed(spans: list[Span]) -> list[Passed]:
+    ordered = sorted(spans, key=lambda span: span.from_s)
+    return [Passed(span.from_s, span.to_s, round(span.length_m, 2)) for span in ordered]
+
+
+def _share(drive: int, track: Track, advance: Advance, surveyed: list[Survey]) -> DriveShare:
     from_m, to_m = (0.0, 0.0) if math.isnan(advance.from_bored_m) else advance[:2]
-    places = view.places
     return DriveShare(
-        drive=view.drive,
-        recorded_m=round(advance.bored_m, 2),
+        drive=drive,
+        recorded_m=round(advance.recorded_m, 2),
         from_bored_m=round(from_m, 2),
         to_bored_m=round(to_m, 2),
-        from_m=round(places.chainage_at(from_m), 2),
-        to_m=round(places.chainage_at(to_m, ending=to_m > from_m), 2),
-        corrections=[found for found in places.corrections if from_m <= found.bored_m < to_m],
+        from_m=round(track.chainage_at(from_m), 2),
+        to_m=round(track.chainage_at(to_m, ending=to_m > from_m), 2),
+        corrections=surveyed,
     )
 
 

@@ -1,13 +1,18 @@
 """One drive's ground, as the strip log and its detail need it."""
 
+import math
 import sqlite3
+from collections.abc import Sequence
 from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
 
-from edge_runtime.boring.places import Correction, Pass
+from edge_runtime.boring.progress import Timeline
+from edge_runtime.boring.track import SAME_M, Correction, Pass, Track
+from edge_runtime.boring.track_building import Ground, Part, track_of
 from edge_runtime.cab.shown import ScreenMetre, screen_metre
+from edge_runtime.cab.surveys import Survey, surveys
 from edge_runtime.common.csv_file import Cell
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
@@ -45,6 +50,22 @@ class PickedMetre(msgspec.Struct, frozen=True):
     notes: list[Note]
 
 
+def live_track(
+    forward: int, metres: Sequence[Part], live: LiveState | None, timeline: Timeline | None = None
+) -> Track:
+    """With `live`, these are the drive's last metres, and the track goes on up to the face."""
+    start_s, from_m = (metres[-1].end_s, metres[-1].bored_m) if metres else (0.0, 0.0)
+    if live is None or live.bored_m < from_m - SAME_M:
+        return track_of(forward, metres, timeline)
+    covered_m = max(live.bored_m - from_m, 0.0)
+    if covered_m > 1:  # so some may not have been recorded
+        covered_m = live.provisional.stretch.covered_m if live.provisional else 0.0
+    labels_m = live.chainage_m - forward * covered_m, live.chainage_m
+    end_s = start_s if math.isnan(live.time_s) else live.time_s
+    unfinished = Ground(live.bored_m, covered_m, *labels_m, start_s, end_s)
+    return track_of(forward, [*metres, unfinished], timeline)
+
+
 class DriveView:
     """As stored, and up to the face if it is the drive being bored."""
 
@@ -54,12 +75,15 @@ class DriveView:
         self._db, self._site, current = db, site, reading.current_drive(db)
         self.drive = current if drive is None else drive
         self.is_current = self.drive == current
-        face = (live.bored_m, live.chainage_m) if self.is_current else None
-        self.places = reading.places(db, self.drive, site.machine.forward, face)
+        forward, metres = reading.ground(db, self.drive, site.machine.forward)
+        self.track = live_track(forward, metres, live if self.is_current else None)
 
     @cached_property
     def history(self) -> list[Note]:
-        return placed(reading.note_history(self._db, self.drive), self.places)
+        return placed(reading.note_history(self._db, self.drive), self.track)
+
+    def surveys(self) -> list[Survey]:
+        return surveys(self._db, self.drive, self.track)
 
     def strip(self, from_m: float, to_m: float) -> Strip:
         def in_view(low_m: float | None, high_m: float | None) -> bool:
@@ -67,11 +91,11 @@ class DriveView:
                 return False
             return low_m <= to_m + _MARGIN_M and high_m >= from_m - _MARGIN_M
 
-        db, places, notes = self._db, self.places, current_notes(self.history)
+        db, track, notes = self._db, self.track, current_notes(self.history)
         classes = self._site.rock.classes
         columns, rows = strip_rows.merged_metres(db, self.drive, from_m, to_m, classes)
         end = columns.index("bored_m")
-        ends_m = (round(places.chainage_at(row[end], ending=True), 2) for row in rows)
+        ends_m = (round(track.chainage_at(row[end], ending=True), 2) for row in rows)
         near = [replace(n, text="") for n in notes if in_view(n.from_bored_m, n.to_bored_m)]
         return Strip(
             [*columns, "chainage_m"],
@@ -82,8 +106,8 @@ class DriveView:
                 MappedPiece(low_m, high_m, note.rock_class)
                 for low_m, high_m, note in mapped_ground(near)[-MOST_MARKS:]
             ],
-            [p for p in places.passes if in_view(p.from_bored_m, p.to_bored_m)][-MOST_MARKS:],
-            [c for c in places.corrections if in_view(c.bored_m, c.bored_m)][-MOST_MARKS:],
+            [p for p in track.passes if in_view(p.from_bored_m, p.to_bored_m)][-MOST_MARKS:],
+            [c for c in track.corrections if in_view(c.bored_m, c.bored_m)][-MOST_MARKS:],
         )
 
     def pick_metre(self, near_m: float, step: int) -> PickedMetre | None:

@@ -42,6 +42,7 @@ class LiveState(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
     phase: Phase = Phase.UNKNOWN
     chainage_m: float = math.nan
+    unconfirmed_m: float = math.nan  # the chainage that the PLC sends, while the face has another
     bored_m: float = 0.0
     channel_faults: tuple[Event, ...] = ()
     provisional: Metre | None = None  # the last metre of boring, up to the face

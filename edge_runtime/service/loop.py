@@ -128,6 +128,7 @@ class PollingLoop:
             stale=self._gatherer.stale(now_s),
             phase=builder.phase,
             chainage_m=builder.chainage_m,
+            unconfirmed_m=builder.unconfirmed_m,
             bored_m=builder.bored_m,
             channel_faults=builder.faults,
             provisional=self._provisional[0],

@@ -49,6 +49,7 @@ class Rock(Section, frozen=True):
     schmidt_factor: Positive | None = None
     mapping_lag_m: NotNegative | None = None
     baseline: str | None = None  # a rock table of what the tender expects
+    support: dict[str, str] = {}  # by class, in the site's own words
 
     def __post_init__(self) -> None:
         keys = set(map(name_key, self.classes)) - {""}
@@ -66,6 +67,10 @@ class Rock(Section, frozen=True):
                     f"{key} must be {len(self.classes) - 1} falling numbers: the least value of "
                     f"each class from {self.classes[0]} to {self.classes[-2]}"
                 )
+        if unknown := [name for name in self.support if name not in self.classes]:
+            raise ValueError(
+                f'support names the class "{unknown[0]}". Use one of: {", ".join(self.classes)}'
+            )
         for target, (low, high) in self.ranges.items():
             if not low < high:
                 raise ValueError(f"ranges must give {target} its least value, then its greatest")

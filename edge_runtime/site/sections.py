@@ -5,8 +5,25 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from edge_runtime.common.text import name_key
+
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
+
+MOST_PARTS, MOST_CAUSES = 6, 16  # what the cab's screen has room for
+DEFAULT_CAUSES = (
+    "ground_support",
+    "bad_ground",
+    "cutter_change",
+    "maintenance",
+    "breakdown",
+    "muck_haulage",
+    "services",
+    "survey_probing",
+    "shift_change",
+    "other",
+)
+_SUMS = ("boring", "cycle", "unexplained", "unrecorded")  # they stand beside the causes
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,11 +42,32 @@ class Machine(Section, frozen=True):
     type: Literal["gripper", "single-shield", "double-shield", "soft-ground"] | None = None
     regular_torque_ratio: tuple[Positive, Positive] | None = None  # the band of regular advance
     end_chainage_m: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None
+    parts: dict[str, Annotated[float, Meta(ge=0, le=1000)]] = {}  # metres behind the face
+
+    def __post_init__(self) -> None:
+        if len(self.parts) > MOST_PARTS:
+            raise ValueError(f"parts has {len(self.parts)} entries. Keep {MOST_PARTS} at most")
 
     @property
     def forward(self) -> int:
         """+1 where chainage counts up as the machine advances, -1 where it counts down."""
         return 1 if self.chainage_direction == "increasing" else -1
+
+
+class StopCauses(Section, frozen=True):
+    causes: tuple[str, ...] = DEFAULT_CAUSES
+    ground_causes: tuple[str, ...] = ("ground_support", "bad_ground")  # those due to the ground
+
+    def __post_init__(self) -> None:
+        keys = set(map(name_key, self.causes)) - {""}
+        if not 0 < len(keys) == len(self.causes) <= MOST_CAUSES or max(map(len, self.causes)) > 40:
+            raise ValueError(
+                f"causes must be 1 to {MOST_CAUSES} different names of up to 40 characters"
+            )
+        if taken := keys.intersection(_SUMS):
+            raise ValueError(f'causes has "{min(taken)}", which names a sum of hours. Rename it')
+        if unknown := set(self.ground_causes) - {*self.causes, *DEFAULT_CAUSES}:
+            raise ValueError(f'ground_causes has "{min(unknown)}". Add it to causes too')
 
 
 class Screen(Section, frozen=True):

@@ -19,7 +19,7 @@ from edge_runtime.site.log import Log
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.registers import Addressing
 from edge_runtime.site.rock import Rock
-from edge_runtime.site.sections import Machine, Models, Panel, Screen, Section, Storage
+from edge_runtime.site.sections import Machine, Models, Panel, Screen, Section, StopCauses, Storage
 
 SITE_FORMAT = 1
 
@@ -33,6 +33,7 @@ class SiteFile(Section, frozen=True):
     log: Log = Log()
     rock: Rock = Rock()
     boring: Boring = Boring()
+    stops: StopCauses = StopCauses()
     screen: Screen = Screen()
     panel: Panel = Panel()
     models: Models = Models()
@@ -169,6 +170,8 @@ def _expectation(kind: inspect.Type) -> str:
             return "a list of numbers in brackets, such as [0.4, 0.6]"
         case inspect.DictType(value_type=inspect.TupleType()):
             return "a table of ranges, such as { rqd = [0, 100] }"
+        case inspect.DictType(value_type=inspect.FloatType() as number_kind):
+            return f"a table such as {{ grippers = 14 }}, each {_expectation(number_kind)}"
         case inspect.VarTupleType():
             return 'a list of texts in brackets, such as ["a", "b"]'
         case inspect.DictType():

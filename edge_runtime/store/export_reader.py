@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.places import Places
 from edge_runtime.boring.records import Metre, Phase, Stretch
+from edge_runtime.boring.track import Track
+from edge_runtime.boring.track_building import ends_bored_m, track_of
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import FormatOnly, UserError
 from edge_runtime.sources.rows import Codec
@@ -47,9 +48,13 @@ class ExportedDrive:
     events: list[layout.ExportedEvent] = field(default_factory=list)
     phases: list[tuple[float, float, Phase]] = field(default_factory=list)  # start, end and phase
 
-    def places(self) -> Places:
-        forward = self.metres[-1][0].machine.forward if self.metres else 1
-        return Places(forward, [shown.metre.stretch for _, shown in self.metres])
+    @property
+    def forward(self) -> int:
+        return self.metres[-1][0].machine.forward if self.metres else 1
+
+    def places(self) -> Track:
+        """The track, laid without the phases."""
+        return track_of(self.forward, [shown.metre.stretch for _, shown in self.metres])
 
 
 class RawSamples(NamedTuple):
@@ -149,10 +154,23 @@ class _Gathered:
         drive = self.drive
         drive.slices[:0] = [self.slices[key] for key in sorted(self.slices)]
         drive.metres[:0] = [self.metres[key] for key in sorted(self.metres)]
+        for place, moved in _late(drive.forward, [part for _, part in drive.slices]):
+            drive.slices[place] = drive.slices[place][0], moved
+        for place, moved in _late(drive.forward, [one.metre.stretch for _, one in drive.metres]):
+            setup, shown = drive.metres[place]
+            drive.metres[place] = setup, replace(shown, metre=replace(shown.metre, stretch=moved))
         drive.notes = current_notes(placed(self.notes.values(), drive.places()))
         drive.events = [self.events[key] for key in sorted(self.events)]
         drive.phases = sorted(self.phases.values())
         return drive
+
+
+def _late(forward: int, parts: list[Stretch]) -> Iterator[tuple[int, Stretch]]:
+    """Those that an earlier release stored without the gap just before them, now with it."""
+    for place, (part, end_m) in enumerate(zip(parts, ends_bored_m(forward, parts), strict=True)):
+        if late_m := end_m - part.bored_m:
+            cuts = tuple(replace(cut, bored_m=cut.bored_m + late_m) for cut in part.cuts)
+            yield place, replace(part, bored_m=end_m, cuts=cuts)
 
 
 def _gather(

@@ -34,6 +34,15 @@ def give_metres_their_fault_chance_and_targets(db: sqlite_utils.Database) -> Non
 
 @STEPS()
 def place_notes_by_distance_bored(db: sqlite_utils.Database) -> None:
+    for column in ("from_bored_m", "to_bored_m", "entered_s"):  # the next step fills them
+        db.execute(f"ALTER TABLE notes ADD COLUMN {column} REAL")
+
+
+@STEPS()
+def give_notes_causes_and_put_them_on_the_track(db: sqlite_utils.Database) -> None:
+    db.execute("ALTER TABLE notes ADD COLUMN cause TEXT")
+    db.execute("ALTER TABLE notes ADD COLUMN cutters INT")
+    db.execute("CREATE INDEX events_by_code ON events(code)")
     place_old_notes(db.conn)
 
 

@@ -4,6 +4,7 @@ import sqlite3
 
 from msgspec.structs import asdict
 
+from edge_runtime.boring.track_building import ends_bored_m, track_of
 from edge_runtime.common.errors import UserError
 from edge_runtime.store import reading
 from edge_runtime.store.notes import Note, latest_versions, placed
@@ -31,11 +32,19 @@ def add_note(db: sqlite3.Connection, note: Note, drive: int) -> int:
 
 
 def place_old_notes(db: sqlite3.Connection) -> None:
-    for column in ("from_bored_m", "to_bored_m", "entered_s"):
-        db.execute(f"ALTER TABLE notes ADD COLUMN {column} REAL")
+    """And the metres just after a long gap, whose distance bored did not yet include it."""
+    for (drive,) in db.execute("SELECT DISTINCT drive FROM metres").fetchall():
+        forward, metres = reading.ground(db, drive)
+        numbers = db.execute("SELECT number FROM metres WHERE drive = ? ORDER BY number", (drive,))
+        ends = zip(ends_bored_m(forward, metres), metres, numbers.fetchall(), strict=True)
+        db.executemany(
+            "UPDATE metres SET bored_m = ? WHERE drive = ? AND number = ?",
+            [(end_m, drive, number) for end_m, was, (number,) in ends if end_m != was.bored_m],
+        )
     for (drive,) in db.execute("SELECT DISTINCT drive FROM notes").fetchall():
+        track = track_of(*reading.ground(db, drive))
         db.executemany(
             "UPDATE notes SET from_bored_m = :from_bored_m, to_bored_m = :to_bored_m, "
             "time_s = :time_s, entered_s = :entered_s WHERE id = :id",
-            map(asdict, placed(reading.note_history(db, drive), reading.places(db, drive))),
+            map(asdict, placed(reading.note_history(db, drive), track)),
         )

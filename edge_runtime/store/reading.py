@@ -2,13 +2,12 @@
 
 import math
 import sqlite3
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edge_runtime.boring.places import Places
 from edge_runtime.boring.records import Metre
+from edge_runtime.boring.track_building import Ground, Part
 from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store import schema
@@ -63,24 +62,19 @@ def notes_between(db: sqlite3.Connection, from_s: float, to_s: float) -> list[No
     return [Note(*row) for row in db.execute(query, (from_s, to_s))]
 
 
-class _MetreEnd(NamedTuple):
-    bored_m: float
-    to_m: float
+def ground(db: sqlite3.Connection, drive: int, forward: int = 1) -> tuple[int, list[Ground]]:
+    """The drive's direction, and its metres for the track. `forward` is for one that has none."""
+    query = f"SELECT {', '.join(Ground._fields)} FROM metres WHERE drive = ? ORDER BY number"
+    metres = list(
+        map(Ground._make, np.array(db.execute(query, (drive,)).fetchall(), float).tolist())
+    )
+    return direction(metres, forward), metres
 
 
-def places(
-    db: sqlite3.Connection, drive: int, forward: int = 1, face: tuple[float, float] | None = None
-) -> Places:
-    """`forward` is for a drive that has no metre yet."""
-    labelled = "FROM metres WHERE drive = ? AND to_m NOT NULL ORDER BY number"
-    last = db.execute(f"SELECT to_m > from_m {labelled} DESC", (drive,)).fetchone()
-    forward = forward if last is None else 1 if last[0] else -1
-    rows = db.execute(f"SELECT bored_m, to_m {labelled}", (drive,)).fetchall()
-    # Only the metres at which the chainage steps against the distance bored tell anything.
-    offsets_m = [math.inf, *(forward * to_m - bored_m for bored_m, to_m in rows), math.inf]
-    steps = np.abs(np.diff(offsets_m)) > 0.001 if rows else np.zeros(1, bool)
-    telling = np.flatnonzero(steps[:-1] | steps[1:])
-    return Places(forward, (_MetreEnd(*rows[place]) for place in telling), face)
+def direction(metres: Sequence[Part], otherwise: int) -> int:
+    """As the site's files said when the last of these was bored."""
+    last = next((metre for metre in reversed(metres) if not math.isnan(metre.to_m)), None)
+    return otherwise if last is None else 1 if last.to_m > last.from_m else -1
 
 
 def events(
@@ -102,6 +96,16 @@ def events(
         )
         for time_s, code, level, text, details in rows
     ]
+
+
+def surveys(db: sqlite3.Connection, drive: int) -> list[tuple[float, Details]]:
+    """When the chainage was entered by hand or corrected, oldest first, with the details."""
+    rows = db.execute(
+        "SELECT time_s, details FROM events WHERE drive = ? AND time_s NOT NULL "
+        "AND code IN ('chainage_entered', 'chainage_corrected') ORDER BY id",
+        (drive,),
+    )
+    return [(time_s, decode_json(details, Details)) for time_s, details in rows]
 
 
 def spans(

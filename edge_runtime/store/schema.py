@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-FORMAT = 3  # PRAGMA user_version: one more than the steps in migrations.py
+FORMAT = 4  # PRAGMA user_version: one more than the steps in migrations.py
 APPLICATION_ID = 0x54424D45  # "TBME"
 PAGE_BYTES = 4096
 FILE_NAME = "tbm-edge.sqlite"

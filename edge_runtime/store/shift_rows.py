@@ -4,10 +4,10 @@ import math
 import sqlite3
 from typing import NamedTuple
 
-from edge_runtime.boring.progress import LATE_METRES
+from edge_runtime.boring.progress import CUTTING
 from edge_runtime.store import reading, schema
 
-_MOST_METRES = 2000
+_MOST_METRES, _MARGIN_METRES = 2000, 6
 _FLAGS = {
     "weak_ground": "weak_ground",
     "high_friction": "high_friction",
@@ -38,6 +38,16 @@ def drives_between(db: sqlite3.Connection, from_s: float, to_s: float) -> list[i
     return sorted(drive for (drive,) in found) or [reading.current_drive(db)]
 
 
+def cuts_around(db: sqlite3.Connection, from_s: float, to_s: float) -> tuple[float, float]:
+    """This time, widened to the cutting before and after it, so that its stops are whole."""
+    query = (
+        "SELECT {} FROM phases WHERE phase IN (?, ?) AND start_s {} ? ORDER BY start_s {} LIMIT 1"
+    )
+    before = db.execute(query.format("start_s", "<", "DESC"), (*CUTTING, from_s)).fetchone()
+    after = db.execute(query.format("end_s", ">=", ""), (*CUTTING, to_s)).fetchone()
+    return before[0] if before else -math.inf, after[0] if after else math.inf
+
+
 def metres_around(
     db: sqlite3.Connection, drive: int, from_s: float, to_s: float
 ) -> tuple[list[ShiftMetre], bool]:
@@ -51,9 +61,9 @@ def metres_around(
         first = last = (earlier.fetchone() or [0])[0]
     columns = ", ".join([*ShiftMetre._fields[:-1], *_FLAGS.values()])
     query = f"SELECT {columns} FROM metres WHERE drive = ? AND number {{}} LIMIT ?"
-    margin = LATE_METRES + 2
-    count = min(last - first + 1, _MOST_METRES) + margin
-    before = db.execute(query.format("< ? ORDER BY number DESC"), (drive, first, margin)).fetchall()
+    count = min(last - first + 1, _MOST_METRES) + _MARGIN_METRES
+    earlier = db.execute(query.format("< ? ORDER BY number DESC"), (drive, first, _MARGIN_METRES))
+    before = earlier.fetchall()
     rest = db.execute(query.format(">= ? ORDER BY number"), (drive, first, count)).fetchall()
     return list(map(_metre, before[::-1] + rest)), len(rest) < count
 

@@ -90,7 +90,9 @@ def test_a_survey_correction_is_on_its_sheet_and_adds_no_ground(cab):
     cab.bore(14)
     sheet = cab.get("shift?back=1")
     assert (sheet["recorded_m"], sheet["from_m"], sheet["to_m"]) == (24, 12048, 12069)
-    assert sheet["drives"][0]["corrections"] == [{"bored_m": 60, "from_m": 12060, "to_m": 12057}]
+    assert sheet["drives"][0]["corrections"] == [
+        {"bored_m": 60, "from_m": 12060, "to_m": 12057, "time_s": START_S + 30 * HOUR_S}
+    ]
     assert cab.get("shift")["drives"][0]["corrections"] == []
 
 

@@ -1,16 +1,8 @@
-from typing import NamedTuple
-
-from edge_runtime.boring.places import Places
+from edge_runtime.boring.track import Span, Track
 from edge_runtime.store.notes import Note, current_notes, mapped_ground, placed
 
-
-class End(NamedTuple):
-    bored_m: float
-    to_m: float
-
-
 # From chainage 100, with a survey of -3 m after 20 m.
-PLACES = Places(1, [End(n, 100 + n - 3 * (n > 20)) for n in range(1, 41)])
+TRACK = Track(1, [Span("recorded", 0, 20, 0, 25, 100), Span("recorded", 20, 40, 25, 999, 97)])
 
 
 def test_notes_of_format_1_get_the_place_and_time_that_they_were_made_at():
@@ -20,14 +12,14 @@ def test_notes_of_format_1_get_the_place_and_time_that_they_were_made_at():
         Note("cutters_changed", 118, 118, id=3, time_s=30, bored_m=21),
         Note("mapping", 105, 119, "II", "wet", replaces=1, id=4, time_s=900, bored_m=35),
     ]
-    notes = current_notes(history := placed(old, PLACES))
+    notes = current_notes(history := placed(old, TRACK))
     found = [(n.id, n.time_s, n.entered_s, n.from_bored_m, n.to_bored_m) for n in notes]
     assert found == [(4, 10, 900, 5, 19), (2, 20, 20, 10, 12), (3, 30, 30, 21, 21)]
     assert [note.rock_class for *_, note in mapped_ground(notes)] == ["II", "IV", "II"]
-    assert placed(history, PLACES) == history
+    assert placed(history, TRACK) == history
 
 
 def test_a_note_made_before_any_chainage_is_placed_once_there_is_one():
-    (early,) = placed([Note("mapping", 95, 102, "III", id=1)], Places(1, []))
+    (early,) = placed([Note("mapping", 95, 102, "III", id=1)], Track(1, []))
     assert mapped_ground([early]) == []
-    assert mapped_ground(placed([early], PLACES))[0][:2] == (-5, 2)
+    assert mapped_ground(placed([early], TRACK))[0][:2] == (-5, 2)
