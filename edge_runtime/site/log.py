@@ -13,3 +13,5 @@ class Log(Section, frozen=True):
     encoding: str | None = None
     date_order: Literal["day-first", "month-first", "year-first"] | None = None
     interval_s: Annotated[float, Meta(ge=0.1, le=75)] | None = None
+    blanks: Literal["missing", "unchanged"] | None = None  # None: as the first rows show
+    only: dict[str, str] = {}  # by column: what it must hold for a row to count

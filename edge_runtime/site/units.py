@@ -15,6 +15,7 @@ UNIT_FACTORS: dict[str, dict[str, float]] = {
     "chainage": _LENGTHS_M,
     "from": _LENGTHS_M,  # the ends of a row that is a window
     "to": _LENGTHS_M,
+    "length": _LENGTHS_M,  # of such a row
     "stroke": {"mm": 1.0} | {unit: 1000 * metres for unit, metres in _LENGTHS_M.items()},
     "thrust": {"kN": 1.0, "MN": 1000.0, "N": 0.001, "t": _TONNE_FORCE_KN, "tf": _TONNE_FORCE_KN,
                "kip": 4.4482216, "lbf": 0.0044482216, "kgf": _TONNE_FORCE_KN / 1000},

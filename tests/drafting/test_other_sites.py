@@ -5,82 +5,24 @@ from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 import pytest
-import xlsxwriter
 from click.testing import CliRunner
 from msgspec.structs import replace
 
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.boring.strokes import strokes
 from edge_runtime.site.config import load_site
-from tests.support.logs import as_text, log_rows, read, write, write_site
-from trainer.cli import commands
-
-NAMES = ["Thrust (kN)", "Torque (kNm)", "Cutterhead speed (rpm)", "Advance speed (mm/min)"]
-CHANNELS = (
-    "name,role,unit\nThrust,thrust,kN\nTorque,torque,kNm\nCutterhead speed,rpm,rpm\n"
-    "Advance speed,speed,mm/min\n"
+from tests.support.logs import as_text, log_rows, read, write
+from tests.support.newcomer import (
+    CHANNELS,
+    CORE,
+    MEANS,
+    NAMES,
+    assert_drive,
+    loads,
+    rings,
 )
-WINDOWS = '[log]\nrows = "windows"\nrow_length_m = 1.5'
-MEANS = [12_000, 2400, 6, 48]
-CORE = ["thrust_kn", "torque_knm", "rpm", "speed_mm_min"]
-
-
-def loads(count=40, scales=1):
-    """Rows of the four channels, whose means are MEANS times `scales`."""
-    noise = np.random.default_rng(count).uniform(-0.06, 0.06, (count, 4))
-    return ((1 + noise - noise.mean(axis=0)) * MEANS * scales).round(4).tolist()
-
-
-def rings(count=40, scales=1):
-    return [[101 + n, *row] for n, row in enumerate(loads(count, scales))]
-
-
-class Newcomer:
-    def __init__(self, folder):
-        self.folder, self.site, self.log = folder, folder / "site", folder / "log.csv"
-
-    def run(self, *arguments, status=0):
-        result = CliRunner().invoke(commands, list(map(str, arguments)))
-        assert result.exit_code == status, result.output
-        self.said = result.output
-
-    def save(self, names, rows, **form):
-        write(self.log, as_text(rows, names, **form))
-        return self
-
-    def save_book(self, fill):
-        self.log = self.folder / "log.xlsx"
-        with xlsxwriter.Workbook(self.log) as book:
-            fill(book)
-        return self
-
-    def describe(self, channels=CHANNELS):
-        write_site(self.site, WINDOWS, channels)
-        return self
-
-    def init(self):
-        self.run("init", self.log, "--out", self.site)
-        self.told, self.draft = self.said, load_site(self.site)
-        self.roles = {c.role: c.name for c in self.draft.channels if c.role not in ("", "ignore")}
-        return self
-
-    def metres(self, status=0):
-        out = self.folder / "out.csv"
-        self.run("metres", self.log, "--site", self.site, "--out", out, status=status)
-        return None if status else pl.read_csv(out)
-
-
-@pytest.fixture
-def user(tmp_path):
-    return Newcomer(tmp_path)
-
-
-def assert_drive(table, rows=40, from_m=0, to_m=60, means=MEANS):
-    assert (len(table), table["from_m"][0], table["to_m"][-1]) == (rows, from_m, to_m)
-    assert table["bored_m"][-1] == pytest.approx(abs(to_m - from_m))
-    assert table[CORE].mean().row(0) == pytest.approx(means, rel=0.002)
+from trainer.cli import commands
 
 
 def fill_sheet(sheet, rows, top=0):
@@ -489,7 +431,9 @@ def test_a_rows_two_ends_are_found_however_they_are_written(user, names, form, s
     rows = [[form.format(300 + 10 * n, 310 + 10 * n), *row] for n, row in enumerate(loads())]
     if shuffled:
         random.Random(1).shuffle(rows)
-    user.log.write_text("\n".join(",".join(map(str, row)) for row in [[names, *NAMES], *rows]))
+    user.log.write_text(
+        "\n".join(",".join(map(str, row)) for row in [[names, *NAMES], *rows]), "utf-8"
+    )
     assert_drive(user.init().metres(), from_m=300, to_m=700)
 
 

@@ -51,4 +51,6 @@ def command(logs: tuple[Path, ...], out: Path, name: str, encoding: str | None) 
         count = counted(len(drive.metres), "row" if proposal.windows else "metre")
         length_m = drive.metres[-1].stretch.bored_m if drive.metres else 0
         click.echo(f"With the draft, that log gives {count}, over {length_m:,.1f} m of tunnel.")
-    click.echo("Next: fill in the machine's time zone and sizes, then run tbm-trainer metres.")
+    for question in proposal.questions:
+        click.echo(f"To fill in: {question}")
+    click.echo("Next: check time_zone in site.toml, then run tbm-trainer metres.")

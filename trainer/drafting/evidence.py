@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from edge_runtime.common.text import is_unit, quoted, unit_key
 from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
 from trainer.drafting.excerpt import Excerpt
-from trainer.drafting.names import CLEAR, is_another_thing, role_weight
+from trainer.drafting.names import CLEAR, is_another_thing, role_weight, tokens
 
 _A_PLACE = ("m", "mm", "km", "ft"), 0, math.inf
 # The units to try, likeliest first, and the usual range while boring, in the first of them.
@@ -27,8 +28,10 @@ USUAL = {
     "chainage": _A_PLACE,
     "from": _A_PLACE,
     "to": _A_PLACE,
+    "length": (("m", "mm"), 0.1, 100),
 }
 _SHORTEST_SAMPLE_S, LONGEST_SAMPLE_S = 0.08, 90.0
+_MOST_RIVALS = 30
 _TOLD_BY_UNIT = ("thrust", "torque", "rpm", "speed", "penetration")
 
 
@@ -49,6 +52,7 @@ class Proposal:
     rpm_formula: str = ""  # where the log has only speed and penetration
     checks: list[str] = field(default_factory=list)  # what physics confirmed
     doubts: list[str] = field(default_factory=list)  # what the user must look at
+    questions: list[str] = field(default_factory=list)  # what no log can tell
 
     def is_free(self, column: int) -> bool:
         return all(option.column != column for option in self.roles.values())
@@ -64,7 +68,10 @@ class Evidence:
         self.steps_s = np.diff(excerpt.time_s if self.is_timed else counted_s, prepend=np.nan)
         self.named, self.level = cache(self._named), cache(self._level)
         self.identity, self.travel = cache(self._identity), cache(self._travel)
+        self._thrusts: list[int] = []  # the likeliest first
         self.boring = self._boring_rows()
+        self._thrusts = list(dict.fromkeys(option.column for option in self.options("thrust")))
+        self.named.cache_clear()
 
     def name(self, column: int) -> str:
         return quoted(self.names[column])
@@ -85,7 +92,25 @@ class Evidence:
             loose = role == "penetration" and weight > CLEAR and unit_key(unit) == "mm"
             if weight and (fits or loose or not is_unit(unit)):
                 found.append((weight + fits, column))
-        return sorted(found, key=lambda pair: -pair[0])[:6]
+        found.sort(key=lambda pair: -pair[0])
+        if role != "thrust" and len(found) > 1:
+            others = self._other_sets([column for _, column in found[:_MOST_RIVALS]])
+            found = [pair for pair in found if pair[1] not in others]
+        return found[:6]
+
+    def _other_sets(self, columns: list[int]) -> set[int]:
+        """A table may hold each channel twice: for two stages of a stroke, or for two machines.
+
+        Gives those that differ from another of `columns` just as a rival differs from the thrust.
+        """
+        titles = self.excerpt.header.titles
+        words = {c: {*tokens(titles[c])} for c in (*columns, *self._thrusts)}
+
+        def apart(one: int, other: int) -> tuple[set[str], set[str]]:
+            return words[one] - words[other], words[other] - words[one]
+
+        marks = list(filter(any, (apart(self._thrusts[0], rival) for rival in self._thrusts)))
+        return {other for one, other in permutations(columns, 2) if apart(one, other) in marks}
 
     def _boring_rows(self) -> Flags:
         rows = np.ones(len(self.values), bool)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +12,37 @@ import polars as pl
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possible_orders, readings
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns
+from edge_runtime.common.header import Header, Wanted, match_columns
 from edge_runtime.common.numbers import KILOMETRES, RING, is_missing
 from edge_runtime.common.text import CODE_PAGES
-from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
+from edge_runtime.common.times import TIME_NAMES, TimeReader, with_other_half
 from trainer.drafting.names import CLEAR, role_weight
 from trainer.files.columns import ParsedRows, Tally
+from trainer.files.layouts import (
+    BLANKS,
+    FILE_A_TAG,
+    TIME_A_TAG,
+    Layout,
+    has_blanks_for_unchanged,
+    holds_numbers,
+    layout_of,
+    time_column_of,
+    time_kinds,
+)
+from trainer.files.qualifiers import machine_columns, quality_columns
+from trainer.files.reshaping import reshaped
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of
+from trainer.files.tag_values import TagValues, date_orders
 from trainer.files.times import read_times, written_dates
 from trainer.logs.log_file import check_resolution
 from trainer.logs.rings import is_ring_name
 
 _MOST_CELLS = 15_000_000
 _MOST_FILES = 20
+_LOADS = ("thrust", "torque", "rpm", "speed")
+_SEVERAL_FIGURES = re.compile(r"\d\D+\d+\D+\d")
+_LIKE_A_TIME = re.compile(r"\d:\d\d:\d\d|^(?=.*(?<!\d)20\d\d(?!\d))\D*(\d+\D+){3}\d")
 _HUNDREDS = re.compile(r"(\d+)\+\d\d([.,]\d*)?")
 
 
@@ -38,6 +55,13 @@ class Excerpt:
     time_column: int | None
     time_s: Floats  # read as UTC; NaN where there is none
     date_orders: set[str]  # those that fit, where the dates need one
+    unread_time: int | None = None  # a column that seems to hold times, in a form not known
+    layouts: Sequence[Layout] = ()  # a historian's tables, if `table` was made of them
+
+    @property
+    def paths(self) -> list[Path]:
+        tables = [layout.table for layout in self.layouts] or [self.table]
+        return list(dict.fromkeys(table.source.path for table in tables))
 
     @property
     def time_columns(self) -> list[int]:
@@ -64,9 +88,7 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
             except UserError as error:
                 refusal = error
                 continue
-            roles = ("thrust", "torque", "rpm", "speed")
-            found = sum(any(role_weight(role, name) for name in header.titles) for role in roles)
-            merit = found, len(header.sample), len(header.names)
+            merit = len(_loads(header)), len(header.sample), len(header.names)
             if not header.sample:
                 refusal = UserError(f"{table.place}: it has a header but no rows. Export it again.")
             elif best is None or merit > best[0]:
@@ -75,10 +97,56 @@ def read_excerpt(paths: Sequence[Path], encoding: str | None) -> Excerpt:
             break
     if best is None:
         raise refusal
-    excerpt = _read(best[1], best[2])
+    _, table, header = best
+    if layouts := _kept_by_tag(
+        table, header, (t for one in sources for t in tables_of(one, pages))
+    ):
+        return _reshaped(layouts)
+    excerpt = _read(table, header)
     if len(excerpt.date_orders) > 1:
         _ask_other_logs(excerpt, (one for source in sources for one in tables_of(source, pages)))
     return excerpt
+
+
+def _loads(header: Header) -> list[int]:
+    """For each load that a name suggests, the likeliest column."""
+    weights = ([role_weight(role, title) for title in header.titles] for role in _LOADS)
+    return [some.index(max(some)) for some in weights if max(some)]
+
+
+def _is_channel(name: str) -> bool:
+    return any(role_weight(role, name) > CLEAR for role in (*_LOADS, "penetration", "chainage"))
+
+
+def _kept_by_tag(best: Table, header: Header, tables: Iterator[Table]) -> list[Layout]:
+    """A historian's tables, unless the best one is a plain log."""
+    layout, loads = layout_of(best, header, _is_channel), sorted({*_loads(header)})
+    if len(loads) > 1 and not (layout and layout.kind):
+        if layout and has_blanks_for_unchanged(header, loads):
+            return [replace(layout, kind=BLANKS)]
+        return []
+    layouts, is_one_tag = [], layout and layout.kind == FILE_A_TAG
+    for table in tables:
+        with suppress(UserError):
+            if (layout := layout_of(table, table.header([]), _is_channel)) and layout.kind:
+                layouts.append(layout)
+    tags = {str(layout.series[0].tag) for layout in layouts if layout.kind == FILE_A_TAG}
+    is_of_tags = len(tags) > 2 and (is_one_tag or sum(map(_is_channel, tags)) > 1)
+    return [layout for layout in layouts if layout.kind != FILE_A_TAG or is_of_tags]
+
+
+def _reshaped(layouts: list[Layout]) -> Excerpt:
+    """Of two machines, the first is drafted from. The trial then says how to choose."""
+    orders, header = date_orders(layouts)[0], layouts[0].header
+    only = {
+        name: header.cells(header.names.index(name))[0] for name in machine_columns(header.names)
+    }
+    values = TagValues(layouts, None, "UTC", min(orders, default=None), only)
+    is_shared = layouts[0].kind != TIME_A_TAG
+    table, _ = reshaped(values, header.names[layouts[0].series[0].times[0]] * is_shared or "time")
+    if not (header := table.header([])).sample:
+        raise UserError(f"{layouts[0].table.place}: no tag has a value. Export it again.")
+    return replace(_read(table, header), date_orders=orders, layouts=layouts)
 
 
 def _ask_other_logs(excerpt: Excerpt, tables: Iterator[Table]) -> None:
@@ -96,10 +164,12 @@ def _ask_other_logs(excerpt: Excerpt, tables: Iterator[Table]) -> None:
 
 def _read(table: Table, header: Header) -> Excerpt:
     columns = range(len(header.names))
-    kinds = {column: kind for column in columns if (kind := time_kind(header.cells(column)))}
-    units = [_unit_in_cells(header, column) for column in columns]
-    numeric = [c for c in columns if c not in kinds and _holds_numbers(header.cells(c), units[c])]
-    time_column = _time_column(header, kinds, numeric)
+    kinds, units = time_kinds(header), [_unit_in_cells(header, column) for column in columns]
+    left_out = {*kinds, *quality_columns(header).values()}
+    numeric = [
+        c for c in columns if c not in left_out and _holds_numbers(header.cells(c), units[c])
+    ]
+    time_column = 0 if table.source.is_reshaped else time_column_of(header, kinds)
     texts = with_other_half(header, time_column)
     numeric = [column for column in numeric if column not in texts and header.names[column]]
     wanted = [Wanted(name, units[c], c not in numeric) for c, name in enumerate(header.names)]
@@ -132,7 +202,20 @@ def _read(table: Table, header: Header) -> Excerpt:
         undated = len(texts) == 1 and kinds.get(texts[0]) not in ("moment", "date")
         if undated and min((steps_s < 0).sum(), (steps_s > 0).sum()) > 2 + len(steps_s) / 5:
             time_column, time_s = None, time_s * np.nan  # it tells how long each row took
-    return Excerpt(table, header, values, numeric, time_column, time_s, orders)
+    unread = _unread_time(header, kinds) if time_column is None else None
+    numeric = [column for column in numeric if column != unread]
+    return Excerpt(table, header, values, numeric, time_column, time_s, orders, unread)
+
+
+def _unread_time(header: Header, kinds: dict[int, str]) -> int | None:
+    """By its name, or by a year or a clock among other figures, in cells that keep changing."""
+    (named,) = match_columns(header, [Wanted("time", aliases=TIME_NAMES)])
+    for column in (column for column in range(len(header.names)) if column not in kinds):
+        cells = [cell.strip()[:60] for cell in header.cells(column)[:50] if not is_missing(cell)]
+        sign = _SEVERAL_FIGURES if column == named else _LIKE_A_TIME
+        if 2 * sum(bool(sign.search(cell)) for cell in cells) > len(cells) and len({*cells}) > 1:
+            return column
+    return None
 
 
 def _unit_in_cells(header: Header, column: int) -> str:
@@ -147,17 +230,4 @@ def _unit_in_cells(header: Header, column: int) -> str:
 
 
 def _holds_numbers(cells: list[str], unit: str) -> bool:
-    filled = [cell for cell in cells[:50] if not is_missing(cell)]
-    if unit == RING:
-        filled = [re.sub(r"\D", "", cell) for cell in filled]
-    switches = all(cell.strip().lower() in ("true", "false", "on", "off") for cell in filled)
-    return switches or 2 * sum(map(looks_like_data, filled)) > len(filled)
-
-
-def _time_column(header: Header, kinds: dict[int, str], numeric: list[int]) -> int | None:
-    for kind in ("moment", "clock", "date"):
-        if found := [column for column in kinds if kinds[column] == kind]:
-            return found[0]
-    named = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch"), other_units=("s", "ms"))
-    (column,) = match_columns(header, [named])
-    return column if column in numeric else None
+    return holds_numbers([re.sub(r"\D", "", c) or c for c in cells[:50]] if unit == RING else cells)

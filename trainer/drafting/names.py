@@ -5,14 +5,20 @@ from functools import lru_cache
 
 from edge_runtime.common.header import without_index
 from edge_runtime.common.text import name_key
+from edge_runtime.site.rock_table import END_WORDS, PLACE_WORDS, START_WORDS
 from edge_runtime.site.units import MEAN_SUFFIX, stated_unit
 
 CLEAR = 2.3  # a name of this weight says what the column is; a lighter one only allows it
 
 _HEAD = "cutter|cutting|head|wheel|^c[hw]d?|刀盘|カッタ|bohrkopf|schneidrad"
 _PLACE = "chainage|station|tunnellength|tunnelmet|mileage|meterage|桩号|里程|kilometrierung"
-_START, _END = "from|start|begin(ning)?|von|起[始点]?|开始", "to|end|bis|[终截]?止|终点|结束"
-_OF_A_PLACE = f"({_PLACE}|ch|distance|position|tunnel|ring|of)*"
+_START, _END = (
+    "|".join(w for w in words if w != "a").casefold() for words in (START_WORDS, END_WORDS)
+)
+_A_PLACE_WORD = "|".join(PLACE_WORDS).casefold()
+_OF_A_PLACE = f"({_PLACE}|{_A_PLACE_WORD}|distance|position|tunnel|ring|of)*"
+_CUT = "length|advance|excavation|excavated|width|distance|länge|breite"
+_ROW = "stroke|ring|cycle|push|round|segment|section|interval|hub"
 # By role: patterns with their weight, best first. They match names without spaces or case.
 _HINTS = {
     "thrust": {
@@ -51,7 +57,13 @@ _HINTS = {
         r"distance|position|vortriebsl|[掘推]进距离|累计进尺|^(ch|pk|kp|km|tm)$": 2,
     },
     "from": {rf"^{_OF_A_PLACE}({_START}){_OF_A_PLACE}$": 4},
-    "to": {rf"^{_OF_A_PLACE}({_END}){_OF_A_PLACE}$": 4},
+    "to": {rf"^{_OF_A_PLACE}({_END}){_OF_A_PLACE}$|^({_A_PLACE_WORD})a$": 4},
+    "length": {
+        rf"^(({_CUT})(per|of|je|pro)?({_ROW})|({_ROW})({_CUT}))$": 4,
+        r"^(excavat\w+|bored|advanced?)length$": 4,
+        r"^(每环|单环|本环|每?循环)?(掘进|推进|开挖)?(长度|进尺)$|^(环宽|管片宽度)$": 4,
+        r"^(length|advance|länge|lunghezza|longitud|longueur)$": 3,
+    },
     "stroke": {
         r"^(stroke|hub|行程)$|推进(位移|行程)$": 4,
         r"(thrust|propel).*stroke|(vorschub|vortrieb).*(hub|weg)": 4,
@@ -62,6 +74,7 @@ _ANOTHER_THING = re.compile(
     r"set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
     r"|screw|schnecke|belt|conveyor|band|pump|fan|gripper|erector|number|nr$|no$|count|current"
     r"|oil|water|foam|grout|articul|friction|contact|^(from|to|start|end)ring$"
+    r"|^([ft]pi|s?pi|bi|se|ucs|rqd|rmr)$|specific|spezifisch|normali[sz]ed|perpenetration|比能|单位"
     r"|distanceto.|peak|^sd|sd$|variance|per(cutter|dis[ck])|峰值|标准差|单刀"
     r"|设定|设置|给定|报警|最大|最小|最低|方差|指数|压力|温度|螺旋|皮带|泵|风机|撑靴|油缸位移|电流"
 )
@@ -71,7 +84,11 @@ _COUNTER = re.compile(
 )
 # But for those that tell which figure of a channel the column holds.
 _BRACKETS = re.compile(r"(?i)[(\[【](?!max|min(imum|\.)?[)\],]|peak|st?d|最)[^()\[\]【】]*[)\]】]")
-_MEAN = re.compile(r"(mean|avg|average|均值|平均值?)$|^(mean|avg|average|平均)")
+# These words say which figure of a channel a column holds, and not which channel.
+_MEAN = re.compile(r"mean|avg|average|平?均值|平均|(?<=.)value[sy]?$")
+_STAGE = "(state|phase|stage|section|(掘进)?阶?段)?"
+_STEADY = re.compile(f"(steady|stable|稳定|稳态){_STAGE}")
+_UNSTEADY = re.compile(f"(ramp(up|ing)?|rising|ascending|startup|上升|空推|下降){_STAGE}")
 _SHORTENED = (
     *("thrust", "torque", "speed", "advance", "total", "penetration", "rotation", "revolution"),
     *("cutterhead", "chainage", "station", "stroke", "force", "pressure", "position", "velocity"),
@@ -97,19 +114,25 @@ def _bare(name: str) -> str:
     return bare if is_a_word else bare[: -len(unit)].rstrip(" _/,")
 
 
+def tokens(name: str) -> list[str]:
+    found = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]", _bare(name))
+    return [_in_full(token.casefold()) for token in found]
+
+
 @lru_cache(maxsize=4096)
 def _words(name: str) -> str:
-    tokens = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]", _bare(name))
-    return _MEAN.sub("", "".join(_in_full(token.casefold()) for token in tokens))
+    return _MEAN.sub("", "".join(tokens(name)))
 
 
 def role_weight(role: str, name: str) -> float:
-    """Above 0 where the name suggests the role."""
-    words = _words(name)
+    """Above 0 where the name suggests the role. Of a stroke's stages, the steady one counts."""
+    staged = _words(name)
+    words = _UNSTEADY.sub("", _STEADY.sub("", staged))
     weight = next((w for pattern, w in _HINTS[role].items() if re.search(pattern, words)), 0)
     if not weight or is_another_thing(name):
         return 0.0
-    return weight - 0.6 * bool(_SECOND_BEST.search(words)) - min(len(words), 40) / 500
+    stage = 0.3 * (bool(_STEADY.search(staged)) - bool(_UNSTEADY.search(staged)))
+    return weight + stage - 0.6 * bool(_SECOND_BEST.search(words)) - min(len(words), 40) / 500
 
 
 def is_another_thing(name: str) -> bool:

@@ -11,6 +11,7 @@ from trainer.logs.rings import counts_rings, is_last_ring_name, is_ring_name
 from trainer.logs.window_places import PLACE_ROLES
 
 _WINDOW_STEP_M = 0.15, 200.0
+_LONGEST_ZONE_M = 600.0, 5000.0  # between from and to: where they may be in mm, and with a unit
 _LONGEST_STROKE_M = 4.0
 _MOST_KM = 100.0  # a chainage under this, with no unit, may be in km
 _USUAL_INTERVALS_S = 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 60
@@ -70,7 +71,8 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
     def stepping(role: str) -> Option | None:
         for option in (option for option in _place_options(seen, role) if _goes_far(seen, option)):
             step_m = median(np.abs(seen.moves(option)))
-            if _way(seen, option, True) and _WINDOW_STEP_M[0] / 3 < step_m < _WINDOW_STEP_M[1]:
+            most_m = _WINDOW_STEP_M[1] if role == "chainage" else _longest_m(seen, option)
+            if _way(seen, option, True) and _WINDOW_STEP_M[0] / 3 < step_m < most_m:
                 return option
         return None
 
@@ -90,6 +92,21 @@ def place_windows(seen: Evidence, proposal: Proposal) -> None:
             if len(steps_m) > 2 and (np.abs(steps_m / median(steps_m) - 1) < 0.1).mean() > 0.7:
                 proposal.row_length_m = round(median(steps_m), 2) or None
     proposal.roles |= places
+    if len(places) < 2:
+        _find_length(seen, proposal)
+
+
+def _longest_m(seen: Evidence, option: Option) -> float:
+    return _LONGEST_ZONE_M[bool(seen.units[option.column])]
+
+
+def _find_length(seen: Evidence, proposal: Proposal) -> None:
+    """A row's own length goes up and down, whereas a running total only grows."""
+    for option in seen.options("length"):
+        is_total = _way(seen, option, True) and len(seen.moves(option)) > 5
+        if proposal.is_free(option.column) and not is_total and seen.level(option.column) > 0:
+            proposal.roles["length"], proposal.row_length_m = option, None
+            return
 
 
 def _place_options(seen: Evidence, role: str) -> list[Option]:
@@ -117,7 +134,7 @@ def _two_ends(seen: Evidence) -> dict[str, Option]:
         starts, ends = seen.values[:, first.column], seen.values[:, second.column]
         length_m = median(np.abs(ends - starts)) * first.factor
         joined = len(np.intersect1d(starts, ends)) > 0.7 * len(starts)
-        if joined and _WINDOW_STEP_M[0] < length_m < _WINDOW_STEP_M[1]:
+        if joined and _WINDOW_STEP_M[0] < length_m < _longest_m(seen, first):
             return {"from": first, "to": first._replace(column=second.column)}
     return {}
 

@@ -1,12 +1,14 @@
 """Proposes roles and units: names say what a column may be, and physics chooses among them."""
 
 import math
+import re
 from itertools import product
 
 import numpy as np
 
 from edge_runtime.boring.levels import Core, odd_role
 from edge_runtime.boring.records import CORE_ROLES
+from edge_runtime.common.text import quoted
 from edge_runtime.site.sections import Machine
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.drafting import places
@@ -26,6 +28,8 @@ _TYPICAL = {
 }
 _TYPICAL_LEVER_M = 0.03, 0.6  # torque over thrust
 _MOST_UNNAMED = 40
+_SLOWEST_DISC_RPM, _SMALL_MACHINE_RPM = 2.5, 10.0
+_INDICES = {"thrust": re.compile(r"(?i)\W*fpi"), "torque": re.compile(r"(?i)\W*tpi")}
 
 
 def propose(excerpt: Excerpt) -> Proposal:
@@ -53,6 +57,7 @@ def propose(excerpt: Excerpt) -> Proposal:
     _thrust_in_tonnes(seen, proposal)
     places.find_direction(seen, proposal)
     _tell(seen, proposal)
+    _ask_for_the_machine(seen, proposal)
     return proposal
 
 
@@ -160,6 +165,8 @@ def _by_level_alone(seen: Evidence, proposal: Proposal) -> None:
             unit, level = seen.units[column], seen.level(column)
             text += f" {seen.name(column)} is not it, at {f'{level:,.4g} {unit}'.strip()}."
             break
+        if role in _INDICES and (index := next(filter(_INDICES[role].match, seen.names), None)):
+            text += f" {quoted(index)} is an index, from which a formula can work it out."
         proposal.doubts.append(text)
 
 
@@ -178,6 +185,17 @@ def _thrust_in_tonnes(seen: Evidence, proposal: Proposal) -> None:
             proposal.roles |= tonnes
             text = "is too small for the torque if it is in kN, so it was taken to be in t."
             proposal.doubts.append(f"{seen.name(thrust.column)} {text}")
+
+
+def _ask_for_the_machine(seen: Evidence, proposal: Proposal) -> None:
+    """No log tells these, and they decide whether its loads mean weak ground."""
+    rpm = _levels(seen, proposal.roles).rpm
+    text = "Set type, diameter_m, cutters and cutter_diameter_mm under [machine]. "
+    if rpm < _SLOWEST_DISC_RPM:
+        text += f'At {rpm:.2g} rpm this may be an EPB or a slurry shield: type = "soft-ground". '
+    elif rpm > _SMALL_MACHINE_RPM:
+        text += f"At {rpm:.2g} rpm this is a small machine, whose discs bear less than usual. "
+    proposal.questions.append(text + "What rests on them is blank until then.")
 
 
 def _tell(seen: Evidence, proposal: Proposal) -> None:

@@ -19,6 +19,7 @@ from trainer.drafting.evidence import Proposal
 from trainer.drafting.excerpt import Excerpt
 from trainer.drafting.names import is_counter, listed_name
 from trainer.drafting.places import has_place
+from trainer.files.layouts import BLANKS
 from trainer.logs.drive import Drive, read_drive
 from trainer.rock.columns import target_columns
 
@@ -44,9 +45,13 @@ def write_draft(
             raise
         proposal.windows = True  # a ring's mean needs no seconds
         proposal.roles.pop("stroke", None)
+    if (unread := excerpt.unread_time) is not None:
+        _keep_unread_time(excerpt, unread, proposal)
     while True:
         log, guesses = _log_section(excerpt, proposal, encoding)
-        text = _site_text(name, excerpt, proposal, log, proposal.doubts + guesses)
+        text = _site_text(
+            name, excerpt, proposal, log, proposal.doubts + guesses + proposal.questions
+        )
         columns, channels = ["name", "role", "unit", "missing"], _channels(excerpt, proposal)
         if proposal.rpm_formula:
             columns, channels = [*columns, "formula"], [[*row, ""] for row in channels]
@@ -55,13 +60,25 @@ def write_draft(
         write_durably(folder / "site.toml", text.encode())
         result: Drive | UserError
         try:
-            site, path = load_site(folder), excerpt.table.source.path
-            result = read_drive([path], site, progress=True, use_cache=False, core_only=True)
+            site = load_site(folder)
+            result = read_drive(excerpt.paths, site, progress=True, use_cache=False, core_only=True)
         except UserError as error:
             if _give_way(str(result := error), excerpt, proposal):
                 continue
         proposal.doubts += guesses
         return result
+
+
+def _keep_unread_time(excerpt: Excerpt, column: int, proposal: Proposal) -> None:
+    """Without it, samples would pass for rings. With the role, the log is refused for it."""
+    header = excerpt.header
+    text = f"{quoted(header.names[column])} seems to be the time, but "
+    text += f"{quoted(next(filter(str.strip, header.cells(column))))} cannot be read as one. "
+    if proposal.windows and (has_place(proposal) or "ring" in proposal.roles):
+        text += "The rows are placed without it. "
+    else:
+        excerpt.time_column, proposal.windows = column, False
+    proposal.doubts.append(text + "Export it in a form such as 2024-02-01 13:05:09.")
 
 
 def _give_way(refusal: str, excerpt: Excerpt, proposal: Proposal) -> bool:
@@ -115,7 +132,7 @@ def _log_section(
     log, doubts = [f'rows = "{"windows" if proposal.windows else "samples"}"'], []
     if proposal.row_length_m:
         log.append(f"row_length_m = {proposal.row_length_m}")
-    elif proposal.windows and not has_place(proposal):
+    elif proposal.windows and not has_place(proposal) and "length" not in proposal.roles:
         log.append(f"row_length_m = {_GUESSED_ROW_LENGTH_M}  # a guess")
         what = "ring." if "ring" in proposal.roles else "row. Each is taken for a ring or a stroke."
         doubts.append(f"There is no chainage. Set row_length_m to the length of one {what}")
@@ -129,6 +146,11 @@ def _log_section(
     elif orders:
         log += [f'# date_order = "{order}"' for order in sorted(orders)]
         doubts.append(f"The dates are ambiguous: {order_doubt(orders)}.")
+    if any(layout.kind == BLANKS for layout in excerpt.layouts):
+        log.append('blanks = "unchanged"  # or "missing"')
+        doubts.append("A blank cell was taken to mean that the value has not changed.")
+    elif excerpt.layouts:
+        log.append(f"# The log has {excerpt.layouts[0].kind}, which needs no setting.")
     if encoding:
         log.append(f"encoding = {json.dumps(encoding)}")
     return log, doubts
@@ -149,7 +171,8 @@ name = {json.dumps(name, ensure_ascii=False)}  # a model is tied to this name
 channels = "channels.csv"
 chainage_direction = "{direction}"
 time_zone = "{_time_zone(excerpt)}"  # that of the log's times, such as "Europe/Berlin"
-# The indices that need these are blank until they are given.
+# Fill these in from the machine's data sheet. What rests on them is blank until then.
+# type = "gripper"  # or "single-shield", "double-shield", "soft-ground"
 # diameter_m = 7.9
 # cutters = 56
 # cutter_diameter_mm = 483

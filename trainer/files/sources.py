@@ -51,6 +51,7 @@ class InputFile:
     kind: Kind = "text"
     packed: bool = False
     most_bytes: int = MAX_UNZIPPED_BYTES
+    is_reshaped: bool = False  # made of a historian's tables, of which `path` is the first
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

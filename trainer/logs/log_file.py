@@ -29,8 +29,10 @@ from edge_runtime.site.log_columns import (
 )
 from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.columns import ParsedRows, Tally
+from trainer.files.qualifiers import holds_qualities, quality_columns
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.times import read_times, written_dates
+from trainer.logs.vetting import Vetting
 from trainer.logs.window_places import has_places
 from trainer.rock.columns import target_columns
 
@@ -128,13 +130,21 @@ class LogFile:
         time = self._time
         return with_other_half(self.header, None if time is None else self.places[time])
 
+    @cached_property
+    def qualities(self) -> dict[int | None, int]:
+        """As `quality_columns`. A row's quality in a table of rings is likelier the rock's."""
+        found = quality_columns(self.header)
+        if None in found and (self._windows or not holds_qualities(self.header.cells(found[None]))):
+            del found[None]
+        return found
+
     @property
     def is_table_of_metres(self) -> bool:
         return set(self.header.names) >= _OWN_OUTPUT
 
     def forget_sample(self) -> None:
         """Keep only the times of the first rows: hundreds of files' whole rows would add up."""
-        kept = set(self.time_columns)
+        kept = {*self.time_columns, *self.qualities.values()}
         last = max(kept, default=-1) + 1
         rows = (
             [c if n in kept else "" for n, c in enumerate(r[:last])] for r in self.header.sample
@@ -250,6 +260,9 @@ class LogFile:
         wanted = [*self._wanted, *labels]
         if len(self.time_columns) == 2:
             wanted.append(Wanted(self.header.names[self.time_columns[1]], as_text=True))
+        other_half = len(wanted) - 1
+        vetting = Vetting(self.place, self.header, self.qualities, self._site, wanted)
+        wanted += vetting.columns
         tally = self.tally = Tally()
         reader, checked, time = self._time_reader(self.date_order), None, self._time
         for part in self.table.parts(
@@ -266,11 +279,13 @@ class LogFile:
                 self._blank_markers(rest := part.the_rest(moving))
                 rest.numbers[:, core] = part.numbers[:, core][moving]
                 part.numbers[moving] = rest.numbers
+            if vetting and not len((part := vetting.vetted(part, tally)).lines):
+                continue
             values = part.numbers[:, : len(self._site.channels)]
             time_s = np.full(len(values), np.nan)
             if time in part.texts:
                 cells = part.texts[time]
-                other = part.texts.get(len(wanted) - 1) if len(self.time_columns) == 2 else None
+                other = part.texts.get(other_half) if len(self.time_columns) == 2 else None
                 time_s = read_times(reader, cells, other)
                 if tally.rows == len(time_s):  # a wide log's sample may lie within one minute
                     self._check_resolution(time_s[:_JUDGED_TIMES])

@@ -1,7 +1,7 @@
 """Sorts the files of DATA into logs and the rest, and settles how the logs' dates are read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
@@ -21,9 +21,11 @@ from edge_runtime.common.header import match_columns
 from edge_runtime.common.text import code_pages, quoted
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import measured
+from trainer.files.layouts import BLANKS, FILE_A_TAG
 from trainer.files.sources import InputFile
 from trainer.files.table import Table, tables_of
-from trainer.files.text import NotATable
+from trainer.files.text import Encoding, NotATable
+from trainer.logs import historians
 from trainer.logs.cache import Cache
 from trainer.logs.findings import listed
 from trainer.logs.log_file import LogFile, wanted_channels
@@ -42,6 +44,7 @@ class Survey(msgspec.Struct):
     has_time: bool = False
     has_labels: bool = False
     is_own_output: bool = False
+    layout: str = ""  # where a row is not one sample of all tags
     dates: list[str] = []  # those whose order is in doubt, as written
 
 
@@ -52,13 +55,14 @@ class LogSet:
     sides: list[LogFile] = field(default_factory=list)  # of other devices, with further columns
     others: list[tuple[Table, Survey]] = field(default_factory=list)
     findings: list[Event] = field(default_factory=list)
+    reshaped: list[Table] = field(default_factory=list)  # one of the logs was made from these
 
 
 class _Signs:
     """The columns by which a table is told for a log, or for one of rock."""
 
     def __init__(self, site: Site) -> None:
-        self.targets = list(target_columns(site).values())
+        self.site, self.targets = site, list(target_columns(site).values())
         self.loads, self.ends = (
             {channel.name for channel in measured(site.channels, roles)}
             for roles in (CORE_ROLES, PLACE_ROLES)
@@ -69,8 +73,8 @@ def gather_logs(sources: Sequence[InputFile], site: Site, cache: Cache) -> LogSe
     wanted, signs, found = wanted_channels(site), _Signs(site), LogSet()
     names = [channel.name for channel in site.channels] + [column.name for column in signs.targets]
     encoding = site.log.encoding or code_pages(names)
-    files: list[list[tuple[LogFile, Survey]]] = []
-    for source in sources:
+
+    def surveyed_tables(source: InputFile, encoding: Encoding) -> list[tuple[LogFile, Survey]]:
         surveys = cache.get(f"survey {source.identity}", list[Survey])
         if surveys is None:
             logs = [LogFile(table, site, wanted) for table in tables_of(source, encoding)]
@@ -78,13 +82,43 @@ def gather_logs(sources: Sequence[InputFile], site: Site, cache: Cache) -> LogSe
             cache.put(f"survey {source.identity}", surveys)
         else:
             logs = [LogFile(Table(source, s.sheet, encoding), site, wanted) for s in surveys]
-        files.append(list(zip(logs, surveys, strict=True)))
-    surveyed = dict(table for tables in files for table in tables)
+        return list(zip(logs, surveys, strict=True))
+
+    files = [(source, surveyed_tables(source, encoding)) for source in sources]
+    if by_tag := _kept_by_tag([table for _, tables in files for table in tables]):
+        samples, found.findings = historians.as_samples(by_tag, site)
+        found.reshaped = list(by_tag)
+        used_up = {table.source for table in by_tag}
+        files = [
+            (replace(source, named=False), [one for one in tables if one[0].table not in by_tag])
+            if source in used_up
+            else (source, tables)
+            for source, tables in files
+        ]
+        files.append((samples.source, surveyed_tables(samples.source, samples.encoding)))
+    surveyed = dict(table for _, tables in files for table in tables)
     found.sides = _sides(surveyed, site, signs.loads)
-    for source, tables in zip(sources, files, strict=True):
+    for source, tables in files:
         _sort_out(source, tables, found)
     used = [*found.logs, *found.sides]
     _settle_dates(found, {log: surveyed[log].dates for log in used}, site, cache)
+    return found
+
+
+def _kept_by_tag(tables: list[tuple[LogFile, Survey]]) -> dict[Table, str]:
+    """Those to reshape, with the layout of each.
+
+    Beside a whole log, a table of one channel is another device's. Where one log has blanks for
+    unchanged values they all have, though their first rows may not show it.
+    """
+    layouts = {survey.layout for _, survey in tables}
+    has_whole_log = any(s.looks_like_log and not s.layout for _, s in tables)
+    found = {}
+    for log, survey in tables:
+        if survey.layout and not (survey.layout == FILE_A_TAG and has_whole_log):
+            found[log.table] = survey.layout
+        elif BLANKS in layouts and survey.looks_like_log and survey.has_time:
+            found[log.table] = BLANKS
     return found
 
 
@@ -106,6 +140,7 @@ def _survey(log: LogFile, signs: _Signs) -> Survey:
     survey.looks_like_log = loads + bool(ends) > 1 or (
         found > 2 and 2 * found > len(header.names) and not survey.has_labels
     )
+    survey.layout = historians.layout_of_log(log, signs.site, signs.loads, survey.looks_like_log)
     faults = log.faults()
     survey.is_sound = bool(header.sample) and not any(faults[:-1])
     survey.refusal = "\n".join(filter(None, faults))

@@ -17,6 +17,7 @@ from trainer.logs.log_file import LogFile, wanted_channels, work_out
 from trainer.logs.log_set import LogSet
 from trainer.logs.order import role_columns
 from trainer.logs.rings import counts_rings, row_lengths_m, row_spans, with_ring
+from trainer.logs.two_drives import refuse_two_drives
 from trainer.logs.window_places import PLACE_ROLES, order_by_place
 from trainer.logs.windows import by_ring, window_metres
 from trainer.rock.cells import LabelReader
@@ -119,6 +120,7 @@ def _read(
         origins = np.column_stack([np.full(len(cells), number), rows.part.lines])
         parts.append(_Rows(rows.time_s, rows.values, row_spans(rows.part, site), origins, cells))
     whole = _joined(parts)
+    refuse_two_drives(log, _places(whole, site), whole.origins[:, 1])
     if (placed := np.isfinite(_places(whole, site)) | np.isfinite(whole.time_s)).any():
         end = int(np.flatnonzero(placed)[-1]) + 1
         if 0 < len(placed) - end <= _MOST_TOTALS and end > 3 and placed[:end].mean() > 0.9:

@@ -1,0 +1,223 @@
+"""One log, as historians export it: each must give the metres of the plain one."""
+
+import zipfile
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+from edge_runtime.common.errors import UserError
+from edge_runtime.site.config import load_site
+from tests.support.logs import HEADER, as_text, figures, log_rows, read, said, write, write_site
+from tests.support.newcomer import Newcomer
+from trainer.files import reshaping
+from trainer.logs.logs import read_samples
+
+TAGS = HEADER[1:]
+THRUST = HEADER.index("thrust")
+
+
+def values(rows, on_change=False):
+    """A tag, a time and a value, in order of time."""
+    return [
+        (tag, row[0], row[n])
+        for before, row in zip([None, *rows], rows, strict=False)
+        for n, tag in enumerate(TAGS, start=1)
+        if not (on_change and before and before[n] == row[n])
+    ]
+
+
+def samples(site, *paths):
+    return np.concatenate([batch for _, batch in read_samples(paths, site)])
+
+
+ROW_FORMS = {
+    "wonderware": ("DateTime,TagName,Value,vValue,Quality", lambda n, t, v: [t, n, v, v, 0]),
+    "pi": ("Tag,Time,Value,Status,Units", lambda n, t, v: [n, f"{t:%d-%b-%y %H:%M:%S}", v, 0, ""]),
+    "influx": (
+        ",result,table,_time,_value,_field,_measurement",
+        lambda n, t, v: ["", "_result", 0, f"{t.isoformat()}Z", v, n, "tbm"],
+    ),
+    "ignition": (
+        "tagpath,intvalue,floatvalue,dataintegrity,t_stamp",
+        lambda n, t, v: [n, "", v, 192, int(t.replace(tzinfo=UTC).timestamp() * 1000)],
+    ),
+    "factorytalk": (
+        "Date,Time,Tagname,Value,Status,Marker",
+        lambda n, t, v: [f"{t:%m/%d/%Y}", f"{t:%H:%M:%S}", n, v, "", ""],
+    ),
+    "chinese": ("序号,采集时间,测点名称,数值,质量", lambda n, t, v: [7, t, n, v, "好"]),
+    "italian": ("Data e ora,Segnale,Misura", lambda n, t, v: [f"{t:%d/%m/%Y %H:%M:%S}", n, v]),
+}
+
+
+@pytest.mark.parametrize("form", ROW_FORMS)
+def test_a_row_for_each_tag(tmp_path, site, rows, clean, form):
+    header, row = ROW_FORMS[form]
+    found = values(rows) if len(form) % 2 else sorted(values(rows))
+    path = write(tmp_path / "log.csv", as_text([row(*one) for one in found], header.split(",")))
+    assert figures(read(site, path)) == clean
+    user = Newcomer(tmp_path / "new")
+    user.log = path
+    assert user.init().roles.keys() == {*HEADER} - {"oil"}
+
+
+def test_exports_may_overlap_and_span_any_time(tmp_path, site, rows, clean, monkeypatch):
+    monkeypatch.setattr(reshaping, "_CHUNK_S", 1000)
+    for name, some in ("b", rows[:900]), ("a", rows[700:]):
+        write(
+            tmp_path / "logs" / f"{name}.csv", as_text(values(some)[::-1], ["Tag", "Time", "Value"])
+        )
+    assert figures(read(site, tmp_path / "logs")) == clean
+
+
+def test_each_tag_goes_through_the_end_of_summer_time(tmp_path):
+    site = write_site(tmp_path / "site", 'time_zone = "Europe/Berlin"')
+    rows = log_rows(3, 10.0, datetime(2024, 10, 26, 23, 55))
+    local = [row[0].replace(tzinfo=UTC).astimezone(ZoneInfo("Europe/Berlin")) for row in rows]
+    rows = [[at.replace(tzinfo=None), *row[1:]] for at, row in zip(local, rows, strict=True)]
+    by_tag = sorted(values(rows), key=lambda one: one[0])
+    long = write(tmp_path / "long.csv", as_text(by_tag, ["Tag", "Time", "Value"]))
+    assert figures(read(site, long)) == figures(
+        read(site, write(tmp_path / "a.csv", as_text(rows)))
+    )
+
+
+@pytest.mark.parametrize("name", ["{}.csv", "{}_2024-03-14.csv", "{}/20240314.csv"])
+def test_a_file_named_for_each_tag(tmp_path, site, rows, clean, name):
+    for n, tag in enumerate(TAGS, start=1):
+        text = as_text(
+            [[row[0], row[n], "Good"] for row in rows], ["Timestamp", "Value", "Quality"]
+        )
+        write(tmp_path / "logs" / name.format(tag), text)
+    assert figures(read(site, tmp_path / "logs")) == clean
+
+
+def test_a_sheet_for_each_tag(tmp_path, site, rows, clean):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        for n, tag in enumerate(TAGS, start=1):
+            sheet = book.add_worksheet(tag)
+            sheet.write_column(0, 0, ["Zeit", *(str(row[0]) for row in rows)])
+            sheet.write_column(0, 1, ["Wert", *(row[n] for row in rows)])
+    assert figures(read(site, tmp_path / "log.xlsx")) == clean
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        [[name for tag in TAGS for name in ("Time", tag)]],
+        [[name for tag in TAGS for name in (f"{tag} time", "Value")]],
+        [[name for tag in TAGS for name in (tag, "")], ["Timestamp", "Value"] * len(TAGS)],
+    ],
+)
+def test_a_time_for_each_tag(tmp_path, site, rows, clean, header):
+    lines = [[cell for value in row[1:] for cell in (row[0], value)] for row in rows]
+    for line, other in zip(lines, rows[::-1], strict=True):
+        line[4:6] = other[0], other[THRUST]
+    path = write(tmp_path / "log.csv", as_text(header + lines, []))
+    assert figures(read(site, path)) == clean
+
+
+def test_a_value_logged_on_change_holds_into_the_next_file(tmp_path, site, rows):
+    rows = [[*row[:5], round(row[5]), *row[6:]] for row in rows]
+    plain = samples(site, write(tmp_path / "plain.csv", as_text(rows)))
+    sparse = [rows[0]] + [
+        [cell if cell != old else "" for cell, old in zip(row, before, strict=True)]
+        for before, row in pairwise(rows)
+    ]
+    write(tmp_path / "logs/a.csv", as_text(sparse[:600]))
+    write(tmp_path / "logs/b.csv", as_text(sparse[600:]))
+    site = write_site(tmp_path / "site", '[log]\nblanks = "unchanged"')
+    held = samples(site, tmp_path / "logs")
+    assert held.tolist() == plain[: len(held)].tolist() and len(held) > 0.95 * len(plain)
+
+
+def test_a_tag_logged_by_the_clock_goes_stale(tmp_path, site, rows):
+    found = [one for one in values(rows) if one[0] != "thrust" or one[1] <= rows[300][0]]
+    path = write(tmp_path / "log.csv", as_text(found, ["Tag", "Time", "Value"]))
+    thrust = samples(site, path)[:, THRUST]
+    assert np.flatnonzero(np.isfinite(thrust)).tolist() == list(range(308))  # for 15 s
+
+
+def test_a_dead_sensor_is_not_held(tmp_path, site, rows):
+    for row in rows[100:]:
+        row[THRUST] = ""
+    assert np.isnan(samples(site, write(tmp_path / "log.csv", as_text(rows)))[100:, THRUST]).all()
+
+
+@pytest.mark.parametrize("long", [True, False])
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        *(("Quality", 192, 0), ("Quality", 0, 1), ("Quality", "Good", "Bad_Stale")),
+        *(("StatusCode", "Good", "Uncertain"), ("Validity", 1, 0), ("QC", "0x80", "0x18")),
+    ],
+)
+def test_a_quality_is_obeyed(tmp_path, site, rows, long, name, good, bad):
+    codes = [bad if 20 <= n < 60 else good for n in range(len(rows))]
+    text = as_text(
+        [[*row, code] for row, code in zip(rows, codes, strict=True)], [*HEADER, f"thrust.{name}"]
+    )
+    if long:
+        code_at = {("thrust", row[0]): code for row, code in zip(rows, codes, strict=True)}
+        found = [[*one, code_at.get(one[:2], good)] for one in values(rows)]
+        text = as_text(found, ["Tag", "Time", "Value", name])
+    path = write(tmp_path / "log.csv", text)
+    blank = np.isnan(samples(site, path))
+    assert np.argwhere(blank).tolist() == [[n, THRUST] for n in range(20, 60)]
+    assert "marked as bad: 40" in said(read(site, path))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("thrust status", [0, 1]), ("Quality", ["Good", "Fair", "Bad"])]
+)
+def test_a_state_or_the_rocks_quality_blanks_nothing(tmp_path, site, rows, clean, name, cells):
+    rows = [[*row, cells[n % len(cells)]] for n, row in enumerate(rows)]
+    assert figures(read(site, write(tmp_path / "log.csv", as_text(rows, [*HEADER, name])))) == clean
+
+
+def test_two_machines_are_not_merged(tmp_path, site, rows, clean):
+    header = ["Tag", "Time", "Value", "TBM"]
+    north = [[*one, "N"] for one in values(rows)]
+    south = [[tag, at, 1.2 * value, "S"] for tag, at, value in values(rows)]
+    both = write(tmp_path / "both.csv", as_text(north + south, header))
+    with pytest.raises(UserError, match='"TBM" has "N" and "S"'):
+        read(site, both)
+    paths = [write(tmp_path / f"{n}.csv", as_text(s, header)) for n, s in enumerate((north, south))]
+    with pytest.raises(UserError, match="two machines"):
+        read(site, *paths)
+    assert figures(read(write_site(tmp_path / "n", '[log]\nonly = { TBM = "N" }'), both)) == clean
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (lambda tag, at, value: [f"PLC1.{tag}", at, value, ""], "nearest names are"),
+        (lambda tag, at, value: [tag, at, value, "MN" * (tag == "thrust")], "in MN"),
+        (
+            lambda tag, at, value: [tag, f"{at - timedelta(9):%d/%m/%Y} 08:{at:%M:%S}", value, ""],
+            "ambiguous",
+        ),
+    ],
+)
+def test_what_is_wrong_is_named(tmp_path, site, rows, row, cause):
+    text = as_text([row(*one) for one in values(rows[:100])], ["Tag", "Time", "Value", "Unit"])
+    with pytest.raises(UserError, match=cause):
+        read(site, write(tmp_path / "log.csv", text))
+
+
+@pytest.mark.parametrize("on_change", [False, True])
+def test_the_field_log_with_a_row_for_each_tag(tmp_path, field_data, on_change):
+    folder = field_data / "yinsong-log"
+    with zipfile.ZipFile(folder / "20171113.zip") as archive:
+        wide = pl.read_csv(archive.read(archive.namelist()[0]), infer_schema=False)
+    long = wide.unpivot(index="运行时间", variable_name="Tag", value_name="Value")
+    changed = pl.col("Value").ne_missing(pl.col("Value").shift().over("Tag"))
+    long.filter(changed | (not on_change)).write_csv(tmp_path / "log.csv")
+    metres = [m.stretch for m in read(load_site(folder), tmp_path / "log.csv").metres]
+    assert [m.from_m for m in metres if m.complete] == [53207]
+    assert metres[1].core == pytest.approx([16_400, 2895, 7.01, 53.1, 7.58], rel=0.02)

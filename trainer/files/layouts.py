@@ -1,0 +1,161 @@
+"""Tells the tables in which a row is not one sample of all tags, as historians export them."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns, match_names
+from edge_runtime.common.numbers import is_missing
+from edge_runtime.common.times import TIME_NAMES, time_kind, with_other_half
+from trainer.files.qualifiers import VALUE_WORD, quality_columns
+from trainer.files.table import Table
+
+ROW_A_TAG, TIME_A_TAG = "a row for each tag", "a time for each tag"
+FILE_A_TAG, BLANKS = "a file for each tag", "blanks for unchanged values"
+
+_TAG = Wanted(
+    "tag",
+    aliases=(
+        *("tag name", "tag path", "var name", "variable", "variable name", "_field", "signal"),
+        *("signal name", "channel", "channel name", "parameter", "parameter name", "item name"),
+        *("point name", "node id", "item id", "item", "point", "sensor", "metric", "path", "name"),
+        *("tag id", "value id", "tag index", "Messstelle", "测点", "测点名称", "点名", "位号"),
+        *("变量", "变量名", "变量名称", "参数", "参数名称", "标签"),
+    ),
+)
+_UNIT = Wanted("unit", aliases=("units", "uom", "eng units", "Einheit", "单位"))
+_TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_units=("s", "ms"))
+_TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
+_DATE_IN_NAME = re.compile(r"[\W_]*(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
+_LEAST_PARTLY_FILLED, _MOSTLY_PARTLY_FILLED = 0.2, 0.5  # of the rows
+_LEAST_RESUMPTIONS = 3
+
+
+class Series(NamedTuple):
+    """Where the values of one tag stand in a table, or of every tag if a column names them."""
+
+    times: tuple[int, ...]  # two, where date and clock are apart
+    values: tuple[int, ...]  # several, where each type of number has its own
+    tag: str | int  # the name, or its column
+    unit: str | int
+    quality: int | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    table: Table
+    header: Header
+    kind: str
+    series: list[Series]
+
+
+def holds_numbers(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells[:50] if not is_missing(cell)]
+    switches = all(cell.strip().lower() in ("true", "false", "on", "off") for cell in filled)
+    return switches or 2 * sum(map(looks_like_data, filled)) > len(filled)
+
+
+def time_kinds(header: Header) -> dict[int, str]:
+    """By column, for those that hold times. One tag's times may end before another's."""
+    cells = ([c for c in header.cells(column) if c.strip()] for column in range(len(header.names)))
+    return {column: kind for column, kind in enumerate(map(time_kind, cells)) if kind}
+
+
+def time_column_of(header: Header, kinds: dict[int, str]) -> int | None:
+    for kind in ("moment", "clock", "date"):
+        if found := [column for column in kinds if kinds[column] == kind]:
+            return found[0]
+    (column,) = match_columns(header, [_TIME])
+    return column if column is not None and holds_numbers(header.cells(column)) else None
+
+
+def layout_of(table: Table, header: Header, is_channel: Callable[[str], bool]) -> Layout | None:
+    """Any table that has times and numbers has one. Its kind is blank if it is a plain log."""
+    kinds, qualities = time_kinds(header), quality_columns(header)
+    if (time := time_column_of(header, kinds)) is None:
+        return None
+    times = tuple(with_other_half(header, time))
+    rest = [c for c, name in enumerate(header.names) if name and c not in qualities.values()]
+    rest = [column for column in rest if column not in kinds and column not in times]
+    numbers = [column for column in rest if holds_numbers(header.cells(column))]
+    if long := _row_a_tag(header, times, rest, numbers, is_channel):
+        return Layout(table, header, ROW_A_TAG, [long._replace(quality=qualities.get(None))])
+
+    def series(time: tuple[int, ...], column: int, *names: str) -> Series:
+        own = "" if VALUE_WORD.fullmatch(header.names[column]) else header.written[column]
+        names = (own and header.names[column], VALUE_WORD.sub("", header.titles[column]), *names)
+        quality = qualities.get(column, qualities.get(None))
+        return Series(time, (column,), next(filter(None, names), ""), header.units[column], quality)
+
+    if pairs := _time_value_pairs(kinds, rest):
+        found = [series((t,), v, _TIME_WORD.sub("", header.titles[t])) for t, v in pairs]
+        return Layout(table, header, TIME_A_TAG, found)
+    if len(numbers) == 1:
+        return Layout(table, header, FILE_A_TAG, [series(times, numbers[0], *_own_names(table))])
+    return Layout(table, header, "", [series(times, c) for c in numbers]) if numbers else None
+
+
+def _row_a_tag(
+    header: Header,
+    times: tuple[int, ...],
+    rest: list[int],
+    numbers: list[int],
+    is_channel: Callable[[str], bool],
+) -> Series | None:
+    """A column names the tags, by its heading or by what it holds, and none is a channel itself."""
+    tag, unit = match_names(header.names, (_TAG, _UNIT))
+    if any(is_channel(header.names[column]) for column in numbers):
+        return None
+    texts = (column for column in rest if column not in numbers)
+    naming = [c for c in texts if any(map(is_channel, dict.fromkeys(header.cells(c))))]
+    if (tag := tag if tag in naming or not naming else naming[0]) is None:
+        return None
+    values = [c for c in rest if VALUE_WORD.fullmatch(header.names[c])]
+    values = values or [c for c in numbers if c != tag and any(header.cells(c))]
+    if len(values) != 1 and not all(VALUE_WORD.fullmatch(header.names[c]) for c in values):
+        return None
+    return Series(times, tuple(values), tag, unit or "", None) if values else None
+
+
+def may_have_own_times(header: Header) -> bool:
+    """Quick, since it is asked of every log."""
+    first = header.sample[0] if header.sample else []
+    return len(header.names) > 3 and 3 * sum(cell.count(":") > 0 for cell in first) >= len(first)
+
+
+def _time_value_pairs(kinds: dict[int, str], rest: list[int]) -> list[tuple[int, int]]:
+    """Where times and values stand side by side, pair after pair."""
+    times = [c for c in kinds if kinds[c] != "date"]
+    for step in (1, -1) if len(times) > 1 else ():
+        if [time + step for time in times] == rest:
+            return list(zip(times, rest, strict=True))
+    return []
+
+
+def _own_names(table: Table) -> list[str]:
+    """What a table of one tag is called: its sheet, its file or its folder, less any date."""
+    *folders, name = re.split(r"[/\\]", table.source.place)
+    stem = re.sub(r"(\.[A-Za-z]{2,7})?(\.gz)?$", "", name, count=1)
+    is_named = table.sheet and not re.fullmatch(r"(?i)(sheet|tabelle|工作表) ?\d*", table.sheet)
+    names = [table.sheet or ""] * bool(is_named) + [stem, *folders[-1:]]
+    return [_DATE_IN_NAME.sub("", name).strip("_- ") for name in names]
+
+
+def has_blanks_for_unchanged(header: Header, columns: Collection[int]) -> bool:
+    """By the first rows of the loads' columns, where a dead sensor would leave one long blank.
+
+    Either most rows hold only some tags, or many do and no value is ever written twice running.
+    """
+    rows = [row for row in header.sample if len(row) > max(columns, default=0)]
+    if all(row[column].strip()[-1:].isdigit() for row in rows for column in columns):
+        return False
+    cells = [["" if is_missing(row[c]) else row[c].strip() for row in rows] for c in columns]
+    partly = sum(any(row) and not all(row) for row in zip(*cells, strict=True)) / len(rows)
+    resumptions = sum(bool(b and not a) for column in cells for a, b in pairwise(column))
+    written_once = any(column[0] and not any(column[1:]) for column in cells)
+    repeats = any(a == b for column in cells for a, b in pairwise(filter(None, column)))
+    if not repeats and partly >= _LEAST_PARTLY_FILLED:
+        return resumptions >= _LEAST_RESUMPTIONS or written_once
+    return partly >= _MOSTLY_PARTLY_FILLED and resumptions >= len(rows) / 20 + _LEAST_RESUMPTIONS
