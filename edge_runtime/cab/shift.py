@@ -168,7 +168,7 @@ def _tracks(
         times_s = [time_s for metre in metres for time_s in (metre.start_s, metre.end_s)] or [0.0]
         spans = reading.spans(db, min(times_s), math.inf if face else max(times_s), drive)
         forward = reading.direction(metres, site.machine.forward)
-        tracks[drive] = live_track(forward, metres, face, Timeline(spans))
+        tracks[drive] = live_track(forward, metres, face, Timeline(spans), site.boring.walked)
     return tracks, ended
 
 

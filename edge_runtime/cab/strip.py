@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import msgspec
@@ -51,19 +51,23 @@ class PickedMetre(msgspec.Struct, frozen=True):
 
 
 def live_track(
-    forward: int, metres: Sequence[Part], live: LiveState | None, timeline: Timeline | None = None
+    forward: int,
+    metres: Sequence[Part],
+    live: LiveState | None,
+    timeline: Timeline | None = None,
+    walked_m: Iterable[tuple[float, float]] = (),
 ) -> Track:
     """With `live`, these are the drive's last metres, and the track goes on up to the face."""
     start_s, from_m = (metres[-1].end_s, metres[-1].bored_m) if metres else (0.0, 0.0)
     if live is None or live.bored_m < from_m - SAME_M:
-        return track_of(forward, metres, timeline)
+        return track_of(forward, metres, timeline, walked_m)
     covered_m = max(live.bored_m - from_m, 0.0)
     if covered_m > 1:  # so some may not have been recorded
         covered_m = live.provisional.stretch.covered_m if live.provisional else 0.0
     labels_m = live.chainage_m - forward * covered_m, live.chainage_m
     end_s = start_s if math.isnan(live.time_s) else live.time_s
     unfinished = Ground(live.bored_m, covered_m, *labels_m, start_s, end_s)
-    return track_of(forward, [*metres, unfinished], timeline)
+    return track_of(forward, [*metres, unfinished], timeline, walked_m)
 
 
 class DriveView:
