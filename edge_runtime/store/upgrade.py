@@ -2,35 +2,41 @@
 
 The release before cannot open a migrated database, and must come back after a failure or a power
 cut. So a release with a later format is tried on a small copy, and the database is migrated only
-once that release is the installed one. The installer runs this as `begin`, then `keep`.
+once that release is the installed one. The installer runs this as `begin`, then `keep`. If the
+trial ends in any other way, systemd runs `give-back` before it next starts the service.
 """
 
 import shutil
 import sqlite3
 import sys
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+
 from edge_runtime.common import lock
-from edge_runtime.common.durable import as_owner_of
+from edge_runtime.common.durable import as_owner_of, write_durably
 from edge_runtime.common.errors import UserError
 from edge_runtime.store import connection, schema
+from edge_runtime.store.hand_back import Fork, hand_back, last_rows
 from edge_runtime.store.metre_rows import insert_metre
 from edge_runtime.store.migrations import migrate
-from edge_runtime.store.records import ShownMetre, decode
+from edge_runtime.store.records import DamagedRecord, ShownMetre, decode
 from edge_runtime.store.resume import caught_up
 from edge_runtime.store.table_map import map_of, new_map
 
 TRIAL_NAME = "trial"
+_FORK_NAME = "fork.json"
 # Of the bulk tables, enough for the page to show and for a start to replay.
 _LAST_ROWS = {"metre_records": 200, "slices": 800, "packs": 16}
 _NOT_BROUGHT_BACK = {"store", "metres", "metre_records", "_sqlite_migrations"}
 
 
 def begin(state_dir: Path) -> Path:
-    """The state folder for the trial. The service must be stopped. The database is only read."""
+    """The state folder for the trial. The service must be stopped."""
     trial = state_dir / TRIAL_NAME
-    shutil.rmtree(trial, ignore_errors=True)
+    give_back(state_dir)  # an earlier one
     with lock.holding(state_dir):
         try:
             with connection.connect(state_dir, alone=True) as db:
@@ -40,6 +46,7 @@ def begin(state_dir: Path) -> Path:
                     return state_dir
                 trial.mkdir()
                 _copy(db, schema.database_path(trial))
+                write_durably(trial / _FORK_NAME, msgspec.json.encode(last_rows(db)))
         except (connection.NoDatabase, connection.DatabaseDamaged):
             shutil.rmtree(trial, ignore_errors=True)
             trial.mkdir()
@@ -49,15 +56,42 @@ def begin(state_dir: Path) -> Path:
 
 def keep(state_dir: Path) -> None:
     """Migrate the database, and add what the trial recorded. The service must be stopped."""
+    with _ending_trial(state_dir) as db:
+        if db:
+            migrate(db)
+            with _attached(db, state_dir):
+                _bring_back(db)
+
+
+def give_back(state_dir: Path) -> None:
+    """Add what a trial stored, if there was one, and leave the format as it is."""
+    fork_path = state_dir / TRIAL_NAME / _FORK_NAME
+    with _ending_trial(state_dir) as db:
+        if db and fork_path.exists():
+            with _attached(db, state_dir):
+                hand_back(db, msgspec.json.decode(fork_path.read_bytes(), type=Fork), state_dir)
+
+
+@contextmanager
+def _ending_trial(state_dir: Path) -> Iterator[sqlite3.Connection | None]:
+    """The database, if the trial has a copy of it. The copy is deleted unless this fails."""
     trial = state_dir / TRIAL_NAME
     with lock.holding(state_dir):
         if (identity := _identity(trial)) and identity == _identity(state_dir):
             with closing(sqlite3.connect(schema.database_path(state_dir))) as db:
-                migrate(db)
-                db.execute("ATTACH ? AS trial", (str(schema.database_path(trial)),))
-                with db:
-                    _bring_back(db)
-    shutil.rmtree(trial)
+                db.execute("PRAGMA synchronous = FULL")
+                yield db
+        else:
+            yield None
+        shutil.rmtree(trial, ignore_errors=True)
+
+
+@contextmanager
+def _attached(db: sqlite3.Connection, state_dir: Path) -> Iterator[None]:
+    """One transaction, with the trial's copy as `trial`."""
+    db.execute("ATTACH ? AS trial", (str(schema.database_path(state_dir / TRIAL_NAME)),))
+    with db:
+        yield
 
 
 def _identity(state_dir: Path) -> object:
@@ -104,6 +138,6 @@ if __name__ == "__main__":
     action, folder = sys.argv[1], Path(sys.argv[2])
     try:
         with as_owner_of(folder):
-            print({"begin": begin, "keep": keep}[action](folder) or "")
-    except (UserError, OSError, sqlite3.Error) as error:
+            print({"begin": begin, "keep": keep, "give-back": give_back}[action](folder) or "")
+    except (UserError, OSError, sqlite3.Error, DamagedRecord) as error:
         sys.exit(str(error))

@@ -2,7 +2,8 @@
 
 A new release is built beside the old one, and then runs on trial through an override in /run.
 Only when it has stayed up does `current` point to it. Until then, a failure brings the old
-release back, and so does a power cut, which empties /run. The database is migrated after that:
+release back, and so does a power cut, which empties /run. Either way, a second override first
+hands it what the trial stored. The database is migrated only after a sound trial:
 see edge_runtime/store/upgrade.py.
 """
 
@@ -40,6 +41,7 @@ from host import (
 from release import build_release
 
 TRIAL_OVERRIDE = Path("/run/systemd/system") / f"{SERVICE}.d" / "trial.conf"
+AFTER_TRIAL = Path("/etc/systemd/system") / f"{SERVICE}.d" / "after-trial.conf"
 # Longer than WatchdogSec, so that a release whose polling hangs fails its trial.
 TRIAL_S = 35
 # Should the installer be killed, this timer ends the trial for it.
@@ -115,6 +117,7 @@ def uninstall() -> None:
         succeeds("systemctl", "disable", "--now", unit)  # fails if it is gone already
     run("systemctl", "stop", "tbm-edge-usb@*.service")
     _end_trial()
+    _remove_override(AFTER_TRIAL)
     for path in (*UNIT_FILES, COMMAND):
         path.unlink(missing_ok=True)
     _reload()
@@ -162,9 +165,10 @@ def _try_out(release: Path, previous: Path) -> Path:
         timer = f"--unit={_TRIAL_TIMER}", f"--on-active={_LONGEST_TRIAL_S}", "--collect"
         run("systemd-run", *timer, "/bin/sh", "-c", undo)
         run("systemctl", "stop", SERVICE)
-        state = Path(_upgrade_database(release, "begin").splitlines()[-1])
+        state = Path(run(*_upgrade_command(release, "begin")).splitlines()[-1])
         command = f"{release}/bin/tbm-edge run --state {state}"
         place_file(TRIAL_OVERRIDE, f"[Service]\nExecStart=\nExecStart={command}\n".encode())
+        place_file(AFTER_TRIAL, _giving_back(release).encode())
         _place_units(release)
         _start_service()
         invocation = _invocation()
@@ -179,9 +183,18 @@ def _try_out(release: Path, previous: Path) -> Path:
         _end_trial()
         _place_units(previous)
         succeeds("systemctl", "restart", SERVICE)  # the first failure is the one to report
-        shutil.rmtree(STATE / "trial", ignore_errors=True)
+        _remove_override(AFTER_TRIAL)
+        succeeds("systemctl", "daemon-reload")
+        if (STATE / "trial").exists():
+            _say(f"What the trial stored is in {STATE / 'trial'}. The next upgrade adds its notes.")
         raise
     return state
+
+
+def _giving_back(release: Path) -> str:
+    """Whatever becomes of this, the service starts."""
+    give_back = " ".join(map(str, _upgrade_command(release, "give-back")))
+    return f"[Service]\nExecStartPre=-/bin/sh -c '[ -e {TRIAL_OVERRIDE} ] || exec {give_back}'\n"
 
 
 def _leave_trial_state(release: Path) -> None:
@@ -189,30 +202,35 @@ def _leave_trial_state(release: Path) -> None:
         place_link(CURRENT, release)  # first, since only this release opens a migrated database
         _say("Bringing the database up to date")
         run("systemctl", "stop", SERVICE)
-        _upgrade_database(release, "keep")
+        run(*_upgrade_command(release, "keep"))
     except InstallError as error:  # the service itself migrates, as soon as the disk allows
-        _say(f"What was recorded during the trial was not kept. {error}")
+        _say(f"That is put off until the service starts. {error}")
     finally:
         _end_trial()
         _reload()
         _start_service()
 
 
-def _upgrade_database(release: Path, action: str) -> str:
-    return run(release / "bin/python", "-I", "-m", "edge_runtime.store.upgrade", action, STATE)
+def _upgrade_command(release: Path, action: str) -> tuple[str | Path, ...]:
+    return release / "bin/python", "-I", "-m", "edge_runtime.store.upgrade", action, STATE
 
 
 def _end_trial() -> None:
     succeeds("systemctl", "stop", f"{_TRIAL_TIMER}.timer")  # fails if there is none
-    TRIAL_OVERRIDE.unlink(missing_ok=True)
+    _remove_override(TRIAL_OVERRIDE)
+
+
+def _remove_override(path: Path) -> None:
+    path.unlink(missing_ok=True)
     with contextlib.suppress(OSError):  # it is absent, or holds someone else's override
-        TRIAL_OVERRIDE.parent.rmdir()
+        path.parent.rmdir()
 
 
 def _adopt(release: Path, kiosk: bool) -> None:
     place_link(CURRENT, release)
     place_link(COMMAND, CURRENT / "bin/tbm-edge")
     _end_trial()
+    _remove_override(AFTER_TRIAL)
     _place_units(release)
     run("systemctl", "enable", SERVICE)
     if kiosk:

@@ -64,11 +64,13 @@ class FakePc:
 
     def __init__(self, steps, folder, monkeypatch, failing, screen_fault=None):
         self.steps, self.failing, self.screen_fault, self.log = steps, failing, screen_fault, []
+        self.after_trial = []  # at each start of the service
         self.old = folder / "RELEASES/old"
         self.old.mkdir(parents=True)
         for name in ("RELEASES", "CURRENT", "COMMAND", "SITE", "STATE"):
             monkeypatch.setattr(steps, name, folder / name)
         monkeypatch.setattr(steps, "TRIAL_OVERRIDE", folder / "unit.d/trial.conf")
+        monkeypatch.setattr(steps, "AFTER_TRIAL", folder / "lasting.d/after-trial.conf")
         monkeypatch.setattr(steps, "TRIAL_S", 0)
         monkeypatch.setattr(steps.os, "sync", lambda: None)
         for name in ("check_pc", "build_release", "_prepare_state_and_site", "_place_units"):
@@ -81,6 +83,8 @@ class FakePc:
     def run(self, *command):
         steps, line = self.steps, " ".join(map(str, command))
         self.log.append((line, steps.CURRENT.resolve() == self.old, steps.TRIAL_OVERRIDE.exists()))
+        if line == "systemctl restart tbm-edge.service" and steps.AFTER_TRIAL.exists():
+            self.after_trial.append(steps.AFTER_TRIAL.read_text())
         if self.failing in line:
             raise steps.InstallError(self.failing)
         if "status --json" in line:
@@ -103,7 +107,10 @@ def test_a_failed_trial_never_migrates_and_starts_the_old_release(
     with pytest.raises(checks.InstallError, match=screen_fault or failing):
         pc.steps.install(kit, kiosk=False)
     assert pc.when("upgrade keep") == []
-    assert pc.log[-1] == ("systemctl restart tbm-edge.service", True, False)
+    assert pc.when("^systemctl restart tbm-edge.service")[-1] == (True, False)
+    assert len(pc.after_trial) == (0 if failing == "upgrade begin" else 2)
+    assert all("upgrade give-back" in text for text in pc.after_trial)
+    assert not pc.steps.AFTER_TRIAL.exists()
     assert list(pc.steps.RELEASES.iterdir()) == [pc.old]
 
 
@@ -115,4 +122,5 @@ def test_the_database_is_migrated_only_once_the_new_release_is_current(
     pc.steps.install(kit, kiosk=False)
     assert pc.when("upgrade keep") == [(False, True)]
     assert pc.when("^systemctl restart tbm-edge.service") == [(True, True), (False, False)]
+    assert len(pc.after_trial) == 2 and not pc.steps.AFTER_TRIAL.exists()
     assert not pc.old.exists()
