@@ -1,4 +1,5 @@
 import os
+import traceback
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,15 @@ def pytest_runtest_call():
     try:
         return (yield)
     except FileNotFoundError as error:
-        if error.filename in PEERS:
-            need(error.filename)
+        if (program := error.filename or program_not_started(error)) in PEERS:
+            need(program)
         raise
+
+
+def program_not_started(error):
+    """Windows leaves its name out of the error. There `args` is the command line."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return str(frame.f_locals.get("args")).partition(" ")[0]
 
 
 pytest_runtest_setup = pytest_runtest_call

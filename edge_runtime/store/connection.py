@@ -3,6 +3,7 @@
 import errno
 import shutil
 import sqlite3
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from edge_runtime.store import schema
 from edge_runtime.store.records import DamagedRecord, UnknownRecord, setup_id
 
 T = TypeVar("T")
+
+_NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
 
 class NoDatabase(UserError):
@@ -165,7 +168,7 @@ def _connection(uri: str, alone: bool) -> sqlite3.Connection:
 
 def _uri(path: Path, alone: bool, at_rest: bool) -> str:
     """A file at rest has everything, so SQLite need not create a log."""
-    options = "&immutable=1" if at_rest else "&vfs=unix-none" if alone else ""
+    options = "&immutable=1" if at_rest else f"&vfs={_NO_LOCKS}" if alone else ""
     return f"{path.as_uri()}?mode=ro{options}"
 
 

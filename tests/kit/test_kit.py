@@ -124,4 +124,4 @@ def test_pip_installs_the_packed_runtime(tmp_path):
     pip = [sys.executable, "-m", "pip", "--isolated", "install", "--no-index", "--no-deps"]
     subprocess.run([*pip, "--no-compile", "--target", target, wheel], check=True)
     assert (target / "edge_runtime/usb/mounting.py").is_file()
-    assert [path.name for path in (target / "bin").iterdir()] == ["tbm-edge"]
+    assert [path.stem for path in (target / "bin").iterdir()] == ["tbm-edge"]

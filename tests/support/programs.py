@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 PEERS = {
-    "cc", "ip", "mbpoll", "openssl", "pdftotext", "socat", "strace", "systemd-analyze", "unshare",
+    "cc", "ip", "mbpoll", "openssl", "pdftotext", "sh", "socat", "strace", "systemd-analyze",
+    "unshare",
 }  # fmt: skip
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from edge_runtime.common import lock
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.config import load_site
 from edge_runtime.store import connection
@@ -20,6 +21,7 @@ from trainer.simulator.replay import Replay
 
 _INTERVAL_S = 10.0  # between rows, of which a metre has about 190
 _POLL_INTERVAL_S = 0.02  # the PLC serves a row for each poll, so a metre takes about 4 s
+_STOPPED_WITHIN_S = 15.0
 _LIVE_SEED, _LIVE_LENGTH_M = 2, 5000
 _STEPS = {
     "Simulating 800 m of tunnel": (
@@ -37,7 +39,7 @@ _PACKAGES = {"tbm-trainer": "trainer", "tbm-edge": "edge_runtime"}
 
 def run_demo(metres: int | None) -> None:
     """Until that many metres have arrived, or the tunnel ends. Leaves nothing behind."""
-    with tempfile.TemporaryDirectory(prefix="tbm-demo-") as name:
+    with tempfile.TemporaryDirectory(prefix="tbm-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         for number, (title, line) in enumerate(_STEPS.items(), start=1):
             _announce(number, title, line)
@@ -52,7 +54,7 @@ def run_demo(metres: int | None) -> None:
             for count, shown in enumerate(_arrivals(folder / "state", service, plc), start=1):
                 if count == 1:
                     click.secho(f"\nThe cab page: http://{screen}/", bold=True)
-                    click.echo(f"The geologist's report: {(folder / 'model/report.html').as_uri()}")
+                    click.echo(f"The training report: {(folder / 'model/report.html').as_uri()}")
                     click.echo("Everything here is simulated. Press Ctrl-C to stop.\n")
                 click.echo(_in_words(shown))
                 if count == metres:
@@ -103,6 +105,9 @@ def _service(folder: Path) -> Iterator[subprocess.Popen[bytes]]:
             yield service
         finally:
             service.terminate()
+            # On Windows that ends a launcher, and the service holds its files a moment longer.
+            with suppress(UserError), lock.holding(folder / "state", _STOPPED_WITHIN_S):
+                pass
 
 
 def _arrivals(state: Path, service: subprocess.Popen[bytes], plc: Replay) -> Iterator[ShownMetre]:
