@@ -62,7 +62,9 @@ def test_a_full_report_fits_a4_in_either_language(tmp_path, page, language):
 def test_a_period_with_no_boring_and_a_log_with_no_time_print(tmp_path, page):
     log = row_drive(tmp_path, missing=range(20, 60))
     report(log, site=tmp_path, from_="2025-03-18", to="2025-03-18", out=tmp_path / "idle")
-    assert "Nothing was bored in this period" in fits(page, tmp_path / "idle")
+    text = fits(page, tmp_path / "idle")
+    assert "82.0 m, bored unrecorded at some time between 2025-03-17 19:00 and" in text
+    assert "Not known" in text and "Nothing was bored" not in text
     report(row_drive(tmp_path, timed=False), site=tmp_path, out=tmp_path / "untimed")
     text = fits(page, tmp_path / "untimed")
     assert "The logs have no dates" in text

@@ -15,6 +15,12 @@ from edge_runtime.common.command_line import no_cache_option, site_option
     "--out", required=True, type=click.Path(path_type=Path), help="A .csv or .xlsx file to write."
 )
 @click.option(
+    "--rock",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="Add the class mapped in this table.",
+)
+@click.option(
     "--by",
     type=click.Choice(["metre", "stroke"]),
     default="metre",
@@ -27,6 +33,7 @@ def command(
     data: tuple[Path, ...],
     site_path: Path,
     out: Path,
+    rock: tuple[Path, ...],
     by: Literal["metre", "stroke"],
     all_channels: bool,
     no_cache: bool,
@@ -38,6 +45,7 @@ def command(
     table = metres(
         data,
         site=site_path,
+        rock=rock,
         by=by,
         all_channels=all_channels,
         out=out,

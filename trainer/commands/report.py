@@ -17,6 +17,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--baseline", type=_PATH, help="The tender's classes, as a rock table. Default: the site's own."
 )
+@click.option("--stops", type=_PATH, multiple=True, help="A table of stops: start, end and cause.")
 @click.option("--model", type=_PATH, help="Estimate by this bundle, not the cab's or the starter.")
 @click.option("--from", "from_", metavar="WHEN", help='2025-03-17, or "2025-03-17 06:00".')
 @click.option("--to", metavar="WHEN", help="Likewise. A date with no time includes that day.")
@@ -38,12 +39,16 @@ _PATH = click.Path(path_type=Path)
 def command(
     data: tuple[Path, ...], site_path: Path, out: Path, no_cache: bool, **options: Any
 ) -> None:
-    """Report the ground and the progress, from logs or a stick. Needs no model and no key."""
+    """Write the ground report: progress, lost time, the tender and the end date."""
     from trainer.library.report import PAGE_NAME, report
 
     given = {name: value for name, value in options.items() if value is not None}
     figures = report(data, site=site_path, out=out, cache=not no_cache, verbose=True, **given)
     told = f"{figures['bored_m']:,.1f} m bored"
+    if figures["shared_m"]:
+        told += f" (and {figures['shared_m']:,.1f} m in gaps that reach outside the period)"
     if figures["compared_with_baseline_m"]:
-        told += f", {figures['worse_than_baseline_m']:,.1f} m of it mapped worse than the baseline"
+        told += f", {figures['worse_than_baseline_m']:,.1f} m mapped worse than the tender"
+    if forecast := figures["forecast"]:
+        told += ". Breakthrough about {p50}, likely between {p10} and {p90}".format(**forecast)
     click.echo(f"{told}. Open {out / PAGE_NAME}; the workbook and the JSON lie beside it.")

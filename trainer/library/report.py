@@ -1,7 +1,8 @@
-"""The geologist's report on the ground and the progress."""
+"""The ground report."""
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
@@ -21,16 +22,19 @@ from edge_runtime.models.inference import Model, starter_model
 from edge_runtime.site.baseline import baseline_file
 from edge_runtime.site.config import Site, load_site
 from trainer.evaluation import prediction
+from trainer.files.sources import find_sources
 from trainer.files.writing import check_table_path
 from trainer.library.arguments import OnePath, Paths, as_paths
 from trainer.logs.drive import Drive, read_drive
 from trainer.logs.findings import echo, listed
-from trainer.reports.ground.contents import Asked, Estimates, gather
+from trainer.reports.ground.contents import Estimates, Given, gather
 from trainer.reports.ground.page import page_html
+from trainer.reports.ground.progress import Asked
+from trainer.reports.ground.stop_table import read_stop_tables
 from trainer.reports.ground.words import LANGUAGES, Words
-from trainer.reports.ground.workbook import write_workbook
+from trainer.reports.ground.workbook import source_table, write_workbook
 from trainer.rock.combining import combined
-from trainer.rock.labels import CLASS_TARGET, Label
+from trainer.rock.labels import CLASS_TARGET, Label, off_the_drive
 from trainer.rock.reading import read_baseline, read_rock_files
 
 PAGE_NAME, WORKBOOK_NAME, JSON_NAME = "ground.html", "ground.xlsx", "ground.json"
@@ -47,6 +51,7 @@ def report(
     out: OnePath | None = None,
     rock: Paths = (),
     baseline: OnePath | None = None,
+    stops: Paths = (),
     model: OnePath | None = None,
     from_: When = None,
     to: When = None,
@@ -73,32 +78,47 @@ def report(
     tender = Path(baseline) if baseline else baseline_file(config)
     expected = read_baseline(tender, config) if tender else []
     given = read_rock_files(rock_files, config)
+    stop_files = as_paths(stops)
+    causes = read_stop_tables(stop_files, config)
     bundle = prediction.load_model(Path(model), config) if model else None
 
     core_only = bundle is None or not bundle.manifest.channels
-    drive = read_drive(logs, config, not rock_files, verbose, cache, core_only, as_paths(tender))
+    not_data = [*as_paths(tender), *stop_files]
+    drive = read_drive(logs, config, not rock_files, verbose, cache, core_only, not_data)
     labels = combined(given + drive.labels, config)
+    drive.findings += labels.off_the_drive(drive.metres)
+    drive.findings += off_the_drive(
+        str(tender), [(x.from_m, x.to_m) for x in expected], drive.metres
+    )
     if verbose:
         echo([*drive.findings, *labels.all_findings()])
     if not drive.metres:
         raise UserError(
-            f"{listed(list(map(str, logs)))}: nothing was bored, so there is no report."
+            f"{listed(list(map(str, logs)))}: nothing was bored, so there is no ground report."
         )
 
     shown = _shown(drive)
     estimates = _estimates(drive, config, bundle, shown, labels.labels.get(CLASS_TARGET, []))
     asked = Asked(from_s, to_s, shift_hours, shift_start)
-    contents = gather(drive, config, labels, expected, estimates, shown or estimates, asked)
+    contents = gather(
+        drive, config, Given(labels, expected, causes), estimates, shown or estimates, asked
+    )
+    if verbose:
+        echo(contents.findings)
     figures = contents.as_json()
     if out is not None:
         folder, words = Path(out), Words(language)
-        check_table_path(folder / WORKBOOK_NAME, [*rock_files, *as_paths(tender), *drive.files])
+        tables = [source.path for source in find_sources([*rock_files, *not_data])[0]]
+        own = [config.path, config.resolve(config.machine.channels), *as_paths(model)]
+        sources = list(dict.fromkeys([*drive.files, *tables, *own]))
+        check_table_path(folder / WORKBOOK_NAME, sources)
         # If one cannot be written, all three stay as they were.
-        with replacing(folder / PAGE_NAME) as page:
+        with ThreadPoolExecutor(1) as pool, replacing(folder / PAGE_NAME) as page:
+            hashed = pool.submit(source_table, sources)  # a year of logs takes some seconds
             page.write_bytes(page_html(contents, words).encode())
             with replacing(folder / JSON_NAME) as data:
                 data.write_bytes(msgspec.json.format(msgspec.json.encode(figures), indent=1))
-                write_workbook(folder / WORKBOOK_NAME, contents, words)
+                write_workbook(folder / WORKBOOK_NAME, contents, words, hashed.result())
     return figures
 
 

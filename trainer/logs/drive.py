@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from edge_runtime.boring.history import assess_all
+from edge_runtime.boring.progress import Timeline
 from edge_runtime.boring.records import Metre, Phase, Stretch
+from edge_runtime.boring.track import Track
+from edge_runtime.boring.track_building import track_of
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.site.baseline import baseline_file
@@ -27,6 +30,7 @@ from trainer.logs.logs import SampleLog, assumed_interval_s, sample_logs
 from trainer.logs.order import Disorder
 from trainer.logs.progress import reading_progress
 from trainer.logs.sample_drive import build_metres
+from trainer.logs.track import row_track, unrecorded_ground
 from trainer.logs.window_drive import window_drive
 from trainer.rock.labels import RockLog
 
@@ -48,6 +52,7 @@ class Drive:
     # From exports only: what the cab showed, by `metre.stretch.metre`, and its current notes.
     shown: dict[int, "ShownMetre"] = field(default_factory=dict)
     notes: list["Note"] = field(default_factory=list)
+    track: Track = field(default_factory=lambda: Track(1, []))
 
 
 def read_drive(
@@ -97,6 +102,13 @@ def read_drive(
         _add_exports(place, drive, export_files, site, core_only)
     if labels:
         drive.labels += data_labels.beside_the_logs(found, site)
+    stretches = [metre.stretch for metre in drive.metres]
+    if drive.slices:
+        timeline = Timeline(drive.phases)
+        drive.track = track_of(site.machine.forward, stretches, timeline, site.boring.walked)
+    elif stretches:
+        drive.track = row_track(site, stretches)
+    drive.findings += unrecorded_ground(drive.track)
     drive.findings += found.findings + _joined_or_passed_over(found, unread)
     used = [log.table for log in found.logs + found.sides]
     used += [table for table, survey in found.others if survey.has_labels]

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from msgspec.structs import replace
 
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.common.arrays import Flags, Floats, Ints
@@ -18,8 +17,6 @@ _MOST_STEP_M = 5000.0
 _LASTING_ROWS = 5
 _NEAR_M, _NEAR_STEPS = 10.0, 5
 _MOST_RETRACED = 1.2  # of the drive's length. Starting again once retraces no more than all of it
-_GAP = Event("ground_unrecorded", "info", "Ground bored with no recording")
-_LEAP = Event("rows_leap", "warning", "The chainage leaps too far for it to count as bored")
 
 
 def has_places(site: Site) -> bool:
@@ -84,29 +81,22 @@ def row_places(
 
 
 def skipped_ground(site: Site, centres_m: Floats, lengths_m: Floats) -> list[Event]:
-    """Where the rows leap forward by far more than they do elsewhere, and do not come back."""
+    """Where the rows leap forward too far for it to count as bored, and do not come back."""
     known = np.flatnonzero(~np.isnan(centres_m))
     if len(known) < _LASTING_ROWS:
         return []
     starts_m, ends_m = centres_m[known] + np.outer([-0.5, 0.5], lengths_m[known])
     reached_m = np.maximum.accumulate(ends_m)[:-1]
-    usual_m = _usual_step_m(centres_m[known])
     resumed_m = np.minimum.accumulate(starts_m[::-1])[::-1][1:]
     gaps_m = resumed_m - reached_m
-    placeless_m = usual_m * (np.diff(known) - 1)
-    skipped = gaps_m - placeless_m > max(_NEAR_M, _NEAR_STEPS * usual_m)
-    sides_m = site.machine.forward * np.column_stack([reached_m, resumed_m]) + 0.0
-    findings = []
-    for told, these in (_GAP, gaps_m < _MOST_STEP_M), (_LEAP, gaps_m >= _MOST_STEP_M):
-        if len(rows := np.flatnonzero(skipped & these)):
-            left_m, at_m = sides_m[rows[gaps_m[rows].argmax()]]
-            length_m = float(gaps_m[rows].sum())
-            text = (
-                f"{told.text}: {length_m:,.1f} m in {counted(len(rows), 'place')}, "
-                f"most from chainage {left_m:.1f} to {at_m:.1f}."
-            )
-            findings.append(replace(told, text=text, details={"length_m": length_m}))
-    return findings
+    if not len(leaps_m := gaps_m[gaps_m >= _MOST_STEP_M]):
+        return []
+    left_m, at_m = site.machine.forward * np.array([reached_m, resumed_m])[:, gaps_m.argmax()] + 0.0
+    text = (
+        f"The chainage leaps too far for it to count as bored: {leaps_m.sum():,.1f} m in "
+        f"{counted(len(leaps_m), 'place')}, most from chainage {left_m:.1f} to {at_m:.1f}."
+    )
+    return [Event("rows_leap", "warning", text, {"length_m": float(leaps_m.sum())})]
 
 
 def astray(site: Site, values: Floats, centres_m: Floats) -> Flags:

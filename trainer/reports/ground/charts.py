@@ -1,4 +1,4 @@
-"""The time-chainage diagram, and the chart of strokes."""
+"""The time-chainage diagrams, and the chart of strokes."""
 
 from zoneinfo import ZoneInfo
 
@@ -16,7 +16,6 @@ from trainer.reports.drawing import (
     BAND,
     INK,
     LINE,
-    MUTED,
     PAGE_WIDTH_IN,
     SAMPLE,
     inline_svg,
@@ -24,6 +23,7 @@ from trainer.reports.drawing import (
 from trainer.reports.ground.contents import Contents
 from trainer.reports.ground.lanes import (
     GRID,
+    UNTOLD,
     blocks,
     chainage_ticks,
     curve,
@@ -31,17 +31,17 @@ from trainer.reports.ground.lanes import (
     lanes_of,
     scale_of,
 )
-from trainer.reports.ground.words import Words
+from trainer.reports.ground.words import Words, chainage
 from trainer.reports.wording import fixed
 
-_MOST_LABELLED_DAYS = 16
+_MOST_LABELLED_DAYS, _MOST_POINTS = 12, 1000
 _DATE_FORMATS = ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%H:%M:%S"]
 
 
 def overview(contents: Contents, words: Words) -> Markup:
     """The ground along the drive and, under it, when each part was bored."""
     pieces, days, lanes = contents.pieces, contents.tables["days"], lanes_of(contents)
-    lanes_in, diagram_in = 0.17 * len(lanes), 2.35
+    lanes_in, diagram_in = 0.17 * len(lanes), 1.65 if contents.forecast else 2.35
     height_in = 0.24 + lanes_in + diagram_in + 0.1
     figure = Figure((PAGE_WIDTH_IN, height_in))
     left, width = 0.095, 0.76 if len(days) else 0.87
@@ -88,13 +88,45 @@ def _draw_days(axes: Axes, edges: Floats, lengths_m: pl.Series) -> None:
 
 
 def _draw_track(axes: Axes, contents: Contents) -> None:
-    bored_m, time_s = contents.tunnel.track
-    unseen = contents.tunnel.row_at(bored_m[:-1] / 2 + bored_m[1:] / 2) < 0
-    axes.plot(bored_m, time_s / DAY_S, ":", color=MUTED, linewidth=0.8)
-    broken = np.insert([bored_m, time_s / DAY_S], np.flatnonzero(unseen) + 1, np.nan, axis=1)
-    axes.plot(*broken, color=LINE, linewidth=1.3)
+    """Somewhere within its grey box, the face crossed each stretch that was not recorded."""
+    track, (start_m, end_m) = contents.tunnel.track, axes.get_xlim()
+    bored_m = np.linspace(start_m, end_m, _MOST_POINTS).tolist()
+    for gap in (
+        gap for gap in track.unseen if start_m < gap.to_bored_m and gap.from_bored_m < end_m
+    ):
+        ends_m = gap.from_bored_m, gap.to_bored_m
+        axes.fill_between(ends_m, gap.from_s / DAY_S, gap.to_s / DAY_S, color=UNTOLD, linewidth=0.4)
+        bored_m += [*ends_m, sum(ends_m) / 2]
+    bored_m.sort()
+    axes.plot(bored_m, track.times_at(np.array(bored_m)) / DAY_S, color=LINE, linewidth=1.3)
+    _date_axis(axes, contents, 9)
+
+
+def fan(contents: Contents, words: Words) -> Markup:
+    """The whole drive against time, and on to its end."""
+    forecast = contents.forecast
+    assert forecast
+    figure = Figure((0.48 * PAGE_WIDTH_IN, 1.5))
+    axes = figure.add_axes((0.17, 0.02, 0.76, 0.84))
+    time_s, past_m = forecast.past[:, :: forecast.past.shape[1] // _MOST_POINTS + 1]
+    early, middle, late = forecast.at_s / DAY_S + forecast.arrival.days
+    axes.plot(past_m, time_s / DAY_S, color=LINE, linewidth=1.1)
+    axes.fill_between(forecast.ahead_m, early, late, color=BAND, linewidth=0)
+    axes.plot(forecast.ahead_m, middle, "--", color=LINE, linewidth=0.9)
+    axes.set(xlim=(past_m[0], forecast.ahead_m[-1]), ylim=(late[-1] + 1, time_s[0] / DAY_S))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda at_m, _: chainage(at_m, 0))
+    axes.xaxis.tick_top()
+    axes.spines[["top", "right"]].set_visible(True)
+    axes.spines["bottom"].set_visible(False)
+    axes.grid(axis="x")
+    _date_axis(axes, contents, 6)
+    return inline_svg(figure, words("heading.forecast"))
+
+
+def _date_axis(axes: Axes, contents: Contents, most_ticks: int) -> None:
     zone = ZoneInfo(contents.site.machine.time_zone)
-    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=9)  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(zone, minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
     at_zero = ["%Y", "%Y-%m", "%m-%d", "%m-%d", "%H:%M", "%H:%M"]
     axes.yaxis.set_major_locator(locator)
     axes.yaxis.set_major_formatter(

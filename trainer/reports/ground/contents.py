@@ -1,4 +1,4 @@
-"""All that the report says, as plain figures and tables. The JSON is these, as they stand."""
+"""All that the ground report says, as plain figures and tables. The JSON is just these."""
 
 import math
 from collections import Counter
@@ -7,22 +7,30 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 from msgspec import to_builtins
 
-from edge_runtime.boring.progress import UNRECORDED
+from edge_runtime.boring.progress import CUTTING, UNRECORDED
+from edge_runtime.boring.stops import BORING, CYCLE, UNEXPLAINED, Cause
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.common.text import quoted
-from edge_runtime.models.estimate import Estimate, Withheld
+from edge_runtime.models.estimate import STARTER_SERIAL, Estimate, Withheld
 from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
+from trainer.evaluation.starter_ground import starter_was_fitted_on
+from trainer.evaluation.weak_line import line_to_set
 from trainer.logs.drive import Drive
+from trainer.logs.track import local_time
 from trainer.logs.window_places import has_places
-from trainer.reports.ground import frames, geology
+from trainer.reports.ground import claim, frames, geology
+from trainer.reports.ground.cutters import changes_in, cutters_by_class
+from trainer.reports.ground.forecast import Forecast, Forecaster
 from trainer.reports.ground.pieces import BoredGround, length_m, painted, runs
-from trainer.reports.ground.progress import Period, local_time
+from trainer.reports.ground.progress import Asked, Period
 from trainer.reports.ground.scorecard import class_scores, number_scores
+from trainer.reports.ground.stop_table import no_stop_then
+from trainer.reports.ground.timing import timed
 from trainer.rock.labels import CLASS_TARGET, RockLog
 
 _DECIMALS = 4
@@ -37,11 +45,12 @@ class Estimates(NamedTuple):
     trained_to_m: float | None = None  # up to this chainage, the model has seen the answers
 
 
-class Asked(NamedTuple):
-    from_s: float
-    to_s: float
-    shift_hours: int
-    shift_start_hour: int
+class Given(NamedTuple):
+    """What the office's own tables say."""
+
+    rock: RockLog
+    tender: Sequence[Expected]
+    causes: Sequence[tuple[str, Cause]]  # each with its file and row
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class Contents:
     tables: dict[str, pl.DataFrame]
     tunnel: BoredGround
     pieces: pl.DataFrame  # of the period, each with its metre's values
+    forecast: Forecast | None
+    findings: list[Event]  # its own, which reading the files could not show
 
     @property
     def targets(self) -> list[str]:
@@ -59,10 +70,12 @@ class Contents:
 
     @property
     def phases(self) -> pl.DataFrame:
-        hours = [item for item in self.figures["hours_by_phase"].items() if item[1]]
-        frame = pl.DataFrame(hours, {"phase": str, "hours": float}, orient="row")
-        frame = frame.sort(pl.col("phase") == UNRECORDED, -pl.col("hours"))
-        return frame.with_columns(share=pl.col("hours") / pl.sum("hours"))
+        return _ranked("phase", self.figures["hours_by_phase"], [], [UNRECORDED])
+
+    @property
+    def causes(self) -> pl.DataFrame:
+        hours = self.figures["hours_by_cause"]
+        return _ranked("cause", hours, [BORING, CYCLE], [UNEXPLAINED, UNRECORDED])
 
     def as_json(self) -> dict[str, Any]:
         times = pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
@@ -71,64 +84,79 @@ class Contents:
         return self.figures | ends | tables
 
 
+def _ranked(
+    column: str, hours: dict[str, float], first: list[str], last: list[str]
+) -> pl.DataFrame:
+    names = [*first, *sorted(hours.keys() - {*first, *last}, key=lambda n: (-hours[n], n)), *last]
+    rows = [(name, hours[name]) for name in names if hours.get(name)]
+    frame = pl.DataFrame(rows, {column: str, "hours": float}, orient="row")
+    return frame.with_columns(share=pl.col("hours") / pl.sum("hours"))
+
+
 def gather(
-    drive: Drive,
-    site: Site,
-    rock: RockLog,
-    baseline: Sequence[Expected],
-    estimates: Estimates,
-    scored: Estimates,
-    asked: Asked,
+    drive: Drive, site: Site, given: Given, estimates: Estimates, scored: Estimates, asked: Asked
 ) -> Contents:
     """`estimates` go into the strip log and the sums, and `scored` into the scorecard."""
+    rock, baseline, causes = given
     zone, mapping = site.machine.time_zone, rock.labels.get(CLASS_TARGET, [])
     if baseline:
         _check_order(
             site, [*(one.rock_class for one in baseline), *(str(x.value) for x in mapping)]
         )
-    tunnel = BoredGround(drive, site.machine.forward)
-    period = Period(drive, tunnel, zone, asked.from_s, asked.to_s)
+    tunnel = BoredGround(drive)
+    period = Period(drive, tunnel, site, asked, [cause for _, cause in causes])
+    not_stops = no_stop_then([place for place, cause in causes if not period.stood(cause)])
     lanes = {
-        "mapped": tunnel.labelled(mapping, [str(label.value) for label in mapping]),
-        "baseline": tunnel.along([(one.from_m, one.to_m, one.rock_class) for one in baseline]),
-        "lithology": tunnel.labelled(rock.lithology, [label.shown for label in rock.lithology]),
+        "label": tunnel.labelled(mapping),
+        "tender": tunnel.along([(x.from_m, x.to_m, n) for n, x in enumerate(baseline)]),
+        "stratum": tunnel.labelled(rock.lithology),
     }
-    middles_m = np.array([s.bored_m - s.covered_m / 2 for s in tunnel.stretches])
+    forecast, outlook = Forecaster(
+        site, tunnel, period, mapping, lanes["label"], baseline
+    ).outlook()
     metres = frames.measured(drive)
     estimated = frames.estimated(estimates.values)
     values = metres.drop("from_m", "bored_m", "end_time").hstack(estimated)
-    pieces = tunnel.pieces(period.start_m, period.end_m, lanes)
-    pieces = pieces.join(values, "row", "left", maintain_order="left")
+    whole = frames.with_records(
+        tunnel.pieces([period.start_m, period.end_m], lanes), rock, baseline
+    )
+    whole = whole.join(values, "row", "left", maintain_order="left")
+    whole = timed(whole, period, goes_on=outlook["forecast_withheld"] != "reached")
+    pieces = whole.filter("own")
     samples = frames.sample_table(rock, tunnel)
 
     tested = period.holds()
     if scored.trained_to_m is not None:
         tested &= site.machine.forward * (pl.col("from_m") - scored.trained_to_m) >= 0
+    if scored.source == "cab":  # it showed nothing for metres that only a log holds
+        tested &= pl.lit(pl.Series([m.stretch.metre in drive.shown for m in drive.metres]))
     card = metres.hstack(frames.estimated(scored.values))
-    card = card.with_columns(*painted(lanes, middles_m), tested=tested)
+    numbers = {name: painted(lane, tunnel.middles_m) for name, lane in lanes.items()}
+    card = frames.with_records(card.with_columns(**numbers, tested=tested), rock, baseline)
 
-    classes = geology.by_class(pieces, site.rock)
+    classes = geology.by_class(whole, site.rock)
+    worse = claim.worse_stretches(whole, mapping, site.rock)
     sampled_here = pl.col("bored_m").is_between(period.start_m, period.end_m)
     noted_then = pl.col("time").fill_null(0).is_between(asked.from_s, asked.to_s, "left")
     tables = {
-        "days": period.shifts(24, 0),
-        "shifts": period.shifts(asked.shift_hours, asked.shift_start_hour),
+        **period.calendar(),
         "unrecorded": period.unrecorded(),
         "stops": period.stops(),
         "classes": classes,
+        "cutters": cutters_by_class(whole, drive.notes, period, site),
         "warned_zones": geology.warned_zones(pieces, site.rock),
         "weak_stretches": geology.weak_stretches(pieces, site.rock),
         "unmapped": geology.unmapped_stretches(pieces),
         "corrections": geology.corrections(pieces),
         "lithology": runs(pieces, pl.col("lithology").is_not_null(), ["lithology"]),
-        "against_baseline": geology.against_tender(pieces, site.rock),
-        "worse_than_baseline": geology.worse_stretches(pieces, site.rock),
+        "against_baseline": claim.against_tender(whole, site.rock),
+        "worse_than_baseline": worse,
         "class_scores": class_scores(card, drive.metres, mapping, site),
         "number_scores": number_scores(card, drive.metres, samples, site),
         "sample_next": geology.sample_next(pieces, metres, samples),
         "samples": samples.filter(sampled_here).drop("row"),
         "notes": frames.note_table(drive).filter(noted_then).with_columns(local_time("time", zone)),
-        "strip": geology.strip_table(pieces),
+        "strip": geology.strip_table(pieces, estimated.columns[1:]),
         "strokes": frames.stroke_table(drive, site)
         .filter(period.holds())
         .with_columns(local_time("start_time", zone), local_time("end_time", zone))
@@ -138,8 +166,15 @@ def gather(
     def sum_m(where: pl.Expr) -> float:
         return float(pieces.select(length_m(where)).item())
 
-    poorer, bored_m = geology.steps_poorer(site.rock), period.end_m - period.start_m
+    poorer, gone, days = claim.steps_poorer(site.rock), period.advance, tables["days"]
+    by_phase, changes = period.hours_by_phase(), changes_in(drive.notes, period)
+    cutting_h = sum(by_phase[phase] for phase in CUTTING) if drive.phases else math.nan
+    in_days_m = float(days["bored_m"].sum()), float(days["gap_m"].sum())
     ends = pl.DataFrame({"at": [period.from_s, period.to_s]}).select(local_time("at", zone))["at"]
+    good = card.filter(pl.col("mapped").is_in([*{*site.rock.classes} - {*site.rock.weak_classes}]))
+    good_metres, tested_metres = (
+        [drive.metres[row] for row in some["row"]] for some in (good, card.filter("tested"))
+    )
     from_m, to_m = tunnel.ends(period.start_m, period.end_m)
     named = classes.drop_nulls("rock_class")
     at_points = [label for label in mapping if label.is_point and label.row is None]
@@ -152,12 +187,17 @@ def gather(
         "has_chainage": has_places(site),
         "from_m": from_m,
         "to_m": to_m,
-        "bored_m": bored_m,
-        "recorded_m": period.recorded_m,
-        "unrecorded_m": max(bored_m - period.recorded_m, 0.0),
-        "undated_m": max(period.recorded_m - float(tables["days"]["bored_m"].sum()), 0.0),
-        "hours_by_phase": period.hours_by_phase(),
-        "utilisation": period.utilisation(),
+        "bored_m": gone.bored_m,
+        "recorded_m": gone.recorded_m,
+        "unrecorded_m": gone.bored_m - gone.recorded_m,
+        "shared_m": float(sum(gap.length_m for gap in gone.shared)),
+        "walked_m": float(sum(walk.length_m for walk in gone.walked)),
+        "between_days_m": in_days_m[1],
+        "undated_m": max(gone.bored_m - sum(in_days_m), 0.0),
+        "hours_by_phase": by_phase,
+        "hours_by_cause": period.hours_by_cause(),
+        "utilisation": cutting_h / period.hours if period.hours > 0 else None,
+        **outlook,
         "metres_by_class": {
             source: {c: m for c, m in named.select("rock_class", f"{source}_m").iter_rows() if m}
             for source in geology.CLASS_SOURCES
@@ -165,7 +205,12 @@ def gather(
         "metres_without_class": {s: classes[f"{s}_m"][-1] for s in geology.CLASS_SOURCES},
         "compared_with_baseline_m": sum_m(poorer.is_not_null()) if baseline else None,
         "worse_than_baseline_m": sum_m(poorer > 0) if baseline else None,
-        "better_than_baseline_m": sum_m(poorer < 0) if baseline else None,
+        "better_than_baseline_m": sum_m(claim.is_better(site.rock)) if baseline else None,
+        "worse_inferred_m": sum_m((poorer > 0) & pl.col("inferred")) if baseline else None,
+        "days_lost": _total(worse["days_lost"]) if baseline else None,
+        "other_stops_days": _total(worse["other_stops_days"]) if baseline else None,
+        "cutters_changed": sum(note.cutters or 0 for note in changes),
+        "changes_not_counted": sum(note.cutters is None for note in changes),
         "warned_m": {flag: sum_m(pl.col(flag) == 1) for flag in geology.WARNINGS},
         "fault_m": sum_m(pl.col("fault").is_not_null()),
         "regular_torque_ratio": site.machine.regular_torque_ratio,
@@ -173,6 +218,9 @@ def gather(
         "class_withheld": None if pieces["estimated"].count() else _why_no_class(estimates),
         "scored": scored.source,
         "scored_after_m": scored.trained_to_m,
+        "starter_fitted_here": STARTER_SERIAL in {one.model for one in scored.values if one}
+        and starter_was_fitted_on(tested_metres, site),
+        "weak_ground_line": line_to_set(drive.metres, good_metres, site),
         "models": sorted({one.model for one in estimates.values if one}),
         "rock_files": rock.files,
         "mapped_at_points": len(at_points),
@@ -180,19 +228,26 @@ def gather(
         "unused_columns": rock.unused_columns,
         "disagreements": list(dict.fromkeys(rock.disagreements)),
         "left_out": rock.left_out,
-        "findings": [one.text for one in (*drive.findings, *rock.findings) if one.level != "info"],
+        "findings": [
+            one.text for one in (*drive.findings, *rock.findings, *not_stops) if one.level != "info"
+        ],
     }
     rounding = pl.selectors.float().fill_nan(None).round(_DECIMALS)
     tables = {name: table.with_columns(rounding) for name, table in tables.items()}
     plain = _plain(to_builtins(figures, builtin_types=[datetime]))
-    return Contents(site, plain, tables, tunnel, pieces)
+    return Contents(site, plain, tables, tunnel, pieces, forecast, not_stops)
+
+
+def _total(days: pl.Series) -> float | None:
+    """None where there are stretches, but no figure for any of them."""
+    return float(days.sum()) if days.count() or days.is_empty() else None
 
 
 def _check_order(site: Site, names: Sequence[str]) -> None:
     if odd := next((name for name in names if name not in site.rock.classes), None):
         raise UserError(
             f"{site.path}: nothing says whether the class {quoted(odd)} is better or poorer than "
-            "another, so the baseline cannot be compared. List the classes, best first, as "
+            "another, so the tender cannot be compared. List the classes, best first, as "
             "classes under [rock], and set weak_from."
         )
 

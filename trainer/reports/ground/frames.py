@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from edge_runtime.boring.records import CORE, INDICES, Metre
 from edge_runtime.boring.strokes import strokes
 from edge_runtime.models.estimate import WEAK_CHANCE, Estimate
+from edge_runtime.site.baseline import Expected
 from edge_runtime.site.config import Site
 from edge_runtime.store.metre_table import COLUMNS, MetreColumn, target_columns, targets_of
 from trainer.logs.drive import Drive
-from trainer.reports.ground.geology import WARNINGS
+from trainer.reports.ground.claim import is_inferred
+from trainer.reports.ground.geology import WARNINGS, share_column
 from trainer.reports.ground.pieces import BoredGround
 from trainer.rock.labels import CLASS_TARGET, RockLog
 
@@ -48,6 +50,27 @@ def estimated(estimates: Sequence[Estimate | None]) -> pl.DataFrame:
     given = {name for one in shown if one for name in one.numbers}
     numbers = target_columns(name for name in targets_of(shown) if name in given)
     return _frame([CLASS_TARGET, WEAK_CHANCE, *numbers], shown).rename({CLASS_TARGET: "estimated"})
+
+
+def with_records(frame: pl.DataFrame, rock: RockLog, tender: Sequence[Expected]) -> pl.DataFrame:
+    """Adds what the records say whose numbers are in `label`, `tender` and `stratum`."""
+    mapping = rock.labels.get(CLASS_TARGET, [])
+    said = {
+        "label": [
+            pl.Series("mapped", [str(label.value) for label in mapping], pl.String),
+            share_column("mapped_shares", mapping),
+            pl.Series("inferred", list(map(is_inferred, mapping)), pl.Boolean),
+        ],
+        "tender": [
+            pl.Series("baseline", [one.rock_class for one in tender], pl.String),
+            share_column("baseline_shares", tender),
+            pl.Series("tender_m_day", [one.advance_m_day for one in tender], pl.Float64),
+        ],
+        "stratum": [pl.Series("lithology", [label.shown for label in rock.lithology], pl.String)],
+    }
+    return frame.with_columns(
+        values.gather(frame[number]) for number, columns in said.items() for values in columns
+    )
 
 
 def stroke_table(drive: Drive, site: Site) -> pl.DataFrame:
@@ -89,9 +112,21 @@ def sample_table(rock: RockLog, tunnel: BoredGround) -> pl.DataFrame:
 
 def note_table(drive: Drive) -> pl.DataFrame:
     rows = [
-        (one.time_s, one.from_m, one.to_m, one.from_bored_m, one.kind, one.rock_class, one.text)
-        for one in drive.notes
+        (
+            n.time_s,
+            n.from_m,
+            n.to_m,
+            n.from_bored_m,
+            n.kind,
+            n.rock_class,
+            n.cause,
+            n.cutters,
+            n.text,
+        )
+        for n in drive.notes
     ]
     numbers = dict.fromkeys(["time", "from_m", "to_m", "bored_m"], float)
-    schema = numbers | dict.fromkeys(["note", "mapped", "text"], str)
+    schema = (
+        numbers | dict.fromkeys(["note", "mapped", "cause"], str) | {"cutters": int, "text": str}
+    )
     return pl.DataFrame(rows, schema, orient="row").sort("time", maintain_order=True)

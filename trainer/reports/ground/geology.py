@@ -1,13 +1,18 @@
-"""The tables on the ground: classes, warned zones, the tender, and where to sample next."""
+"""The tables on the ground: classes, warned zones, and where to sample next."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from edge_runtime.boring.records import INDICES
 from edge_runtime.common.arrays import Floats
-from edge_runtime.models.estimate import WEAK_CHANCE
+from edge_runtime.site.baseline import Expected
 from edge_runtime.site.rock import Rock
+from edge_runtime.site.rock_table import Shares
 from trainer.reports.ground.pieces import length_m, runs
+from trainer.reports.ground.timing import rates
+from trainer.rock.labels import Label
 
 CLASS_SOURCES = ("mapped", "baseline", "estimated")
 WARNINGS = ("weak_ground", "high_friction")
@@ -18,12 +23,27 @@ _LEAST_SPREAD = 0.05  # of a logarithm: a load that the drivers held steady tell
 _ALIKE = 0.25  # spreads; ground that is nearer than this to a sample is not worth another
 
 _MAPPED = pl.col("mapped").is_not_null()
-_SPEED = pl.col("speed_mm_min")
-# Both are distance over time: while cutting, and by the calendar with every stop counted.
-_RATES = {
-    "speed_mm_min": length_m(_SPEED > 0) / (pl.col("length_m") / _SPEED).filter(_SPEED > 0).sum(),
-    "advance_m_day": pl.when(pl.sum("hours") > 0).then(24 * pl.sum("length_m") / pl.sum("hours")),
-}
+_SHARES = pl.List(pl.Struct({"name": pl.String, "share": pl.Float64}))
+
+
+def shares_of(record: Label | Expected) -> Shares:
+    name = record.rock_class if isinstance(record, Expected) else str(record.value)
+    return record.shares or ((name, 1.0),)
+
+
+def share_column(name: str, records: Sequence[Label] | Sequence[Expected]) -> pl.Series:
+    rows = [[{"name": n, "share": share} for n, share in shares_of(one)] for one in records]
+    return pl.Series(name, rows, _SHARES)
+
+
+def in_shares(pieces: pl.DataFrame, lane: str) -> pl.DataFrame:
+    """A piece that holds several classes in this lane becomes one for each, with its share."""
+    if (column := f"{lane}_shares") not in pieces.columns:
+        return pieces
+    share = pl.col(column).struct
+    return pieces.explode(column).with_columns(
+        share.field("name").alias(lane), pl.col("length_m") * share.field("share").fill_null(1)
+    )
 
 
 def classes_met(pieces: pl.DataFrame, rock: Rock) -> list[str]:
@@ -32,38 +52,23 @@ def classes_met(pieces: pl.DataFrame, rock: Rock) -> list[str]:
     return [*rock.classes, *sorted(names - {*rock.classes})]
 
 
-def by_class(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
+def by_class(drive: pl.DataFrame, rock: Rock) -> pl.DataFrame:
     """The last row is the ground that has no class. Rates are those in the mapped class."""
+    own = drive.filter("own")
+    lanes = {
+        s: in_shares(own.select(pl.col(f"^{s}(_shares)?$"), "length_m"), s) for s in CLASS_SOURCES
+    }
+    unmixed = drive.filter(pl.col("mapped_shares").list.len().fill_null(1) == 1)
     rows = []
-    for name in [*classes_met(pieces, rock), None]:
-        lengths = {f"{s}_m": length_m(pl.col(s).eq_missing(name)) for s in CLASS_SOURCES}
-        rates = pieces.filter(pl.col("mapped").eq_missing(name)).select(**_RATES)
-        rows.append(pieces.select(rock_class=pl.lit(name, pl.String), **lengths).hstack(rates))
+    for name in [*classes_met(own, rock), None]:
+        row = pl.select(rock_class=pl.lit(name, pl.String))
+        for source, lane in lanes.items():
+            row = row.hstack(
+                lane.select(length_m(pl.col(source).eq_missing(name)).alias(f"{source}_m"))
+            )
+        in_class = unmixed.filter(pl.col("mapped").eq_missing(name))
+        rows.append(row.hstack(in_class.select(**rates(of_stretch=False))))
     return pl.concat(rows)
-
-
-def steps_poorer(rock: Rock) -> pl.Expr:
-    """By how many classes the mapping is poorer than the tender. Null where either is silent."""
-    mapped, baseline = (
-        pl.col(lane).replace_strict(rock.classes, range(len(rock.classes)), default=None)
-        for lane in ("mapped", "baseline")
-    )
-    return mapped - baseline
-
-
-def against_tender(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
-    """Only ground that has both a mapping and a baseline, so that like is compared with like."""
-    both = by_class(pieces.filter(steps_poorer(rock).is_not_null()), rock).drop_nulls("rock_class")
-    expected, met = pl.col("baseline_m"), pl.col("mapped_m")
-    return both.filter(expected + met > 0).select(
-        "rock_class", expected_m=expected, encountered_m=met, difference_m=met - expected,
-        speed_mm_min="speed_mm_min", advance_m_day="advance_m_day",
-    )  # fmt: skip
-
-
-def worse_stretches(pieces: pl.DataFrame, rock: Rock) -> pl.DataFrame:
-    hours = pl.when(pl.sum("hours") > 0).then(pl.sum("hours"))
-    return runs(pieces, steps_poorer(rock) > 0, ["baseline", "mapped"], hours=hours, **_RATES)
 
 
 def corrections(pieces: pl.DataFrame) -> pl.DataFrame:
@@ -72,14 +77,14 @@ def corrections(pieces: pl.DataFrame) -> pl.DataFrame:
     return jumps.filter(pl.col("section").diff() > 0).drop("section")
 
 
-def strip_table(pieces: pl.DataFrame) -> pl.DataFrame:
+def strip_table(pieces: pl.DataFrame, estimates: Sequence[str]) -> pl.DataFrame:
     """A row wherever a lane of the strip log changes, with the means of its curves."""
     lanes = ["lithology", "baseline", "mapped", "estimated", *WARNINGS]
     means = {
         name: (pl.col(name) * pl.col("length_m")).sum() / length_m(pl.col(name).is_not_null())
-        for name in (*INDICES, *pieces.columns[pieces.columns.index(WEAK_CHANCE) :])
+        for name in (*INDICES, *estimates)
     }
-    return runs(pieces, pl.col("length_m") > 0, lanes, **_RATES, **means)
+    return runs(pieces, pl.col("length_m") > 0, lanes, **rates(of_stretch=True), **means)
 
 
 def unmapped_stretches(pieces: pl.DataFrame) -> pl.DataFrame:

@@ -53,7 +53,7 @@ def blocks(contents: Contents, pieces: pl.DataFrame, lane: str) -> Iterator[tupl
     """Each colour's stretches, the poorest ground last so that a thin seam stays in sight."""
     if lane == "warning":
         held = [(colour, pl.col(flag) == 1) for flag, colour in WARNING_COLOURS.items()]
-        held.insert(0, (UNTOLD, pl.col("weak_ground").is_null()))
+        held.insert(0, (UNTOLD, pl.col("weak_ground").is_null() & (pl.col("span") != "walked")))
     else:
         colours = rock_colours(contents) if lane == "lithology" else colours_of(contents)
         held = [(colour, pl.col(lane) == name) for name, colour in colours.items()]
@@ -107,7 +107,7 @@ def scale_of(contents: Contents, name: str) -> tuple[float, float] | None:
 def curve(contents: Contents, pieces: pl.DataFrame, name: str) -> Floats:
     """A curve in as many steps as a page can show: their ends, medians, least and greatest."""
     low, high = (f"{name}_low", f"{name}_high") if name in contents.targets else (name, name)
-    step_m = pieces["length_m"].to_numpy().sum() / _STEPS_A_PAGE
+    step_m = (pieces["end_m"][-1] - pieces["start_m"][0]) / _STEPS_A_PAGE
     step = ((pl.col("start_m") + pl.col("end_m")) / 2 // step_m).alias("step")
     steps = pieces.group_by(step, maintain_order=True).agg(
         pl.first("start_m"), pl.last("end_m"), pl.median(name), low=pl.min(low), high=pl.max(high)

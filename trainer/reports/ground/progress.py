@@ -1,196 +1,199 @@
-"""The report's period, and its days, shifts and stops. The sums are the shift sheet's own."""
+"""The ground report's period, and its days, shifts and stops. The sums are the shift sheet's."""
 
 import math
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from edge_runtime.boring.progress import (
-    CUTTING,
-    UNRECORDED,
-    Advance,
-    Progress,
-    Timeline,
-    Unrecorded,
-    shift_edges,
-    utilisation,
-)
+from edge_runtime.boring.progress import CUTTING, UNRECORDED, Timeline, shift_edges
 from edge_runtime.boring.records import Phase
+from edge_runtime.boring.stops import BORING, CYCLE, UNEXPLAINED, Cause, Stop, Stops
+from edge_runtime.boring.track import Advance
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.times import DAY_S
+from edge_runtime.site.config import Site
+from edge_runtime.store.notes import stop_causes
 from trainer.logs.drive import Drive
+from trainer.logs.track import DATED_S, has_bare_dates, local_time, row_times_s
 from trainer.reports.ground.pieces import BoredGround
 
 HOUR_S = 3600
-_DATED_S = (5e8, 1e10)  # any other time only counts seconds from some start
+SUMS = (BORING, CYCLE, UNEXPLAINED, UNRECORDED)  # what stands beside the causes of stops
 _NEAR_RECORDS_S = 31 * DAY_S  # a date that is further out means "from the start" or "to the end"
-_SHORTEST_STOP_S, _MOST_STOPS = 300, 100
+_MOST_STOPS = 100
 _NOTED_WITHIN_S = 1800  # a stop's note is often typed once the machine is running again
 
 
-class _RowProgress:
-    """As Progress, for window rows: each brings the ground since the row before, at one moment."""
-
-    def __init__(self, tunnel: BoredGround) -> None:
-        times_s = pl.Series([row.end_s for row in tunnel.stretches]).fill_nan(None)
-        self._times_s = times_s.cum_max().forward_fill().backward_fill().to_numpy()
-        self._ends_m = np.array([row.bored_m for row in tunnel.stretches])
-        self._gained_m = tunnel.gained_m
-        unseen_m = np.diff(self._ends_m) - self._gained_m[1:]
-        self.unrecorded = [
-            Unrecorded(self._times_s.item(row), self._times_s.item(row + 1), unseen_m.item(row))
-            for row in np.flatnonzero(unseen_m > 1e-6).tolist()
-        ]
-
-    def between(self, from_s: float, to_s: float) -> Advance:
-        first, end = np.searchsorted(self._times_s, [from_s, to_s]).tolist()
-        to_m = self._ends_m.item(end - 1) if end else math.nan
-        from_m = self._ends_m.item(first) - self._gained_m.item(first) if end > first else to_m
-        return Advance(from_m, to_m, float(self._gained_m[first:end].sum()))
-
-
-def local_time(column: str, time_zone: str) -> pl.Expr:
-    """From seconds. Null where they have no date."""
-    seconds = pl.when(pl.col(column).is_between(*_DATED_S)).then(pl.col(column).floor())
-    return (
-        (seconds * 1000)
-        .cast(pl.Int64)
-        .cast(pl.Datetime("ms", "UTC"))
-        .dt.convert_time_zone(time_zone)
-    )
+class Asked(NamedTuple):
+    from_s: float  # either may be infinite
+    to_s: float
+    shift_hours: int
+    shift_start_hour: int
 
 
 class Period:
-    """The time and the ground between two moments, either of which may be infinite."""
+    """The time and the ground between two moments."""
 
     def __init__(
-        self, drive: Drive, tunnel: BoredGround, zone: str, from_s: float, to_s: float
+        self, drive: Drive, tunnel: BoredGround, site: Site, asked: Asked, causes: Sequence[Cause]
     ) -> None:
-        self._drive, self._tunnel, self._zone = drive, tunnel, zone
-        self._asked_s = from_s, to_s
-        self._timeline = Timeline(drive.phases)
-        self._progress = (
-            Progress(self._timeline, tunnel.stretches) if drive.slices else _RowProgress(tunnel)
-        )
-        self._gaps = self._progress.unrecorded
-        for gap in self._gaps:
-            tunnel.stop_at(gap.from_s)
-        rows = [(s.start_s, s.end_s) for s in tunnel.stretches if not math.isnan(s.end_s)]
-        rows = rows or [(math.nan, math.nan)]
-        self._cutting_s = [span[:2] for span in drive.phases if span[2] in CUTTING] or rows
+        self._drive, self._tunnel, self._track, self.asked = drive, tunnel, drive.track, asked
+        self._zone, self._ground_causes = site.machine.time_zone, site.stops.ground_causes
+        timeline, self._has_clock = drive.track.timeline, True
+        self.seen_s = np.array([span[:2] for span in drive.phases])  # when something was recorded
+        if not drive.phases:
+            # All that a window row tells is that the machine was boring at its moment.
+            self.seen_s = row_times_s(site, tunnel.stretches)[:, None].repeat(2, axis=1)
+            moments = self.seen_s[np.isfinite(self.seen_s[:, 0]), 0].tolist()
+            timeline = Timeline((at_s, at_s + 1e-3, Phase.STEADY) for at_s in moments)
+            self._has_clock = not has_bare_dates(site, tunnel.stretches)
+        self._stops = Stops(timeline, drive.track.unseen, stop_causes(drive.notes), causes)
 
-        times = np.array([one[:2] for one in (*drive.phases, *rows)]).ravel()
-        dated = times[(times > _DATED_S[0]) & (times < _DATED_S[1])]
-        self.is_dated = len(dated) > 0
-        times = dated if self.is_dated else times
-        clock = pl.DataFrame({"at": dated}).select(local_time("at", zone).dt.hour())
-        self._has_clock = bool(drive.slices) or bool(clock["at"].sum())  # or only bare dates
-        self.records_s = first_s, last_s = float(times.min()), float(times.max())
-        if not self.is_dated and (from_s, to_s) != (-math.inf, math.inf):
+        dated = ((self.seen_s > DATED_S[0]) & (self.seen_s < DATED_S[1])).all(axis=1)
+        self.is_dated = bool(dated.any())
+        self.seen_s = self.seen_s[dated] if self.is_dated else self.seen_s
+        self.records_s = first_s, last_s = float(self.seen_s.min()), float(self.seen_s.max())
+        self._is_whole = asked[:2] == (-math.inf, math.inf)
+        self._check(asked)
+        self.from_s = asked.from_s if asked.from_s > first_s - _NEAR_RECORDS_S else first_s
+        self.to_s = asked.to_s if asked.to_s < last_s + _NEAR_RECORDS_S else last_s
+
+        spans = self._track.spans
+        if self._is_whole:  # rows may have no time at all
+            recorded_m = sum(span.length_m for span in spans if span.kind == "recorded")
+            ends_m = spans[0].from_bored_m, spans[-1].to_bored_m
+            self.advance = Advance(*ends_m, recorded_m, self._track.unseen, [], self._track.walked)
+        else:
+            self.advance = self._track.between(asked.from_s, asked.to_s)
+        self.start_m, self.end_m = np.nan_to_num(
+            self.advance[:2], nan=spans[0].from_bored_m
+        ).tolist()
+
+    def _check(self, asked: Asked) -> None:
+        if not self.is_dated and not self._is_whole:
             raise UserError(
                 "The logs have no dates, so no period can be chosen. Leave out --from and --to."
             )
-        if from_s > last_s or to_s <= first_s:
+        if asked.from_s > self.records_s[1] or asked.to_s <= self.records_s[0]:
             ends = (
-                f"{datetime.fromtimestamp(s, ZoneInfo(zone)):%Y-%m-%d %H:%M}"
+                f"{datetime.fromtimestamp(s, ZoneInfo(self._zone)):%Y-%m-%d %H:%M}"
                 for s in self.records_s
             )
             raise UserError(
                 f"The records run from {' to '.join(ends)}. Give --from and --to within that."
             )
-        self.from_s = from_s if from_s > first_s - _NEAR_RECORDS_S else first_s
-        self.to_s = to_s if to_s < last_s + _NEAR_RECORDS_S else last_s
 
-        self.start_m = self.face_m(from_s)
-        self.end_m = self.face_m(to_s) if to_s < math.inf else float(tunnel.edges_m[-1])
-        self.recorded_m = float(tunnel.gained_m.sum())
-        if first_s == first_s:
-            self.recorded_m = self._progress.between(from_s, to_s).bored_m
-        self._seconds = self._timeline.seconds(self.from_s, self.to_s) if first_s == first_s else {}
-
-    def face_m(self, at_s: float) -> float:
-        """The distance bored by then."""
-        at_m = self._progress.between(-math.inf, at_s).to_bored_m
-        return at_m if at_m == at_m else float(self._tunnel.edges_m[0])
+    @property
+    def hours(self) -> float:
+        return (self.to_s - self.from_s) / HOUR_S
 
     def holds(self) -> pl.Expr:
         """Whether a metre or stroke ended in it. A window row may lack a time."""
-        if self._asked_s == (-math.inf, math.inf):
+        if self._is_whole:
             return pl.lit(True)
         by_place = pl.col("bored_m").is_between(self.start_m, self.end_m, "right")
-        return pl.col("end_time").is_between(*self._asked_s, "left").fill_null(by_place)
+        return pl.col("end_time").is_between(*self.asked[:2], "left").fill_null(by_place)
 
     def hours_by_phase(self) -> dict[str, float]:
         """Empty where the logs have no time. Window rows have no phases."""
-        names = [*map(str, Phase), UNRECORDED] if self._drive.phases else list(self._seconds)
-        return {name: self._seconds.get(name, 0.0) / HOUR_S for name in names}
+        if math.isnan(self.hours):
+            return {}
+        seconds = self._track.timeline.seconds(self.from_s, self.to_s)
+        names = [*map(str, Phase), UNRECORDED] if self._drive.phases else [UNRECORDED]
+        return {name: seconds.get(name, 0.0) / HOUR_S for name in names}
 
-    def utilisation(self) -> float:
-        return utilisation(self._seconds)
+    def hours_by_cause(self) -> dict[str, float]:
+        """Likewise. Between window rows, only time that was given a cause is known."""
+        if math.isnan(self.hours):
+            return {}
+        hours = self._stops.hours_by_cause(self.from_s, self.to_s)
+        if not self._drive.phases:
+            hours |= dict.fromkeys(SUMS, 0.0) | {UNRECORDED: sum(hours[name] for name in SUMS)}
+        return hours
 
-    def shifts(self, hours: int, start_hour: int) -> pl.DataFrame:
-        """Cut short at the ends of the period. Days are shifts of 24 hours from midnight."""
-        edges_s: Sequence[float] = ()
-        if self.is_dated and (hours == 24 or self._has_clock):
-            edges_s = shift_edges(self.from_s, self.to_s, self._zone, hours, start_hour)
-        rows = []
+    def stood(self, cause: Cause) -> bool:
+        """Whether the machine stood at the time that a cause gives, as far as the records tell."""
+        until_s = cause.until_s or cause.time_s
+        if until_s < self.records_s[0] or cause.time_s > self.records_s[1]:
+            return True
+        if cause.until_s is None:
+            return self._stops.holding(cause.time_s) is not None
+        return any(stop.cause for stop in self._stops.between(cause.time_s, cause.until_s))
+
+    def other_stops(self) -> list[Stop]:
+        """Those so far whose cause is known, and is not the ground."""
+        stops = self._stops.between(self.records_s[0], self.to_s) if self.is_dated else []
+        return [stop for stop in stops if stop.cause and stop.cause not in self._ground_causes]
+
+    def calendar(self) -> dict[str, pl.DataFrame]:
+        """Each is cut short at the ends of the period."""
+        days_s, shifts_s = (
+            shift_edges(self.from_s, self.to_s, self._zone, *shift) if self.is_dated else []
+            for shift in ((24, 0), self.asked[2:])
+        )
+        zone = ZoneInfo(self._zone)
+        months = groupby(days_s[:-1], lambda at_s: datetime.fromtimestamp(at_s, zone).month)
+        return {
+            "months": self._parts([next(days) for _, days in months] + days_s[-1:]),
+            "days": self._parts(days_s),
+            "shifts": self._parts(shifts_s if self._has_clock or self.asked[2] == 24 else []),
+        }
+
+    def _parts(self, edges_s: Sequence[float]) -> pl.DataFrame:
+        """With `gap_m`, the period's own ground that ends a gap which began in an earlier part."""
+        rows, own = [], set(self.advance.own)
         for edge_s, next_s in pairwise(edges_s):
-            if edge_s >= self._asked_s[1]:
+            if edge_s >= self.asked.to_s:
                 break
-            gone = self._progress.between(
-                max(edge_s, self._asked_s[0]), min(next_s, self._asked_s[1])
-            )
+            gone = self._track.between(max(edge_s, self.asked[0]), min(next_s, self.asked[1]))
             from_s, to_s = max(edge_s, self.from_s), min(next_s, self.to_s)
-            seconds = self._timeline.seconds(from_s, to_s)
+            seconds = self._track.timeline.seconds(from_s, to_s)
             cutting_s = sum(seconds.get(phase, 0.0) for phase in CUTTING)
-            ends_m = self._tunnel.ends(gone.from_bored_m, gone.to_bored_m)
-            spent_h = cutting_s / HOUR_S, seconds[UNRECORDED] / HOUR_S, utilisation(seconds)
-            gained_m = gone.bored_m, *ends_m
-            if not gone.bored_m and any(g.from_s < to_s and from_s < g.to_s for g in self._gaps):
-                gained_m = (math.nan,) * 3  # it may have bored some of that
-            rows.append((from_s, to_s, *gained_m, *spent_h))
-        columns = "bored_m", "from_m", "to_m", "cutting_h", "unrecorded_h", "utilisation"
-        frame = self._frame(rows, columns)
-        return frame if self._drive.phases else frame.with_columns(pl.col(columns[3:]) * None)
+            gained_m = gone.bored_m, *self._tunnel.ends(gone.from_bored_m, gone.to_bored_m)
+            share = cutting_s / (to_s - from_s) if to_s > from_s else math.nan
+            if gone.shared and not gone.bored_m:  # it may have bored some of that
+                gained_m, share = (math.nan,) * 3, math.nan
+            gap_m = sum(gap.length_m for gap in gone.shared if gap in own and gap.to_s < next_s)
+            spent_h = cutting_s / HOUR_S, seconds[UNRECORDED] / HOUR_S
+            rows.append((from_s, to_s, *gained_m, *spent_h, share, gap_m or math.nan))
+        timed = "cutting_h", "unrecorded_h", "utilisation"
+        frame = self._frame(rows, ["bored_m", "from_m", "to_m", *timed, "gap_m"])
+        return frame if self._drive.phases else frame.with_columns(pl.col(timed) * None)
 
     def unrecorded(self) -> pl.DataFrame:
-        """Ground that was bored at some time in a gap, and so belongs to no day or shift."""
-        gaps = [(gap.from_s, gap.to_s, gap.length_m) for gap in self._gaps]
-        return self._frame(
-            [g for g in gaps if g[1] > self.from_s and g[0] < self.to_s], ["length_m"]
-        )
+        """Ground bored at some time in a gap. `own` is 0 where that reaches out of the period."""
+        gaps = [(gap, 1) for gap in self.advance.own] + [(gap, 0) for gap in self.advance.shared]
+        rows = [
+            (g.from_s, g.to_s, g.length_m, *self._tunnel.ends(g.from_bored_m, g.to_bored_m), own)
+            for g, own in sorted(gaps, key=lambda one: one[0].from_bored_m)
+        ]
+        return self._frame(rows, ["length_m", "from_m", "to_m", "own"]).cast({"own": pl.Int64})
 
     def stops(self) -> pl.DataFrame:
-        """The longest times with no cutting. A gap in which ground was gained is not a stop."""
-        busy = [*self._cutting_s, *((gap.from_s, gap.to_s) for gap in self._gaps)]
-        first_s, last_s = max(self.from_s, self.records_s[0]), min(self.to_s, self.records_s[1])
-        starts_s, ends_s = np.array(sorted(busy)).T
-        from_s = np.append(first_s, np.maximum.accumulate(ends_s)).clip(first_s, last_s)
-        to_s = np.append(starts_s, last_s).clip(first_s, last_s)
-        longest = np.argsort(from_s - to_s, kind="stable")[:_MOST_STOPS]
+        """The longest, or their parts that have one cause, with the notes made in them."""
+        stops = self._stops.between(self.from_s, self.to_s) if self.hours > 0 else []
+        stops = sorted(stops if self._has_clock else [], key=lambda stop: stop.from_s - stop.to_s)
         rows, phases, notes = [], [], []
-        noted = [note for note in self._drive.notes if note.kind != "mapping" and note.time_s]
-        for start_s, end_s in zip(from_s[longest].tolist(), to_s[longest].tolist(), strict=True):
-            if end_s - start_s >= _SHORTEST_STOP_S and self._has_clock:
-                seconds, at_m = (
-                    self._timeline.seconds(start_s, end_s),
-                    self.face_m((start_s + end_s) / 2),
-                )
-                rows.append(
-                    (start_s, end_s, (end_s - start_s) / HOUR_S, self._tunnel.ends(at_m, at_m)[1])
-                )
-                phases.append(max(seconds, key=seconds.__getitem__))
-                until_s = end_s + _NOTED_WITHIN_S
-                own = [note for note in noted if start_s <= (note.time_s or 0) <= until_s]
-                noted = [note for note in noted if note not in own]
-                notes.append([{"note": note.kind, "text": note.text} for note in own])
+        noted = [n for n in self._drive.notes if n.kind != "mapping" and n.time_s]
+        noted = [note for note in noted if note.kind != "stop" or note.text]
+        for from_s, to_s, _ in stops[:_MOST_STOPS]:
+            seconds = self._track.timeline.seconds(from_s, to_s)
+            at_m = self._track.chainage_at(self._track.face_at((from_s + to_s) / 2), ending=True)
+            rows.append((from_s, to_s, (to_s - from_s) / HOUR_S, at_m))
+            phases.append(max(seconds, key=seconds.__getitem__))
+            own = [n for n in noted if from_s <= (n.time_s or 0) <= to_s + _NOTED_WITHIN_S]
+            noted = [note for note in noted if note not in own]
+            notes.append([{"note": note.kind, "text": note.text} for note in own])
         kind = pl.List(pl.Struct({"note": pl.String, "text": pl.String}))
         return self._frame(rows, ["hours", "chainage_m"]).with_columns(
-            phase=pl.Series(phases, dtype=pl.String), notes=pl.Series(notes, dtype=kind)
+            cause=pl.Series([stop.cause for stop in stops[:_MOST_STOPS]], dtype=pl.String),
+            phase=pl.Series(phases, dtype=pl.String),
+            notes=pl.Series(notes, dtype=kind),
         )
 
     def _frame(self, rows: Sequence[Sequence[float]], columns: Sequence[str]) -> pl.DataFrame:

@@ -77,7 +77,11 @@ def _strip_log(
         head(at_in + 0.15, 0.005, words.name(lane), rotation=90, rotation_mode="anchor")
         at_in += 0.24
     lines_in = [left_in, at_in]
-    notes = contents.tables["notes"].filter(pl.col("note") != "mapping").drop_nulls("bored_m")
+    notes = (
+        contents.tables["notes"]
+        .filter(~pl.col("note").is_in(["mapping", "stop"]))
+        .drop_nulls("bored_m")
+    )
     width_in = (right_in - at_in - 1.0 * bool(len(notes))) / max(len(scales), 1)
     for name, (low, high) in scales.items():
         _draw_values(

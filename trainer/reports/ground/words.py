@@ -1,10 +1,12 @@
-"""The report's words and numbers, in either of the cab's languages."""
+"""The ground report's words and numbers, in either of the cab's languages."""
 
 import json
 import tomllib
 from datetime import datetime
 from importlib.resources import files
 from typing import Any
+
+import polars as pl
 
 from trainer.reports.wording import NO_VALUE, amount, fixed, share
 
@@ -14,10 +16,12 @@ SHARES = (
     *("utilisation", "share", "weak_chance", "mape", "within_interval"),
     *("accuracy", "after_change_accuracy", "weak_balanced_accuracy", "weak_called_good"),
 )
+_FEW_SAMPLES, _LONGEST_CAUSE = 10, 26
 # Columns that hold codes, and where the words for those are.
 _CODED = {
     "phase": "phase", "warning": "flag", "note": "note",
     "verdict": "verdict", "method": "method", "kind": "kind", "regular": "regular",
+    "against": "against", **dict.fromkeys(["own", "goes_on", "began_before", "beaten"], "flag"),
 }  # fmt: skip
 
 
@@ -49,6 +53,13 @@ class Words:
         """A site's own target keeps the name that the site gave it."""
         return self._texts.get(f"column.{column}") or self._texts.get(f"name.{column}", column)
 
+    def cause(self, name: str) -> str:
+        """Likewise a site's own cause of a stop."""
+        return self._texts.get(f"time.{name}") or self._texts.get(f"cause.{name}", name)
+
+    def is_number(self, column: pl.Series) -> bool:
+        return column.dtype.is_numeric() and column.name not in _CODED
+
     def unit(self, column: str) -> str:
         endings = {"_m_day": self("unit.m_day"), "_m": "m", "_h": "h"}
         by_ending = next((unit for end, unit in endings.items() if column.endswith(end)), "")
@@ -66,6 +77,8 @@ class Words:
             return self("text.semicolon").join(
                 self("text.colon").join(filter(None, n)) for n in told
             )
+        if column == "cause" and value is not None:
+            return self.cause(value)
         if column == "target":
             return self.heading(value)
         if column == "rock_class" and value is None:
@@ -76,6 +89,8 @@ class Words:
 
     def cell(self, column: str, value: Any) -> str:
         value = self.decoded(column, value)
+        if column == "cause" and value and len(value) > _LONGEST_CAUSE:
+            return f"{value[: _LONGEST_CAUSE - 1]}…"
         if isinstance(value, datetime):
             return f"{value:%Y-%m-%d %H:%M}"
         if value is None or isinstance(value, str | int):
@@ -84,7 +99,10 @@ class Words:
             return chainage(value)
         if column in SHARES:
             return share(value)
-        return fixed(value, 1) if column.endswith(("_m", "_h", "hours", "_day")) else amount(value)
+        if column.endswith(("_days", "days_lost")):
+            return fixed(value, 2)
+        tenths = column.endswith(("_m", "_h", "hours", "_day", "cutters"))
+        return fixed(value, 1) if tenths else amount(value)
 
     def estimates(self, figures: dict[str, Any]) -> str:
         """Whose they are, and why there is no estimated class if there is none."""
@@ -94,6 +112,36 @@ class Words:
             reason = self._texts.get(f"withheld.{why['code']}", why["text"]).rstrip(".")
             told += " " + self("text.no_estimate", reason=reason)
         return told.strip()
+
+    def scores(self, table: pl.DataFrame) -> list[str]:
+        """For each estimate: whether it won, against what, and on how many."""
+        told, is_class = [], "accuracy" in table.columns
+        figure = "accuracy" if is_class else "mape"
+        for rows in [table] if is_class else table.partition_by("target"):
+            rivals = rows.drop_nulls(["beaten", figure]).sort(figure, descending=is_class)
+            own = rows.filter(method="estimate").to_dicts()
+            if own and own[0]["unanswered"] == own[0]["count"]:
+                name = self.name(own[0].get("target", "rock_class"))
+                told.append(self("score.silent", name=name, count=fixed(own[0]["count"], 0)))
+            if rivals.is_empty() or own[0]["unanswered"] == own[0]["count"]:
+                continue
+            (score,), best = own, rivals.row(0, named=True)
+            told.append(
+                self(
+                    "score.class" if is_class else "score.number",
+                    name=self.name(score.get("target", "")),
+                    count=fixed(score["count"], 0),
+                    own=share(score[figure]),
+                    verdict=self("score.won" if rivals["beaten"].min() else "score.lost"),
+                    rival=self(f"rival.{best['method']}"),
+                    other=share(best[figure]),
+                )
+            )
+            if score["unanswered"]:
+                told.append(self("score.unanswered", count=fixed(score["unanswered"], 0)))
+            if score["count"] < _FEW_SAMPLES:
+                told.append(self("score.few"))
+        return told
 
     def remarks(self, figures: dict[str, Any]) -> list[str]:
         """What a reader should know of the files. The readers' own findings are in English."""

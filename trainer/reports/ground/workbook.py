@@ -1,6 +1,8 @@
-"""The report as a workbook: a sheet for each table, with real numbers and dates."""
+"""The ground report as a workbook: a sheet for each table, with real numbers and dates."""
 
+import hashlib
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -9,18 +11,31 @@ import polars as pl
 
 from trainer.files.writing import workbook
 from trainer.reports.ground.contents import Contents
+from trainer.reports.ground.forecast import NAMES
 from trainer.reports.ground.words import CHAINAGES, SHARES, Words
 
 _SUMMARY = (
     *("machine", "start_time", "end_time", "time_zone", "from_m", "to_m"),
-    *("bored_m", "recorded_m", "unrecorded_m", "utilisation"),
+    *("bored_m", "recorded_m", "unrecorded_m", "shared_m", "walked_m", "utilisation"),
     *("compared_with_baseline_m", "worse_than_baseline_m", "better_than_baseline_m"),
+    *("days_lost", "other_stops_days", "cutters_changed"),
 )
 _WIDTHS = {"notes": 60, "text": 60, "method": 32, "lithology": 30, "fault": 40}
+_WIDTHS |= {"file": 60, "sha256": 68, "source": 50, "written": 30, "cause": 26}
 _EXCEL_DAYS_AT_1970 = 25_569
 
 
-def write_workbook(path: Path, contents: Contents, words: Words) -> None:
+def source_table(paths: Sequence[Path]) -> pl.DataFrame:
+    """So that the other side of a claim can tell that it holds the same files."""
+    rows = []
+    for path in paths:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            rows.append((str(path).encode(errors="replace").decode(), file.tell(), digest))
+    return pl.DataFrame(rows, {"file": str, "bytes": int, "sha256": str}, orient="row")
+
+
+def write_workbook(path: Path, contents: Contents, words: Words, sources: pl.DataFrame) -> None:
     with workbook(path, {"constant_memory": True}) as book:
         bold = book.add_format({"bold": True, "text_wrap": True, "valign": "top"})
 
@@ -28,24 +43,29 @@ def write_workbook(path: Path, contents: Contents, words: Words) -> None:
             """A chainage is a number that is shown as 12+034.50."""
             if column.endswith("time"):
                 return book.add_format({"num_format": "yyyy-mm-dd hh:mm"})
+            if column in NAMES:
+                return book.add_format({"num_format": "yyyy-mm-dd"})
             if column in CHAINAGES or column in SHARES:
                 return book.add_format({"num_format": "0%" if column in SHARES else r"0\+000.00"})
             return None
 
         sheet = book.add_worksheet(words("table.summary"))
         sheet.set_column(0, 1, 32)
-        for row, name in enumerate(_SUMMARY):
+        summary = {name: contents.figures[name] for name in _SUMMARY}
+        if forecast := contents.figures["forecast"]:
+            summary |= {name: datetime.fromisoformat(forecast[name]) for name in NAMES}
+        for row, (name, value) in enumerate(summary.items()):
             sheet.write_string(row, 0, words.heading(name), bold)
-            value = contents.figures[name]
             if isinstance(value, datetime):
                 sheet.write_datetime(row, 1, value.replace(tzinfo=None), look(name))
             elif value is not None:
                 write = sheet.write_string if isinstance(value, str) else sheet.write_number
                 write(row, 1, value, look(name))
-        for row, text in enumerate(words.remarks(contents.figures), start=len(_SUMMARY) + 1):
+        for row, text in enumerate(words.remarks(contents.figures), start=len(summary) + 1):
             sheet.write_string(row, 0, text)
 
-        for name, table in {"phases": contents.phases, **contents.tables}.items():
+        hours = {"causes": contents.causes, "phases": contents.phases}
+        for name, table in {**hours, **contents.tables, "sources": sources}.items():
             if table.is_empty():
                 continue
             sheet = book.add_worksheet(words(f"table.{name}"))

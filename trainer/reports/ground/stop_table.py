@@ -1,0 +1,122 @@
+"""Reads the office's table of why the machine stood: a start, perhaps an end, and a cause."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.boring.stops import Cause
+from edge_runtime.common.dates import likeliest_order, possible_orders
+from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
+from edge_runtime.common.header import Wanted, match_columns, nearest_names
+from edge_runtime.common.text import code_pages, name_key, quoted
+from edge_runtime.common.times import TimeReader, time_kind, written_time
+from edge_runtime.site.config import Site
+from trainer.files.rows import is_summary
+from trainer.files.sources import find_sources
+from trainer.files.table import NotATable, Table, tables_of
+from trainer.reports.ground.words import LANGUAGES, Words
+
+MAX_STOP_ROWS = 100_000
+_NAMES = (
+    ("start", "start_time", "from", "from_time", "begin", "time", "开始时间", "开始", "起始时间"),
+    ("cause", "reason", "delay", "原因", "停机原因"),
+    ("end", "end_time", "to", "to_time", "until", "finish", "结束时间", "结束", "终止时间"),
+    ("date", "day", "日期"),
+)
+_COLUMNS = [Wanted(name, as_text=True, aliases=tuple(others)) for name, *others in _NAMES]
+
+
+def read_stop_tables(paths: Sequence[Path], site: Site) -> list[tuple[str, Cause]]:
+    """Each row's file and row, and what it says. Every sheet that has the columns counts."""
+    # The cab's words for a cause, in either language, mean that cause.
+    known = {
+        name_key(words.cause(name)): name
+        for words in map(Words, LANGUAGES)
+        for name in (*site.stops.causes, "unexplained")
+    } | {name_key(name): name for name in site.stops.causes}
+    found = []
+    for path in paths:
+        refusals, sources = [], find_sources([path])[0]
+        tables = [
+            table for one in sources for table in tables_of(one, code_pages(site.stops.causes))
+        ]
+        for table in tables:
+            try:
+                for place, from_s, to_s, cause in _rows(table, site):
+                    if (name := known.setdefault(name_key(cause), cause)) != "unexplained":
+                        found.append((place, Cause(from_s, to_s, name)))
+            except NotATable as error:
+                refusals.append(str(error))
+        if len(refusals) == len(tables):
+            raise UserError(refusals[0] if refusals else f"{path}: there is no table in it.")
+    return found
+
+
+def no_stop_then(places: Sequence[str]) -> list[Event]:
+    """One warning for the rows that give a cause to a time at which the machine was boring."""
+    text = "the records show no stop then. Check its time, and the time zone."
+    more = f" Likewise {len(places) - 1:,} more." * (len(places) > 1)
+    return [Event("no_stop_then", "warning", f"{place}: {text}{more}") for place in places[:1]]
+
+
+def _rows(table: Table, site: Site) -> Iterator[tuple[str, float, float | None, str]]:
+    header = table.header(_COLUMNS)
+    places = match_columns(header, _COLUMNS)
+    for column, at in zip(_COLUMNS[:2], places, strict=False):
+        if at is None:
+            raise NotATable(
+                f"{table.place}, line {header.line}: there is no column {quoted(column.name)}. "
+                f"{nearest_names(column.name, header)}. A table of stops has start, end and cause."
+            )
+    rows = list(islice(table.records(header), MAX_STOP_ROWS + 1))
+    if len(rows) > MAX_STOP_ROWS:
+        raise UserError(f"{table.place}: there are over {MAX_STOP_ROWS:,} rows, too many stops.")
+    rows = [one for one in rows if not is_summary(one[1]) and tuple(one[1]) != header.written]
+    starts, causes, ends, days = (
+        ["" if at is None or at >= len(row) else " ".join(row[at].split()) for _, row in rows]
+        for at in places
+    )
+    for number in range(1, len(days)):
+        days[number] = days[number] or days[number - 1]  # written once for its rows
+    order = _date_order(table, [*starts, *ends, *days], site)
+
+    def moment_s(place: str, cell: str, day: str, days_on: int = 0) -> float:
+        reader = TimeReader(site.machine.time_zone, order, sparse=True)
+        if time_kind([cell]) == "clock":
+            parts = reader.parts([day]) + np.array([days_on, 0, 0])
+            at_s = reader.from_parts(reader.parts([cell]), parts).item()
+        else:
+            at_s = reader.seconds([cell]).item()
+        if not 5e8 < at_s < 1e10:
+            raise UserError(
+                f'{place}: {quoted(cell)} is not a date and time. Write it as "2025-03-17 06:30".'
+            )
+        return at_s
+
+    for (line, _), start, cause, end, day in zip(rows, starts, causes, ends, days, strict=True):
+        if not cause:
+            continue
+        place, day = f"{table.place}, row {line}", written_time(start).date or day
+        from_s = moment_s(place, start, day)
+        to_s = moment_s(place, end, day) if end else math.inf
+        if to_s < from_s:  # a time of day alone may be past midnight
+            to_s = moment_s(place, end, day, 1)
+        if to_s < from_s:
+            raise UserError(f"{place}: it ends at {quoted(end)}, before it starts. Correct it.")
+        yield place, from_s, to_s if end else None, cause
+
+
+def _date_order(table: Table, cells: list[str], site: Site) -> str | None:
+    dates = [written_time(cell).date for cell in cells]
+    orders = possible_orders(dates)
+    if site.log.date_order in orders:
+        return site.log.date_order
+    if orders and not (order := likeliest_order(dates, orders)):
+        raise UserError(
+            f"{table.place}: its dates can be read in more than one way. Write them as 2025-03-17."
+        )
+    return order if orders else None
