@@ -20,8 +20,9 @@ $(INSTALLED): pyproject.toml pins.txt systemd/requirements.txt
 demo: $(INSTALLED)
 	.venv/bin/tbm-trainer demo
 
+# Many tests wait for a real timeout, so a third process has room on two cores.
 test: $(INSTALLED)
-	.venv/bin/pytest --numprocesses 2
+	.venv/bin/pytest --numprocesses 3 --dist worksteal
 
 lint: $(INSTALLED)
 	.venv/bin/ruff check .

@@ -30,7 +30,7 @@ PULLED_EARLY = Event(
 NOTHING = Event(
     "usb_nothing",
     "info",
-    "The stick holds nothing for this machine. Have it prepared in the office.",
+    "The stick holds no model and no request for data. Have it prepared in the office.",
 )
 REQUEST_REFUSED = Event(
     "usb_request_refused",
