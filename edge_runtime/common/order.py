@@ -5,7 +5,6 @@ with its latest rows and goes on with its oldest. And a clock may be set back: t
 step keep the file's order.
 """
 
-import re
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,19 +18,12 @@ SHUFFLE_S = 150.0  # rows that are out of order by less than this were only writ
 SAME_PLACE_M = 0.5  # a logged chainage sticks and then jumps, by up to 0.2 m
 _KEY_STEP_S = 2e-6
 _MOST_ROWS_A_STAMP = 190
-# Zeros that only pad a text cell, or the line, are followed by a separator or by its end.
-_HOLE = re.compile(r'\0(?=[^\0,;\t|"\r\n])|(?<![^,;\t|])[-+\d.]+\0+(?=[,;\t|])')
 
 
 class Arrangement(NamedTuple):
     key_s: Floats  # each row's time, except while a clock that was set back catches up
     order: Ints  # the rows by key
     set_back_s: list[float]
-
-
-def past_holes(line: str) -> str:
-    """A power cut or a share can leave zeros in place of rows. What stands before them is torn."""
-    return _HOLE.split(line)[-1].replace("\0", "") if "\0" in line else line
 
 
 def strays(time_s: Floats) -> Flags:
@@ -48,17 +40,17 @@ def arranged(time_s: Floats, prints: Floats, chainage_m: Floats) -> Arrangement:
     if is_newest_first(time_s):
         key_s, order, set_back_s = _forwards(time_s[::-1], prints[::-1], chainage_m[::-1])
         return Arrangement(key_s[::-1], len(order) - 1 - order, set_back_s)
-    if _is_circular(time_s):
-        oldest = int(np.diff(time_s).argmin()) + 1
+    if oldest := oldest_row(time_s):
         rows = np.roll(np.arange(len(time_s)), -oldest)  # the two ends may share a second
         return Arrangement(time_s, rows[np.argsort(time_s[rows], kind="stable")], [])
     return _forwards(time_s, prints, chainage_m)
 
 
-def _is_circular(time_s: Floats) -> bool:
-    """Its last row leads straight into its first."""
+def oldest_row(time_s: Floats) -> int:
+    """Of a circular file, whose last row leads straight into its first. Otherwise 0."""
     steps_s = np.diff(time_s)
-    return bool((steps_s < 0).any()) and 0 <= time_s[0] - time_s[-1] <= max(steps_s.max(), 1)
+    is_circular = (steps_s < 0).any() and 0 <= time_s[0] - time_s[-1] <= max(steps_s.max(), 1)
+    return int(steps_s.argmin()) + 1 if is_circular else 0
 
 
 def _forwards(time_s: Floats, prints: Floats, chainage_m: Floats) -> Arrangement:

@@ -14,6 +14,7 @@ from edge_runtime.common.order import SAME_PLACE_M, SHUFFLE_S
 
 _LEAST_OVERLAP_S = 20.0  # files that follow one another may share a few late rows' seconds
 _MOVED_M = 0.3  # more than a logged chainage steps back
+_JITTER_M = 0.05
 _SAVED_APART_S = 300.0  # files that are nearer may only have been copied in this order
 
 
@@ -69,7 +70,9 @@ def steps_back(parts: Sequence[P], suspects: Sequence[P]) -> dict[P, StepBack]:
                     break
                 top = part
         step_m = abs(first.ends.first_m - top.ends.last_m)
-        goes_on = step_m < min(SAME_PLACE_M, abs(first.ends.first_m - same_time.ends.first_m))
+        # A second export of the same rows would begin where the machine was at that time.
+        as_copy_m = abs(first.ends.first_m - same_time.ends.first_m)
+        goes_on = step_m < SAME_PLACE_M and step_m < as_copy_m + _JITTER_M
         steps |= {part: StepBack(top.ends.last_s, first.first_s, goes_on) for part, _ in run}
     return steps
 
@@ -83,6 +86,7 @@ def _overwritten(part: P, parts: Sequence[P], place: int) -> P | None:
         ours, theirs = part.ends, other.ends
         shared_s = min(ours.last_s, theirs.last_s) - max(ours.first_s, theirs.first_s)
         overlaps = shared_s > min(_LEAST_OVERLAP_S, (ours.last_s - ours.first_s) / 3)
+        overlaps |= theirs.first_s <= ours.first_s <= ours.last_s < theirs.last_s
         if overlaps and _written_before(other, part) and not part.shares_rows(other):
             found = other
     return found

@@ -31,7 +31,7 @@ _CLOCK = re.compile(
     r"(?:(?P<sign>[+-])(?P<zh>\d{1,2}):?(?P<zm>\d\d)?)?\s*(?:cest|cet|mesz|mez|cst)?"
 )
 _YEAR_LAST = re.compile(r"^(\D+ \d\d?) (\d\d?:[\d:.]+) (?:(UTC|GMT\S*)|[A-Z]{2,5})? ?(\d{4})$")
-_STEP_BACK_S = 45.0  # under a minute, as a file for each minute holds both passes of its own
+STEP_BACK_S = 45.0  # under a minute, as a file for each minute holds both passes of its own
 _EXCEL_DAYS_AT_1970 = 25_569
 _UNDATED = -math.inf
 
@@ -106,7 +106,7 @@ def repeated_after_s(zone: str, time_s: float) -> float:
 
 def is_second_pass(time_s: float, again_s: float, before_s: float) -> bool:
     """Whether a time that the clock shows twice is the later one, after a row at `before_s`."""
-    return time_s < before_s - _STEP_BACK_S <= again_s
+    return time_s < before_s - STEP_BACK_S <= again_s
 
 
 class TimeReader:
@@ -226,7 +226,7 @@ class TimeReader:
         for row in np.flatnonzero(again_s > time_s).tolist():
             before_s = time_s[row - 1] if row else before_s
             if (
-                again_s[row] <= before_s + _STEP_BACK_S
+                again_s[row] <= before_s + STEP_BACK_S
                 if backwards
                 else is_second_pass(time_s[row], again_s[row], before_s)
             ):

@@ -10,7 +10,10 @@ import zipfile
 import numpy as np
 import pytest
 
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.records import Output
 from edge_runtime.site.config import load_site
+from edge_runtime.sources.follow import Follower
 from tests.sources.peers.controllers import CONTROLLERS
 from tests.support.plc import free_port
 from tests.support.runs import rows_of
@@ -47,6 +50,11 @@ def office(yinsong, tmp_path_factory):
     return rows_of(path)
 
 
+def lines_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return archive.read(archive.namelist()[0]).splitlines(keepends=True)
+
+
 def site_at(url, yinsong, folder):
     text = (yinsong / "site.toml").read_text(encoding="utf-8")
     text = text.replace("tcp://127.0.0.1:5020", url).replace(":8080", ":0")
@@ -64,9 +72,11 @@ def playing(source, yinsong, samples, folder):
         site = site_at(f"tcp://127.0.0.1:{free_port()}", yinsong, folder)
         with Replay(site, [samples]):
             yield site
-    elif source == "follow":
-        with zipfile.ZipFile(yinsong / LOG) as archive:
-            archive.extractall(folder / "logs")
+    elif source in ("follow", "newest first"):
+        (folder / "logs").mkdir()
+        header, *lines = lines_of(yinsong / LOG)
+        rows = b"".join(lines if source == "follow" else lines[::-1])
+        (folder / "logs/log.csv").write_bytes(header + rows)
         yield site_at((folder / "logs").as_uri(), yinsong, folder)
     else:  # the channels that have a role, so that a poll is one request and can step the log on
         listed = rows_of(yinsong / "channels.csv")
@@ -87,7 +97,7 @@ def playing(source, yinsong, samples, folder):
             yield site_at(peer.url, yinsong, folder)
 
 
-@pytest.mark.parametrize("source", ["modbus", "follow", "s7", "opcua", "slmp"])
+@pytest.mark.parametrize("source", ["modbus", "follow", "newest first", "s7", "opcua", "slmp"])
 def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(
     source, yinsong, samples, office, tmp_path
 ):
@@ -112,3 +122,25 @@ def test_the_live_run_gives_the_known_metre_and_the_same_table_as_the_office(
                 last_digit = 10 ** -len(cell.partition(".")[2])  # a tie may round either way
                 near = pytest.approx(float(cell), rel=1e-5, abs=min(1.01 * last_digit, 1e-3))
                 assert float(ours[name]) == near, name
+
+
+def test_a_logger_that_rewrites_its_last_60_rows_newest_first_gives_the_known_metre(
+    yinsong, samples, tmp_path
+):
+    header, *lines = lines_of(yinsong / LOG)
+    (path := tmp_path / "logs/last.csv").parent.mkdir()
+    site, end = site_at(path.parent.as_uri(), yinsong, tmp_path), 0
+    source = Follower(site.only(""), lambda: end)
+    builder, output, times_s = MetreBuilder(site), Output(), []
+    for end in range(1, len(lines) + 37, 37):
+        path.write_bytes(header + b"".join(lines[:end][:-61:-1]))
+        for reading in filter(lambda reading: reading.rows, [source.poll() for _ in range(2)]):
+            times_s += reading.times_s
+            output.extend(
+                builder.feed(np.array(reading.times_s), source.codec.decode(reading.rows))
+            )
+    output.extend(builder.finish())
+    assert times_s == samples[0].tolist()
+    (whole,) = [metre.stretch for metre in output.metres if metre.stretch.complete]
+    assert (whole.from_m, whole.to_m) == (53207, 53206)
+    assert list(whole.core) == pytest.approx(list(PUBLISHED.values()), rel=0.02)

@@ -1,10 +1,15 @@
 """Following a logger's files: each row once, with the values that the trainer reads."""
 
+import contextlib
+import errno
 import math
 import os
 import threading
 import time
+import zlib
 from datetime import UTC, datetime
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +17,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edge_runtime.site.config import load_site
-from edge_runtime.sources.follow import Follower, growing
+from edge_runtime.sources.follow import in_place, log
+from tests.sources.followed import FollowedFolder
 from tests.support.plc import write_site
 from tests.support.service import RunningService, stored_samples
 from trainer.logs.logs import read_samples
@@ -35,48 +41,9 @@ def lines(first, end, shift_s=0):
     return "".join(f"{at:%Y-%m-%d %H:%M:%S},{n},2895.5,7,53.125\n" for n, at in moments.items())
 
 
-class FollowedFolder:
-    def __init__(self, place, pattern="", more=""):
-        self.folder, self.now_s, self.bookmark = place / "logs", 0.0, ""
-        self.folder.mkdir(exist_ok=True)
-        url = f"file://{self.folder / pattern}"
-        self.site = load_site(
-            write_site(place / "site", CHANNELS, more, url=url, timeout_s=10, frozen_after_s=2)
-        )
-        self.times_s, self.rows = [], []
-        self.restart()
-
-    def restart(self):
-        self.source = Follower(self.site.only(""), lambda: self.now_s)
-        self.source.resume(self.folder, self.bookmark)
-
-    def write(self, name, text, mode="ab", encoding="utf-8", changed_s=None):
-        path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
-        with path.open(mode) as file:
-            file.write(text if isinstance(text, bytes) else text.encode(encoding))
-        if changed_s:
-            os.utime(path, (changed_s, changed_s))
-        return path
-
-    def poll(self):
-        self.now_s += 1
-        self.last = reading = self.source.poll()
-        self.bookmark = reading.bookmark or self.bookmark
-        self.times_s += reading.times_s or []
-        self.rows += self.source.codec.decode(reading.rows).tolist()
-        return reading
-
-    def thrusts(self):
-        """Of all rows so far, once no more come."""
-        while self.poll().rows or self.last.backlog or self.poll().rows:
-            pass
-        return [round(row[1]) for row in self.rows]
-
-
 @pytest.fixture
 def rig(tmp_path):
-    return FollowedFolder(tmp_path)
+    return FollowedFolder(tmp_path, CHANNELS)
 
 
 def test_the_first_time_only_the_newest_file_is_read(rig):
@@ -152,7 +119,12 @@ _STEPS = ["append", "tear", "poll", "restart", "new file", "rename", "copy", "wi
 @example(["append", "rename", "append", "poll", "rename"])
 @given(st.lists(st.sampled_from(_STEPS + ["append", "poll"] * 2), max_size=25))
 def test_whatever_the_logger_does_no_row_is_lost_or_doubled(tmp_path_factory, steps):
-    rig, name, end, torn = FollowedFolder(tmp_path_factory.mktemp("follow")), "0.csv", 3, ""
+    rig, name, end, torn = (
+        FollowedFolder(tmp_path_factory.mktemp("follow"), CHANNELS),
+        "0.csv",
+        3,
+        "",
+    )
     rig.write(name, HEADER + lines(0, end))
     rig.thrusts()
     for number, step in enumerate([*steps, "append"], start=1):
@@ -198,7 +170,7 @@ def test_a_share_that_is_unmounted_and_returns_loses_nothing(rig):
 
 
 def test_a_share_that_hangs_does_not_hold_the_poll(tmp_path, monkeypatch):
-    rig, back, real = FollowedFolder(tmp_path), threading.Event(), os.scandir
+    rig, back, real = FollowedFolder(tmp_path, CHANNELS), threading.Event(), os.scandir
     rig.write("a.csv", HEADER + lines(0, 3))
     site = load_site(write_site(tmp_path / "site", CHANNELS, url=rig.site.plc.url, timeout_s=0.01))
     rig.site = site
@@ -238,20 +210,18 @@ def test_a_garbled_time_is_left_out_but_a_long_stop_is_not(rig):
     assert rig.thrusts() == [0, 1, 3, 4, 5]
 
 
-def test_a_clock_that_is_set_back_does_not_end_the_recording(rig):
+def test_a_clock_that_is_set_back_loses_no_row(rig):
     rig.write("a.csv", HEADER + lines(0, 2) + lines(2, 4, -600))
     assert rig.thrusts() == [0, 1, 2, 3]
     rig.write("b.csv", HEADER)
     for n in range(4, 20):
         rig.write("b.csv", lines(n, n + 1, -4e8))
         rig.poll()
-    assert rig.thrusts()[4:] == list(range(15, 20))
+    assert rig.thrusts() == list(range(20))
 
 
-def test_the_hour_that_summer_time_repeats_survives_a_restart(rig):
-    path = rig.site.path
-    path.write_text(path.read_text().replace("[plc]", 'time_zone = "Europe/Berlin"\n[plc]'))
-    rig.site = load_site(path)
+def test_the_hour_that_summer_time_repeats_survives_a_restart(tmp_path):
+    rig = FollowedFolder(tmp_path, CHANNELS, zone="Europe/Berlin")
     rig.write("a.csv", HEADER)
     for n, clock in enumerate(["01:59", "02:29", "02:59", "02:29", "02:59", "03:29"]):
         rig.restart()
@@ -304,7 +274,7 @@ def test_a_date_that_reads_alike_both_ways_is_settled_by_the_next_day(rig):
         (HEADER + "12:00:00,1,2,3,4\n", "not a date and time"),
         (HEADER.replace(",", ";") + "1710458000;16.400;2;3;4\n", "thousands"),
         (HEADER + "".join(f"2024-03-14 12:0{n // 5},{n},2,3,4\n" for n in range(20)), "seconds"),
-        (HEADER + lines(0, 1) + "9" * (growing.PIECE_BYTES + 1), "longer than"),
+        (HEADER + lines(0, 1) + "9" * (log.PIECE_BYTES + 1), "longer than"),
     ],
     ids=len,
 )
@@ -319,7 +289,7 @@ _SCRAPS = [HEADER, lines(0, 1), *'1,.;"-: \n\r\0', "1e999", "9" * 30, "2024-", "
 
 @given(st.lists(st.lists(st.sampled_from(_SCRAPS) | st.text(max_size=3)), max_size=4))
 def test_rubbish_in_a_log_stops_neither_the_service_nor_the_next_file(tmp_path_factory, bursts):
-    rig = FollowedFolder(tmp_path_factory.mktemp("rubbish"))
+    rig = FollowedFolder(tmp_path_factory.mktemp("rubbish"), CHANNELS)
     rig.write("a.csv", HEADER + f"{START_S},0,1.5,7,53\n")
     for scraps in bursts:
         rig.write("a.csv", "".join(scraps) + ",1,2,3,4\n")
@@ -340,7 +310,7 @@ def test_a_file_whose_name_is_in_a_code_page(rig):
 
 
 def test_a_pattern_picks_one_loggers_files(tmp_path):
-    rig = FollowedFolder(tmp_path, "fast*.csv")
+    rig = FollowedFolder(tmp_path, CHANNELS, "fast*.csv")
     rig.write("FAST-1.csv", HEADER + lines(0, 2))
     rig.write("slow-1.csv", HEADER + lines(50, 52))
     assert rig.thrusts() == [0, 1]
@@ -353,7 +323,7 @@ def test_probe_sees_the_last_row_of_a_long_file(rig):
 
 def test_a_service_that_is_killed_in_a_backlog_stores_each_row_once(tmp_path):
     rig, state = (
-        FollowedFolder(tmp_path, more='[screen]\nlisten = "127.0.0.1:0"\n'),
+        FollowedFolder(tmp_path, CHANNELS, more='[screen]\nlisten = "127.0.0.1:0"\n'),
         tmp_path / "state",
     )
     rig.write("a.csv", HEADER + lines(0, 20_000))
@@ -366,3 +336,155 @@ def test_a_service_that_is_killed_in_a_backlog_stores_each_row_once(tmp_path):
         service.wait_for_event("plc_no_new_rows")
         service.stop()
     assert stored_samples(state) == 20_500
+
+
+@pytest.mark.parametrize("hole", [(0, 76), (23, 60), (23, 37), (5, 900)], ids=str)
+@pytest.mark.parametrize("has_next_file", [False, True])
+def test_zeros_that_a_share_shows_for_a_moment_are_waited_for(rig, hole, has_next_file):
+    rig.write("a.csv", before := HEADER + lines(0, 2))
+    rig.thrusts()
+    new = bytearray(lines(2, 8).encode())
+    new[slice(*hole)] = bytes(len(new[slice(*hole)]))
+    rig.write("a.csv", bytes(new))
+    if has_next_file:
+        rig.write("b.csv", HEADER + lines(8, 10))
+    assert [rig.poll().rows for _ in range(5)] == [b""] * 5
+    rig.write("a.csv", before + lines(2, 8), "wb")
+    assert rig.thrusts() == list(range(10 if has_next_file else 8))
+
+
+def test_zeros_that_stay_join_no_two_rows_here_or_in_the_trainer(rig):
+    text = HEADER + lines(100, 110) + lines(110, 111)[:22] + "\0" * 70 + lines(112, 200)[21:]
+    path = rig.write("a.csv", text)
+    office = np.concatenate([values for _, values in read_samples([path], rig.site)])
+    assert rig.thrusts() == office[:, 1].tolist() == [*range(100, 110), *range(113, 200)]
+
+
+def test_rows_that_are_all_padded_with_zeros_are_not_waited_for(rig):
+    rig.write("a.csv", HEADER + lines(0, 1).replace("\n", "\0\0\n"))
+    rig.thrusts()
+    rig.write("a.csv", lines(1, 2).replace("\n", "\0\0\n"))
+    assert rig.poll().rows
+
+
+@pytest.fixture
+def locked(monkeypatch):
+    """The names of the files that a share refuses to open, as it does while Windows holds them."""
+    names, real = set(), Path.open
+
+    def opening(path, mode="r", *more, **options):
+        if path.name in names and mode == "rb":
+            raise OSError(errno.EBUSY, os.strerror(errno.EBUSY), str(path))
+        return real(path, mode, *more, **options)
+
+    monkeypatch.setattr(Path, "open", opening)
+    return names
+
+
+def test_a_locked_file_that_is_no_log_holds_nothing_up(rig, locked):
+    locked.add("events.log")
+    for n in range(3):
+        rig.write("events.log", "started\n")
+        rig.write(f"{n}.csv", HEADER + lines(n, n + 1))
+        assert rig.poll().times_s == [START_S + n]
+
+
+@pytest.mark.parametrize("name", ["1.csv", "2.csv"])
+def test_a_log_that_is_locked_for_a_while_is_named_and_keeps_its_turn(rig, locked, name):
+    rig.write("1.csv", HEADER + lines(0, 2))
+    rig.thrusts()
+    locked.add(name)
+    rig.write("1.csv", lines(2, 4))
+    rig.write("2.csv", HEADER + lines(4, 6))
+    rig.write("3.csv", HEADER + lines(6, 8))
+    assert f"{name} cannot be opened" in [rig.poll() for _ in range(9)][-1].fault.text
+    locked.clear()
+    assert rig.thrusts() == list(range(8))
+
+
+def test_a_file_that_is_listed_with_a_stale_size_is_read(rig, monkeypatch):
+    first, real = {}, os.scandir
+
+    def as_at_first(entry):
+        status = first.setdefault(entry.name, entry.stat())
+        kind = {"is_dir": entry.is_dir, "is_file": entry.is_file}
+        return SimpleNamespace(name=entry.name, path=entry.path, stat=lambda: status, **kind)
+
+    @contextlib.contextmanager
+    def stale(folder):
+        with real(folder) as entries:
+            yield list(map(as_at_first, entries))
+
+    monkeypatch.setattr(os, "scandir", stale)
+    for n, name in enumerate(["a.csv", "b.csv"]):
+        for text in ("", HEADER, lines(2 * n, 2 * n + 1), lines(2 * n + 1, 2 * n + 2)):
+            rig.write(name, text)
+            rig.poll()
+    assert rig.thrusts() == [0, 1, 2, 3]
+
+
+def test_a_share_that_fails_to_mount_is_tried_within_systemds_start_limit(rig, monkeypatch):
+    tries_s = []
+
+    def failing(folder):
+        tries_s.append(rig.now_s)
+        raise OSError(errno.ENODEV, os.strerror(errno.ENODEV))  # as an automount answers
+
+    rig.write("a.csv", HEADER + lines(0, 2))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", failing)
+        assert {rig.poll().fault.code for _ in range(30)} == {"folder_unreachable"}
+    assert np.diff(tries_s).tolist() == [10, 10]
+    assert rig.thrusts() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["{number}.csv", "{minute}.csv"])
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+@pytest.mark.parametrize("back_s", [60, 1800])
+def test_a_file_a_minute_loses_no_row_when_the_clock_is_set_back(rig, name, mode, back_s):
+    """With no chainage, and whether a name that comes again is added to or written over."""
+    for number in range(8):
+        shift_s = 40 - back_s * (number > 3)  # 40 s bring the start to a whole minute
+        path = rig.folder / name.format(number=number, minute=number + shift_s // 60)
+        header = HEADER * (mode == "wb" or not path.exists())
+        rig.write(path.name, header + lines(60 * number, 60 * number + 60, shift_s), mode)
+        rig.now_s += 60
+        rig.catch_up()
+    assert rig.thrusts() == list(range(480))
+
+
+def test_old_files_that_are_copied_in_one_by_one_are_not_recorded(rig):
+    rig.write("now.csv", HEADER + lines(5000, 5005))
+    for n in range(30):
+        rig.catch_up()
+        rig.write(f"old/{n}.csv", HEADER + lines(60 * n, 60 * n + 60))
+    rig.write("now.csv", lines(5005, 5006))
+    assert rig.thrusts() == list(range(5000, 5006))
+
+
+def test_a_newest_first_file_that_is_seen_half_written_gives_no_row_twice(rig):
+    for end in range(60, 100, 3):
+        whole = HEADER + "".join(reversed(lines(end - 60, end).splitlines(keepends=True)))
+        for text in (whole[: len(whole) * (end > 60) // 2], whole):
+            rig.write("a.csv", text, "wb")
+            rig.catch_up()
+        if end % 4 == 0:
+            rig.restart()
+    assert rig.thrusts() == list(range(99))
+
+
+def test_the_place_that_an_earlier_release_stored_is_taken_up(rig):
+    rig.write("a.csv", HEADER + lines(0, 5))
+    start, line = len((HEADER + lines(0, 2)).encode()), lines(2, 3).encode()
+    rig.bookmark = (
+        f'{{"bookmark":[{start},{start + len(line)},{zlib.crc32(line)},0],"file_changed_s":1.0,'
+        f'"time_s":{START_S + 2},"checksums":[1],"rows_before":1}}'
+    )
+    rig.restart()
+    assert rig.thrusts() == [3, 4]
+
+
+def test_a_rewritten_file_past_the_limit_is_refused(rig, monkeypatch):
+    monkeypatch.setattr(in_place, "MOST_BYTES", 1000)
+    rig.write("a.csv", HEADER + lines(50, 90) + lines(0, 50))
+    assert "keep fewer rows" in rig.poll().fault.text

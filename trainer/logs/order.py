@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_runtime.common.arrays import Floats, Ints
-from edge_runtime.common.order import SHUFFLE_S, arranged, strays
-from edge_runtime.common.order import fingerprints as fingerprints
+from edge_runtime.common.order import SHUFFLE_S, arranged, fingerprints, strays
 from edge_runtime.site.config import Site
 from trainer.files.columns import Tally
 from trainer.logs.log_file import LogRows
@@ -57,6 +56,8 @@ def streamed(batches: Iterable[KeyedRows], start_s: float) -> Iterator[KeyedRows
             np.maximum(latest_s, held.time_s[-1], out=latest_s)
         if (latest_s - batch.time_s).max() > SHUFFLE_S or batch.time_s.min() < start_s:
             raise Disorder
+        if held is None and batch.time_s[0] >= batch.time_s[-1] < latest_s[-1]:
+            raise Disorder  # a short file that is circular or runs newest first
         batch = _sorted(batch)
         if held is not None:
             if batch.time_s[-1] - SHUFFLE_S <= held.time_s[-1]:

@@ -1,5 +1,6 @@
 """A logger's text files, followed as they are written. Each row comes with its own time."""
 
+import math
 import queue
 import threading
 import time
@@ -14,11 +15,14 @@ from edge_runtime.common.text import counted
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_plc_url
-from edge_runtime.sources.follow.folder import LogFolder, Position
-from edge_runtime.sources.follow.growing import Bookmark, GrowingLog, NewRows
+from edge_runtime.sources.follow.folder import Log, LogFolder
+from edge_runtime.sources.follow.ledger import Position
+from edge_runtime.sources.follow.log import PIECE_BYTES, Bookmark, NewRows
 from edge_runtime.sources.source import LinkError, Reading, Source
 
 HUNG_AFTER_S = 5.0
+# systemd gives up an automount for good once its mount is started over five times in 10 s.
+RETRY_AFTER_S = 10.0
 _PROBE_S = 20.0
 _SHORTEST_INTERVAL_S = 0.5
 _HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # by its unit
@@ -41,18 +45,22 @@ class Follower(Source):
         self._asked_at_s: float | None = None
         self._row_at_s: float | None = None
         self._caught_up = False
+        self._path = self._folder.listing.path
+        self._failure: tuple[float, str] = -math.inf, ""  # when the folder last failed, and why
 
     def resume(self, state_dir: Path, bookmark: str) -> None:
         if bookmark:
-            self._folder.position = msgspec.json.decode(bookmark, type=Position)
+            self._folder.ledger.position = msgspec.json.decode(bookmark, type=Position)
 
     def resume_beside(self, bookmark: str) -> None:
         if bookmark:
             other = msgspec.json.decode(bookmark, type=Position)
             from_s = other.time_s - self.plc.still_limit_s
-            self._folder.position = Position(Bookmark(), other.file_changed_s, from_s, (), 1)
+            self._folder.ledger.position = Position(Bookmark(), other.file_changed_s, from_s, (), 1)
 
     def read(self) -> Reading:
+        if self._clock() - self._failure[0] < RETRY_AFTER_S:
+            raise self._unreachable(self._failure[1])
         return self._waiting_at_most(self.plc.timeout_s, self._next_rows)
 
     def latest(self) -> Reading:
@@ -65,9 +73,9 @@ class Follower(Source):
         self._caught_up = False
 
     def plan_lines(self) -> list[str]:
-        files = self._folder.pattern or "the text files"
+        files = self._folder.listing.pattern or "the text files"
         return [
-            f"Following {files} in {self._folder.path}: "
+            f"Following {files} in {self._path}: "
             f"{counted(len(self.site.channels), 'column')}, every {self.plc.poll_interval_s:g} s",
             *filter(None, [self._sandbox_advice().strip()]),
         ]
@@ -91,7 +99,11 @@ class Follower(Source):
             result = self._results.get(timeout=timeout_s)
             is_late, self._asked_at_s = self._clock() - self._asked_at_s > HUNG_AFTER_S, None
             if isinstance(result, OSError):
-                raise self._unreachable(result.strerror or str(result)) from result
+                cause = result.strerror or str(result)
+                # A missing folder is seen without a mount being tried. One that fails gives ENODEV.
+                if not isinstance(result, FileNotFoundError):
+                    self._failure = self._clock(), cause
+                raise self._unreachable(cause) from result
             if isinstance(result, Exception):
                 raise result
             return result._replace(backlog=True) if is_late and result.rows else result
@@ -106,27 +118,28 @@ class Follower(Source):
         while not (len(rows.time_s) or rows.at_end or time.monotonic() > until_s):
             rows = folder.next_rows()
         is_backlog, self._caught_up = not (self._caught_up and rows.at_end), rows.at_end
-        if len(rows.time_s) and folder.in_step:
+        if len(rows.time_s) and folder.current:
             self._row_at_s = now_s
-            bookmark = msgspec.json.encode(folder.position).decode()
-            reading = self._reading(folder.in_step, rows)
+            bookmark = msgspec.json.encode(folder.ledger.position).decode()
+            reading = self._reading(folder.current, rows)
             return reading._replace(bookmark=bookmark, backlog=is_backlog)
         is_overdue = self._row_at_s is None or now_s - self._row_at_s >= self.plc.still_limit_s
         if rows.at_end and (not folder.has_log or (is_overdue and folder.trouble)):
             self._caught_up = False  # a share that is not mounted is an empty folder
             return self._no_log()
-        return Reading(backlog=not rows.at_end)
+        return Reading(backlog=not rows.at_end or folder.is_waiting)
 
     def _last_rows(self) -> Reading:
         reading = None
         if log := self._folder.newest_log():
-            log.go_near_end()
+            log.skip(but_bytes=PIECE_BYTES)
             while len((rows := log.read()).time_s) or not rows.at_end:
                 reading = self._reading(log, rows) if len(rows.time_s) else reading
         return reading or self._no_log()
 
-    def _reading(self, log: GrowingLog, rows: NewRows) -> Reading:
-        self.refused, self.refusal_remedy = log.cells.absent, _storable(log.cells.absent_advice)
+    def _reading(self, log: Log, rows: NewRows) -> Reading:
+        cells = log.text.cells
+        self.refused, self.refusal_remedy = cells.absent, _storable(cells.absent_advice)
         if (column := self._time_column) is not None:
             rows.values[:, column] = rows.time_s / self.site.channels[column].standard_factor
         return Reading(self.codec.pack(rows.values), times_s=rows.time_s.tolist())
@@ -134,11 +147,11 @@ class Follower(Source):
     def _no_log(self) -> Reading:
         folder = self._folder
         cause = folder.trouble or "It holds no text file. If it is a share, see that it is mounted."
-        text = f"No new row can be read in {folder.path}. {_storable(cause)}"
-        return Reading(fault=LinkError("folder_no_log", text, path=str(folder.path)).event)
+        text = f"No new row can be read in {self._path}. {_storable(cause)}"
+        return Reading(fault=LinkError("folder_no_log", text, path=str(self._path)).event)
 
     def _unreachable(self, cause: str) -> LinkError:
-        path = str(self._folder.path)
+        path = str(self._path)
         text = (
             f"The folder {path} cannot be read ({cause}). Check that the share is mounted, and "
             f"that the user tbm-edge may read it.{self._sandbox_advice()}"
@@ -146,7 +159,7 @@ class Follower(Source):
         return LinkError("folder_unreachable", text, path=path, cause=cause)
 
     def _sandbox_advice(self) -> str:
-        for hidden in filter(self._folder.path.is_relative_to, _HIDDEN_FROM_THE_SERVICE):
+        for hidden in filter(self._path.is_relative_to, _HIDDEN_FROM_THE_SERVICE):
             return f" The installed service cannot see {hidden}: use a folder under /mnt or /srv."
         return ""
 

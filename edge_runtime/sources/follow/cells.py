@@ -1,5 +1,6 @@
 """The rows under one header as times and numbers, by the same rules as in the trainer."""
 
+import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ from edge_runtime.common.header import (
     nearest_names,
 )
 from edge_runtime.common.numbers import AmbiguousNumber, decimal_mark, read_logged
+from edge_runtime.common.order import rows_with_lost_seconds, strays
 from edge_runtime.common.text import quoted
 from edge_runtime.common.times import (
     DAY_S,
@@ -33,10 +35,12 @@ from edge_runtime.common.times import (
     with_other_half,
     written_time,
 )
+from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import check_units, lacking, refuse_absent
 
 _LATEST_S = 1e10
+_JUDGED_ROWS = 1000  # of each file, for lost seconds
 _NEAR_DAYS = 13  # a date's two readings are at least 27 days apart
 
 
@@ -55,6 +59,7 @@ class CellReader:
         self.path, self._site, self._channels, self._near_s = path, site, site.channels, near_s
         self._orders = {site.log.date_order} if site.log.date_order else set(ORDERS)
         self._short_rows = self._rows = 0
+        self._resumed = False
         places = match_columns(header, wanted)
         held = {c.name for c, p in zip(self._channels, places, strict=False) if p is not None}
         refuse_absent(str(self.path), header, lacking(self._channels, held))
@@ -82,35 +87,84 @@ class CellReader:
         )
         self._mark = header.decimal_mark
         self.header = replace(header, sample=())
-        self._start_times()
-        known_s = self.times(header.sample)
-        known_s = known_s[np.isfinite(known_s)]
-        if not len(known_s) or not (is_dated or day_in_name(self.path.name)):
+        self.head = self.glance(header.sample, settles=True)
+        if not len(self.head[0]) or not (is_dated or day_in_name(self.path.name)):
             raise UserError(
                 f"{self.path}: {quoted(''.join(header.cells(time)[:1]))} in "
                 f"{quoted(header.names[time])} is not a date and time. Give the role time to a "
                 "column of these, or of seconds since 1970."
             )
-        self.first_s = float(np.median(known_s[:3]))
-        self._start_times()
+        self._example = max(
+            ("".join(header.cells(at)[:1]) for at in self._time_places),
+            key=lambda cell: cell.count(":"),
+        )
+        self._first_times_s = np.empty(0)
+        self._check_seconds(self.head[0])
+        self.start_times()
+
+    @property
+    def is_local(self) -> bool:
+        return self._times.is_local
+
+    def glance(self, rows: Sequence[list[str]], settles: bool = False) -> tuple[Floats, Floats]:
+        """The times of those that are rows, and how far along the drive. Reading goes on as it was.
+
+        Only with `settles` do they show the order of day and month, or raise UserError.
+        """
+        reader = self if settles else copy.copy(self)
+        reader.start_times()
+        try:
+            time_s = reader.times(rows)
+        except UserError:
+            if settles:
+                raise
+            time_s = np.empty(0)
+        sound = np.flatnonzero(~np.isnan(time_s))
+        sound = sound[~strays(time_s[sound])]
+        along_m = np.full(len(sound), np.nan)
+        if (column := self._site.column_of("chainage")) in self._columns and column is not None:
+            channel, place = self._channels[column], self._places[self._columns.index(column)]
+            cells = ("".join(rows[n][place : place + 1]) for n in sound.tolist())
+            with suppress(UserError):
+                along_m[:] = [self._number(cell, channel.unit) for cell in cells]
+            along_m[np.isin(along_m, [*USUAL_MARKERS, *channel.missing])] = np.nan
+            along_m *= channel.standard_factor * self._site.machine.forward
+        return time_s[sound], along_m
+
+    def have_read(self, rows: Sequence[list[str]], time_s: Floats) -> None:
+        """These lines will not be read again. Raises UserError if their times lack the seconds."""
+        self._rows, self._short_rows = self._counted(rows)
+        if len(self._first_times_s) < _JUDGED_ROWS and not self._resumed:
+            self._first_times_s = np.append(self._first_times_s, time_s)[:_JUDGED_ROWS]
+            self._check_seconds(self._first_times_s)
+
+    def _counted(self, rows: Sequence[list[str]]) -> tuple[int, int]:
+        short_rows = sum(1 < len(cells) < len(self.header.names) for cells in rows)
+        return self._rows + len(rows), self._short_rows + short_rows
+
+    def _check_seconds(self, time_s: Floats) -> None:
+        if rows := rows_with_lost_seconds(time_s, self._example):
+            raise UserError(
+                f"{self.path}: {rows} rows share one time, such as {quoted(self._example)}, so "
+                "they cannot be placed. Have the logger write the seconds too."
+            )
 
     def resume(self, last_s: float) -> None:
         self._times.resume(last_s)
-        self._near_s = [last_s]
+        self._near_s, self._resumed = [last_s], True
 
-    def _start_times(self) -> None:
+    def start_times(self) -> None:
         unit_s = next((c.standard_factor for c in self._channels if c.role == "time"), 1.0)
         day = day_in_name(self.path.name) or 0
-        self._times = TimeReader(self._site.machine.time_zone, min(self._orders), unit_s, day)
+        zone = self._site.machine.time_zone
+        self._times = TimeReader(zone, min(self._orders), unit_s, day, first_pass=True)
 
     def times(self, rows: Sequence[list[str]]) -> Floats:
         """NaN for a line that is no whole row."""
         time_s, names, width = np.full(len(rows), np.nan), len(self.header.names), self.header.width
         # Some programs leave out a row's empty last cells. A lone short row is more likely torn.
-        self._rows += len(rows)
-        self._short_rows += sum(1 < len(cells) < names for cells in rows)
-        least = max(self._time_places) + 1
-        least = least if self._short_rows >= max(10, self._rows // 50) else names
+        count, short_rows = self._counted(rows)
+        least = max(self._time_places) + 1 if short_rows >= max(3, count // 50) else names
         whole = [
             n for n, c in enumerate(rows) if len(c) >= least and not "".join(c[width:]).strip()
         ]
@@ -137,7 +191,7 @@ class CellReader:
             self._near_s = [DAY_S * days[min(orders)]]
             if orders != self._orders:
                 self._orders = orders
-                self._start_times()
+                self.start_times()
 
     def numbers(self, rows: Sequence[list[str]]) -> Floats:
         padding = [""] * self.header.width

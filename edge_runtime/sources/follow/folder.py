@@ -1,66 +1,51 @@
-"""A logger's folder as one run of rows, each given once.
+"""A logger's folder as one run of rows: which files to read, and in which order.
 
-Within a file, rows are taken as they are appended, whatever their times. A file that is new or
-was rewritten goes on after the last line read, if it has that line, and otherwise from its first
-row that is later than the last one taken. Files are taken in the order of their first rows.
+The file that gave the last row is finished first. The others that have changed follow in the order
+of their first rows, but for those that were begun after the clock went back.
 """
 
 import math
-import os
 import re
-import time
-import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path
 
-import msgspec
-import numpy as np
+from msgspec.structs import replace
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.succession import StepBack, steps_back
 from edge_runtime.common.text import quoted
-from edge_runtime.common.times import DAY_S
+from edge_runtime.common.times import DAY_S, repeated_after_s
 from edge_runtime.site.config import Site
 from edge_runtime.sources.follow.cells import NoRowsYet
-from edge_runtime.sources.follow.growing import Bookmark, GrowingLog, NewRows, Rewritten
+from edge_runtime.sources.follow.growing import GrowingLog
+from edge_runtime.sources.follow.in_place import InPlaceLog, is_written_in_place
+from edge_runtime.sources.follow.ledger import Ledger, Position
+from edge_runtime.sources.follow.listing import WATCHED_FILES, Listing
+from edge_runtime.sources.follow.log import LogText, NewRows, Rewritten, no_rows
 
-_LOG_NAME = re.compile(r"\.(csv|tsv|txt|log|dat|asc)(\.\d+)?$", re.IGNORECASE)
-_LISTING_SHARE = 0.02  # of the time; a share with years of files is slow to list
-_LONGEST_LISTING_PAUSE_S = 10.0
-_MOST_ROWS_A_TIME = 200
-KEEPS_PACE_S = 10.0
+LOCK_PASSES_WITHIN_S = 60.0
+_MOST_OPENED = 200  # that are kept once they are read
 
-
-class Position(msgspec.Struct, frozen=True):
-    """The last row taken."""
-
-    bookmark: Bookmark
-    file_changed_s: float
-    time_s: float
-    checksums: tuple[int, ...]  # of each row taken that has this time
-    rows_before: int  # that shared the time before it
+Log = GrowingLog | InPlaceLog
 
 
 class LogFolder:
-    def __init__(self, site: Site, path: Path, clock: Callable[[], float] = time.monotonic) -> None:
-        """The last part of `path` may be a file's name, or a pattern of names."""
+    def __init__(self, site: Site, path: Path, clock: Callable[[], float]) -> None:
         self._site, self._clock = site, clock
-        is_pattern = "*" in path.name or _LOG_NAME.search(path.name)
-        self.path, self.pattern = (path.parent, path.name) if is_pattern else (path, "")
-        self.position: Position | None = None
+        self.listing, self.ledger = Listing(path, clock), Ledger(site.machine.time_zone, clock)
         self.trouble = ""  # what is wrong with the file that changed last
-        self._listed: dict[str, tuple[float, int]] = {}  # each file's time of change and size
-        self._list_at_s = -math.inf
-        self._opened: dict[str, GrowingLog] = {}
-        self._waiting: list[GrowingLog] = []  # the first is being read
-        self.in_step: GrowingLog | None = None  # the log that gave the last row
-        self._lagging: tuple[GrowingLog, float, float] | None = None  # since when, at which time
+        self.current: Log | None = None  # the log that gave the last row
+        self._opened: dict[str, Log] = {}  # the one that changed last comes last
+        self._waiting: list[Log] = []  # the first is being read
+        self._set_backs: dict[LogText, StepBack] = {}
+        self._locked_since_s: dict[str, float] = {}
 
     def next_rows(self) -> NewRows:
         """Raises OSError while the folder cannot be read. Nothing is lost by that."""
         rows = self._read()
-        if rows.at_end and not len(rows.time_s) and self._clock() >= self._list_at_s:
+        if rows.at_end and not len(rows.time_s) and self.listing.is_due:
             self._waiting = self._changed_logs() or self._waiting
             rows = self._read()
         return rows
@@ -69,7 +54,12 @@ class LogFolder:
     def has_log(self) -> bool:
         return bool(self._opened)
 
-    def newest_log(self) -> GrowingLog | None:
+    @property
+    def is_waiting(self) -> bool:
+        """For rows that are known to be coming."""
+        return any(log.is_waiting for log in self._waiting[:1])
+
+    def newest_log(self) -> Log | None:
         return next(iter(self._changed_logs()), None)
 
     def _read(self) -> NewRows:
@@ -77,125 +67,144 @@ class LogFolder:
             log, is_last = self._waiting[0], len(self._waiting) == 1
             try:
                 rows = self._take(log)
-            except (Rewritten, FileNotFoundError, UserError) as error:
-                self._opened.pop(str(log.path), None)
-                self._waiting.pop(0)
+            except (Rewritten, OSError, UserError) as error:
+                self._opened.pop(log.text.name, None)
                 if isinstance(error, UserError):  # it is tried again when it changes
+                    self._waiting.pop(0)
                     self.trouble = str(error)
                     continue
-                for dropped in (log, *self._waiting):  # the order may have changed as well
-                    self._listed.pop(str(dropped.path), None)
-                self._waiting, self._list_at_s = [], -math.inf
+                for dropped in self._waiting:  # the order may have changed as well
+                    self.listing.again(dropped.text.name, at_once=True)
+                self._waiting = []
                 break
+            if log.is_waiting:
+                return rows
             if rows.at_end and not is_last:
                 self._waiting.pop(0)
             return rows._replace(at_end=rows.at_end and is_last)
-        return NewRows(np.empty(0), np.empty((0, len(self._site.channels))), True)
+        return no_rows(self._site)
 
-    def _take(self, log: GrowingLog) -> NewRows:
-        last = self.position
-        from_s = last.time_s if last and log is not self.in_step else -math.inf
-        finished = self._waiting[-1].first_s > max(log.first_s, log.last_s)
-        time_s, values, at_end = log.read(from_s, finished)
-        last_s, seen, before = (
-            (last.time_s, list(last.checksums), last.rows_before) if last else (math.nan, [], 1)
-        )
-        taken = []
-        for row, row_s in enumerate(time_s.tolist()):
-            if row_s != last_s:
-                if len(seen) > 2 and before > 2 and last_s % 60 == row_s % 60 == 0:
-                    raise _no_seconds(log)
-                last_s, seen, before = row_s, [], len(seen)
-            if (checksum := zlib.crc32(values[row])) not in seen:
-                # Rows that share a second are spread over it, as those of the last one were.
-                share = len(seen) / max(before, len(seen) + 1)
-                time_s[row] += share * (1.0 if row_s % 1 == 0 else 0.001)
-                seen.append(checksum)
-                taken.append(row)
-            if len(seen) > _MOST_ROWS_A_TIME:
-                raise _no_seconds(log)
-        if taken:
-            changed_s = self._listed[str(log.path)][0]
-            self.position = Position(log.bookmark, changed_s, last_s, tuple(seen), before)
-            self.in_step, self._lagging, self.trouble = log, None, ""
-        elif at_end and log.last_s < from_s:
-            self._note_lag(log)
+    def _take(self, log: Log) -> NewRows:
+        text, ledger, before = log.text, self.ledger, self.ledger.position
+        newest = self._waiting[-1].text
+        rows = log.read(finished=newest is not text and newest.first_s > text.ends.last_s)
+        step = self._set_backs.pop(text, None)
+        if step and before and not before.top_s and before.time_s <= step.top_s:
+            ledger.leading, rows = text, rows._replace(follows=True)
+        time_s, values = ledger.admit(text, rows, log.bookmark)
+        if len(time_s) and (last := ledger.position):
+            self.current, self.trouble = log, ""
+            if last.top_s and not (before and before.top_s):
+                done = (o.text for o in self._opened.values() if o not in self._waiting)
+                ahead = (t.first_checksum for t in done if t.ends.last_s >= last.time_s)
+                ledger.position = replace(last, passed=tuple(ahead)[-_MOST_OPENED:])
         elif log.unreadable:
-            self.trouble = f"{log.path}: its last line is no row: {quoted(log.unreadable)}"
-        return NewRows(time_s[taken], values[taken], at_end)
+            self.trouble = f"{text.path}: its last line is no row: {quoted(log.unreadable)}"
+        return NewRows(time_s, values, rows.at_end)
 
-    def _note_lag(self, log: GrowingLog) -> None:
-        """Old rows that come at the pace of the clock are no copy: the clock was set back."""
-        now_s = self._clock()
-        if self._lagging is None or self._lagging[0] is not log:
-            self._lagging = log, now_s, log.last_s
-        _, since_s, then_s = self._lagging
-        if now_s - since_s >= KEEPS_PACE_S and log.last_s > then_s:
-            self._lagging = None
-            if 0.5 <= (log.last_s - then_s) / (now_s - since_s) <= 2:
-                self.in_step = log
-
-    def _changed_logs(self) -> list[GrowingLog]:
+    def _changed_logs(self) -> list[Log]:
         """Those that may hold rows not yet taken, in order. The first time, only the newest."""
-        began_s, last = self._clock(), self.position
-        listed, known = dict(self._files(str(self.path))), self._listed
-        pause_s = min((self._clock() - began_s) / _LISTING_SHARE, _LONGEST_LISTING_PAUSE_S)
-        self._opened = {name: log for name, log in self._opened.items() if name in listed}
-        oldest_s = last.file_changed_s - DAY_S if last else -math.inf
-        logs, troubles = [], []
-        changed = [name for name in listed if listed[name] != known.get(name)]
-        for name in sorted(changed, key=lambda name: (listed[name][0], name), reverse=True):
-            if name in known or listed[name][0] >= oldest_s:
-                try:
-                    logs.append(self._opened.get(name) or self._open(name, listed[name][0]))
-                    oldest_s = oldest_s if last else max(oldest_s, listed[name][0] - DAY_S)
-                except (UserError, PermissionError, FileNotFoundError) as error:
-                    troubles.append(str(error))
-                    if isinstance(error, OSError):
-                        del listed[name]  # mending its rights does not change it
-                    elif isinstance(error, NoRowsYet) and not last and not logs:
-                        break
-        self._listed, self._list_at_s = listed, began_s + pause_s
-        self.trouble = troubles[0] if troubles else self.trouble
-        if logs and self.in_step in set(self._opened.values()) - set(logs):
-            logs.append(self.in_step)  # its last line may have no end
-        logs.sort(key=lambda log: log.first_s)
+        last, is_first_look = self.ledger.position, not self.listing.files
+        unread = [log for log in self._waiting[1:] if log.text.name in self._opened]
+        logs = list(dict.fromkeys(self._open_changed() + unread))
+        if self.current and self._opened.get(self.current.text.name) is not self.current:
+            self.current = None
+        logs = [log for log in logs if log is not self.current]
+        keys = self._keys(logs, last, is_first_look) if logs else {}
+        logs.sort(key=keys.__getitem__)
         if last is None:
-            return logs[-1:]
-        # Of the files met for the first time, those before the one that spans the last row are old.
-        begun = [log for log in logs if log.first_s <= last.time_s and str(log.path) not in known]
-        old = [log for log in begun[:-1] if log.bookmark != last.bookmark]
-        return [log for log in logs if log not in old]
+            old = logs[:-1]
+        else:
+            old = [log for log in logs if is_first_look and self._is_old(log, keys[log][0], last)]
+        for log in old:  # the logger may yet add to it, if its clock goes back
+            with suppress(OSError, UserError, Rewritten):
+                log.skip()
+                log.text.placed_s = log.text.ends.last_s
+        logs = [*filter(None, [self.current]), *(log for log in logs if log not in old)]
+        for name in list(self._opened)[:-_MOST_OPENED]:
+            if self._opened[name] not in logs:
+                del self._opened[name]
+        return logs
 
-    def _open(self, name: str, changed_s: float) -> GrowingLog:
-        last = self.position
-        log = GrowingLog(Path(name), self._site, [changed_s, last.time_s if last else changed_s])
-        if last and log.go_to(last.bookmark, last.time_s):
-            self.in_step = log
-        self._opened[name] = log
-        return log
+    def _keys(
+        self, logs: list[Log], last: Position | None, is_first_look: bool
+    ) -> dict[Log, tuple[float, float]]:
+        """What each is sorted by. It notes those whose clock was set back."""
+        steps: dict[LogText, StepBack] = {}
+        texts = [log.text for log in self._opened.values()]
+        with suppress(OSError, UserError):
+            steps = steps_back(texts, texts)
+        files, keys = Counter(steps.values()), {}
+        for log in logs:
+            text, step = log.text, steps.get(log.text)
+            later_s = repeated_after_s(self._site.machine.time_zone, text.first_s)
+            is_new = last and (not is_first_look or text.changed_s > last.file_changed_s)
+            if later_s and (step or (last and is_new and text.first_s < last.time_s)):
+                keys[log] = text.first_s + later_s, -math.inf
+            elif step and not (last and last.top_s):  # else all that is new lies behind
+                keys[log] = step.top_s, text.first_s
+                # With no chainage to tell, one such file may be an export. Two are a logger's.
+                if step.goes_on or (math.isnan(text.ends.first_m) and files[step] > 1):
+                    self._set_backs[text] = step
+            else:
+                keys[log] = text.first_s, -math.inf
+        return keys
 
-    def _files(self, folder: str) -> Iterator[tuple[str, tuple[float, int]]]:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                name = entry.name
-                with suppress(FileNotFoundError, PermissionError):
-                    if name.startswith((".", "~$")):
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        yield from self._files(entry.path)
-                    elif self._is_wanted(name) and entry.is_file():
-                        status = entry.stat()
-                        yield entry.path, (status.st_mtime, status.st_size)
+    def _is_old(self, log: Log, key_s: float, last: Position) -> bool:
+        """Of a file that was there before this start: whether all its rows have been taken."""
+        text = log.text
+        if last.top_s:
+            is_far_ahead = last.time_s + DAY_S < text.first_s <= last.top_s
+            return (
+                text.first_checksum in last.passed or is_far_ahead or text.ends.last_s < last.time_s
+            )
+        span_s = 0.0 if text in self._set_backs else text.ends.last_s - text.first_s
+        return max(key_s + span_s, text.ends.last_s) < last.time_s
 
-    def _is_wanted(self, name: str) -> bool:
-        if self.pattern:
-            return fnmatch(name.casefold(), self.pattern.casefold())
-        return _LOG_NAME.search(name) is not None
+    def _open_changed(self) -> list[Log]:
+        changed, files, last = self.listing.changes(), self.listing.files, self.ledger.position
+        self._opened = {name: log for name, log in self._opened.items() if name in files}
+        oldest_s = last.file_changed_s - DAY_S if last else -math.inf
+        logs, troubles, locked = [], [], {}
+        for number, name in enumerate(changed):
+            changed_s = files[name][0]
+            if changed_s < oldest_s and number >= WATCHED_FILES and name not in self._opened:
+                continue
+            try:
+                logs.append(self._opened.get(name) or self._open(name, changed_s))
+                logs[-1].text.has_changed(changed_s)
+                oldest_s = oldest_s if last else max(oldest_s, changed_s - DAY_S)
+            except UserError as error:
+                troubles.append(str(error))
+                if isinstance(error, NoRowsYet) and not last and not logs:
+                    break
+            except OSError as error:
+                troubles.append(f"{name} cannot be opened ({error.strerror or error}).")
+                self.listing.again(name)  # mending its rights or its lock does not change it
+                locked[name] = self._locked_since_s.get(name, self._clock())
+        for log in reversed(logs):
+            self._opened[log.text.name] = self._opened.pop(log.text.name, log)
+        self._locked_since_s, self.trouble = locked, troubles[0] if troubles else self.trouble
+        return [log for log in logs if not (last and self._waits_for_a_lock(log.text, last))]
 
+    def _waits_for_a_lock(self, text: LogText, last: Position) -> bool:
+        """A locked file that is named like this one, and is older, may hold the rows before it."""
+        for name, since_s in self._locked_since_s.items():
+            is_between = last.file_changed_s <= self.listing.files[name][0] <= text.changed_s
+            is_alike = re.sub(r"\d", "", name) == re.sub(r"\d", "", text.name)
+            if is_between and is_alike and self._clock() - since_s < LOCK_PASSES_WITHIN_S:
+                self.listing.again(text.name)
+                return True
+        return False
 
-def _no_seconds(log: GrowingLog) -> UserError:
-    return UserError(
-        f"{log.path}: many rows share one time, so they cannot be placed. Have the logger write "
-        "the seconds too."
-    )
+    def _open(self, name: str, changed_s: float) -> Log:
+        last = self.ledger.position
+        near_s = [changed_s, last.time_s if last else changed_s]
+        text = LogText(Path(name), self._site, changed_s, near_s)
+        log = GrowingLog(text, self._clock)
+        is_free = self.current is None or self.current.text.name not in self._opened
+        if last and is_free and log.go_to(last.bookmark, last.time_s):
+            self.ledger.go_on_in(text, log.rows_before(), last.time_s)
+            self.current = self._opened[name] = log
+            return log
+        return InPlaceLog(text, self._clock) if is_written_in_place(text) else log

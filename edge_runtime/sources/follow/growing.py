@@ -1,190 +1,160 @@
-"""One text log that is still being written: its whole lines, and the place reached in them.
+"""A log that gains its rows at the end: its whole lines, and the place reached in them.
 
-The file is opened afresh for each read: a share then shows its true length, and the logger stays
-free to rename or replace it.
+The place never lies past the last row. What follows that may be room which the logger will fill:
+zeros, blank lines or a mark such as //END.
 """
 
+import copy
 import math
 import zlib
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.header import (
-    Wanted,
-    find_header,
-    looks_like_data,
-    match_columns,
-    record_at,
+from edge_runtime.common.order import strays
+from edge_runtime.common.times import DAY_S
+from edge_runtime.sources.follow.log import (
+    HOLE_FILLS_WITHIN_S,
+    MOST_LINES,
+    PIECE_BYTES,
+    Bookmark,
+    LogText,
+    NewRows,
+    Rewritten,
+    no_rows,
 )
-from edge_runtime.common.text import ENCODING_REMEDY, code_pages, encoding_of, is_wide
-from edge_runtime.common.times import (
-    DAY_S,
-    TIME_NAMES,
-)
-from edge_runtime.site.config import Site
-from edge_runtime.site.log_columns import wanted_columns
-from edge_runtime.sources.follow.cells import CellReader
 
-PIECE_BYTES = 1_000_000  # the most that is read at once, and so the longest line
-_HEAD_BYTES = 65_536
-_MOST_LINES = 1000
-
-
-class Bookmark(NamedTuple):
-    """The last line read. It is known again by its bytes, whatever the file is called by then."""
-
-    start: int = 0
-    end: int = 0
-    checksum: int = 0
-    header_at: int = 0  # a logger that is restarted may write another header midway
-
-
-class NewRows(NamedTuple):
-    time_s: Floats
-    values: Floats  # a column for each channel, in its own unit
-    at_end: bool
-
-
-class Rewritten(Exception):
-    """What was read of the file is no longer there."""
+_LAST_LINES_BYTES = 65_536
+_ROOM = b"\0\r\n\t ,;|\x1a"
 
 
 class GrowingLog:
-    def __init__(self, path: Path, site: Site, near_s: Sequence[float]) -> None:
-        """Raises UserError unless it is a log of these channels. `near_s` is for `CellReader`."""
-        self.path, self._site, self._channels, self._near_s = path, site, site.channels, near_s
-        self._wanted = wanted_columns(site.channels)
-        if site.column_of("time") is None:
-            self._wanted.append(Wanted("time", as_text=True, aliases=TIME_NAMES))
-        self.last_s = math.nan  # of the last row read, whether it was asked for or not
+    def __init__(self, text: LogText, clock: Callable[[], float]) -> None:
+        self.text, self._clock = text, clock
+        self.bookmark = Bookmark(text.rows_at, text.rows_at, 0, 0, text.first_checksum)
         self.unreadable = ""  # the last line that was no row, until a row follows it
-        head = self._bytes(0, _HEAD_BYTES)
-        head = head if head.count(b"\n") > 20 else self._bytes(0, PIECE_BYTES)
-        self._encoding, self._line_end = self._text_form(head)
-        self._read_header(0, head)
-        self.first_s = self.cells.first_s
+        self.is_waiting = False  # for zeros to turn into rows. No later file may be read till then
+        self._last_s, self._was_at_end = math.nan, False
+        self._holes = 0, -math.inf  # those before this place have been there since this time
 
     def go_to(self, bookmark: Bookmark, last_s: float) -> bool:
         """Go on after that line, whose time is `last_s`, if this file has it."""
-        start, end, checksum, header_at = bookmark
-        if start == end or zlib.crc32(self._bytes(start, end - start)) != checksum:
+        text, (start, end, checksum, header_at, first_checksum) = self.text, bookmark
+        if start == end or first_checksum not in (0, text.first_checksum):
+            return False
+        if zlib.crc32(text.bytes_at(start, end - start)) != checksum:
             return False
         if header_at:
-            self._read_header(header_at, self._bytes(header_at, PIECE_BYTES))
-        self.bookmark, self.last_s = bookmark, last_s
-        self.cells.resume(last_s)
+            text.read_header(header_at, text.bytes_at(header_at, PIECE_BYTES), [last_s])
+        self.bookmark, self._last_s = bookmark._replace(first_checksum=text.first_checksum), last_s
+        text.cells.resume(last_s)
         return True
 
-    def go_near_end(self) -> None:
-        start = max(self.bookmark.end, (self.path.stat().st_size - PIECE_BYTES) // 2 * 2)
-        if start > self.bookmark.end:
-            start += self._bytes(start, PIECE_BYTES).find(self._line_end) + len(self._line_end)
-            self.bookmark = Bookmark(start, start)
+    def rows_before(self) -> NewRows:
+        """The last that were read, for a logger that writes them again after a power cut."""
+        text, end = self.text, self.bookmark.end
+        start = max(end - PIECE_BYTES // 4, self.bookmark.header_at, text.rows_at)
+        lines = text.bytes_at(start, end - start).split(text.line_end)[1:-1]
+        cells, rows = copy.copy(text.cells), list(map(text.split, lines[-MOST_LINES:]))
+        cells.start_times()
+        return NewRows(cells.times(rows), cells.numbers(rows), True)
 
-    def read(self, from_s: float = -math.inf, finished: bool = False) -> NewRows:
-        """The next whole lines, from the first whose time is `from_s` or later.
+    def skip(self, but_bytes: int = 0) -> None:
+        """Go on after the last whole line, or from about so many bytes before the end."""
+        text, end = self.text, (self.text.size() - but_bytes) // 2 * 2
+        start = max(self.bookmark.end, end - _LAST_LINES_BYTES)
+        data = text.bytes_at(start, end + 1 - start)
+        if lines := data[: len(data.rstrip(_ROOM)) + 4].split(text.line_end)[:-1]:
+            end = start + len(text.line_end.join([*lines, b""]))
+            self.bookmark = self._after(lines[-1] + text.line_end, end)
 
-        In a file that is `finished`, a last line with no end counts too, less its last cell.
-        """
-        start, end, checksum, header_at = self.bookmark
-        data = self._bytes(start, end - start + PIECE_BYTES)
+    def read(self, finished: bool = False) -> NewRows:
+        """In a file that is `finished`, a last line with no end counts too, less its last cell."""
+        text, (start, end, checksum, *_) = self.text, self.bookmark
+        top, data = text.parts_at((text.rows_at, len(text.top)), (start, end - start + PIECE_BYTES))
         known, new = data[: end - start], data[end - start :]
-        # A header alone does not tell this file from another that has taken its name.
-        if zlib.crc32(known) != checksum or not new.startswith(self._first_lines.get(end, b"")):
+        if zlib.crc32(known) != checksum or top != text.top:
             raise Rewritten
-        *lines, rest = new.split(self._line_end, _MOST_LINES)
-        is_full = len(new) == PIECE_BYTES
-        at_end = not lines or (len(lines) < _MOST_LINES and not is_full)
-        if is_full and not lines and rest[-2:] != b"\0\0":  # zeros are room for rows to come
-            raise UserError(f"{self.path}: a line is longer than {PIECE_BYTES:,} bytes.")
-        if not lines and not finished:
-            return NewRows(np.empty(0), np.empty((0, len(self._channels))), True)
-        lines = [line + self._line_end for line in lines]
-        rows = [self._split(line) for line in lines]
-        if finished and at_end and len(cells := self._split(rest)) >= len(self.cells.header.names):
-            lines, rows = [*lines, rest], [*rows, [*cells[:-1], ""]]
-        headers = (n for n, line in enumerate(lines) if self._is_header(line, rows[n]))
+        lines, at_end = self._whole_lines(new, finished)
+        self.is_waiting = False
+        if b"\0\0" in new and not text.has_zeros(known):  # some loggers pad each row with zeros
+            lines = self._before_a_hole(lines, new, finished)
+        at_end = self._was_at_end = at_end or self.is_waiting
+        rows = [text.split(line) for line in lines]
+        if lines and not lines[-1].endswith(text.line_end):
+            rows[-1] = [*rows[-1][:-1], ""] if len(rows[-1]) >= len(text.cells.header.names) else []
+        headers = (n for n, line in enumerate(lines) if text.is_header(line, rows[n]))
         count = next(headers, len(rows))
         if rows and not count:
             self._read_header(end, new)
-            return self.read(from_s, finished)
+            return self.read(finished)
+        if not count:
+            return no_rows(text.site)
         at_end &= count == len(rows)
-        time_s = self.cells.times(rows[:count])
-        sound, undecided = self._in_step(time_s)
+        time_s = text.cells.times(rows[:count])
+        sound, undecided = self._sound(time_s)
+        values = text.cells.numbers([rows[n] for n in sound.tolist()])
+        self.unreadable = "" if len(sound) else text.text(lines[count - 1]).strip()
         if undecided is not None and (undecided or at_end):
             count = undecided
-        wanted = sound[np.maximum.accumulate(time_s[sound] >= from_s)]
-        values = self.cells.numbers([rows[n] for n in wanted.tolist()])
+        elif at_end:
+            count = int(sound.max(initial=-1)) + 1
         if count:
-            start = end + sum(map(len, lines[: count - 1]))
-            last = lines[count - 1]
-            self.bookmark = Bookmark(start, start + len(last), zlib.crc32(last), header_at)
-            self.unreadable = "" if len(sound) else self._text(last).strip() or self.unreadable
+            self.bookmark = self._after(lines[count - 1], end + sum(map(len, lines[:count])))
+            text.cells.have_read(rows[:count], time_s[:count])
         if len(sound):
-            self.last_s = float(time_s[sound[-1]])
-        return NewRows(time_s[wanted], values, at_end)
+            self._last_s = float(time_s[sound[-1]])
+        return NewRows(time_s[sound], values, at_end)
 
-    def _bytes(self, start: int, count: int) -> bytes:
-        with self.path.open("rb", buffering=0) as file:
-            length = file.seek(0, 2)
-            file.seek(start)
-            return file.read(max(min(count, length - start), 0))
+    def _after(self, line: bytes, end: int) -> Bookmark:
+        return self.bookmark._replace(start=end - len(line), end=end, checksum=zlib.crc32(line))
 
-    def _text_form(self, head: bytes) -> tuple[str, bytes]:
-        """The encoding, and what ends a line."""
-        line_end = b"\r" if b"\n" not in head and b"\r" in head[:-2] else b"\n"
-        if is_wide(head.partition(line_end)[0]):
-            encoding = "utf_16_be" if head.startswith((b"\xfe\xff", b"\0")) else "utf_16_le"
-            return encoding, line_end.decode().encode(encoding)
-        words = [line for line in head.split(line_end)[:-1] if not line.isascii()]
-        pages = code_pages(channel.name for channel in self._channels)
-        found = self._site.log.encoding or (
-            encoding_of(b"\n".join(words[:20]), pages) if words else "utf_8"
-        )
-        if found is None:
-            raise UserError(f"{self.path}: its encoding cannot be told. {ENCODING_REMEDY}")
-        return found, line_end
+    def _whole_lines(self, new: bytes, finished: bool) -> tuple[list[bytes], bool]:
+        """Each with its end, and whether they are the last that can be read for now."""
+        text = self.text
+        filled = len(new.rstrip(_ROOM))
+        if not filled:
+            return [], True
+        if (line_end := new.find(text.line_end, filled)) >= 0:
+            new = new[: line_end + len(text.line_end)]
+        *lines, rest = new.split(text.line_end, MOST_LINES)
+        is_full = filled > PIECE_BYTES - 1000
+        if is_full and not lines:
+            raise UserError(f"{text.path}: a line is longer than {PIECE_BYTES:,} bytes.")
+        at_end = len(lines) < MOST_LINES and not is_full
+        lines = [line + text.line_end for line in lines] + [rest] * (finished and at_end)
+        return list(filter(None, lines)), at_end
 
-    def _text(self, line: bytes) -> str:
-        return line.decode(self._encoding, "replace").replace("\0", "").strip("\r\n\x1a\ufeff")
-
-    def _split(self, line: bytes) -> list[str]:
-        return record_at([self._text(line)], 0, self.cells.header.separator)[0]
+    def _before_a_hole(self, lines: list[bytes], new: bytes, finished: bool) -> list[bytes]:
+        """Zeros that stay, as after a power cut, are passed over in the end."""
+        text, end = self.text, self.bookmark.end
+        # At a file's end they hold up the next file only if this one was being followed.
+        rest = [new[sum(map(len, lines)) :]] * (finished and self._was_at_end)
+        for number, line in enumerate(lines + rest):
+            end += len(line)
+            if text.has_zeros(line):
+                if end > self._holes[0]:
+                    self._holes = text.size(), self._clock()
+                if self._clock() - self._holes[1] < HOLE_FILLS_WITHIN_S:
+                    self.is_waiting = True
+                    return lines[:number]
+        return lines
 
     def _read_header(self, at: int, head: bytes) -> None:
-        lines = head.split(self._line_end, 150)[:-1]
-        header = find_header(str(self.path), list(map(self._text, lines)), self._wanted)
-        if header is None:
-            raise UserError(f"{self.path}: it has no row of column names.")
-        near_s = self._near_s if math.isnan(self.last_s) else [self.last_s]
-        self.cells = CellReader(self.path, self._site, header, self._wanted, near_s)
-        if not math.isnan(self.last_s):
-            self.cells.resume(self.last_s)
-        end = at + sum(len(line) + len(self._line_end) for line in lines[: header.lines_used])
-        last = lines[header.lines_used - 1] + self._line_end
-        self.bookmark = Bookmark(end - len(last), end, zlib.crc32(last), at)
-        self._first_lines = {end: self._line_end.join(lines[header.lines_used :][:2])}
+        near_s = self.text.first_s if math.isnan(self._last_s) else self._last_s
+        bookmark = self.text.read_header(at, head, [near_s])
+        self.bookmark = bookmark._replace(first_checksum=self.bookmark.first_checksum)
+        self.text.cells.resume(near_s)
 
-    def _is_header(self, line: bytes, cells: list[str]) -> bool:
-        if any(map(looks_like_data, cells[:8])):
-            return False
-        header = find_header(str(self.path), [self._text(line)], self._wanted)
-        places = match_columns(header, self._wanted) if header else []
-        return sum(place is not None for place in places) > 1
-
-    def _in_step(self, time_s: Floats) -> tuple[Ints, int | None]:
-        """The rows to take, and a last one to leave for now.
-
-        A time that leaps by over a day is garbled, unless the next row bears it out.
-        """
+    def _sound(self, time_s: Floats) -> tuple[Ints, int | None]:
+        """The rows to take, and a last one to leave until the next row bears out its leap."""
         rows = np.flatnonzero(np.isfinite(time_s))
-        known_s = np.concatenate([[self.last_s], time_s[rows], [np.nan]])
-        leaps = np.abs(np.diff(known_s)) > DAY_S
-        if len(rows) and leaps[-2] and not (len(rows) > 1 and leaps[-3]):
-            return rows[:-1][~(leaps[:-2] & leaps[1:-1])], int(rows[-1])
-        return rows[~(leaps[:-1] & leaps[1:])], None
+        before_s = [self._last_s] * (not math.isnan(self._last_s))
+        known_s = np.concatenate([before_s * 3, time_s[rows]])
+        is_stray = strays(known_s)[3 * len(before_s) :]
+        sound_s = np.concatenate([before_s, time_s[rows[:-1]][~is_stray[:-1]]])
+        if len(rows) and len(sound_s) and abs(known_s[-1] - sound_s[-1]) > DAY_S:
+            return rows[:-1][~is_stray[:-1]], int(rows[-1])
+        return rows[~is_stray], None
