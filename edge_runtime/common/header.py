@@ -196,6 +196,7 @@ def _header(
             break
     # The last name too may stand over several columns, which the rows below then name.
     lower = max((n for row in stack[1:] for n, cell in enumerate(row, 1) if cell), default=0)
+    written += [""] * (lower - len(written))
     while not written[-1] and len(written) > lower:
         written.pop()
     if not (sum(map(bool, above)) > 2 and _is_heading(above)):
@@ -240,7 +241,7 @@ def _titles_and_units(
     titles, units, group, uses = [], [], "", Counter(filter(None, names))
     for upper, *column in list(zip_longest(above, names, *below, fillvalue=""))[: len(names)]:
         group = upper.strip() or group  # one name may stand over several
-        words = (cell for cell in (group, *column) if cell and not looks_like_data(cell))
+        words = (cell for cell in (group, *column) if cell.strip("-") and not looks_like_data(cell))
         titles.append(" ".join(dict.fromkeys(words)))
         # A name that recurs, such as Mean, stands under the name of what it is the mean of.
         units.append(_unit_of(column, group if uses[column[0]] > 1 else upper.strip()))

@@ -50,7 +50,10 @@ ROW_FORMS = {
         "Date,Time,Tagname,Value,Status,Marker",
         lambda n, t, v: [f"{t:%m/%d/%Y}", f"{t:%H:%M:%S}", n, v, "", ""],
     ),
-    "chinese": ("序号,采集时间,测点名称,数值,质量", lambda n, t, v: [7, t, n, v, "好"]),
+    "chinese": (
+        "序号,采集时间,测点名称,数值,质量",
+        lambda n, t, v: [7, t, n.upper() if t.second % 4 else n, v, "好"],
+    ),
     "italian": ("Data e ora,Segnale,Misura", lambda n, t, v: [f"{t:%d/%m/%Y %H:%M:%S}", n, v]),
 }
 
@@ -114,11 +117,13 @@ def test_a_sheet_for_each_tag(tmp_path, site, rows, clean):
         [[name for tag in TAGS for name in (tag, "")], ["Timestamp", "Value"] * len(TAGS)],
     ],
 )
-def test_a_time_for_each_tag(tmp_path, site, rows, clean, header):
-    lines = [[cell for value in row[1:] for cell in (row[0], value)] for row in rows]
+@pytest.mark.parametrize("time", [str, lambda at: str(at.replace(tzinfo=UTC).timestamp())])
+def test_a_time_for_each_tag(tmp_path, site, rows, clean, header, time):
+    lines = [[*(cell for value in row[1:] for cell in (row[0], value)), "seen"] for row in rows]
     for line, other in zip(lines, rows[::-1], strict=True):
         line[4:6] = other[0], other[THRUST]
-    path = write(tmp_path / "log.csv", as_text(header + lines, []))
+    header = [*header[:-1], [*header[-1], "Remark"]]
+    path = write(tmp_path / "log.csv", as_text(header + lines, [], time=time))
     assert figures(read(site, path)) == clean
 
 

@@ -144,7 +144,7 @@ def _reshaped(layouts: list[Layout]) -> Excerpt:
     values = TagValues(layouts, None, "UTC", min(orders, default=None), only)
     is_shared = layouts[0].kind != TIME_A_TAG
     table, _ = reshaped(values, header.names[layouts[0].series[0].times[0]] * is_shared or "time")
-    if not (header := table.header([])).sample:
+    if not values.kept or not (header := table.header([])).sample:
         raise UserError(f"{layouts[0].table.place}: no tag has a value. Export it again.")
     return replace(_read(table, header), date_orders=orders, layouts=layouts)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ _TAG = Wanted(
 _UNIT = Wanted("unit", aliases=("units", "uom", "eng units", "Einheit", "单位"))
 _TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_units=("s", "ms"))
 _TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
+_A_MOMENT = re.compile(r"[3-6]\d{4}[.,]\d+|1\d{9}(\d{3})*([.,]\d+)?")
 _DATE_IN_NAME = re.compile(r"[\W_]*(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
 _LEAST_PARTLY_FILLED, _MOSTLY_PARTLY_FILLED = 0.2, 0.5  # of the rows
 _LEAST_RESUMPTIONS = 3
@@ -74,11 +76,15 @@ def time_column_of(header: Header, kinds: dict[int, str]) -> int | None:
 def layout_of(table: Table, header: Header, is_channel: Callable[[str], bool]) -> Layout | None:
     """Any table that has times and numbers has one. Its kind is blank if it is a plain log."""
     kinds, qualities = time_kinds(header), quality_columns(header)
-    if (time := time_column_of(header, kinds)) is None:
+    counts = [
+        c for c in _named_as_times(header.titles) if c not in kinds and _is_a_moment(header, c)
+    ]
+    time = time_column_of(header, kinds)
+    if (time := next(iter(counts), None) if time is None else time) is None:
         return None
     times = tuple(with_other_half(header, time))
     rest = [c for c, name in enumerate(header.names) if name and c not in qualities.values()]
-    rest = [column for column in rest if column not in kinds and column not in times]
+    rest = [column for column in rest if column not in (*kinds, *counts, *times)]
     numbers = [column for column in rest if holds_numbers(header.cells(column))]
     if long := _row_a_tag(header, times, rest, numbers, is_channel):
         return Layout(table, header, ROW_A_TAG, [long._replace(quality=qualities.get(None))])
@@ -89,7 +95,7 @@ def layout_of(table: Table, header: Header, is_channel: Callable[[str], bool]) -
         quality = qualities.get(column, qualities.get(None))
         return Series(time, (column,), next(filter(None, names), ""), header.units[column], quality)
 
-    if pairs := _time_value_pairs(kinds, rest):
+    if pairs := _time_value_pairs([*(c for c in kinds if kinds[c] != "date"), *counts], numbers):
         found = [series((t,), v, _TIME_WORD.sub("", header.titles[t])) for t, v in pairs]
         return Layout(table, header, TIME_A_TAG, found)
     if len(numbers) == 1:
@@ -119,18 +125,29 @@ def _row_a_tag(
     return Series(times, tuple(values), tag, unit or "", None) if values else None
 
 
+@lru_cache(maxsize=16)
+def _named_as_times(titles: tuple[str, ...]) -> list[int]:
+    return [column for column, title in enumerate(titles) if _TIME_WORD.search(title[:300])]
+
+
+def _is_a_moment(header: Header, column: int) -> bool:
+    """Excel's day number or the time since 1970, as against how long something took."""
+    return any(_A_MOMENT.fullmatch(cell.strip()) for cell in header.cells(column)[:1])
+
+
 def may_have_own_times(header: Header) -> bool:
     """Quick, since it is asked of every log."""
-    first = header.sample[0] if header.sample else []
-    return len(header.names) > 3 and 3 * sum(cell.count(":") > 0 for cell in first) >= len(first)
+    clocks = sum(":" in cell for row in header.sample[:1] for cell in row)
+    times = max(clocks, len(_named_as_times(header.titles)))
+    return times > 1 and 4 * times >= len(header.names)
 
 
-def _time_value_pairs(kinds: dict[int, str], rest: list[int]) -> list[tuple[int, int]]:
-    """Where times and values stand side by side, pair after pair."""
-    times = [c for c in kinds if kinds[c] != "date"]
+def _time_value_pairs(times: list[int], numbers: list[int]) -> list[tuple[int, int]]:
+    """Where times and values stand side by side, pair after pair, behind any count of the rows."""
+    times = sorted(times)
     for step in (1, -1) if len(times) > 1 else ():
-        if [time + step for time in times] == rest:
-            return list(zip(times, rest, strict=True))
+        if [time + step for time in times] == [c for c in numbers if c >= times[0] + min(step, 0)]:
+            return [(time, time + step) for time in times]
     return []
 
 

@@ -16,7 +16,7 @@ from edge_runtime.common.numbers import is_missing
 from edge_runtime.common.text import name_key, quoted
 
 VALUE_WORD = re.compile(
-    r"(?i)[\W_]*(?:(?:var|real|float|int|item|tag|num|mess)_?)?"
+    r"(?i)[\W_]*(?:(?:var|real|float|int|item|tag|num|mess)[_ ]?)?"
     r"(?:value ?y?|(?<![a-z])val|wert|valeur|valore?|[数测]?量?值)(?:\.\d+)?\W*$"
 )
 _QUALITY = re.compile(

@@ -71,9 +71,9 @@ def reshaped(values: TagValues, time_name: str) -> tuple[Table, Event]:
     with tempfile.TemporaryDirectory(prefix="tbm-trainer-") as spill:
         chunks = _spilled(values, Path(spill))
         pace = _pace(map(_read, chunks), [layout.table.place for layout in values.layouts])
-        kept = [tag for tag, number in values.tags.items() if number is not None]
+        kept = values.kept
         with (path := folder.path / "samples.csv").open("wb") as file:
-            file.write(_header(time_name, kept, values))
+            file.write(_header(time_name, kept))
             samples = 0
             for frame in _samples(map(_read, chunks), pace, len(kept)):
                 frame.write_csv(file, include_header=False)
@@ -209,9 +209,9 @@ def _with_silent_scans(
     return rows.explode("later").select(moved).slice(len(last))
 
 
-def _header(time_name: str, kept: list[str], values: TagValues) -> bytes:
+def _header(time_name: str, kept: dict[str, str]) -> bytes:
     text = io.StringIO()
-    units = [unit if is_unit(unit) else "" for unit in values.units]
+    units = [unit if is_unit(unit) else "" for unit in kept.values()]
     rows = [[time_name, *kept]] + [["", *units]] * any(units)
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()

@@ -18,7 +18,7 @@ from edge_runtime.common.dates import (
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import MAX_COLUMNS, Wanted, match_names
 from edge_runtime.common.numbers import MISSING_WORDS
-from edge_runtime.common.text import quoted
+from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TimeReader
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.layouts import Layout, Series
@@ -43,7 +43,8 @@ class TagValues:
         self.layouts, self._wanted, self._only = layouts, wanted, only
         self._new_reader = partial(TimeReader, zone, date_order, 1.0)
         self.tags: dict[str, int | None] = {}  # all that were met; a number for each that is kept
-        self.units: list[str] = []  # by that number
+        self.kept: dict[str, str] = {}  # their units, in the order of those numbers
+        self._by_key: dict[str, int | None] = {}
         self.tallies: dict[str, Tally] = {}
         self._qualities = Qualities()
         for layout in layouts:
@@ -88,7 +89,8 @@ class TagValues:
                 if len(untimed := records.filter(pl.col("time_s").is_nan())):
                     tally.note("no_time", len(untimed), untimed["line"][0], untimed["0"][0] or "")
                 yield records.filter(pl.col("time_s").is_finite()).select("tag", "time_s", "value")
-        if (odd := tally.odd_rows.get("no_time")) and odd.count > max(_MOST_UNTIMED * count, 3):
+        few = 3 * len(series)  # such as a row of totals
+        if (odd := tally.odd_rows.get("no_time")) and odd.count > max(_MOST_UNTIMED * count, few):
             raise UserError(
                 f"{table.place}, line {odd.line}: {quoted(odd.example)} is not a time, nor are "
                 f"{odd.count - 1:,} more. Write the whole column in one way, such as "
@@ -129,11 +131,13 @@ class TagValues:
     def _meet(self, units: dict[str, str]) -> None:
         new = [tag for tag in units if tag not in self.tags]
         for tag in new:
-            is_kept = tag.strip("$") == tag != ""  # WinCC tells of itself in rows such as $RT_OFF$
-            if self._wanted is not None:
-                is_kept = 0 in match_names((tag,), tuple(self._wanted))
-            self.tags[tag] = len(self.units) if is_kept else None
-            self.units += [units[tag]] * is_kept
+            if (key := name_key(tag).rstrip(".")) not in self._by_key:
+                is_kept = tag.strip("$") == tag != ""  # WinCC has rows of its own, as $RT_OFF$
+                if self._wanted is not None:
+                    is_kept = 0 in match_names((tag,), tuple(self._wanted))
+                self._by_key[key] = len(self.kept) if is_kept else None
+                self.kept |= {tag: units[tag]} if is_kept else {}
+            self.tags[tag] = self._by_key[key]
             if len(self.tags) > MAX_COLUMNS:
                 raise UserError(
                     f"{self.layouts[0].table.place}: there are more than {MAX_COLUMNS:,} tags. "

@@ -87,7 +87,7 @@ def as_samples(kinds: Mapping[Table, str], site: Site) -> tuple[Table, list[Even
     values = TagValues(layouts, _tags(site), site.machine.time_zone, order, site.log.only)
     time = site.column_of("time")
     table, note = reshaped(values, "time" if time is None else site.channels[time].name)
-    if not any(number is not None for number in values.tags.values()):
+    if not values.kept:
         name = lacking(site.channels)[0].name
         tags = replace(layouts[0].header, names=tuple(values.tags))
         raise UserError(

@@ -39,6 +39,10 @@ def row_places(
 ) -> tuple[Floats, Floats, list[Event]]:
     """Each row's centre, as a forward chainage, and its length."""
     roles, length_m = cleaner.roles(values)[0], site.log.row_length_m or 0.0
+    if (own_lengths := site.column_of("length")) is not None:
+        stated_m = values[:, own_lengths] * site.channels[own_lengths].standard_factor
+        stated_m = np.where((stated_m >= 0) & (stated_m < _MOST_STEP_M), stated_m, math.nan)
+        length_m = length_m or float(np.median(stated_m[stated_m > 0].tolist() or 0))
     lengths_m = np.where(np.isnan(stated_m), np.full(len(values), length_m), stated_m)
     starts_m, ends_m = (
         None
@@ -54,9 +58,9 @@ def row_places(
     if site.column_of("chainage") is not None:
         return roles[:, -2], lengths_m, []
     if starts_m is not None:
-        return starts_m + length_m / 2, lengths_m, []
+        return starts_m + lengths_m / 2, lengths_m, []
     if ends_m is not None:
-        return ends_m - length_m / 2, lengths_m, []
+        return ends_m - lengths_m / 2, lengths_m, []
     if not length_m:
         raise UserError(
             f"{site.path}: the log's rows are windows, but nothing says where they lie. "
@@ -64,10 +68,11 @@ def row_places(
         )
     rings = roles[:, -1]
     if np.isnan(rings).all():
-        return (np.arange(len(values)) + 0.5) * length_m, lengths_m, []
+        return np.cumsum(lengths_m) - lengths_m / 2, lengths_m, []
     placed = ~np.isnan(rings) & ~astray(site, values, rings * length_m)
     known, rows = np.unique(rings[placed], return_index=True)
-    missing = np.diff(known) - np.rint(lengths_m[placed][rows[:-1]] / length_m)
+    covers = 1 if own_lengths is not None else np.rint(lengths_m[placed][rows[:-1]] / length_m)
+    missing = np.diff(known) - covers
     findings = []
     if len(known) > _LASTING_ROWS and missing.min() > 0:
         apart = float(np.diff(known).min())
@@ -77,7 +82,11 @@ def row_places(
         count, after = int(missing[gaps].sum()), known[gaps[0] + 1] - missing[gaps[0]] - 1
         text = f"{count:,} rings are missing from the log, first after ring {after:g}."
         findings.append(Event("rings_missing", "warning", text, {"rings": count}))
-    return (rings - known.min()) * length_m + lengths_m / 2, lengths_m, findings
+    offsets_m = (rings - known.min()) * length_m
+    if own_lengths is not None:  # each ring begins where the one before it ended
+        beyond_m = np.cumsum([0, *(lengths_m[placed][rows] - length_m)])
+        offsets_m += beyond_m[np.searchsorted(known, rings)]
+    return offsets_m + lengths_m / 2, lengths_m, findings
 
 
 def skipped_ground(site: Site, centres_m: Floats, lengths_m: Floats) -> list[Event]:

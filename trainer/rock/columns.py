@@ -56,30 +56,27 @@ def keys_for(targets: Collection[str]) -> set[str]:
 
 
 def columns_in(header: Header, wanted: Mapping[str, Wanted]) -> dict[str, list[int]]:
-    """By key: its column, or the two that hold the ends of its range.
+    """By key: its column, the two that hold the ends of its range, or none if that is in doubt.
 
     Where one name stands over several columns, the row below tells which is which.
     """
-    sought = tuple(wanted.values())
+    sought, titles = tuple(wanted.values()), header.titles
 
     def places(word: re.Pattern[str]) -> tuple[int | None, ...]:
-        return match_names(
-            tuple(word.sub("", t) * bool(word.search(t)) for t in header.titles), sought
-        )
+        """Of the columns that are named for this figure of what is sought."""
+        bare = (word.sub("", re.sub(r"\.\d+$", "", name)) for name in header.names)
+        names = (name * bool(word.search(title)) for name, title in zip(bare, titles, strict=True))
+        return match_names(tuple(names), sought)
 
     found = {}
-    by_name, by_title = (match_names(names, sought) for names in (header.names, header.titles))
+    by_name, by_title = (match_names(names, sought) for names in (header.names, titles))
     ways = zip(by_name, by_title, places(_MEAN), places(_LEAST), places(_MOST), strict=True)
     for key, (named, titled, mean, least, most) in zip(wanted, ways, strict=True):
-        alone = None if named is None or is_repeated(header, named) else named
-        for columns in ([alone], [titled], [mean], [least, most], [named]):
-            if None not in columns:
+        is_repeated = named is not None and f"{header.names[named]}.1" in header.names
+        for columns in [[named], [titled], [mean], [least, most], []][2 * is_repeated :]:
+            if None not in columns and (columns or is_repeated):
                 found[key] = [column for column in columns if column is not None]
                 break
-    # "Chainage" over "from" and "to" is those two, and no point.
-    ends = [*found.get("from", []), *found.get("to", [])]
-    return {k: at for k, at in found.items() if k != "chainage" or at[0] not in ends}
-
-
-def is_repeated(header: Header, column: int) -> bool:
-    return f"{header.names[column]}.1" in header.names
+    if found.keys() >= {"from", "to"} and found.get("chainage") == []:
+        del found["chainage"]  # it stands over those two
+    return found

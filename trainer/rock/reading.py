@@ -10,7 +10,7 @@ import msgspec
 
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
-from edge_runtime.common.header import Header, nearest_names
+from edge_runtime.common.header import Header, match_columns, nearest_names
 from edge_runtime.common.numbers import AmbiguousNumber, is_missing
 from edge_runtime.common.text import code_pages, quoted, unit_key
 from edge_runtime.common.times import time_kind
@@ -32,7 +32,6 @@ from trainer.files.text import Encoding, NotATable
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import (
     columns_in,
-    is_repeated,
     keys_for,
     named_columns,
     place_columns,
@@ -138,6 +137,11 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
     wanted = place_columns(site) | sought | {key: rock_column(key, None) for key in (SHARE, RATE)}
     header = table.header(list(wanted.values()))
     columns = columns_in(header, wanted)
+    for key in (key for key, places in columns.items() if not places):
+        name = header.names[match_columns(header, [wanted[key]])[0] or 0]
+        raise UserError(
+            f"{table.place}, line {header.line}: {quoted(name)} is there twice. Rename one."
+        )
     if "chainage" in columns:  # beside it, "start" and "end" may well be dates
         columns = {
             k: at for k, at in columns.items() if k not in _ENDS or _are_places(header, at[0])
@@ -152,7 +156,7 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
             "Name the chainage column, or from and to, under [rock] in site.toml."
         )
     if not columns.keys() & sought:
-        name = next((named[key] for key in sought if named[key]), None) or next(iter(sought))
+        name = next((named[key] for key in sought if named[key]), None) or CLASS_TARGET
         raise NotATable(
             f"{where}: there is no column {quoted(name)}, nor any other rock property. "
             f"{nearest_names(name, header)}. Name them under [rock] in site.toml, as "
@@ -164,8 +168,6 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
             raise UserError(
                 f"{where}: {quoted(header.names[place])} is in {stated}. Convert it to {unit}."
             )
-        if is_repeated(header, place) and header.titles[place] in header.titles[place + 1 :]:
-            raise UserError(f"{where}: {quoted(header.names[place])} is there twice. Rename one.")
     return header, columns
 
 
