@@ -282,7 +282,7 @@ def test_a_stick_agrees_with_the_shift_sheet_and_scores_what_the_cab_showed(tmp_
         asked = ShiftQuery(at_s=datetime.fromisoformat(shift["start_time"]).timestamp() + 1)
         with connect(state) as db:
             sheet = shift_report(db, site, live, asked)
-        assert shift["bored_m"] == near(sheet.recorded_m + 4 * (shift is found["shifts"][1]), 0.011)
+        assert shift["bored_m"] == near(sheet.bored_m, 0.011)
         assert shift["cutting_h"] == near(
             (sheet.phase_s["steady"] + sheet.phase_s["ramp_up"]) / 3600
         )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from msgspec import to_builtins
 
-from edge_runtime.boring.progress import CUTTING, UNRECORDED
+from edge_runtime.boring.progress import CUTTING, UNRECORDED, utilisation
 from edge_runtime.boring.stops import BORING, CYCLE, UNEXPLAINED, Cause
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -196,7 +196,8 @@ def gather(
         "undated_m": max(gone.bored_m - sum(in_days_m), 0.0),
         "hours_by_phase": by_phase,
         "hours_by_cause": period.hours_by_cause(),
-        "utilisation": cutting_h / period.hours if period.hours > 0 else None,
+        "utilisation": utilisation(by_phase),
+        "boring_share": cutting_h / period.hours if period.hours > 0 else None,
         **outlook,
         "metres_by_class": {
             source: {c: m for c, m in named.select("rock_class", f"{source}_m").iter_rows() if m}

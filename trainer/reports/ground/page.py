@@ -56,11 +56,11 @@ def _first_causes(causes: pl.DataFrame, words: Words, lines: int) -> pl.DataFram
 
 def _calendar(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     """Days and shifts, as far as a reader would go through them."""
-    start, rest = pl.col("start_time").dt, pl.exclude("start_time", "end_time")
+    start, rest = pl.col("start_time").dt, pl.exclude("start_time", "end_time", "utilisation")
     if len(tables["days"]) > _MOST_DAYS:
         return {"months": tables["months"].select(start.strftime("%Y-%m").alias("month"), rest)}
     days, shifts = (
         tables["days"].select(start.strftime("%Y-%m-%d").alias("day"), rest),
-        tables["shifts"],
+        tables["shifts"].drop("utilisation"),
     )
     return {"days": days} | ({"shifts": shifts} if 0 < len(shifts) <= _MOST_DAYS else {})

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from edge_runtime.boring.progress import CUTTING, UNRECORDED, Timeline, shift_edges
+from edge_runtime.boring.progress import CUTTING, UNRECORDED, Timeline, shift_edges, utilisation
 from edge_runtime.boring.records import Phase
 from edge_runtime.boring.stops import BORING, CYCLE, UNEXPLAINED, Cause, Stop, Stops
 from edge_runtime.boring.track import Advance
@@ -160,8 +160,10 @@ class Period:
                 gained_m, share = (math.nan,) * 3, math.nan
             gap_m = sum(gap.length_m for gap in gone.shared if gap in own and gap.to_s < next_s)
             spent_h = cutting_s / HOUR_S, seconds[UNRECORDED] / HOUR_S
-            rows.append((from_s, to_s, *gained_m, *spent_h, share, gap_m or math.nan))
-        timed = "cutting_h", "unrecorded_h", "utilisation"
+            rows.append(
+                (from_s, to_s, *gained_m, *spent_h, utilisation(seconds), share, gap_m or math.nan)
+            )
+        timed = "cutting_h", "unrecorded_h", "utilisation", "boring_share"
         frame = self._frame(rows, ["bored_m", "from_m", "to_m", *timed, "gap_m"])
         return frame if self._drive.phases else frame.with_columns(pl.col(timed) * None)
 

@@ -13,7 +13,7 @@ from trainer.reports.wording import NO_VALUE, amount, fixed, share
 LANGUAGES = ("en", "zh")
 CHAINAGES = ("from_m", "to_m", "chainage_m")
 SHARES = (
-    *("utilisation", "share", "weak_chance", "mape", "within_interval"),
+    *("utilisation", "boring_share", "share", "weak_chance", "mape", "within_interval"),
     *("accuracy", "after_change_accuracy", "weak_balanced_accuracy", "weak_called_good"),
 )
 _FEW_SAMPLES, _LONGEST_CAUSE = 10, 26

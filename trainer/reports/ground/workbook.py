@@ -16,7 +16,7 @@ from trainer.reports.ground.words import CHAINAGES, SHARES, Words
 
 _SUMMARY = (
     *("machine", "start_time", "end_time", "time_zone", "from_m", "to_m"),
-    *("bored_m", "recorded_m", "unrecorded_m", "shared_m", "walked_m", "utilisation"),
+    *("bored_m", "recorded_m", "unrecorded_m", "shared_m", "walked_m", "boring_share"),
     *("compared_with_baseline_m", "worse_than_baseline_m", "better_than_baseline_m"),
     *("days_lost", "other_stops_days", "cutters_changed"),
 )
