@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import trainer
+from tests.reports.sites import rock_table, row_drive
 from tests.support.logs import as_text, log_rows, write, write_site
 from trainer.cli import commands
 
@@ -44,6 +45,15 @@ def test_a_function_gives_its_commands_table(tmp_path, by):
     assert table["thrust_kn"].to_list() == written["thrust_kn"].to_list()
     assert table["end_time"].to_list() == list(map(datetime.fromisoformat, written["end_time"]))
     assert len(table) == (3 if by == "stroke" else 6)
+
+
+@pytest.mark.parametrize("by", ["metre", "stroke"])
+def test_rock_adds_the_mapped_class_and_times_have_the_sites_zone(tmp_path, by):
+    log = row_drive(tmp_path, -1, "from-to", site='time_zone = "Asia/Shanghai"')
+    rock = rock_table(tmp_path / "map.csv", [(0, 4, "II"), (6, 8, "III-IV")], -1)
+    table = trainer.metres(log, site=tmp_path, rock=rock, by=by)
+    assert table["mapped_class"].head(5).to_list() == ["II", "II", None, "IV", None]
+    assert table["end_time"][0].isoformat() == "2025-03-17T00:00:00+08:00"
 
 
 def test_a_function_raises_what_its_command_prints(tmp_path):

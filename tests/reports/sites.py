@@ -40,6 +40,18 @@ def row_drive(folder, forward=1, form="chainage", missing=(), weak=(), timed=Tru
     return _write(folder, pl.DataFrame(columns), forward, site, **more)
 
 
+def dated_rows(folder, start, metres_by_day, forward=1, site=""):
+    """A window row every 2 m, at an even pace within each day."""
+    bored_m = np.append(0, np.cumsum(metres_by_day))
+    at_m = np.arange(0, bored_m[-1] + 1, 2.0)
+    days = np.interp(at_m, bored_m, np.arange(len(bored_m))).tolist()
+    times = [str(start + timedelta(seconds=round(86_400 * day))) for day in days]
+    loads = np.random.default_rng(0).normal(1, 0.003, (len(at_m), 4)) * (15000, 2500, 7, 56)
+    columns = {"time": times, "chainage": START_M + forward * at_m}
+    columns |= dict(zip(("thrust", "torque", "rpm", "speed"), loads.T, strict=True))
+    return _write(folder, pl.DataFrame(columns), forward, site + "\n[log]\nrows = 'windows'\n")
+
+
 def logged_drive(folder, time_s, values, forward=1):
     """From a ScriptedMachine's log."""
     roles = ["time", "chainage", "stroke", "thrust", "torque", "rpm", "speed"]

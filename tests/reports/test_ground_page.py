@@ -7,12 +7,13 @@ from datetime import datetime
 from importlib.resources import files
 from string import Formatter
 
+import polars as pl
 import pytest
 from python_calamine import CalamineWorkbook
 
 from edge_runtime.store.export import write_export
 from edge_runtime.store.notes import Note
-from tests.reports.sites import rock_table, row_drive
+from tests.reports.sites import dated_rows, rock_table, row_drive
 from tests.support.browser import chromium
 from tests.support.recording import record
 from tests.support.runs import drive_site, short_drive
@@ -57,6 +58,26 @@ def test_a_full_report_fits_a4_in_either_language(tmp_path, page, language):
     if language == "zh":
         page.evaluate("document.querySelector('#remarks').remove()")
         assert set(re.findall("[a-z]{4,}", page.inner_text("body"))) == set()
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_page_one_holds_all_that_it_can_be_asked_to_say(tmp_path, page, language):
+    log = dated_rows(tmp_path, datetime(2025, 3, 3), [20] * 60, site="end_chainage_m = 9000")
+    rows = pl.read_csv(log)
+    in_gaps = (pl.col("chainage") % 200).is_between(70, 130) & (pl.col("chainage") > 5600)
+    rows.filter(~in_gaps).write_csv(log)
+    stretches = [(40 * n, 40 * n + 40, ["I", "II", "III", "IV"][n % 4]) for n in range(28)]
+    rock = rock_table(tmp_path / "map.csv", [*stretches, (1190, 1195, "?")])
+    tender = rock_table(tmp_path / "tender.csv", [(0, 2000, "II"), (2000, 4000, "V")])
+    causes = [f"2025-04-10 {n:02}:10,2025-04-10 {n:02}:50,{n} {'cause ' * 8}" for n in range(20)]
+    (stops := tmp_path / "stops.csv").write_text("\n".join(["start,end,cause", *causes]))
+    period = {"from_": "2025-04-07", "to": "2025-04-26", "language": language}
+    found = report(
+        log, site=tmp_path, rock=rock, baseline=tender, stops=stops, out=tmp_path, **period
+    )
+    fits(page, tmp_path)
+    assert found["shared_m"] == 2 * 60 + 8
+    assert all(found["forecast"][name] in page.inner_text("#summary") for name in ("p10", "p90"))
 
 
 def test_a_period_with_no_boring_and_a_log_with_no_time_print(tmp_path, page):

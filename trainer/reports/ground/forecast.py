@@ -48,7 +48,8 @@ class Forecaster:
 
     def outlook(self) -> tuple[Forecast | None, dict[str, Any]]:
         """The forecast at the period's end, and its keys of ground.json."""
-        now, zone = self.at(self.period.to_s), self.site.machine.time_zone
+        with_last_record_s = min(self.period.to_s + 1e-3, self.period.asked.to_s)
+        now, zone = self.at(with_last_record_s), self.site.machine.time_zone
         if isinstance(now, str):
             return None, {"forecast": None, "forecast_withheld": now}
         dates, before, moved = now.dates(zone), self.at(now.at_s - _WEEK_S), None

@@ -22,10 +22,12 @@ from trainer.reports.ground.words import LANGUAGES, Words
 
 MAX_STOP_ROWS = 100_000
 _NAMES = (
-    ("start", "start_time", "from", "from_time", "begin", "time", "开始时间", "开始", "起始时间"),
+    ("start", "start_time", "from_time", "time_from", "begin", "time", "开始时间", "开始", "时间"),
     ("cause", "reason", "delay", "原因", "停机原因"),
-    ("end", "end_time", "to", "to_time", "until", "finish", "结束时间", "结束", "终止时间"),
+    ("end", "end_time", "to_time", "time_to", "until", "finish", "结束时间", "结束"),
     ("date", "day", "日期"),
+    ("from",),
+    ("to",),
 )
 _COLUMNS = [Wanted(name, as_text=True, aliases=tuple(others)) for name, *others in _NAMES]
 
@@ -65,7 +67,10 @@ def no_stop_then(places: Sequence[str]) -> list[Event]:
 
 def _rows(table: Table, site: Site) -> Iterator[tuple[str, float, float | None, str]]:
     header = table.header(_COLUMNS)
-    places = match_columns(header, _COLUMNS)
+    *places, from_at, to_at = match_columns(header, _COLUMNS)
+    if places[0] is None or from_at is None:  # beside a start, from and to are chainages
+        places[0] = from_at if places[0] is None else places[0]
+        places[2] = to_at if places[2] is None else places[2]
     for column, at in zip(_COLUMNS[:2], places, strict=False):
         if at is None:
             raise NotATable(
