@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.common.numbers import AmbiguousNumber, read_number
-from edge_runtime.common.text import name_key, quoted
+from edge_runtime.common.text import name_key, plain_text, quoted
 from edge_runtime.site.channels import USUAL_MARKERS, Channel
 from edge_runtime.site.files import nearest
 
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     r"\{(?P<braced>[^{}]+)\}|(?P<number>(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?(?!\w))"
     r"|(?P<bare>\w+)|\*\*|\S"
 )
+_RAISED = re.compile(r"[{｛][^{}｛｝]*[}｝]|(?P<power>[⁺⁻]?[⁰¹²³⁴-⁹]+)")
 _SIGNS = str.maketrans("−×÷·", "-*/*")
 # How tightly each binds, and what it does. "~" is the minus before a single value.
 _OPERATORS: dict[str, tuple[int, np.ufunc]] = {
@@ -101,7 +102,7 @@ def _postfix(formula: str, columns: dict[str, int]) -> list[Step]:
     steps: list[Step] = []
     waiting: list[str] = []
     wants_value = True
-    for token in _TOKEN.finditer(f"({unicodedata.normalize('NFKC', formula).lstrip('=')})"):
+    for token in _TOKEN.finditer(f"({_plain(formula).lstrip('=')})"):
         sign = token[0].translate(_SIGNS).replace("**", "^")
         if wants_value and token.lastgroup:
             steps.append(_operand(token[token.lastgroup], token.lastgroup, columns))
@@ -123,6 +124,15 @@ def _postfix(formula: str, columns: dict[str, int]) -> list[Step]:
     if not any(isinstance(step, int) for step in steps):
         raise ValueError(f"names no channel. {_REMEDY}")
     return steps
+
+
+def _plain(formula: str) -> str:
+    """In ordinary characters. Unicode's own rule for that would turn 280² into 2802."""
+    formula = _RAISED.sub(lambda m: f"^({plain_text(m[0])})" if m["power"] else m[0], formula)
+    for word in re.findall(r"\{[^{}]*\}|[\w.,]+", formula):
+        if word[0].isdigit() and any(unicodedata.category(sign) == "No" for sign in word):
+            raise ValueError(f"cannot be read at {quoted(word)}. {_REMEDY}")
+    return unicodedata.normalize("NFKC", formula)
 
 
 def _operand(word: str, kind: str, columns: dict[str, int]) -> Step:

@@ -35,6 +35,8 @@ def worked_out(formula, inputs=(2.0, 3.0, 5.0)):
         ("（{a组压力 [bar]}−a）×0,5", 1.5),
         ("pi * a * 1.5e2 * .001", 0.3 * math.pi),
         ("a * 9.549", 19.098),
+        ("a * 280² / 10³", 156.8),
+        ("-a² + (a + b)² * 10⁻¹ + {b}¹⁰", -4 + 2.5 + 3**10),
     ],
 )
 def test_arithmetic(formula, expected):
@@ -60,6 +62,12 @@ def test_any_formula_gives_what_python_would(formula):
 @pytest.mark.parametrize("a", [math.nan, -999, 7, 101, math.inf, 0])
 def test_an_input_with_no_value_or_a_division_by_zero_gives_no_value(a):
     assert math.isnan(worked_out("b / a + a ^ 0", (a, 3, 5)))
+
+
+def test_a_raised_digit_in_braces_is_part_of_the_name():
+    values = np.array([[3.0, 0.0]])
+    Formulas([Channel("flow m³"), Channel("result", formula="{flow m³}²")]).fill(values)
+    assert values[0, 1] == 9
 
 
 def site_with(folder, rows):
@@ -88,6 +96,7 @@ def test_a_role_cannot_rest_on_a_channel_that_is_not_polled(tmp_path):
         ("x,,,,,(p + 1", "closing bracket"),
         ("x,,,,,p) + (1", 'cannot be read at "+"'),
         ("x,,,,,2 p", 'cannot be read at "p"'),
+        ("x,,,,,p * 280₂", 'cannot be read at "280₂"'),
         ("x,,,,,2 + 2", "names no channel"),
         ('x,,,,,"p * 1,000"', "decimal point"),
         ("x,,,,,__import__('os')", "is no channel"),
@@ -96,7 +105,7 @@ def test_a_role_cannot_rest_on_a_channel_that_is_not_polled(tmp_path):
         ("x,,,20,int16,p", "empty its address"),
         ("x,heartbeat,,,,p", "cannot be worked out"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_fault_names_its_line_and_remedy(tmp_path, row, words):
     with pytest.raises(UserError, match=rf"channels\.csv, line 9: .*{re.escape(words)}"):
