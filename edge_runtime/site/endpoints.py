@@ -21,7 +21,12 @@ class Scheme(NamedTuple):
     options: dict[str, Sequence[object]] = {}  # each key of its query, with the values allowed
 
 
-_S7_OPTIONS: dict[str, Sequence[object]] = {"rack": range(8), "slot": range(32)}
+S7_CONNECTIONS = ("pg", "op", "basic")  # programming, operator panel, other. Numbered from 1
+_S7_OPTIONS: dict[str, Sequence[object]] = {
+    "rack": range(8),
+    "slot": range(32),
+    "connection": S7_CONNECTIONS,
+}
 _SLMP_OPTIONS: dict[str, Sequence[object]] = {
     "series": ("q", "l", "iq-f", "iq-r"),
     "network": range(240),

@@ -5,6 +5,7 @@ refused address only in words. So its connection and its frames are used without
 """
 
 import re
+import time
 from typing import Any
 
 from snap7.connection import ISOTCPConnection
@@ -14,7 +15,7 @@ from snap7.s7protocol import S7Protocol
 
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
-from edge_runtime.site.endpoints import parse_plc_url
+from edge_runtime.site.endpoints import S7_CONNECTIONS, parse_plc_url
 from edge_runtime.site.plc import Plc
 from edge_runtime.site.registers import Place
 from edge_runtime.sources.blocks import Device, Spot
@@ -30,6 +31,8 @@ _GERMAN_AREAS = {"E": "I", "A": "Q"}
 _TYPES_OF_WIDTH = {"B": "uint8 or int8", "W": "int16 or uint16", "D": "float32, int32 or uint32"}
 _WIDTH_BYTES = {"B": (1,), "W": (2,), "D": (4, 8)}  # S7 has no letter for an LReal or an LInt
 _LONGEST_READ = 222  # fits the smallest PDU that a CPU offers, 240 bytes
+_LONGEST_REPLY = 960  # the largest PDU
+_LAST_FRAME = 0x80
 _ONE_ITEM_READ, _READ_OK = b"\0\0\4\1", b"\xff"
 _NOT_SERVED = 0x8104
 _OPTIMISED = (
@@ -41,6 +44,25 @@ _OPTIMISED = (
 
 def open_source(site: Site) -> Source:
     return Poller(site, S7Device(site.required_plc()))
+
+
+class _Connection(ISOTCPConnection):
+    """The library takes each COTP frame for a whole reply. A soft PLC sends several, some empty."""
+
+    _is_last = True
+
+    def receive_data(self) -> bytes:
+        reply, give_up_s = super().receive_data(), time.monotonic() + self.timeout
+        while not self._is_last:
+            if time.monotonic() > give_up_s or len(reply) > _LONGEST_REPLY:
+                raise S7TimeoutError("Receive timeout")
+            reply += super().receive_data()
+        return reply
+
+    def _parse_cotp_data(self, cotp_pdu: bytes) -> bytes:
+        data = super()._parse_cotp_data(cotp_pdu)
+        self._is_last = bool(cotp_pdu[2] & _LAST_FRAME)
+        return data
 
 
 class S7Device(Device):
@@ -109,7 +131,8 @@ class S7Device(Device):
     def _connect(self) -> ISOTCPConnection:
         url = self._url
         rack, slot = int(url.options.get("rack", 0)), int(url.options.get("slot", 1))
-        connection = ISOTCPConnection(url.host, url.port, remote_tsap=0x100 | rack << 5 | slot)
+        kind = 1 + S7_CONNECTIONS.index(url.options.get("connection", "pg"))
+        connection = _Connection(url.host, url.port, remote_tsap=kind << 8 | rack << 5 | slot)
         self._connection = connection
         try:
             connection.connect(self.plc.timeout_s)
@@ -123,7 +146,8 @@ class S7Device(Device):
                 "s7_rack_slot",
                 f"The PLC at {self.plc.url} turns the connection down. Check rack and slot in "
                 "the url: an S7-1200 or 1500 has slot=1, an S7-300 slot=2, and an S7-400 what "
-                "its hardware configuration shows. It may also have no connection left.",
+                "its hardware configuration shows. It may also have no connection of this kind "
+                "left: try connection=basic, op or pg in the url.",
                 url=self.plc.url,
             ) from error
         return connection

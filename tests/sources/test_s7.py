@@ -4,10 +4,12 @@ import contextlib
 import math
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.site.config import load_site
 from edge_runtime.sources.source import ready_source
 from tests.sources.peers.controllers import S7Peer
 from tests.support.plc import polled_values
@@ -122,7 +124,38 @@ def test_one_block_that_is_refused_gets_the_remedy_too(plc):
         assert "Optimized block access" in source.refusal_remedy
 
 
-def test_rack_and_slot_are_sent_and_named_when_the_cpu_hangs_up(plc):
+@pytest.mark.parametrize("size", [1, 9, 200])
+def test_a_reply_may_come_in_several_frames_as_from_a_soft_plc(plc, size):
+    replies = {
+        "set up": "0008 0000 0000 f000 0001 0001 00f0",
+        "read": "0002 0008 0000 0401 ff 04 0020 40e00000",
+    }
+
+    def in_pieces(request):
+        if (reply := replies.get(plc.service(request))) is None:
+            return None
+        whole = bytes.fromhex("3203 0000") + request[11:13] + bytes.fromhex(reply)
+        pieces = [b"", *(whole[at : at + size] for at in range(0, len(whole), size))]
+        return b"".join(
+            bytes([3, 0, 0, 7 + len(piece), 2, 0xF0, 0x80 * (n == len(pieces))]) + piece
+            for n, piece in enumerate(pieces, start=1)
+        )
+
+    plc.relay.on_request = in_pieces
+    with opened(plc, ("DB10.DBD0", "float32")) as source:
+        assert [polled_values(source), polled_values(source)] == [[7.0], [7.0]]
+
+
+def test_the_ready_folder_leaves_the_programming_connection_free(plc):
+    url = load_site(Path(__file__).parents[2] / "firmware_config/siemens-s7").plc.url
+    plc.show([7.0] * 276)
+    with opened(plc, ("DB10.DBD0", "float32"), url=url.replace(":102", f":{plc.port}")) as source:
+        assert polled_values(source) == [7.0]
+    assert bytes.fromhex("c202 0301") in next(plc.frames())
+
+
+@pytest.mark.parametrize(("kind", "tsap"), [("", "0123"), ("&connection=OP", "0223")])
+def test_rack_and_slot_are_sent_and_named_when_the_cpu_hangs_up(plc, kind, tsap):
     requests = []
     with socket.create_server(("127.0.0.1", 0)) as listener:
 
@@ -131,13 +164,13 @@ def test_rack_and_slot_are_sent_and_named_when_the_cpu_hangs_up(plc):
                 requests.append(connection.recv(100))
 
         threading.Thread(target=hang_up, daemon=True).start()
-        url = f"s7://127.0.0.1:{listener.getsockname()[1]}?rack=1&slot=3"
+        url = f"s7://127.0.0.1:{listener.getsockname()[1]}?rack=1&slot=3{kind}"
         with opened(plc, ("MD0", "int32"), url=url) as source:
             assert source.poll().fault.code == "s7_rack_slot"
-    assert bytes.fromhex("c202 0123") in requests[0]
+    assert bytes.fromhex(f"c202 {tsap}") in requests[0]
 
 
-@pytest.mark.parametrize("query", ["rack=8", "slot=one", "solt=2"])
+@pytest.mark.parametrize("query", ["rack=8", "slot=one", "solt=2", "connection=hmi"])
 def test_a_wrong_option_is_refused(plc, query):
     with pytest.raises(UserError, match=query):
         opened(plc, ("MD0", "int32"), url=f"s7://127.0.0.1?{query}")
