@@ -8,6 +8,7 @@ import struct
 import time
 from pathlib import Path
 
+from edge_runtime.site.channels import CLOCK_ROLES
 from edge_runtime.site.config import Site
 from edge_runtime.sources.rows import Codec
 from edge_runtime.store.records import Checkpoint, ClockAnchor
@@ -45,7 +46,8 @@ class SampleClock:
     def __init__(self, site: Site, stored: Checkpoint) -> None:
         """`site` is as polled. `stored` has the last sample before this start."""
         self._register = None if site.column_of("time") is None else _TimeRegister(site)
-        self._has_heartbeat = self._register is not None or site.column_of("heartbeat") is not None
+        self._codec = Codec(site.channels)
+        self._clocks = [n for n in self._codec.spans if site.channels[n].role in CLOCK_ROLES]
         anchor = anchor_for(stored, boot_id(), time.monotonic(), time.time())
         self._boot, self.offset_s = anchor.boot, anchor.offset_s  # sample time less the PC's
         self.time_s = math.nan if stored.last_time_s is None else stored.last_time_s
@@ -65,7 +67,7 @@ class SampleClock:
         if own_time_s is not None:
             self.time_s, self.row, self.offset_s = own_time_s, row, own_time_s - now_s
             return own_time_s
-        if self._has_heartbeat and row == self.row:
+        if row == self.row and any(self._codec.has_value(row, n) for n in self._clocks):
             return None  # not even the clock or the heartbeat has moved
         tick_s = self._register.read(row) if self._register else math.nan
         if tick_s == self._tick_s:

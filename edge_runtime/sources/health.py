@@ -63,7 +63,7 @@ class LinkHealth:
         self._moving = stood and (self._moving or row != before)
         for heartbeat in self._heartbeats:
             span = self._codec.spans[heartbeat.column]
-            is_still = row[span] == before[span] and self._codec.was_read(row, heartbeat.column)
+            is_still = row[span] == before[span] and self._codec.has_value(row, heartbeat.column)
             heartbeat.still_s = heartbeat.still_s + watched_s if is_still else 0.0
             if heartbeat.still_s >= self._limit_s:
                 self._frozen = heartbeat

@@ -7,6 +7,7 @@ it was not read. Databases and exports hold such rows, so this layout never chan
 """
 
 import math
+import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
         "int8": "i1", "uint8": "u1",
     }.items()
 }  # fmt: skip
+_FLOATS = {"float32": struct.Struct(">f").unpack_from, "float64": struct.Struct(">d").unpack_from}
 
 
 class _Run(NamedTuple):
@@ -57,6 +59,7 @@ class Codec:
         self._columns = np.array(list(self.spans), dtype=np.intp)
         self.slots = {column: slot for slot, column in enumerate(self.spans)}  # among the flags
         stored = [channels[column] for column in self.spans]
+        self._floats = {n: _FLOATS.get(channels[n].value_type) for n in self.spans}
         self._scales = np.array([channel.scale for channel in stored])
         self._offsets = np.array([channel.offset for channel in stored])
         self._is_scaled = bool((self._scales != 1).any() or self._offsets.any())
@@ -120,6 +123,12 @@ class Codec:
     def was_read(self, row: bytes, column: int) -> bool:
         octet, bit = divmod(self.slots[column], 8)
         return not row[self.value_bytes + octet] & 0x80 >> bit
+
+    def has_value(self, row: bytes, column: int) -> bool:
+        """It was read, and is not a float's NaN, which is how a float says that it has no value."""
+        unpack = self._floats.get(column)
+        is_nan = unpack and math.isnan(unpack(row, self.spans[column].start)[0])
+        return self.was_read(row, column) and not is_nan
 
     def flags(self, unread_columns: Iterable[int]) -> bytes:
         """The end of a row in which these channels were not read."""

@@ -31,10 +31,20 @@ def stamps(site, polls):
         ([(0, T, 1), (0.1, T, 1), (0.2, T + 1, 1)], [0, None, 1]),
         ([(0, T, 1), (1, T, 2), (2, T, 3), (3, T + 3, 4)], [0, 0.999, None, 3]),
         ([(0, T, 1), (1, np.nan, 2), (2, np.nan, 3), (3, T + 3, 4)], [0, 1, 2, 3]),
+        ([(0, T, 1), (1, np.nan, 1), (2, np.nan, 1)], [0, 1, 2]),
         ([(0, T, 1), (1, T - 1, 2), (2, T + 1, 3)], [0, 0.0001, 1]),
         ([(0, T, 1), (1, T - 3600, 2)], [0, -3600]),
     ],
-    ids=["replay", "within a second", "repeat", "stuck", "unread", "synchronised", "set back"],
+    ids=[
+        "replay",
+        "within a second",
+        "repeat",
+        "stuck",
+        "unread",
+        "unread, at rest",
+        "synchronised",
+        "set back",
+    ],
 )
 def test_the_plcs_clock_gives_sample_time(tmp_path, polls, expected):
     found = [None if s is None else s - T for s in stamps(drive_site(tmp_path), polls)]

@@ -14,7 +14,8 @@ from cryptography import x509
 
 from edge_runtime.cli import main
 from edge_runtime.common.errors import UserError
-from edge_runtime.sources.opcua import session
+from edge_runtime.sources.health import LinkHealth
+from edge_runtime.sources.opcua import session, slow_nodes
 from edge_runtime.sources.source import ready_source
 from tests.sources.peers.controllers import OpcUaPeer
 from tests.sources.peers.sandbox import forbidden_in_probe
@@ -92,6 +93,81 @@ def test_a_namespace_may_be_given_by_its_name(plain):
     channels = [{"name": f"c{n}", "address": address} for n, address in enumerate(addresses)]
     with opened(plain, channels) as source:
         assert polled_values(source) == [7, None, None, 0]
+
+
+def test_a_namespace_that_is_registered_later_is_found_in_the_same_session(plain):
+    plain.tell(("V0", 7, "Good"))
+    channels = [{"name": "a"}, {"name": "b", "address": "nsu=urn:example:late;s=New"}]
+    with opened(plain, channels) as source:
+        assert polled_values(source) == [7, None]
+        plain.tell(("New", 8, "Late"))
+        assert (polled_values(source), source.refused) == ([7, 8], ())
+
+
+def test_an_unknown_heartbeat_costs_only_itself(plain):
+    plain.tell(("V0", 7, "Good"))
+    beat = {"name": "beat", "role": "heartbeat", "address": plain.bad_address, "type": ""}
+    with opened(plain, [{"name": "a"}, beat]) as source:
+        health = LinkHealth(source.site, 0)
+        for now_s in range(6):
+            health.note(source.poll(), now_s)
+        assert (health.state(5), source.refused) == ("live", ("beat",))
+
+
+def test_a_server_with_no_good_value_is_a_fault(plain):
+    plain.tell(("V0", 1, "BadNoCommunication"), ("V1", 2, "BadNoCommunication"))
+    with opened(plain, named(2)) as source:
+        assert "no good value (BadNoCommunication)" in source.poll().fault.text
+        plain.tell(("V1", 2, "Good"))
+        assert polled_values(source) == [None, 2]
+
+
+def test_a_url_with_no_port_is_dialled_at_4840(plain, monkeypatch):
+    dialled = []
+
+    async def refusing(self, host, port):
+        dialled.append((host, port))
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(asyncua.client.ua_client.UaClient, "connect_socket", refusing)
+    for url in ("opc.tcp://127.0.0.1", "opc.tcp://[::1]/ua/server"):
+        with opened(plain, named(1), url=url) as source:
+            assert source.poll().fault.code == "plc_unreachable"
+    assert dialled == [("127.0.0.1", 4840), ("::1", 4840)]
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    with OpcUaPeer(tmp_path_factory.mktemp("gateway"), ["float32"] * 8) as server:
+        server.show(range(8))
+        yield server
+
+
+def test_a_limit_that_the_server_does_not_publish_is_found(gateway):
+    gateway.tell(("", 3, "Limit"))
+    with opened(gateway, named(8)) as source:
+        assert source._connected().nodes_a_read == 0
+        assert polled_values(source) == list(range(8))
+    gateway.tell(("", 0, "Limit"))
+
+
+def test_a_slow_node_costs_only_its_channel_and_is_tried_again(gateway, monkeypatch):
+    monkeypatch.setattr(slow_nodes, "RETRY_AFTER_S", 0)
+    gateway.tell(("V5", 5000, "Slow"))
+    with opened(gateway, named(8), timeout_s=0.4, poll_interval_s=0.01) as source:
+        assert source.latest().rows
+        assert polled_values(source) == [0, 1, 2, 3, 4, None, 6, 7]
+        assert source.refused == ("c5",)
+        assert "longer than plc.timeout_s over c5" in source.refusal_remedy
+        gateway.tell(("V5", 0, "Slow"))
+        assert (polled_values(source), source.refused) == (list(range(8)), ())
+
+
+def test_a_gateway_may_answer_from_what_it_read_since_the_last_poll(gateway):
+    with opened(gateway, named(1), poll_interval_s=0.5) as source:
+        polled_values(source)
+    request = [frame for frame in gateway.frames() if gateway.reads_values(frame)][-1]
+    assert struct.pack("<dII", 500, 3, 1) in request  # MaxAge, no time stamps, one node
 
 
 @pytest.mark.parametrize("address", ["Thrust", "ns=2;i=x", "ns=99999;s=A", "ns=2;i=-1", "g=12"])

@@ -1,6 +1,7 @@
 """OPC UA: each channel is a node's value. One whose status is not good has no value."""
 
 import re
+import time
 from collections import deque
 from contextlib import suppress
 from datetime import datetime
@@ -11,11 +12,13 @@ from asyncua import ua
 from asyncua.ua.uaerrors._base import UaError
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.common.text import quoted
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.sources.opcua.security import Security
-from edge_runtime.sources.opcua.session import HANDSHAKE_S, Session, value_of
+from edge_runtime.sources.opcua.session import HANDSHAKE_S, Session, TooSlow, value_of
+from edge_runtime.sources.opcua.slow_nodes import SlowNodes
 from edge_runtime.sources.source import LinkError, Reading, Source, refuses_all
 
 _NODE = re.compile(r"(?:ns=(\d{1,5});\s*|nsu=([^;]+);\s*)?([isgb])=(.+)", re.IGNORECASE)
@@ -23,6 +26,7 @@ _NODE = re.compile(r"(?:ns=(\d{1,5});\s*|nsu=([^;]+);\s*)?([isgb])=(.+)", re.IGN
 _LASTING = ("BadNodeId", "BadAttributeId", "BadNotReadable", "BadUserAccess", "BadSecurityMode")
 _OBJECTS = "i=85"
 _MOST_BROWSED = 500
+_PROBE_S = 20.0
 
 
 def open_source(site: Site) -> Source:
@@ -35,6 +39,8 @@ class OpcUaSource(Source):
         self._security = Security(site)
         self._session: Session | None = None
         self._wanted: list[ua.ReadValueId] = []
+        self._lacks_namespace = False
+        self._nodes = SlowNodes([bool(channel.role) for channel in site.channels])
         for channel in site.channels:
             place = f"{site.resolve(site.machine.channels)}, channel {channel.name}"
             _node(str(channel.address), [], place)
@@ -43,9 +49,10 @@ class OpcUaSource(Source):
         self._security.keep_in(state_dir)
 
     def read(self) -> Reading:
-        values = self._connected().read(self._wanted)
-        numbers, refused = np.full(len(values), np.nan), {}
-        for column, (channel, value) in enumerate(zip(self.site.channels, values, strict=True)):
+        values, channels = self._values(), self.site.channels
+        numbers, refused = np.full(len(channels), np.nan), {}
+        for column, value in values.items():
+            channel = channels[column]
             held = value.Value.Value if value.Value else None
             if value.StatusCode and not value.StatusCode.is_good():
                 if value.StatusCode.name.startswith(_LASTING):
@@ -58,13 +65,57 @@ class OpcUaSource(Source):
                 numbers[column] = held.timestamp() / _time_unit_s(channel)
             elif held is not None:
                 refused[channel.name] = "something other than one number"
-        self.refused = tuple(refused)
-        if refused:
-            answers = " or ".join(sorted(set(refused.values())))
-            self.refusal_remedy = f"It gives {answers}. `tbm-edge probe --browse` lists its nodes."
-            if len(refused) == len(values):
-                return Reading(fault=refuses_all(self.plc.url, self.refusal_remedy).event)
+        slow, url = [channels[column].name for column in sorted(self._nodes.slow)], self.plc.url
+        self.refused, self.refusal_remedy = (*refused, *slow), _remedy(refused, slow)
+        if len(self.refused) == len(channels):
+            return Reading(fault=refuses_all(url, self.refusal_remedy).event)
+        if np.isnan(numbers).all():
+            status = _in_words(next(iter(values.values())))
+            text = (
+                f"The server at {url} answers, but has no good value ({status}). Check its own "
+                "link to the PLC, and that the PLC is in RUN."
+            )
+            details: dict[str, str | float] = {"url": url, "status": status}
+            return Reading(fault=Event("opcua_no_values", "fault", text, details))
         return Reading(self.codec.pack(numbers[None]))
+
+    def latest(self) -> Reading:
+        give_up_s, reading = time.monotonic() + _PROBE_S, self.poll()
+        while self.searching and time.monotonic() < give_up_s:
+            reading = self.poll()
+        return reading
+
+    def _values(self) -> dict[int, ua.DataValue]:
+        """By column, of the nodes that come in time."""
+        is_new, nodes = self._session is None, self._nodes
+        self.searching = False  # if it cannot even connect
+        session = self._connected()
+        began_s = time.monotonic()
+        try:
+            values = self._read(session, nodes.quick)
+        except TooSlow:
+            if is_new:  # it has only just answered for itself, so the link is sound
+                nodes.search()
+            self.searching = nodes.searching
+            raise
+        while group := nodes.to_try(now_s := time.monotonic()):
+            if values and now_s > began_s + self.plc.timeout_s:
+                break
+            try:
+                values |= self._read(session, group)
+                nodes.tried(True, now_s)
+            except TooSlow:
+                nodes.tried(False, now_s)
+                self.close()  # its late reply must not be taken for another's
+                self.searching = nodes.searching
+                if not values:
+                    raise
+                break
+        self.searching = nodes.searching
+        return values
+
+    def _read(self, session: Session, columns: list[int]) -> dict[int, ua.DataValue]:
+        return dict(zip(columns, session.read([self._wanted[n] for n in columns]), strict=True))
 
     def close(self) -> None:
         if self._session:
@@ -117,9 +168,23 @@ class OpcUaSource(Source):
         if self._session is None:
             self._session = session = Session(self.plc, self._security)
             session.open()
-            nodes = (_node(str(c.address), session.namespaces) for c in self.site.channels)
-            self._wanted = list(map(value_of, nodes))
+        elif self._lacks_namespace:  # a server registers one when the PLC's program starts
+            self._session.read_namespaces()
+        else:
+            return self._session
+        nodes = [_node(str(c.address), self._session.namespaces) for c in self.site.channels]
+        self._wanted, self._lacks_namespace = list(map(value_of, nodes)), ua.NodeId() in nodes
         return self._session
+
+
+def _remedy(refused: dict[str, str], slow: list[str]) -> str:
+    answers = " or ".join(sorted(set(refused.values())))
+    remedies = [
+        f"It gives {answers}. `tbm-edge probe --browse` lists its nodes." * bool(refused),
+        f"It takes longer than plc.timeout_s over {', '.join(slow[:3])}. Check the device behind "
+        "that node, or raise plc.timeout_s." * bool(slow),
+    ]
+    return " ".join(filter(None, remedies))
 
 
 def _node(address: str, namespaces: list[str], place: str = "--browse") -> ua.NodeId:

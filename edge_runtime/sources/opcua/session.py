@@ -10,12 +10,14 @@ import time
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from asyncua import ua
 from asyncua.client.client import Client
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.uaerrors._base import UaStatusCodeError
 
+from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.plc import Plc
 from edge_runtime.sources.opcua.security import Security
 from edge_runtime.sources.source import LinkError, disconnected, no_reply, unreachable
@@ -25,13 +27,22 @@ Result = TypeVar("Result")
 HANDSHAKE_S = 10.0  # a PLC takes seconds over the public-key arithmetic
 CHANNEL_LIFE_S = 3600
 _LEAST_SESSION_S = 10  # for so long, a broken connection holds one of a PLC's few sessions
+_MOST_AGE_S = 1.0
 _GOODBYE_S = 0.2
 _MAX_NODES_PER_READ, _NAMESPACE_ARRAY = "i=11705", "i=2255"
 _UNTRUSTED = ("BadSecurityChecksFailed", "BadCertificate")
+_TOO_MANY = (
+    *("BadTooManyOperations", "BadEncodingLimitsExceeded"),
+    *("BadRequestTooLarge", "BadResponseTooLarge"),
+)
 _NOT_LET_IN = ("BadUserAccessDenied", "BadIdentityToken")
 
 # It would fill the journal at every failed poll, and it can log whole requests, the login too.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
+
+
+class TooSlow(LinkError):
+    """The server did not answer in time."""
 
 
 class Session:
@@ -40,7 +51,7 @@ class Session:
     def __init__(self, plc: Plc, security: Security) -> None:
         self._plc, self._security = plc, security
         self._loop = asyncio.new_event_loop()
-        self._client = client = Client(plc.url, HANDSHAKE_S)
+        self._client = client = Client(_with_port(plc.url), HANDSHAKE_S)
         client.name = client.description = "tbm-edge"
         client.session_timeout = int(1000 * max(_LEAST_SESSION_S, 3 * plc.poll_interval_s))
         client.secure_channel_timeout = 1000 * CHANNEL_LIFE_S
@@ -50,9 +61,14 @@ class Session:
 
     def open(self) -> None:
         self._run(self._open(), "a session", HANDSHAKE_S)
-        nodes = map(ua.NodeId.from_string, (_MAX_NODES_PER_READ, _NAMESPACE_ARRAY))
-        limit, names = (self.read([value_of(node)])[0].to_python() for node in nodes)
-        self.nodes_a_read, self.namespaces = limit or 0, names or []
+        self.nodes_a_read = self._own_value(_MAX_NODES_PER_READ) or 0
+        self.read_namespaces()
+
+    def read_namespaces(self) -> None:
+        self.namespaces = self._own_value(_NAMESPACE_ARRAY) or []
+
+    def _own_value(self, node: str) -> Any:
+        return self.read([value_of(ua.NodeId.from_string(node))])[0].to_python()
 
     def read(self, wanted: list[ua.ReadValueId]) -> list[ua.DataValue]:
         """Each value with its status."""
@@ -60,13 +76,28 @@ class Session:
             self._run(self._open_channel(renew=True), "a new key", HANDSHAKE_S)
         values: list[ua.DataValue] = []
         while some := wanted[len(values) :][: self.nodes_a_read or None]:
-            # Time stamps would be most of the reply, and of the work.
-            request = ua.ReadParameters(ua.Double(0), ua.TimestampsToReturn.Neither, some)
-            reply = self._run(self._client.uaclient.read(request), "values", self._plc.timeout_s)
-            if len(reply or ()) != len(some):
+            reply = self._run(self._read_some(some), "values", self._plc.timeout_s)
+            if reply is None:  # not every server publishes its limit
+                self.nodes_a_read = len(some) // 2
+            elif len(reply) != len(some):
                 raise no_reply(self._plc.url, "values", "It sent another number of them.")
-            values += reply
+            values += reply or []
         return values
+
+    async def _read_some(self, nodes: list[ua.ReadValueId]) -> list[ua.DataValue] | None:
+        """None if they are too many."""
+        # A gateway may give what it has read since our last poll. With 0 it asks its device again.
+        max_age_ms = ua.Double(1000 * min(self._plc.poll_interval_s, _MOST_AGE_S))
+        # Time stamps would be most of the reply, and of the work.
+        request = ua.ReadParameters(max_age_ms, ua.TimestampsToReturn.Neither, nodes)
+        try:
+            reply = await self._client.uaclient.read(request) or []
+        except UaStatusCodeError as error:
+            if len(nodes) > 1 and ua.StatusCode(error.code).name in _TOO_MANY:
+                return None
+            raise
+        last = reply[-1].StatusCode if reply else None
+        return None if len(nodes) > 1 and last and last.name == _TOO_MANY[0] else reply
 
     def children(self, node: ua.NodeId) -> Sequence[ua.ReferenceDescription]:
         found = self._client.get_node(node).get_children_descriptions()
@@ -120,7 +151,8 @@ class Session:
         except LinkError:
             raise
         except TimeoutError as error:
-            raise no_reply(url, request, "Check the cable, the port and plc.timeout_s.") from error
+            lost = no_reply(url, request, "Check the cable, the port and plc.timeout_s.")
+            raise TooSlow(lost.event.code, lost.event.text, url=url, request=request) from error
         except UaStatusCodeError as error:
             raise self._refusal(ua.StatusCode(error.code).name, request) from error
         except OSError as error:
@@ -142,6 +174,14 @@ class Session:
             )
             return LinkError("opcua_login", text, url=url)
         return no_reply(url, request, f"It said {status}.")
+
+
+def _with_port(url: str) -> str:
+    """The library has no default for it."""
+    parts, port = urlsplit(url.strip()), parse_plc_url(url).port
+    return parts._replace(
+        netloc=parts.netloc if parts.port else f"{parts.netloc.rstrip(':')}:{port}"
+    ).geturl()
 
 
 def value_of(node: ua.NodeId) -> ua.ReadValueId:

@@ -1,5 +1,7 @@
 // node-opcua's server. Its one argument is JSON: port, folder, types, and any of secure, password
-// and maxNodesPerRead. Each line of input is a list of [name, value, status].
+// and maxNodesPerRead. Each line of input is a list of [name, value, status]. Three
+// statuses are not OPC UA's: Slow sets how many ms a read of that node takes, Limit sets a limit on
+// nodes a read, and Late adds the node in a namespace that is registered only now.
 const readline = require("node:readline");
 const opcua = require("node-opcua");
 
@@ -42,10 +44,30 @@ async function main() {
     const settings = { componentOf: machine, browseName: name, nodeId: `s=${name}`, dataType };
     variables[name] = namespace.addVariable(settings);
   }
+  const tricks = {
+    Slow(name, delay) {
+      const variable = variables[name];
+      variable.refreshFunc = (done) => setTimeout(() => done(null, variable.readValue()), delay);
+    },
+    Limit(name, limit) {
+      const published = space.findNode("i=11705");
+      published.readValue = () => new opcua.DataValue({ value: { dataType: "UInt32", value: 0 } });
+      server.engine.serverCapabilities.operationLimits.maxNodesPerRead = limit;
+    },
+    Late(name, value) {
+      const settings = { componentOf: machine, browseName: name, nodeId: `s=${name}` };
+      const late = space.registerNamespace("urn:example:late");
+      late.addVariable({ ...settings, dataType: "Double", value: { dataType: "Double", value } });
+    },
+  };
   await server.start();
   say("ready");
   for await (const line of readline.createInterface({ input: process.stdin })) {
     for (const [name, sent, status] of JSON.parse(line)) {
+      if (status in tricks) {
+        tricks[status](name, sent);
+        continue;
+      }
       const dataType = options.types[name];
       const value = dataType === "DateTime" ? new Date(sent * 1000) : (sent ?? NaN);
       const arrayType = opcua.VariantArrayType.Scalar;
