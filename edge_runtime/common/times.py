@@ -129,6 +129,7 @@ class TimeReader:
         self._zone, self._order, self._unit_s = ZoneInfo(zone), date_order, unit_s
         self._day, self._sparse, self._first_pass = first_day, sparse, first_pass
         self._last_second = self._last_s = math.nan
+        self.is_dated = False  # then a clock with no date is what is left of a torn cell
         self.is_local = False  # it has met times with no zone
         self._excel_days: bool | None = None
 
@@ -163,7 +164,8 @@ class TimeReader:
             has_clock = (day == _UNDATED) & ~np.isnan(second)
             clock, dated = (parts, other_half) if has_clock.any() else (other_half, parts)
             day, second, offset_s = dated[:, 0].copy(), clock[:, 1], clock[:, 2]
-        if (undated := (day == _UNDATED) & ~np.isnan(second)).any():
+        undated = (day == _UNDATED) & ~np.isnan(second)
+        if undated.any() and not self.is_dated and undated.sum() >= np.isfinite(day).sum():
             steps = np.diff(second[undated], prepend=self._last_second)
             midnights = np.cumsum((steps < -DAY_S / 2).astype(int) - (steps > DAY_S - 600))
             day[undated] = self._day + midnights

@@ -116,6 +116,7 @@ def test_rows_written_while_a_share_was_not_mounted_are_not_the_present(rig):
 _STEPS = ["append", "tear", "poll", "restart", "new file", "rename", "copy", "window", "touch"]
 
 
+@example(["restart", "poll", "copy", "rename"])
 @example(["append", "rename", "append", "poll", "rename"])
 @given(st.lists(st.sampled_from(_STEPS + ["append", "poll"] * 2), max_size=25))
 def test_whatever_the_logger_does_no_row_is_lost_or_doubled(tmp_path_factory, steps):
@@ -353,17 +354,18 @@ def test_zeros_that_a_share_shows_for_a_moment_are_waited_for(rig, hole, has_nex
     assert rig.thrusts() == list(range(10 if has_next_file else 8))
 
 
-def test_zeros_that_stay_join_no_two_rows_here_or_in_the_trainer(rig):
-    text = HEADER + lines(100, 110) + lines(110, 111)[:22] + "\0" * 70 + lines(112, 200)[21:]
-    path = rig.write("a.csv", text)
+@pytest.mark.parametrize("until", [21, 12], ids=["in a number", "in the time"])
+def test_zeros_that_stay_join_no_two_rows_here_or_in_the_trainer(rig, until):
+    text = HEADER + lines(100, 110) + lines(110, 111)[:22] + "\0" * 70 + lines(112, 200)[until:]
+    path = rig.write("20240314.csv", text)
     office = np.concatenate([values for _, values in read_samples([path], rig.site)])
     assert rig.thrusts() == office[:, 1].tolist() == [*range(100, 110), *range(113, 200)]
 
 
 def test_rows_that_are_all_padded_with_zeros_are_not_waited_for(rig):
-    rig.write("a.csv", HEADER + lines(0, 1).replace("\n", "\0\0\n"))
+    rig.write("a.csv", HEADER + lines(0, 1).replace("\n", "\0" * 20 + "\n"))
     rig.thrusts()
-    rig.write("a.csv", lines(1, 2).replace("\n", "\0\0\n"))
+    rig.write("a.csv", lines(1, 2).replace("\n", "\0" * 20 + "\n"))
     assert rig.poll().rows
 
 

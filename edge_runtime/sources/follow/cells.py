@@ -72,7 +72,7 @@ class CellReader:
         if not header.sample:
             raise NoRowsYet(f"{self.path}: it has no rows yet.")
         self._time_places = with_other_half(header, time)
-        is_dated = len(self._time_places) > 1 or time_kind(header.cells(time)) != "clock"
+        self._is_dated = len(self._time_places) > 1 or time_kind(header.cells(time)) != "clock"
         numbers = {
             column: place
             for column, place in enumerate(places[: len(self._channels)])
@@ -88,7 +88,7 @@ class CellReader:
         self._mark = header.decimal_mark
         self.header = replace(header, sample=())
         self.head = self.glance(header.sample, settles=True)
-        if not len(self.head[0]) or not (is_dated or day_in_name(self.path.name)):
+        if not len(self.head[0]) or not (self._is_dated or day_in_name(self.path.name)):
             raise UserError(
                 f"{self.path}: {quoted(''.join(header.cells(time)[:1]))} in "
                 f"{quoted(header.names[time])} is not a date and time. Give the role time to a "
@@ -158,6 +158,7 @@ class CellReader:
         day = day_in_name(self.path.name) or 0
         zone = self._site.machine.time_zone
         self._times = TimeReader(zone, min(self._orders), unit_s, day, first_pass=True)
+        self._times.is_dated = self._is_dated
 
     def times(self, rows: Sequence[list[str]]) -> Floats:
         """NaN for a line that is no whole row."""

@@ -16,6 +16,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.order import strays
 from edge_runtime.common.times import DAY_S
 from edge_runtime.sources.follow.log import (
+    HOLE,
     HOLE_FILLS_WITHIN_S,
     MOST_LINES,
     PIECE_BYTES,
@@ -56,7 +57,7 @@ class GrowingLog:
         """The last that were read, for a logger that writes them again after a power cut."""
         text, end = self.text, self.bookmark.end
         start = max(end - PIECE_BYTES // 4, self.bookmark.header_at, text.rows_at)
-        lines = text.bytes_at(start, end - start).split(text.line_end)[1:-1]
+        lines = text.bytes_at(start, end - start).split(text.line_end)[start > text.rows_at : -1]
         cells, rows = copy.copy(text.cells), list(map(text.split, lines[-MOST_LINES:]))
         cells.start_times()
         return NewRows(cells.times(rows), cells.numbers(rows), True)
@@ -79,7 +80,7 @@ class GrowingLog:
             raise Rewritten
         lines, at_end = self._whole_lines(new, finished)
         self.is_waiting = False
-        if b"\0\0" in new and not text.has_zeros(known):  # some loggers pad each row with zeros
+        if HOLE in new and HOLE not in known:  # some loggers pad each row with zeros
             lines = self._before_a_hole(lines, new, finished)
         at_end = self._was_at_end = at_end or self.is_waiting
         rows = [text.split(line) for line in lines]
@@ -134,7 +135,7 @@ class GrowingLog:
         rest = [new[sum(map(len, lines)) :]] * (finished and self._was_at_end)
         for number, line in enumerate(lines + rest):
             end += len(line)
-            if text.has_zeros(line):
+            if HOLE in line:
                 if end > self._holes[0]:
                     self._holes = text.size(), self._clock()
                 if self._clock() - self._holes[1] < HOLE_FILLS_WITHIN_S:

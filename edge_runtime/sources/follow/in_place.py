@@ -13,6 +13,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.order import SHUFFLE_S, oldest_row, strays
 from edge_runtime.common.times import is_newest_first
 from edge_runtime.sources.follow.log import (
+    HOLE,
     HOLE_FILLS_WITHIN_S,
     MOST_LINES,
     Bookmark,
@@ -92,7 +93,7 @@ class InPlaceLog:
         return follows
 
     def _waits_for_a_hole(self, lines: list[bytes]) -> bool:
-        holed = [line for line in lines if self.text.has_zeros(line)]
+        holed = [line for line in lines if HOLE in line]
         is_new = 2 * len(holed) < len(lines) and not self._known.issuperset(map(hash, holed))
         self._holed_since_s = min(self._holed_since_s, self._clock()) if is_new else math.inf
         return is_new and self._clock() - self._holed_since_s < HOLE_FILLS_WITHIN_S

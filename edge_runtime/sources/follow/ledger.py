@@ -54,7 +54,7 @@ class Ledger:
 
     def go_on_in(self, text: LogText, taken: NewRows, last_s: float) -> None:
         """The next rows of this file follow the last one taken, and these stand before it."""
-        self.leading, text.placed_s = text, last_s
+        self.leading, self._held, text.placed_s = text, [], last_s
         for row in _one_by_one(taken):
             self._remember(row)
 

@@ -32,6 +32,7 @@ from edge_runtime.sources.follow.cells import CellReader
 
 PIECE_BYTES = 1_000_000  # the most that is read at once, and so the longest line
 MOST_LINES = 1000  # that are given at once
+HOLE = bytes(12)  # fewer zeros are no row, and may be part of a character
 HOLE_FILLS_WITHIN_S = 10.0  # a share may show a file's new length before its new bytes
 _END_BYTES = 65_536
 
@@ -143,14 +144,8 @@ class LogText:
             raise UserError(f"{self.path}: its encoding cannot be told. {ENCODING_REMEDY}")
         return found, line_end
 
-    def decoded(self, line: bytes) -> str:
-        return line.decode(self._encoding, "replace")
-
-    def has_zeros(self, line: bytes) -> bool:
-        return b"\0\0" in line and "\0" in self.decoded(line)
-
     def text(self, line: bytes) -> str:
-        return past_holes(self.decoded(line)).strip("\r\n\x1a\ufeff")
+        return past_holes(line.decode(self._encoding, "replace")).strip("\r\n\x1a\ufeff")
 
     def split(self, line: bytes) -> list[str]:
         return record_at([self.text(line)], 0, self.cells.header.separator)[0]
