@@ -36,6 +36,8 @@ def recorded(work):
     drive = SimulatedDrive(seed=1, length_m=PATTERN_M + 5, interval_s=10)
     if not (work / "pattern").exists():
         write_site(drive, work / "site")
+        path = work / "site/site.toml"
+        path.write_text(path.read_text().replace("[plc]", "end_chainage_m = 36000\n\n[plc]"))
         site = load_site(work / "site")
         logging.disable()  # the drive's own events
         rows = map(np.concatenate, zip(*drive.batches(), strict=True))
@@ -96,7 +98,7 @@ def write_stick(pattern, path, turns):
 
 
 def write_rock(drive, folder, turns):
-    """Mapping and lithology throughout, a core every 18 m, and a baseline."""
+    """Mapping and lithology throughout, a core every 18 m, and a tender."""
     truth = drive.truth().head(PATTERN_M)
     truth = pl.concat(
         truth.with_columns(pl.col("chainage_m", "from_m", "to_m") + turn * PATTERN_M)
@@ -130,7 +132,7 @@ def timed(command):
 @click.option("--runs", default=3)
 @click.option("--work", type=click.Path(path_type=Path), help="Keeps the sticks for next time.")
 def main(length_m, runs, work):
-    """Time the whole command, with mapping, cores and a baseline. Simulated, 276 channels."""
+    """Time the command, with mapping, cores, a tender and a forecast. Simulated, 276 channels."""
     with tempfile.TemporaryDirectory() as scratch:
         work = work or Path(scratch)
         pattern, drive = recorded(work)
