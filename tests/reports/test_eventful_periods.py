@@ -59,7 +59,7 @@ def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
             assert total(table, "bored_m") + total(table, "gap_m") == near(found["bored_m"])
         assert total(found["classes"], "mapped_m") == near(found["bored_m"])
         for row in (*found["classes"], *found["worse_than_baseline"], *found["strip"]):
-            assert (row["advance_m_day"] or 0) <= 1.15 * 1.44 * SPEED_MM_MIN
+            assert (row["advance_m_day"] or 0) <= 1.05 * 1.44 * SPEED_MM_MIN
 
     with connection.connect(made.state) as db:
         for shift in whole["shifts"]:

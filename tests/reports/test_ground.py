@@ -126,6 +126,11 @@ def test_rings_keep_their_own_numbers(field_data):
     assert [found["strokes"][end]["stroke"] for end in (0, -1)] == [2, 461]
     assert (found["bored_m"], found["unrecorded_m"]) == near((460 * 1.2, 7 * 1.2))
     assert found["hours_by_phase"] == {}
+    assert (
+        [found["unmapped"][0][end] for end in ("from_ring", "to_ring")]
+        == found["rings"]
+        == [2, 461]
+    )
 
 
 def test_dates_far_outside_mean_the_whole_drive(tmp_path):

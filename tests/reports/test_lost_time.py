@@ -67,7 +67,7 @@ def test_hours_add_up_and_utilisation_is_of_calendar_time(of_stick):
         [
             [at(21, 30), at(22), "Belt"],
             [at(23), at(1, day=18), "Maintenance"],
-            [at(20), at(21), ""],
+            [at(20), at(23), "Boring"],
         ],
     ],
 )

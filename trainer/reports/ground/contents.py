@@ -176,6 +176,7 @@ def gather(
         [drive.metres[row] for row in some["row"]] for some in (good, card.filter("tested"))
     )
     from_m, to_m = tunnel.ends(period.start_m, period.end_m)
+    rings = pieces.get_column("ring", default=pl.Series([])).drop_nulls()
     named = classes.drop_nulls("rock_class")
     at_points = [label for label in mapping if label.is_point and label.row is None]
     has_estimates = any(pieces[name].count() for name in estimated.columns)
@@ -187,6 +188,7 @@ def gather(
         "has_chainage": has_places(site),
         "from_m": from_m,
         "to_m": to_m,
+        "rings": [rings[0], rings[-1]] if len(rings) else None,
         "bored_m": gone.bored_m,
         "recorded_m": gone.recorded_m,
         "unrecorded_m": gone.bored_m - gone.recorded_m,

@@ -41,6 +41,10 @@ def measured(drive: Drive) -> pl.DataFrame:
     shown = ((drive.shown.get(metre.stretch.metre), metre) for metre in drive.metres)
     warned = _frame(WARNINGS, [one.marked if one else metre for one, metre in shown])
     own = _frame(["bored_m", "end_time", "from_m", *CORE, *INDICES, "fault"], drive.metres)
+    roles = [channel.role for channel in drive.channels]
+    if "ring" in roles and not drive.slices:
+        rings = [metre.stretch.means.item(roles.index("ring")) for metre in drive.metres]
+        own = own.with_columns(ring=pl.Series(rings).cast(pl.Int64, strict=False))
     return own.hstack(warned).with_row_index("row").cast({"row": pl.Int64})
 
 

@@ -10,7 +10,7 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.site.baseline import Expected
 from edge_runtime.site.rock import Rock
 from edge_runtime.site.rock_table import Shares
-from trainer.reports.ground.pieces import length_m, runs
+from trainer.reports.ground.pieces import extent, length_m, runs
 from trainer.reports.ground.timing import rates
 from trainer.rock.labels import Label
 
@@ -136,8 +136,7 @@ def sample_next(pieces: pl.DataFrame, metres: pl.DataFrame, samples: pl.DataFram
         pieces.filter(cut)
         .group_by("section", pl.col("start_m") // _BLOCK_M, maintain_order=True)
         .agg(
-            pl.first("from_m"),
-            pl.last("to_m"),
+            *extent(pieces),
             pl.sum("length_m"),
             pl.col("mapped").drop_nulls().first(),
             pl.median(*_LOADS),

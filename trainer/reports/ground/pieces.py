@@ -164,6 +164,13 @@ def length_m(where: pl.Expr) -> pl.Expr:
     return pl.col("length_m").filter(where).sum()
 
 
+def extent(pieces: pl.DataFrame) -> list[pl.Expr]:
+    """A stretch's chainages, and its rings where the log is a table of them."""
+    rings = pl.col("ring").filter("own").drop_nulls()
+    by_ring = [rings.first().alias("from_ring"), rings.last().alias("to_ring")]
+    return [pl.first("from_m"), pl.last("to_m"), *by_ring * ("ring" in pieces.columns)]
+
+
 def runs(
     pieces: pl.DataFrame, where: pl.Expr, by: Sequence[str] = (), **sums: pl.Expr
 ) -> pl.DataFrame:
@@ -173,6 +180,6 @@ def runs(
         pieces.with_columns(run=pl.struct(held.alias("held"), "section", *by).rle_id())
         .filter(held)
         .group_by("run", maintain_order=True)
-        .agg(pl.first("from_m"), pl.last("to_m"), pl.sum("length_m"), *map(pl.first, by), **sums)
+        .agg(*extent(pieces), pl.sum("length_m"), *map(pl.first, by), **sums)
         .drop("run")
     )

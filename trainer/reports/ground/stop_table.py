@@ -18,6 +18,7 @@ from edge_runtime.site.config import Site
 from trainer.files.rows import is_summary
 from trainer.files.sources import find_sources
 from trainer.files.table import NotATable, Table, tables_of
+from trainer.reports.ground.progress import SUMS
 from trainer.reports.ground.words import LANGUAGES, Words
 
 MAX_STOP_ROWS = 100_000
@@ -33,13 +34,14 @@ _COLUMNS = [Wanted(name, as_text=True, aliases=tuple(others)) for name, *others 
 
 
 def read_stop_tables(paths: Sequence[Path], site: Site) -> list[tuple[str, Cause]]:
-    """Each row's file and row, and what it says. Every sheet that has the columns counts."""
+    """Each row's file and row, and what it says. Every sheet that has the columns counts.
+
+    Rows such as "Boring", which a shift log has between its stops, are passed over.
+    """
     # The cab's words for a cause, in either language, mean that cause.
-    known = {
-        name_key(words.cause(name)): name
-        for words in map(Words, LANGUAGES)
-        for name in (*site.stops.causes, "unexplained")
-    } | {name_key(name): name for name in site.stops.causes}
+    names, languages = (*site.stops.causes, *SUMS), list(map(Words, LANGUAGES))
+    known = {name_key(words.cause(name)): name for words in languages for name in names}
+    known |= {name_key(name): name for name in names}
     found = []
     for path in paths:
         refusals, sources = [], find_sources([path])[0]
@@ -49,7 +51,7 @@ def read_stop_tables(paths: Sequence[Path], site: Site) -> list[tuple[str, Cause
         for table in tables:
             try:
                 for place, from_s, to_s, cause in _rows(table, site):
-                    if (name := known.setdefault(name_key(cause), cause)) != "unexplained":
+                    if (name := known.setdefault(name_key(cause), cause)) not in SUMS:
                         found.append((place, Cause(from_s, to_s, name)))
             except NotATable as error:
                 refusals.append(str(error))

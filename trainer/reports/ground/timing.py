@@ -30,9 +30,11 @@ def timed(pieces: pl.DataFrame, period: Period, goes_on: bool) -> pl.DataFrame:
         pieces = pieces.with_columns(
             to_s=pl.when(at_face).then(period.records_s[1]).otherwise(to_s)
         )
-    top_m_day = _ABOVE_TOP_SPEED * 1.44 * _SPEED.max().fill_null(np.inf)
+    top_m_day = 1.44 * _SPEED.max().fill_null(np.inf)
     # Times that the machine cannot have kept come of a clock that was set, or of a mistyped row.
-    possible = (to_s > from_s) & ((to_s - from_s) / HOUR_S * top_m_day >= 24 * whole_m)
+    possible = (to_s > from_s) & (
+        (to_s - from_s) / HOUR_S * _ABOVE_TOP_SPEED * top_m_day >= 24 * whole_m
+    )
     possible &= (from_s > DATED_S[0]) == period.is_dated
     possible &= (pl.col("from_m") - pl.col("to_m").shift()).abs().fill_null(0) < NEW_DRIVE_M
     times_s = pieces.select(pl.when(possible).then(pl.col(_TIMES))).to_numpy().T
