@@ -188,3 +188,9 @@ def test_init_asks_for_what_no_log_tells(user, scales, hint):
     user.save(["Ring", *NAMES], rings(40, scales)).init()
     for text in (user.told, (user.site / "site.toml").read_text("utf-8")):
         assert "Set type, diameter_m, cutters and cutter_diameter_mm" in text and hint in text
+
+
+def test_a_row_for_each_tag_with_no_time_is_named(user):
+    rows = [[row[0], *pair] for row in rings() for pair in zip(NAMES, row[1:], strict=True)]
+    user.save(["Ring", "Parameter", "Value"], rows).run("init", user.log, "--out", user.site)
+    assert 'a row for each tag, named in "Parameter"' in user.said

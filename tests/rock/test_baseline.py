@@ -106,3 +106,18 @@ def test_the_tenders_rate_is_over_the_whole_stretch(site):
     path = saved(site, f"from,to,class,share,Advance (m/day)\n{rows}")
     assert load_baseline(site) == read_baseline(path, site)
     assert [one.advance_m_day for one in load_baseline(site)] == [15, 20, 18, None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "From,To,Class II (%),Class III (%),Class IV (%)\n0,200,90,0,10\n200,300,,100,-\n",
+        "Zone;von;bis;II;III;IV\nA;0;200;0,9;;0,1\nB;200;300;0;1;0\n",
+        "from,to,class,share\n0,200,II,90%\n,,IV,10%\n200,300,III,100%\n",
+    ],
+)
+def test_shares_as_a_spreadsheet_lays_them_out(site, text):
+    expected = [Expected(0, 200, "IV", (("II", 0.9), ("IV", 0.1))), Expected(200, 300, "III")]
+    assert read_baseline(saved(site, text), site) == expected
+    with pytest.raises(UserError, match="add up to 100 %"):
+        read_baseline(saved(site, text.replace("9", "7")), site)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from edge_runtime.common.header import Header, Wanted, match_columns
 from edge_runtime.common.numbers import KILOMETRES, RING, is_missing
 from edge_runtime.common.text import CODE_PAGES
 from edge_runtime.common.times import TIME_NAMES, TimeReader, with_other_half
-from trainer.drafting.names import CLEAR, role_weight
+from trainer.drafting.names import CLEAR, is_channel, role_weight
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.layouts import (
     BLANKS,
@@ -40,6 +41,7 @@ from trainer.logs.rings import is_ring_name
 
 _MOST_CELLS = 15_000_000
 _MOST_FILES = 20
+_JUDGED_CELLS = 200_000
 _LOADS = ("thrust", "torque", "rpm", "speed")
 _SEVERAL_FIGURES = re.compile(r"\d\D+\d+\D+\d")
 _LIKE_A_TIME = re.compile(r"\d:\d\d:\d\d|^(?=.*(?<!\d)20\d\d(?!\d))\D*(\d+\D+){3}\d")
@@ -114,24 +116,26 @@ def _loads(header: Header) -> list[int]:
     return [some.index(max(some)) for some in weights if max(some)]
 
 
-def _is_channel(name: str) -> bool:
-    return any(role_weight(role, name) > CLEAR for role in (*_LOADS, "penetration", "chainage"))
-
-
 def _kept_by_tag(best: Table, header: Header, tables: Iterator[Table]) -> list[Layout]:
     """A historian's tables, unless the best one is a plain log."""
-    layout, loads = layout_of(best, header, _is_channel), sorted({*_loads(header)})
+    layout, loads = layout_of(best, header, is_channel), sorted({*_loads(header)})
     if len(loads) > 1 and not (layout and layout.kind):
-        if layout and has_blanks_for_unchanged(header, loads):
+        if layout is None:
+            return []
+        channels = [one.values[0] for one in layout.series]
+        records = islice(best.records(header), _JUDGED_CELLS // len(header.names))
+        rows = tuple(row for _, row in records)
+        views = header, replace(header, sample=rows)  # its first rows may be of a standstill
+        if any(has_blanks_for_unchanged(view, loads, channels) for view in views):
             return [replace(layout, kind=BLANKS)]
         return []
     layouts, is_one_tag = [], layout and layout.kind == FILE_A_TAG
     for table in tables:
         with suppress(UserError):
-            if (layout := layout_of(table, table.header([]), _is_channel)) and layout.kind:
+            if (layout := layout_of(table, table.header([]), is_channel)) and layout.kind:
                 layouts.append(layout)
     tags = {str(layout.series[0].tag) for layout in layouts if layout.kind == FILE_A_TAG}
-    is_of_tags = len(tags) > 2 and (is_one_tag or sum(map(_is_channel, tags)) > 1)
+    is_of_tags = len(tags) > 2 and (is_one_tag or sum(map(is_channel, tags)) > 1)
     return [layout for layout in layouts if layout.kind != FILE_A_TAG or is_of_tags]
 
 

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.header import without_index
 from edge_runtime.common.text import name_key
 from edge_runtime.site.rock_table import END_WORDS, PLACE_WORDS, START_WORDS
@@ -133,6 +134,11 @@ def role_weight(role: str, name: str) -> float:
         return 0.0
     stage = 0.3 * (bool(_STEADY.search(staged)) - bool(_UNSTEADY.search(staged)))
     return weight + stage - 0.6 * bool(_SECOND_BEST.search(words)) - min(len(words), 40) / 500
+
+
+def is_channel(name: str) -> bool:
+    """Whether it clearly names one that metres are made from."""
+    return any(role_weight(role, name) > CLEAR for role in (*CORE_ROLES, "chainage"))
 
 
 def is_another_thing(name: str) -> bool:

@@ -14,7 +14,7 @@ from edge_runtime.site.units import UNIT_FACTORS, standard_factor
 from trainer.drafting import places
 from trainer.drafting.evidence import USUAL, Evidence, Option, Proposal, agreement
 from trainer.drafting.excerpt import Excerpt
-from trainer.drafting.names import CLEAR, listed_name, says_nothing
+from trainer.drafting.names import CLEAR, is_channel, listed_name, says_nothing
 from trainer.logs.findings import listed
 
 _AGREES = 6.0  # what agreeing with physics is worth, against the weight of a name
@@ -217,6 +217,13 @@ def _tell(seen: Evidence, proposal: Proposal) -> None:
         confirmed += ("chainage", "speed")
     elif follows < 0:
         doubts.append("Chainage does not follow speed. Check both roles and units.")
+    header = seen.excerpt.header
+    for column in range(len(seen.names)) if _lacking(proposal) else ():
+        if column not in seen.excerpt.numeric and sum(map(is_channel, {*header.cells(column)})) > 1:
+            doubts.append(
+                f"The log seems to have a row for each tag, named in {seen.name(column)}. That is "
+                'read only with a time that can be read, and the values in a column "Value".'
+            )
     if not seen.boring.any():
         doubts.append("The machine hardly bores in this log, so no role could be checked.")
     for _, column in seen.named("rpm")[:1]:

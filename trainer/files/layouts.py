@@ -1,7 +1,7 @@
 """Tells the tables in which a row is not one sample of all tags, as historians export them."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -22,7 +22,19 @@ _TAG = Wanted(
         *("tag name", "tag path", "var name", "variable", "variable name", "_field", "signal"),
         *("signal name", "channel", "channel name", "parameter", "parameter name", "item name"),
         *("point name", "node id", "item id", "item", "point", "sensor", "metric", "path", "name"),
-        *("tag id", "value id", "tag index", "Messstelle", "测点", "测点名称", "点名", "位号"),
+        *("tag id", "value id", "tag index", "key", "label", "description"),
+        *(
+            "Messstelle",
+            "Datenpunkt",
+            "Kanal",
+            "segnale",
+            "variabile",
+            "señal",
+            "测点",
+            "测点名称",
+            "点名",
+            "位号",
+        ),
         *("变量", "变量名", "变量名称", "参数", "参数名称", "标签"),
     ),
 )
@@ -31,8 +43,7 @@ _TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_uni
 _TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
 _A_MOMENT = re.compile(r"[3-6]\d{4}[.,]\d+|1\d{9}(\d{3})*([.,]\d+)?")
 _DATE_IN_NAME = re.compile(r"[\W_]*(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
-_LEAST_PARTLY_FILLED, _MOSTLY_PARTLY_FILLED = 0.2, 0.5  # of the rows
-_LEAST_RESUMPTIONS = 3
+_LEAST_LACKING, _FEW = 0.2, 3  # a share of the rows, and a number of them
 
 
 class Series(NamedTuple):
@@ -160,19 +171,26 @@ def _own_names(table: Table) -> list[str]:
     return [_DATE_IN_NAME.sub("", name).strip("_- ") for name in names]
 
 
-def has_blanks_for_unchanged(header: Header, columns: Collection[int]) -> bool:
-    """By the first rows of the loads' columns, where a dead sensor would leave one long blank.
+def has_blanks_for_unchanged(header: Header, loads: Sequence[int], channels: Sequence[int]) -> bool:
+    """By the first rows of these columns, where a dead sensor would leave one long blank.
 
-    Either most rows hold only some tags, or many do and no value is ever written twice running.
+    Either no value is ever written twice running, or most rows hold only some of the loads.
     """
-    rows = [row for row in header.sample if len(row) > max(columns, default=0)]
-    if all(row[column].strip()[-1:].isdigit() for row in rows for column in columns):
+    rows = [row for row in header.sample if len(row) > max([0, *loads, *channels])]
+    if all(row[column].strip()[-1:].isdigit() for row in rows for column in loads):
         return False
-    cells = [["" if is_missing(row[c]) else row[c].strip() for row in rows] for c in columns]
-    partly = sum(any(row) and not all(row) for row in zip(*cells, strict=True)) / len(rows)
-    resumptions = sum(bool(b and not a) for column in cells for a, b in pairwise(column))
-    written_once = any(column[0] and not any(column[1:]) for column in cells)
-    repeats = any(a == b for column in cells for a, b in pairwise(filter(None, column)))
-    if not repeats and partly >= _LEAST_PARTLY_FILLED:
-        return resumptions >= _LEAST_RESUMPTIONS or written_once
-    return partly >= _MOSTLY_PARTLY_FILLED and resumptions >= len(rows) / 20 + _LEAST_RESUMPTIONS
+
+    def cells(column: int) -> list[str]:
+        return ["" if is_missing(row[column]) else row[column].strip() for row in rows]
+
+    repeats = any(a == b for c in channels for a, b in pairwise(filter(None, cells(c))))
+    columns = [one for one in map(cells, loads if repeats else channels) if any(one)]
+    partly = sum(any(row) and not all(row) for row in zip(*columns, strict=True))
+    lacking = sum(not all(row) for row in zip(*columns, strict=True))
+    resumptions = sum(bool(b and not a) for column in columns for a, b in pairwise(column))
+    if repeats:
+        return partly >= len(rows) / 2 and resumptions >= len(rows) / 20 + _FEW
+    written_once = any(not any(column[1:]) for column in columns)
+    return lacking >= _LEAST_LACKING * len(rows) and (
+        min(partly, resumptions) >= _FEW or written_once
+    )

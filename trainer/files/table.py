@@ -30,7 +30,7 @@ from trainer.files.text import NotATable as NotATable
 
 BLOCK_BYTES = 24_000_000
 _BLOCK_VALUES, _WORKING_VALUES = 5_000_000, 50  # the second is what any row costs on its way
-_HEAD_BYTES = 100_000
+_HEAD_BYTES, _RECORDS_AT_ONCE = 100_000, 2000
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,12 @@ class Table:
         return self._find_header(head, wanted)
 
     def records(self, header: Header) -> Iterator[tuple[int, list[str]]]:
-        """The line and cells of each row of a small table."""
+        """The line and cells of each row, for a small table or the top of a large one."""
         if self.source.kind == "parquet":
-            yield from enumerate(_as_text(self._scan().collect()), start=2)
+            row = 0
+            while len(some := self._scan().slice(row, _RECORDS_AT_ONCE).collect()):
+                yield from enumerate(_as_text(some), start=row + 2)
+                row += len(some)
             return
         skip, first_line = header.lines_used, 1
         for block in self._blocks(lambda: BLOCK_BYTES):

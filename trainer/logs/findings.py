@@ -48,6 +48,9 @@ def tally_findings(tallies: Mapping[str, Tally]) -> list[Event]:
             "Missing values (blank, null, #DIV/0!, or a marker such as -999) are in no mean: "
             f"{counts}."
         )
+        rows = sum(tally.rows for tally in tallies.values())
+        if sum(rows / 5 < count < rows for count in missing.values()) > 1:
+            text += ' If a blank means no change, set blanks = "unchanged" under [log].'
         findings.append(Event("missing_values", "info", text, {"count": missing.total()}))
     if unreadable:
         names = listed(list(map(quoted, unreadable)))

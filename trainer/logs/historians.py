@@ -62,8 +62,9 @@ def _blanks(log: LogFile, site: Site, loads: Collection[str]) -> str:
     if site.log.blanks == "missing" or not log.time_columns:
         return ""
     places = zip(site.channels, log.places, strict=False)
-    columns = [at for channel, at in places if channel.name in loads and at is not None]
-    is_shown = site.log.rows == "samples" and has_blanks_for_unchanged(log.header, columns)
+    held = {c.name: at for c, at in places if at is not None and c.role != "time"}
+    columns = [at for name, at in held.items() if name in loads], list(held.values())
+    is_shown = site.log.rows == "samples" and has_blanks_for_unchanged(log.header, *columns)
     return BLANKS * (site.log.blanks == "unchanged" or is_shown)
 
 

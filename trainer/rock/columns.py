@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from edge_runtime.common.header import Header, Wanted, match_names
 from edge_runtime.site.config import Site
-from edge_runtime.site.rock_table import USUAL_COLUMNS, rock_column
+from edge_runtime.site.rock_table import USUAL_COLUMNS, read_class, rock_column
 from trainer.rock.labels import CLASS_TARGET
 
 CLASS_INDICES = {"rmr": "RMR", "q": "Q"}
@@ -80,3 +81,17 @@ def columns_in(header: Header, wanted: Mapping[str, Wanted]) -> dict[str, list[i
     if found.keys() >= {"from", "to"} and found.get("chainage") == []:
         del found["chainage"]  # it stands over those two
     return found
+
+
+def class_heading(name: str) -> str:
+    return re.sub(r"[\W_]*%\W*$", "", name)
+
+
+def class_columns(header: Header, site: Site) -> list[int]:
+    """Where a tender has a column for each class, with its share of each stretch."""
+    found = []
+    for column, name in enumerate(header.names):
+        with suppress(ValueError):
+            read_class(class_heading(name), site.rock.classes)
+            found += [column] * (not name.isdigit())
+    return found if len(found) > 1 else []

@@ -20,7 +20,9 @@ from edge_runtime.site.rock_table import (
     RATE,
     SHARE,
     WRONG_UNITS,
+    parts_of_one,
     read_extent,
+    read_share,
     rock_column,
     with_usual_columns,
 )
@@ -31,6 +33,8 @@ from trainer.files.table import Table, tables_of
 from trainer.files.text import Encoding, NotATable
 from trainer.rock.cells import LabelReader
 from trainer.rock.columns import (
+    class_columns,
+    class_heading,
     columns_in,
     keys_for,
     named_columns,
@@ -42,6 +46,7 @@ from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
 
 MAX_ROCK_ROWS = 100_000
 _ENDS = ("from", "to")
+_BY_CLASS = "share of each class"  # in place of a key, where each class has a column
 _TOTALS = "it is a row of totals"
 
 
@@ -155,7 +160,9 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
             f"{where}: there is no column {quoted(name)}. {nearest_names(name, header)}. "
             "Name the chainage column, or from and to, under [rock] in site.toml."
         )
-    if not columns.keys() & sought:
+    if CLASS_TARGET not in columns and (by_class := class_columns(header, site)):
+        columns[_BY_CLASS] = by_class
+    elif not columns.keys() & sought:
         name = next((named[key] for key in sought if named[key]), None) or CLASS_TARGET
         raise NotATable(
             f"{where}: there is no column {quoted(name)}, nor any other rock property. "
@@ -163,7 +170,7 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
             f"{', '.join(sought)}."
         )
     for key, (place, *_) in columns.items():
-        unit, stated = wanted[key].unit, header.units[place]
+        unit, stated = wanted[key].unit if key in wanted else "", header.units[place]
         if unit_key(stated) in map(unit_key, WRONG_UNITS.get(unit, ())):
             raise UserError(
                 f"{where}: {quoted(header.names[place])} is in {stated}. Convert it to {unit}."
@@ -199,11 +206,16 @@ def _read_rows(
     read = {at for key, places in columns.items() for at in places if key != RATE or key in keys}
     used = (row[at] for _, row in rows for at in read if at < len(row))
     reader = LabelReader(site, used, "." if header.separator == "," else None)
+    above: dict[str, str] = {}
     for line, row in rows:
         place = f"{table.place}, row {line}"
         cells = {key: _cell(row, places) for key, places in columns.items()}
         where = {key: cells.pop(key, "") for key in ("chainage", *_ENDS)}
         share = {SHARE: cells.pop(SHARE, "")}
+        # Saved as text, an interval that is merged down its shares stands in the first row alone.
+        above = where = above if share[SHARE] and above and not any(where.values()) else where
+        if _BY_CLASS in cells:
+            cells[CLASS_TARGET] = _as_shares(row, columns[_BY_CLASS], header, reader.mark)
         cells = {key: cell for key, cell in cells.items() if key in keys}
         if not any(cells.values()) or [c.strip() for c in row] == list(header.written):
             continue
@@ -226,6 +238,17 @@ def _cell(row: list[str], places: list[int]) -> str:
     """A least and a greatest value make a range."""
     cells = [row[at].strip() if at < len(row) else "" for at in places]
     return cells[0] if len(cells) == 1 else " to ".join(c for c in cells if not is_missing(c))
+
+
+def _as_shares(row: list[str], places: list[int], header: Header, mark: str | None) -> str:
+    """As if they had been written in one cell."""
+    cells = {
+        header.names[at]: row[at] for at in places if at < len(row) and not is_missing(row[at])
+    }
+    shares = [read_share(cell, mark or ".") for cell in cells.values()]
+    percents = [f"{100 * part:f}" for part in parts_of_one([*shares, 0]) or []] or cells.values()
+    pairs = zip(percents, map(class_heading, cells), strict=False)
+    return ", ".join(f"{percent.removesuffix('.000000')} % {name}" for percent, name in pairs)
 
 
 def _extent(place: str, where: dict[str, str], mark: str | None) -> tuple[float, float]:
