@@ -106,6 +106,12 @@ def test_two_machines(user, name, machine, thrust_kn):
     assert (table["bored_m"][-1], round(table["thrust_kn"].mean())) == (37.5, thrust_kn)
 
 
+def test_a_choice_that_fits_no_row_is_told(user):
+    add_to_log_section(case(user, "two-machines-one-table"), 'only = { Machine = "Nord" }')
+    assert not len(user.metres())
+    assert "log.only chooses none of them: 50" in user.said and '"North"' in user.said
+
+
 def test_two_drives_under_any_heading(user):
     rows = [[tube, "Day" if row[0] % 3 else "Night", *row] for tube in "LR" for row in rings()]
     user.save(["Röhre", "Shift", "Ring", *NAMES], rows).init().metres(status=1)

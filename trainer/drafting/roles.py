@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from edge_runtime.boring.indices import deciding_key
 from edge_runtime.boring.levels import Core, odd_role
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.text import quoted
@@ -28,7 +29,7 @@ _TYPICAL = {
 }
 _TYPICAL_LEVER_M = 0.03, 0.6  # torque over thrust
 _MOST_UNNAMED = 40
-_SLOWEST_DISC_RPM, _SMALL_MACHINE_RPM = 2.5, 10.0
+_SMALL_MACHINE_RPM = 10.0
 _INDICES = {"thrust": re.compile(r"(?i)\W*fpi"), "torque": re.compile(r"(?i)\W*tpi")}
 
 
@@ -191,10 +192,10 @@ def _ask_for_the_machine(seen: Evidence, proposal: Proposal) -> None:
     """No log tells these, and they decide whether its loads mean weak ground."""
     rpm = _levels(seen, proposal.roles).rpm
     text = "Set type, diameter_m, cutters and cutter_diameter_mm under [machine]. "
-    if rpm < _SLOWEST_DISC_RPM:
-        text += f'At {rpm:.2g} rpm this may be an EPB or a slurry shield: type = "soft-ground". '
+    if rpm > 0 and deciding_key(Machine("-"), rpm) == "machine.type":
+        text += f'At {rpm:.2g} rpm only type tells rock from soil: an EPB is "soft-ground". '
     elif rpm > _SMALL_MACHINE_RPM:
-        text += f"At {rpm:.2g} rpm this is a small machine, whose discs bear less than usual. "
+        text += f"At {rpm:.2g} rpm this is a small machine, whose disc size matters most. "
     proposal.questions.append(text + "What rests on them is blank until then.")
 
 

@@ -43,6 +43,7 @@ _TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_uni
 _TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
 _A_MOMENT = re.compile(r"[3-6]\d{4}[.,]\d+|1\d{9}(\d{3})*([.,]\d+)?")
 _DATE_IN_NAME = re.compile(r"[\W_]*(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
+_LEAST_ROWS = 10
 _LEAST_LACKING, _FEW = 0.2, 3  # a share of the rows, and a number of them
 
 
@@ -181,7 +182,8 @@ def has_blanks_for_unchanged(header: Header, loads: Sequence[int], channels: Seq
         return False
 
     def cells(column: int) -> list[str]:
-        return ["" if is_missing(row[column]) else row[column].strip() for row in rows]
+        texts = (row[column].strip() for row in rows)
+        return ["" if text.casefold() == "null" else text for text in texts]
 
     repeats = any(a == b for c in channels for a, b in pairwise(filter(None, cells(c))))
     columns = [one for one in map(cells, loads if repeats else channels) if any(one)]
@@ -190,7 +192,7 @@ def has_blanks_for_unchanged(header: Header, loads: Sequence[int], channels: Seq
     resumptions = sum(bool(b and not a) for column in columns for a, b in pairwise(column))
     if repeats:
         return partly >= len(rows) / 2 and resumptions >= len(rows) / 20 + _FEW
-    written_once = any(not any(column[1:]) for column in columns)
+    written_once = len(rows) >= _LEAST_ROWS and any(not any(column[1:]) for column in columns)
     return lacking >= _LEAST_LACKING * len(rows) and (
         min(partly, resumptions) >= _FEW or written_once
     )

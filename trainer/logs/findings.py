@@ -18,6 +18,7 @@ _ODD_ROWS = {
     "clock_set_back": "Times that the clock was set back, where rows keep the file's order",
     "extra_fields": "Files whose rows have more fields than names; the last are passed over",
     "bad_quality": "Values left out because their quality is marked as bad",
+    "not_chosen": "Rows left out because log.only chooses none of them",
     "other_name": "Files whose time was taken from a column that channels.csv does not name",
 }
 

@@ -57,6 +57,9 @@ class Vetting:
         kept = self._machine.kept(machines, np.ones(len(part.lines), bool))
         if kept.all():
             return part
+        if not kept.any():  # perhaps for a slip in the name
+            example = next(iter(machines.values()))[0] or ""
+            tally.note("not_chosen", len(kept), int(part.lines[0]), example)
         texts = {number: column.filter(kept) for number, column in part.texts.items()}
         return replace(part, lines=part.lines[kept], numbers=part.numbers[kept], texts=texts)
 
