@@ -475,6 +475,13 @@ def test_a_newest_first_file_that_is_seen_half_written_gives_no_row_twice(rig):
     assert rig.thrusts() == list(range(99))
 
 
+@pytest.mark.parametrize("order", [[3, 2, 1, 0], [2, 3, 0, 1]], ids=["newest first", "circular"])
+def test_the_last_line_of_a_rewritten_file_needs_no_end(rig, order):
+    rig.write("a.csv", HEADER + "".join(lines(n, n + 1) for n in order)[:-1])
+    assert rig.thrusts() == [0, 1, 2, 3]
+    assert {row[4] for row in rig.rows} == {53.125}
+
+
 def test_the_place_that_an_earlier_release_stored_is_taken_up(rig):
     rig.write("a.csv", HEADER + lines(0, 5))
     start, line = len((HEADER + lines(0, 2)).encode()), lines(2, 3).encode()

@@ -53,6 +53,7 @@ class Logger(NamedTuple):
     set_back: tuple[int, float] = (0, 0.0)  # from this row on, by so much
     keeps: int = 0  # only so many rows
     has_chainage: bool = True
+    survives_outage: bool = True
 
     def history(self):
         for n in range(self.rows):
@@ -176,6 +177,9 @@ LOGGERS = {
     "summer ends, an hour's file goes on": Logger(a_file_each(HOUR, appended), **AUTUMN),
     "summer ends, minutes counted": Logger(a_file_each(MINUTE, counted), **AUTUMN),
     "summer ends, minutes named": Logger(a_file_each(MINUTE, stamped), **AUTUMN),
+    "summer ends, a minute's file goes on": Logger(
+        a_file_each(MINUTE, appended), 730, 10, SUMMER_ENDS_S - 3660, 30, survives_outage=False
+    ),
     "summer ends, no chainage": Logger(a_file_each(MINUTE, stamped), has_chainage=False, **AUTUMN),
     "set back in a file": Logger(one_file(list), **SET_BACK),
     "set back, newest first": Logger(one_file(lambda rows: rows[::-1]), **SET_BACK),
@@ -207,8 +211,14 @@ def check(time_s, values, rows):
     np.testing.assert_allclose(time_s[10:], [row.time_s for row in rows[10:]], rtol=0, atol=1e-3)
 
 
-@pytest.mark.parametrize("service", ["running", "restarted", "off"])
-@pytest.mark.parametrize("name", LOGGERS)
+@pytest.mark.parametrize(
+    ("name", "service"),
+    [
+        (name, service)
+        for name, logger in LOGGERS.items()
+        for service in ["running", "restarted", *["off"] * logger.survives_outage]
+    ],
+)
 def test_the_machine_takes_each_row_once_in_order_and_at_its_time(tmp_path, name, service):
     logger = LOGGERS[name]
     rig, rows = followed(tmp_path, logger, service)

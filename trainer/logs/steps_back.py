@@ -82,6 +82,12 @@ class _Part:
         known_m = known_m[~np.isnan(known_m)].tolist() or [math.nan]
         return Ends(self.first_s, time_s.max(initial=self.first_s), known_m[0], known_m[-1])
 
+    def holds_second_pass(self, later_s: float) -> bool:
+        """Its own rows show where summer time ends, as when a minute's file is added to."""
+        time_s, zone = np.sort(self._rows[:, 0]), self.site.machine.time_zone
+        after_a_gap_s = time_s[1:][np.diff(time_s) > later_s / 2]
+        return any(repeated_after_s(zone, one - later_s) for one in after_a_gap_s.tolist())
+
     def shares_rows(self, other: "_Part") -> bool:
         ours, theirs = self._rows, other._rows
         same_times = ours[np.isin(ours[:, 0], theirs[:, 0]), 2]
@@ -108,7 +114,8 @@ def _turns(parts: list[_Part], site: Site) -> dict[LogFile, Turn]:
     found = {}
     for part, step in steps_back(parts, [part for part in parts if part in suspects]).items():
         if later_s := repeated_after_s(zone, part.first_s):
-            found[part.file] = Turn(part.first_s, later_s)
+            if not part.holds_second_pass(later_s):
+                found[part.file] = Turn(part.first_s, later_s)
         elif step.goes_on:
             found[part.file] = Turn(step.from_s, top_s=step.top_s)
     return found

@@ -84,13 +84,21 @@ class InPlaceLog:
             raise Rewritten
         follows = True
         if (checksum := zlib.crc32(data)) != self._checksum:
-            lines = data[text.rows_at :].split(text.line_end)[:-1]
+            lines = self._lines_of(data[text.rows_at :])
             if not self._waits_for_a_hole(lines):
                 self._checksum, follows = checksum, self._note(lines)
         self._look_at_s = began_s + min(
             (self._clock() - began_s) / _READING_SHARE, _LONGEST_PAUSE_S
         )
         return follows
+
+    def _lines_of(self, data: bytes) -> list[bytes]:
+        """The last needs no end, if its last cell is as long as the one above."""
+        *lines, rest = data.split(self.text.line_end)
+        cells, above = self.text.split(rest), self.text.split(b"".join(lines[-1:]))
+        if len(cells) == len(above) > 1 and len(cells[-1]) >= len(above[-1]):
+            lines.append(rest + b"\r" * lines[-1].endswith(b"\r"))
+        return lines
 
     def _waits_for_a_hole(self, lines: list[bytes]) -> bool:
         holed = [line for line in lines if HOLE in line]
