@@ -12,6 +12,7 @@ from trainer.reports.ground.geology import classes_met, in_shares
 from trainer.reports.ground.progress import Period
 
 _SAME_PLACE_M = 0.5  # changes that lie so close were made in one stop
+_LEAST_CUTTERS = 0.5  # a smaller share of one cutter tells nothing of its life
 
 
 def changes_in(notes: Sequence[Note], period: Period) -> list[Note]:
@@ -44,12 +45,13 @@ def cutters_by_class(
         .with_columns(per_m=pl.col("count") / pl.sum("length_m").over("turn"))
     )
     face_m2 = math.pi * (site.machine.diameter_m or math.nan) ** 2 / 4
+    each_m3 = face_m2 * pl.col("length_m") / pl.col("cutters")
     order = pl.DataFrame({"rock_class": [*classes_met(drive, site.rock), None]})
     return order.join(
         in_shares(worn, "mapped")
         .group_by(rock_class="mapped")
         .agg(pl.sum("length_m"), cutters=(pl.col("per_m") * pl.col("length_m")).sum())
-        .with_columns(m3_per_cutter=face_m2 * pl.col("length_m") / pl.col("cutters")),
+        .with_columns(m3_per_cutter=pl.when(pl.col("cutters") >= _LEAST_CUTTERS).then(each_m3)),
         "rock_class",
         nulls_equal=True,
         maintain_order="left",
