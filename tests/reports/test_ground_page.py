@@ -5,6 +5,7 @@ import tomllib
 import zipfile
 from datetime import datetime
 from importlib.resources import files
+from pathlib import Path
 from string import Formatter
 
 import polars as pl
@@ -112,6 +113,8 @@ def test_typed_text_stays_text_and_figures_are_numbers(tmp_path, page):
         book.get_sheet_by_name("Metres by day", load_merged_cells=False).to_python()[1][2]
         == found["bored_m"]
     )
+    sources = book.get_sheet_by_name("Source files", load_merged_cells=False).to_python()
+    assert [Path(row[0]).name for row in sources[1:3]] == ["records.tbmexport", "rock.csv"]
     with zipfile.ZipFile(out / "ground.xlsx") as parts:
         assert not any(re.search(b"<f>|<hyperlink", parts.read(name)) for name in parts.namelist())
 

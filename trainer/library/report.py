@@ -25,14 +25,16 @@ from trainer.evaluation import prediction
 from trainer.files.sources import find_sources
 from trainer.files.writing import check_table_path
 from trainer.library.arguments import OnePath, Paths, as_paths
+from trainer.logs.cache import Cache
 from trainer.logs.drive import Drive, read_drive
 from trainer.logs.findings import echo, listed
 from trainer.reports.ground.contents import Estimates, Given, gather
 from trainer.reports.ground.page import page_html
 from trainer.reports.ground.progress import Asked
+from trainer.reports.ground.source_files import source_table
 from trainer.reports.ground.stop_table import read_stop_tables
 from trainer.reports.ground.words import LANGUAGES, Words
-from trainer.reports.ground.workbook import source_table, write_workbook
+from trainer.reports.ground.workbook import write_workbook
 from trainer.rock.combining import combined
 from trainer.rock.labels import CLASS_TARGET, Label, off_the_drive
 from trainer.rock.reading import read_baseline, read_rock_files
@@ -110,11 +112,11 @@ def report(
         folder, words = Path(out), Words(language)
         tables = [source.path for source in find_sources([*rock_files, *not_data])[0]]
         own = [config.path, config.resolve(config.machine.channels), *as_paths(model)]
-        sources = list(dict.fromkeys([*drive.files, *tables, *own]))
+        sources = [*drive.files, *tables, *own]
         check_table_path(folder / WORKBOOK_NAME, sources)
         # If one cannot be written, all three stay as they were.
         with ThreadPoolExecutor(1) as pool, replacing(folder / PAGE_NAME) as page:
-            hashed = pool.submit(source_table, sources)  # a year of logs takes some seconds
+            hashed = pool.submit(source_table, sources, Cache(config, cache))
             page.write_bytes(page_html(contents, words).encode())
             with replacing(folder / JSON_NAME) as data:
                 data.write_bytes(msgspec.json.format(msgspec.json.encode(figures), indent=1))

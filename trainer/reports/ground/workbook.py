@@ -1,8 +1,6 @@
 """The ground report as a workbook: a sheet for each table, with real numbers and dates."""
 
-import hashlib
 import re
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -23,16 +21,6 @@ _SUMMARY = (
 _WIDTHS = {"notes": 60, "text": 60, "method": 32, "lithology": 30, "fault": 40}
 _WIDTHS |= {"file": 60, "sha256": 68, "source": 50, "written": 30, "cause": 26}
 _EXCEL_DAYS_AT_1970 = 25_569
-
-
-def source_table(paths: Sequence[Path]) -> pl.DataFrame:
-    """So that the other side of a claim can tell that it holds the same files."""
-    rows = []
-    for path in paths:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            rows.append((str(path).encode(errors="replace").decode(), file.tell(), digest))
-    return pl.DataFrame(rows, {"file": str, "bytes": int, "sha256": str}, orient="row")
 
 
 def write_workbook(path: Path, contents: Contents, words: Words, sources: pl.DataFrame) -> None:
