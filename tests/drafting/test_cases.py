@@ -200,3 +200,22 @@ def test_a_row_for_each_tag_with_no_time_is_named(user):
     rows = [[row[0], *pair] for row in rings() for pair in zip(NAMES, row[1:], strict=True)]
     user.save(["Ring", "Parameter", "Value"], rows).run("init", user.log, "--out", user.site)
     assert 'a row for each tag, named in "Parameter"' in user.said
+
+
+def test_a_load_over_penetration_is_no_load(user):
+    names = ["Ring", "Thrust/Penetration", "Torque per penetration", *NAMES[2:]]
+    user.save(names, rings(40, [0.25, 0.2, 1, 1])).run("init", user.log, "--out", user.site)
+    assert "no channel has the role thrust or torque" in user.said
+
+
+def test_long_zones_with_only_their_lengths(user):
+    rows = [[f"Zone {n}", (150, 350)[n % 2], *row] for n, row in enumerate(loads(18))]
+    assert_drive(user.save(["Zone", "Length (m)", *NAMES], rows).init().metres(), 18, 0, 4500)
+
+
+def test_a_stroke_among_rings_is_mentioned(user):
+    rows = [[*row, (900, 1700)[row[0] % 2]] for row in rings()]
+    assert (
+        'If "Stroke (mm)" is how far'
+        in user.save(["Ring", *NAMES, "Stroke (mm)"], rows).init().told
+    )

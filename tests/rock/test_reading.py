@@ -267,6 +267,7 @@ def test_a_mapping_may_have_these_plain_headings(tmp_path, site):
         "Start Sta. (m),End Sta. (m),RMR (avg)\n2000,2150,70\n2150,2400,30\n",
         "PK inicio;PK fin;Clase\n2+000;2+150;II\n2+150;2+400;IV\n",
         "Chainage,Start,End,Class\n2000 to 2150,2025-01-03,2025-01-09,II\n2400-2150,,,IV\n",
+        "Chainage,Start,End,Class\n2000-2150,1,100,II\n2150-2400,101,266,IV\n",
         "Chainage,,Class\nFrom,To,\n2000,2150,II\n2150,2400,IV\n",
         "from,to,RMR,,\n,,min,mean,max\n2000,2150,55,70,85\n2150,2400,18,30,42\n",
         "from,to,RMR,,\n,,min,mean,max\nm,m,-,-,-\n2000,2150,55,70,85\n2150,2400,18,30,42\n",

@@ -28,7 +28,7 @@ USUAL = {
     "chainage": _A_PLACE,
     "from": _A_PLACE,
     "to": _A_PLACE,
-    "length": (("m", "mm"), 0.1, 100),
+    "length": (("m", "mm"), 0.1, 600),
 }
 _SHORTEST_SAMPLE_S, LONGEST_SAMPLE_S = 0.08, 90.0
 _MOST_RIVALS = 30

@@ -75,7 +75,8 @@ _ANOTHER_THING = re.compile(
     r"set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
     r"|screw|schnecke|belt|conveyor|band|pump|fan|gripper|erector|number|nr$|no$|count|current"
     r"|oil|water|foam|grout|articul|friction|contact|^(from|to|start|end)ring$"
-    r"|^([ft]pi|s?pi|bi|se|ucs|rqd|rmr)$|specific|spezifisch|normali[sz]ed|perpenetration|比能|单位"
+    r"|^([ft]pi|s?pi|bi|se|ucs|rqd|rmr)$|specific|spezifisch|normali[sz]ed|比能|单位"
+    r"|(thrust|torque|force|力|矩)(per)?(penetration|贯入)|perarea"
     r"|distanceto.|peak|^sd|sd$|variance|per(cutter|dis[ck])|峰值|标准差|单刀"
     r"|设定|设置|给定|报警|最大|最小|最低|方差|指数|压力|温度|螺旋|皮带|泵|风机|撑靴|油缸位移|电流"
 )

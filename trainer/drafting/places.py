@@ -107,6 +107,10 @@ def _find_length(seen: Evidence, proposal: Proposal) -> None:
         if proposal.is_free(option.column) and not is_total and seen.level(option.column) > 0:
             proposal.roles["length"], proposal.row_length_m = option, None
             return
+    for option in [] if has_place(proposal) else seen.options("stroke")[:1]:
+        # It may as well be where the cylinders stood, on average or at the end.
+        text = "is how far each row advanced, give it the role length."
+        proposal.doubts.append(f"If {seen.name(option.column)} {text}")
 
 
 def _place_options(seen: Evidence, role: str) -> list[Option]:

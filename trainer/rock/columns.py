@@ -5,8 +5,15 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from edge_runtime.common.header import Header, Wanted, match_names
+from edge_runtime.common.text import name_key
 from edge_runtime.site.config import Site
-from edge_runtime.site.rock_table import USUAL_COLUMNS, read_class, rock_column
+from edge_runtime.site.rock_table import (
+    END_WORDS,
+    START_WORDS,
+    USUAL_COLUMNS,
+    read_class,
+    rock_column,
+)
 from trainer.rock.labels import CLASS_TARGET
 
 CLASS_INDICES = {"rmr": "RMR", "q": "Q"}
@@ -81,6 +88,12 @@ def columns_in(header: Header, wanted: Mapping[str, Wanted]) -> dict[str, list[i
     if found.keys() >= {"from", "to"} and found.get("chainage") == []:
         del found["chainage"]  # it stands over those two
     return found
+
+
+def is_vague(heading: str) -> bool:
+    """Beside a chainage, a bare "start" may well be a date, a ring or a depth in a hole."""
+    word = name_key(re.sub(r"[(\[].*", "", heading))
+    return word in {*map(name_key, (*START_WORDS, *END_WORDS))} - {"from", "to", "von", "bis"}
 
 
 def class_heading(name: str) -> str:

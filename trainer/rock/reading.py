@@ -13,7 +13,6 @@ from edge_runtime.common.events import Event
 from edge_runtime.common.header import Header, match_columns, nearest_names
 from edge_runtime.common.numbers import AmbiguousNumber, is_missing
 from edge_runtime.common.text import code_pages, quoted, unit_key
-from edge_runtime.common.times import time_kind
 from edge_runtime.site.baseline import Expected, expecting, joined
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock_table import (
@@ -36,6 +35,7 @@ from trainer.rock.columns import (
     class_columns,
     class_heading,
     columns_in,
+    is_vague,
     keys_for,
     named_columns,
     place_columns,
@@ -147,10 +147,10 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
         raise UserError(
             f"{table.place}, line {header.line}: {quoted(name)} is there twice. Rename one."
         )
-    if "chainage" in columns:  # beside it, "start" and "end" may well be dates
-        columns = {
-            k: at for k, at in columns.items() if k not in _ENDS or _are_places(header, at[0])
-        }
+    if "chainage" in columns:
+        usual_ends = (key for key in _ENDS if key in columns and wanted[key].aliases)
+        for key in [key for key in usual_ends if is_vague(header.titles[columns[key][0]])]:
+            del columns[key]
     where, named = f"{table.place}, line {header.line}", named_columns(site)
     has_interval = {"from", "to"} <= columns.keys()
     if not has_interval and "chainage" not in columns:
@@ -176,10 +176,6 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
                 f"{where}: {quoted(header.names[place])} is in {stated}. Convert it to {unit}."
             )
     return header, columns
-
-
-def _are_places(header: Header, column: int) -> bool:
-    return time_kind([cell for cell in header.cells(column) if cell.strip()]) is None
 
 
 def _lacking(
