@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from pathlib import Path
 
 import polars as pl
@@ -14,7 +15,10 @@ _CACHED_FROM_BYTES = 1_000_000  # a year of logs would take minutes to hash agai
 
 def source_table(paths: Iterable[Path], cache: Cache) -> pl.DataFrame:
     """Of an export only the records are read, and not the raw samples."""
-    read = (path.with_name(RECORDS_NAME) if path.suffix == SUFFIX else path for path in paths)
+    read = (
+        path.with_name(RECORDS_NAME) if fnmatch(path.name.lower(), f"samples-*{SUFFIX}") else path
+        for path in paths
+    )
     rows = [
         (str(path).encode(errors="replace").decode(), path.stat().st_size, _sha256(path, cache))
         for path in dict.fromkeys(read)
