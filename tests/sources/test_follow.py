@@ -238,6 +238,10 @@ FORMS = {
     "date and clock": "Date\t时间\t推力\ttorque\trpm\tspeed\n2024/3/14\t23:13:20\t1e4\t(5)\t7\t1\n",
     "clock alone": HEADER + "23:59:59,1,2,3,4\n00:00:00,5,6,7,8\n",
     "milliseconds": HEADER + "1710458000250,1,2,3,4\n1710458001250,5,6,7,8\n",
+    "a row's quality": HEADER.replace("\n", ",Quality\n")
+    + "".join(f"171045800{n},{n},2,3,4,{code}\n" for n, code in enumerate([192, 0, 192])),
+    "a value's quality": HEADER.replace("rpm", "rpm,rpm quality")
+    + "".join(f"171045800{n},1,2,3,{code},4\n" for n, code in enumerate(["Good", "Bad", "Good"])),
     "spaces": "时间  推力 torque rpm speed\n1710458000   1.5  2 3 4\n",
 }
 
@@ -310,6 +314,15 @@ def test_a_file_whose_name_is_in_a_code_page(rig):
     assert rig.thrusts() == [0, 1]
 
 
+def test_of_two_machines_in_one_log_the_site_must_choose_one(tmp_path):
+    rows = (lines(n, n + 1).replace("\n", f",TBM {n % 2 + 1}\n") for n in range(6))
+    rig = FollowedFolder(tmp_path, CHANNELS)
+    rig.write("a.csv", HEADER.replace("\n", ",Machine\n") + "".join(rows))
+    assert 'only = { "Machine" = "TBM 1" }' in rig.poll().fault.text
+    rig = FollowedFolder(tmp_path, CHANNELS, more='[log]\nonly = { Machine = "tbm2" }')
+    assert rig.thrusts() == [1, 3, 5]
+
+
 def test_a_pattern_picks_one_loggers_files(tmp_path):
     rig = FollowedFolder(tmp_path, CHANNELS, "fast*.csv")
     rig.write("FAST-1.csv", HEADER + lines(0, 2))
@@ -320,6 +333,11 @@ def test_a_pattern_picks_one_loggers_files(tmp_path):
 def test_probe_sees_the_last_row_of_a_long_file(rig):
     rig.write("a.csv", HEADER + lines(0, 30_000) + lines(30_000, 30_001)[:-5])
     assert rig.source.codec.decode(rig.source.latest().rows)[-1, 1] == 29_999
+
+
+def test_probe_sees_the_first_row_of_a_newest_first_file(rig):
+    rig.write("a.csv", HEADER + "".join(lines(n, n + 1) for n in reversed(range(1500))))
+    assert rig.source.codec.decode(rig.source.latest().rows)[-1, 1] == 1499
 
 
 def test_a_service_that_is_killed_in_a_backlog_stores_each_row_once(tmp_path):

@@ -1,169 +1,40 @@
-"""Columns that change what a row's values mean: their quality, and whose machine they are."""
+"""The rules for a value's quality and a row's machine, applied to whole columns."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
 from edge_runtime.common.arrays import Flags
-from edge_runtime.common.errors import UserError
-from edge_runtime.common.header import Header, Wanted, match_columns, nearest_names
-from edge_runtime.common.numbers import is_missing
-from edge_runtime.common.text import name_key, quoted
-
-VALUE_WORD = re.compile(
-    r"(?i)[\W_]*(?:(?:var|real|float|int|item|tag|num|mess)[_ ]?)?"
-    r"(?:value ?y?|(?<![a-z])val|wert|valeur|valore?|[数测]?量?值)(?:\.\d+)?\W*$"
-)
-_QUALITY = re.compile(
-    r"(?i)(?P<stem>.*?)[\W_]*(?:(?:opc|data|var)_?)?"
-    r"(?:(?P<sure>quality(?:[ _]?(?:code|detail|flag))?|qualität|qualit[éà]|calidad|qc|质量[码戳]"
-    r"|(?P<valid>valid(?:ity)?|gültig)|dataintegrity)|status(?:[ _]?code)?|state|质量|状态)"
-    r"(?:\.\d+)?\W*"
-)
-_GOOD = re.compile(r"(?i)good.*|gut|好|192|0xc0")
-_BAD = re.compile(
-    r"(?i).*(bad|uncertain|invalid|error|fail|stale|timeout|question|schlecht|坏|无效).*"
-    r"|false|[EUS]"  # FactoryTalk's letters for an error, uninitialised and stale
-)
-_OPC_GOOD = range(128, 256)
-_MACHINE = re.compile(
-    r"(?i)(machine|tbm|shield|rig|asset|device|equipment|maschine|macchina|máquina|tunnelier)"
-    r"[\W_]*(name|id|no|nr|number|code)?\W*|(盾构机?|掘进机|设备|机器|tbm)(名称?|编?号)?|机号"
-)
-# A column that is named after the machine may hold its state, or a measurement.
-_NO_MACHINE = re.compile(
-    r"(?i)0|-.*|\d*[.,]\d*[1-9]\d*|on|off|true|false|ein|aus|(stop|run|bor|stand|idle|停机|掘进$).*"
-)
-_MOST_MACHINES = 8
+from edge_runtime.common.qualifiers import VALUE_WORD as VALUE_WORD
+from edge_runtime.common.qualifiers import MachineChoice, QualityCodes
+from edge_runtime.common.qualifiers import holds_qualities as holds_qualities
+from edge_runtime.common.qualifiers import machine_columns as machine_columns
+from edge_runtime.common.qualifiers import quality_columns as quality_columns
+from edge_runtime.common.qualifiers import several_drives as several_drives
 
 
-def quality_columns(header: Header) -> dict[int | None, int]:
-    """By the column that each is the quality of. Under None is one that is the whole row's."""
-    found: dict[int | None, int] = {}
-    for column, of, is_sure in _named_as_quality(header.names, header.titles):
-        # A status may be the machine's own, such as 0 for stopped.
-        if is_sure or any(_GOOD.fullmatch(cell.strip()) for cell in header.cells(column)):
-            found.setdefault(of, column)
-    return found
-
-
-@lru_cache(maxsize=16)
-def _named_as_quality(
-    names: tuple[str, ...], titles: tuple[str, ...]
-) -> list[tuple[int, int | None, bool]]:
-    stems = {name_key(VALUE_WORD.sub("", title[:300])): n for n, title in enumerate(titles)}
-    found: list[tuple[int, int | None, bool]] = []
-    for column, title in enumerate(titles):
-        if named := _QUALITY.fullmatch(title[:300]):
-            stem, is_sure = name_key(named["stem"]), bool(named["sure"])
-            if stem in stems and stem:
-                found.append((column, stems[stem], is_sure))
-            elif not stem:  # the name recurs beside each value, or is the row's
-                recurs = f"{names[column]}.1" in names or names[column][-1].isdigit()
-                found.append((column, column - 1 if recurs else None, is_sure))
-    return sorted(found, key=lambda one: not one[2])
-
-
-def holds_qualities(cells: Sequence[str]) -> bool:
-    """As against the quality of the rock, which may be fair or poor."""
-    codes = {cell.strip() for cell in cells} - {""}
-    known = all(_GOOD.fullmatch(code) or _BAD.fullmatch(code) or code.isdigit() for code in codes)
-    return known and any(map(_GOOD.fullmatch, codes))
-
-
-class Qualities:
-    """Tells bad values by their codes, on which historians do not agree.
-
-    Classic OPC has 192 for good and 0 for bad; OPC UA and Wonderware have 0 for good. So where no
-    classic code is seen, the commonest number is the good one.
-    """
-
-    def __init__(self) -> None:
-        self._counts: Counter[float] = Counter()
-
+class Qualities(QualityCodes):
     def learn(self, columns: Iterable[pl.Series]) -> None:
         for cells in columns:
-            for cell, count in cells.rename("").drop_nulls().value_counts().iter_rows():
-                if (code := _code(cell)) is not None:
-                    self._counts[code] += count
+            self.count(cells.rename("").drop_nulls().value_counts().iter_rows())
 
     def are_bad(self, name: str, cells: pl.Series) -> Flags:
         """`name` is the column's."""
-        says_valid = (named := _QUALITY.fullmatch(name[:300])) and named["valid"]
-        classic = [code for code in self._counts if code in _OPC_GOOD]
-        good = {1.0} if says_valid else {*classic} or {n for n, _ in self._counts.most_common(1)}
-        bad = [
-            cell
-            for cell in cells.drop_nulls().unique()
-            if (
-                _BAD.fullmatch(cell.strip()[:60])
-                if _code(cell) is None
-                else _code(cell) not in good
-            )
-        ]
-        return cells.is_in(bad).fill_null(False).to_numpy()
+        return _among(cells, self.bad_among(name, cells.drop_nulls().unique()))
 
 
-def _code(cell: str) -> float | None:
-    with suppress(ValueError):
-        return int(cell, 16) if "x" in cell else float(cell.replace(",", "."))
-    return None
-
-
-class OneMachine:
-    """Keeps the rows that `log.only` chooses, and refuses a table that still has two machines."""
-
-    def __init__(self, place: str, header: Header, only: Mapping[str, str]) -> None:
-        self._place = place
-        chosen = match_columns(header, [Wanted(name) for name in only]) if only else []
-        found = zip(chosen, only.values(), strict=True)
-        self._only = {header.names[at]: value for at, value in found if at is not None}
-        self._seen: dict[str, dict[str, str]] = {
-            name: {} for name in (*machine_columns(header.names), *self._only)
-        }
-        if len(self._only) < len(only) and len(self._seen) > len(self._only):
-            name = next(name for name, at in zip(only, chosen, strict=True) if at is None)
-            raise UserError(
-                f"{place}: there is no column {quoted(name)}, which log.only names. "
-                f"{nearest_names(name, header)}."
-            )
-        self.columns = list(self._seen)
-
+class OneMachine(MachineChoice):
     def kept(self, cells: Mapping[str, pl.Series], judged: Flags) -> Flags:
         """`cells` are by the name of each of `columns`. The `judged` rows must be one machine's."""
         kept = np.ones(len(judged), bool)
-        for name in self._only.keys() & cells.keys():
-            key = _key(self._only[name])
-            spellings = [c for c in cells[name].drop_nulls().unique() if _key(c) == key]
-            kept &= cells[name].is_in(spellings).fill_null(False).to_numpy()
+        for name in self.only.keys() & cells.keys():
+            kept &= _among(cells[name], self.chosen_among(name, cells[name].drop_nulls().unique()))
         for name, column in cells.items():
-            seen = self._seen[name]
-            values = column.filter(kept & judged).drop_nulls().unique(maintain_order=True).head(99)
-            seen |= {_key(cell): cell.strip() for cell in values if not is_missing(cell)}
-            if 1 < len(seen) <= _MOST_MACHINES and not any(
-                map(_NO_MACHINE.fullmatch, seen.values())
-            ):
-                raise several_drives(self._place, name, list(seen.values()))
+            values = column.filter(kept & judged).drop_nulls().unique(maintain_order=True)
+            self.note(name, values.head(99))
         return kept
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name_key(name))
-
-
-@lru_cache(maxsize=16)
-def machine_columns(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if _MACHINE.fullmatch(name.strip()[:100])]
-
-
-def several_drives(place: str, column: str, values: Sequence[str]) -> UserError:
-    return UserError(
-        f"{place}: it holds more than one machine or drive, since {quoted(column)} has "
-        f"{' and '.join(map(quoted, values[:5]))}. Choose one under [log] in site.toml, as "
-        f"only = {{ {quoted(column)} = {quoted(values[0])} }}, and give each its own site folder."
-    )
+def _among(cells: pl.Series, some: list[str]) -> Flags:
+    return cells.is_in(some).fill_null(False).to_numpy()

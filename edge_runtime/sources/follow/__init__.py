@@ -17,7 +17,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.sources.follow.folder import Log, LogFolder
 from edge_runtime.sources.follow.ledger import Position
-from edge_runtime.sources.follow.log import PIECE_BYTES, Bookmark, NewRows
+from edge_runtime.sources.follow.log import PIECE_BYTES, Bookmark, NewRows, Rewritten
 from edge_runtime.sources.source import LinkError, Reading, Source
 
 HUNG_AFTER_S = 5.0
@@ -131,10 +131,13 @@ class Follower(Source):
 
     def _last_rows(self) -> Reading:
         reading = None
-        if log := self._folder.newest_log():
-            log.skip(but_bytes=PIECE_BYTES)
-            while len((rows := log.read()).time_s) or not rows.at_end:
-                reading = self._reading(log, rows) if len(rows.time_s) else reading
+        try:
+            if log := self._folder.newest_log():
+                log.skip(but_bytes=PIECE_BYTES)
+                while len((rows := log.read()).time_s) or not rows.at_end:
+                    reading = self._reading(log, rows) if len(rows.time_s) else reading
+        except Rewritten:
+            self._folder.trouble = "Its newest file was being rewritten. Try again."
         return reading or self._no_log()
 
     def _reading(self, log: Log, rows: NewRows) -> Reading:

@@ -38,6 +38,7 @@ from edge_runtime.common.times import (
 from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import check_units, lacking, refuse_absent
+from edge_runtime.sources.follow.vetting import Vetting
 
 _LATEST_S = 1e10
 _JUDGED_ROWS = 1000  # of each file, for lost seconds
@@ -78,6 +79,9 @@ class CellReader:
             for column, place in enumerate(places[: len(self._channels)])
             if place is not None and place not in self._time_places
         }
+        self._vetting = Vetting(str(path), header, site.log.only, numbers)
+        if not any(map(self._vetting.is_ours, header.sample)):
+            raise NoRowsYet(f"{self.path}: none of its first rows is one that log.only chooses.")
         self._columns, self._places = list(numbers), list(numbers.values())
         self._units = [self._channels[c].unit or header.units[p] for c, p in numbers.items()]
         self.absent = tuple(channel.name for channel in self._channels if channel.name not in held)
@@ -161,7 +165,7 @@ class CellReader:
         self._times.is_dated = self._is_dated
 
     def times(self, rows: Sequence[list[str]]) -> Floats:
-        """NaN for a line that is no whole row."""
+        """NaN for a line that is no whole row of this machine."""
         time_s, names, width = np.full(len(rows), np.nan), len(self.header.names), self.header.width
         # Some programs leave out a row's empty last cells. A lone short row is more likely torn.
         count, short_rows = self._counted(rows)
@@ -169,7 +173,7 @@ class CellReader:
         whole = [
             n for n, c in enumerate(rows) if len(c) >= least and not "".join(c[width:]).strip()
         ]
-        if whole:
+        if whole := [n for n in whole if self._vetting.is_ours(rows[n])]:
             cells = [[rows[n][place] for n in whole] for place in self._time_places]
             if len(self._orders) > 1:
                 self._settle_date_order([cell for column in cells for cell in column])
@@ -201,6 +205,7 @@ class CellReader:
         values = np.full((len(rows), len(self._channels)), np.nan)
         if rows:
             values[:, self._columns] = list(map(self._row_numbers, picked))
+            self._vetting.blank_bad(rows, values)
         return values
 
     def _row_numbers(self, cells: list[str]) -> list[float]:
