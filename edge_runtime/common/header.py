@@ -36,6 +36,7 @@ class Wanted(NamedTuple):
     aliases: tuple[str, ...] = ()
     other_units: tuple[str, ...] = ()  # that the header may state; the caller judges them
     needed: bool = False
+    keeps_words: bool = False  # a word such as #N/A must be told from a blank
 
 
 @dataclass(frozen=True)

@@ -226,3 +226,19 @@ def test_the_field_log_with_a_row_for_each_tag(tmp_path, field_data, on_change):
     metres = [m.stretch for m in read(load_site(folder), tmp_path / "log.csv").metres]
     assert [m.from_m for m in metres if m.complete] == [53207]
     assert metres[1].core == pytest.approx([16_400, 2895, 7.01, 53.1, 7.58], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("cell", "held"), [("null", True), ("#N/A", False), ("I/O Timeout", False)]
+)
+def test_a_word_for_no_value_ends_the_value_before_it(tmp_path, rows, cell, held):
+    site = write_site(tmp_path / "site", '[log]\nblanks = "unchanged"')
+    rows[100][THRUST], rows[101][THRUST] = cell, ""
+    thrust = samples(site, write(tmp_path / "log.csv", as_text(rows)))[100:103, THRUST]
+    assert np.isfinite(thrust).tolist() == [held, held, True]
+
+
+def test_a_second_run_takes_an_export_from_the_cache(tmp_path, site, rows, clean):
+    path = write(tmp_path / "log.csv", as_text(values(rows), ["Tag", "Time", "Value"]))
+    first, second = (read(site, path, use_cache=True) for _ in range(2))
+    assert figures(first) == figures(second) == clean

@@ -145,7 +145,7 @@ class ColumnParser:
         text = text.replace(b".", _HIDDEN_POINT.encode()) if hide else text
         read = partial(self._read, quote, text, places)
         frame = read(as_text | self._text_fields | self._untidy_fields)
-        if frame is None and self._missing_words is None:
+        if frame is None and not (self._missing_words or any(c.keeps_words for c in self._wanted)):
             self._missing_words = list(MISSING_WORDS)
             frame = read(as_text | self._text_fields | self._untidy_fields)
         if frame is None:

@@ -17,7 +17,6 @@ from edge_runtime.common.dates import (
 )
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import MAX_COLUMNS, Wanted, match_names
-from edge_runtime.common.numbers import MISSING_WORDS
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TimeReader
 from trainer.files.columns import ParsedRows, Tally
@@ -105,8 +104,8 @@ class TagValues:
         frame = pl.select(value=pl.coalesce(values), line=pl.Series(part.lines))
         frame = frame.with_columns(_texts(part, at).alias(str(n)) for n, at in enumerate(one.times))
         if isinstance(one.tag, str):
-            # A blank is no record, but a word such as "Bad" ends the value before it.
-            words = ~_texts(part, one.values[0]).str.strip_chars().is_in(["", *MISSING_WORDS])
+            # A blank is no record, but a word such as "Bad" or #N/A ends the value before it.
+            words = ~_texts(part, one.values[0]).str.contains(r"(?i)^\s*(null)?\s*$")
             is_record = frame["value"].is_not_null() | words.fill_null(False)
             frame = frame.with_columns(
                 tag=pl.lit(self.tags[one.tag], pl.UInt16), is_record=is_record
@@ -154,9 +153,10 @@ def _columns(layout: Layout, series: Sequence[Series], others: Sequence[int]) ->
                 wanted[at] = Wanted(
                     header.names[at], as_text=True, needed=at in (one.times[0], one.tag)
                 )
+        is_long = isinstance(one.tag, int)
         for at in one.values:
             unit = header.units[at] or "m"  # for a chainage such as DK13+180
-            wanted[at] = Wanted(header.names[at], unit, needed=isinstance(one.tag, int))
+            wanted[at] = Wanted(header.names[at], unit, needed=is_long, keeps_words=not is_long)
     return wanted
 
 
