@@ -16,29 +16,33 @@ class StretchAhead(msgspec.Struct, frozen=True):
     ahead_m: float  # from the face to its start; 0 where the face is in it
     length_m: float
     chainage_m: float  # of its start
-    rock_class: str
+    rock_class: str  # the poorest that the tender allows there
+    shares: dict[str, float]  # where it gives several classes
 
 
 class Ahead(msgspec.Struct, frozen=True):
     expected: list[StretchAhead] = []
     poorer: StretchAhead | None = None
     fault: str | None = None
+    lacks_start: bool = False  # the face's chainage has yet to be entered
 
 
 class Tender:
-    """Reads the baseline again whenever one of its files has changed."""
+    """Reads the tender again whenever one of its files has changed."""
 
     def __init__(self, site: Site, state_dir: Path) -> None:
         self._site, self._state_dir = site, state_dir
         self._stamps: list[int | None] = []
         self._expected: list[Expected] = []
 
-    def ahead(self, face_m: float) -> Ahead | None:
-        """None with no baseline, or none of it ahead."""
+    def ahead(self, face_m: float, lacks_start: bool = False) -> Ahead | None:
+        """None with no tender, or none of it ahead."""
         try:
             self._refresh()
         except UserError as error:
             return Ahead(fault=str(error))
+        if lacks_start and self._expected:
+            return Ahead(lacks_start=True)
         rock, forward = self._site.rock, self._site.machine.forward
         stretches = []
         for one in self._expected[::forward] if math.isfinite(face_m) else []:
@@ -47,7 +51,9 @@ class Tender:
                 near_m = max(near_m, 0.0)
                 numbers = near_m, far_m - near_m, face_m + forward * near_m
                 near_m, length_m, chainage_m = (round(number, 2) for number in numbers)
-                stretches.append(StretchAhead(near_m, length_m, chainage_m, one.rock_class))
+                stretches.append(
+                    StretchAhead(near_m, length_m, chainage_m, one.rock_class, dict(one.shares))
+                )
         if not stretches:
             return None
         # Where the tender says nothing of the face itself, any weak class is worth naming.

@@ -9,10 +9,9 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from edge_runtime.boring.track import Track
-from edge_runtime.cab.registers import ROMAN_CLASSES
 from edge_runtime.live.state import LiveState
 from edge_runtime.site.config import Site
-from edge_runtime.site.rock import STANDARD_CLASSES
+from edge_runtime.site.rock import ROMAN_CLASSES, STANDARD_CLASSES
 from edge_runtime.store.notes import (
     Note,
     NoteKind,

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import cast
 
 from edge_runtime.cab import registers
+from edge_runtime.cab.behind import GroundBehind, PartNow
 from edge_runtime.cab.listening import Connections, ThreadedServer
 from edge_runtime.cab.present import present
 from edge_runtime.live.state import LiveState
@@ -21,11 +23,13 @@ _TABLES = ("holding", "input")
 
 
 class PanelServer(ThreadedServer):
-    def __init__(self, site: Site, live: Callable[[], LiveState]) -> None:
+    def __init__(self, site: Site, state_dir: Path, live: Callable[[], LiveState]) -> None:
         assert site.panel.listen is not None
         self._plc, self._live = site.required_plc(), live
         super().__init__(site, "panel.listen", site.panel.listen)
         self._connections = Connections(MOST_CONNECTIONS)
+        self._behind = GroundBehind(site, state_dir) if site.machine.parts else None
+        self._parts: list[PartNow] = []
         self._started_s = time.monotonic()
 
     def _serve(self) -> None:
@@ -47,7 +51,10 @@ class PanelServer(ThreadedServer):
                 transaction, protocol, length, unit = TCP_HEADER.unpack(header)
                 if protocol != 0 or not 2 <= length <= 254:
                     break
-                reply = respond(await reader.readexactly(length - 1), self._read, _TABLES)
+                request = await reader.readexactly(length - 1)
+                if self._behind:
+                    self._parts = (await self._behind.at(self._live())).parts
+                reply = respond(request, self._read, _TABLES)
                 writer.write(TCP_HEADER.pack(transaction, 0, len(reply) + 1, unit) + reply)
                 await writer.drain()
                 await asyncio.sleep(_REST_S)
@@ -64,4 +71,4 @@ class PanelServer(ThreadedServer):
         # The heartbeat stops with the polling loop, so a panel that watches only it is told too.
         beat_s = live.published_at_s + HUNG_AFTER_S if moment.standing is Condition.HUNG else now_s
         heartbeat = 1 + int(max(beat_s - self._started_s, 0)) % (registers.NO_CODE - 1)
-        return registers.encode(moment, heartbeat)
+        return registers.encode(moment, heartbeat, self._parts)

@@ -3,6 +3,7 @@
 import math
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_runtime.boring.records import Phase
 from edge_runtime.cab.shown import ScreenMetre, screen_metre
@@ -51,6 +52,7 @@ class Present(msgspec.Struct, frozen=True, kw_only=True):
     visit: list[Event]
     phase: Phase | None = None
     chainage_m: float = math.nan
+    unconfirmed_m: float = math.nan
     provisional: ScreenMetre | None = None
     trend: Trend | None = None
     change_percent: float = math.nan
@@ -86,12 +88,14 @@ def present(live: LiveState, plc: Plc, now_s: float) -> Present:
     )
     if not is_trusted(held[0]):
         return moment
-    chainage_m = math.nan if Condition.POSITION_FAULT in held else round(live.chainage_m, 2)
-    moment = msgspec.structs.replace(moment, phase=live.phase, chainage_m=chainage_m)
+    moment = replace(moment, phase=live.phase)
+    if Condition.POSITION_FAULT not in held:
+        face_m, unconfirmed_m = round(live.chainage_m, 2), round(live.unconfirmed_m, 2)
+        moment = replace(moment, chainage_m=face_m, unconfirmed_m=unconfirmed_m)
     if (metre := live.provisional) is None:
         return moment
     ratio = resistance_ratio(metre)
-    return msgspec.structs.replace(
+    return replace(
         moment,
         provisional=screen_metre(metre, live.estimate),
         trend=trend(ratio),

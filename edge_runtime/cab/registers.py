@@ -2,11 +2,14 @@
 
 import math
 import struct
+from collections.abc import Sequence
 
 from edge_runtime.boring.records import CORE, INDICES, Phase
+from edge_runtime.cab.behind import PartNow
 from edge_runtime.cab.present import Present
 from edge_runtime.live.validity import Condition
 from edge_runtime.models.estimate import Interval
+from edge_runtime.site.rock import ROMAN_CLASSES
 
 MAP_VERSION = 1
 REGISTERS = 100  # few enough for one request, so that a panel can read one moment whole
@@ -41,12 +44,11 @@ PHASE_CODES: dict[Phase | None, int] = {
     Phase.REGRIP: 6,
     Phase.STALLED: 7,
 }
-ROMAN_CLASSES = ("I", "II", "III", "IV", "V", "VI")
 _TREND_CODES: dict[str | None, int] = {"softer": 1, "steady": 2, "harder": 3}
 _NO_INTERVAL = Interval(math.nan, math.nan, math.nan)
 
 
-def encode(moment: Present, heartbeat: int) -> bytes:
+def encode(moment: Present, heartbeat: int, parts: Sequence[PartNow] = ()) -> bytes:
     metre = moment.provisional
     rock = metre.rock if metre else None
     numbers = rock.numbers if rock else {}
@@ -76,11 +78,15 @@ def encode(moment: Present, heartbeat: int) -> bytes:
     ]
     values = [
         moment.chainage_m,
-        *(n for found in intervals for n in _parts(found or _NO_INTERVAL)),
+        *(n for found in intervals for n in _value_and_range(found or _NO_INTERVAL)),
         *(metre.measured[name] if metre else math.nan for name in (*CORE, *INDICES)),
         moment.change_percent,
         metre.covered_m if metre else math.nan,
+        moment.unconfirmed_m,
     ]
+    for part in parts:
+        code = _class_code(part.rock_class, moment.classes)
+        values += part.chainage_m, part.warned_in_m, code or math.nan
     values += [math.nan] * ((REGISTERS - _CODES) // 2 - len(values))
     return struct.pack(
         f">{len(codes)}Hq{len(values)}i",
@@ -90,7 +96,7 @@ def encode(moment: Present, heartbeat: int) -> bytes:
     )
 
 
-def _parts(interval: Interval) -> tuple[float, float, float]:
+def _value_and_range(interval: Interval) -> tuple[float, float, float]:
     return interval.value, interval.low, interval.high
 
 

@@ -21,8 +21,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from edge_runtime.cab.ahead import Tender
+from edge_runtime.cab.behind import GroundBehind
 from edge_runtime.cab.diagnostics import diagnostics
 from edge_runtime.cab.guard import may_write, refusal
+from edge_runtime.cab.metre_feed import FeedQuery, metres_after
 from edge_runtime.cab.note_entry import (
     LATEST_NOTES,
     BadNote,
@@ -37,6 +39,7 @@ from edge_runtime.cab.strip import DriveView, live_track
 from edge_runtime.common.errors import UserError
 from edge_runtime.live.state import LiveState
 from edge_runtime.live.validity import TREND_FACTOR, position_at_fault
+from edge_runtime.models.starter import why_not_for
 from edge_runtime.site.config import Site
 from edge_runtime.store import connection, reading, strip_rows
 from edge_runtime.store.note_rows import Superseded
@@ -84,6 +87,10 @@ def _query(request: Request, kind: type[T]) -> T:
     return msgspec.convert(dict(request.query_params), kind, strict=False)
 
 
+def _sent_or_face_m(live: LiveState, face_m: float) -> float:
+    return face_m if math.isnan(live.unconfirmed_m) else live.unconfirmed_m
+
+
 class _Api:
     def __init__(
         self,
@@ -99,6 +106,7 @@ class _Api:
         has_chainage = site.as_polled().column_of("chainage") is not None
         self._enter_chainage = None if has_chainage else enter_chainage
         self._tender = Tender(site, state_dir)
+        self._behind = GroundBehind(site, state_dir)
         self._run = secrets.token_hex(4)
         self._reader = ThreadPoolExecutor(1, "cab-reader")  # so viewers take one core at most
         self._waiting = 0
@@ -130,6 +138,7 @@ class _Api:
             "classes": site.rock.classes,
             "weak_from": site.rock.weak_from,
             "causes": site.stops.causes,
+            "has_starter": why_not_for(site.machine) is None,
             "takes_chainage": self._enter_chainage is not None,
             "plc_url": plc.url,
             "poll_interval_s": plc.poll_interval_s,
@@ -142,8 +151,9 @@ class _Api:
         }
 
     async def now(self, request: Request) -> object:
+        behind = await self._behind.at(self._live())
         moment = present(self._live(), self._site.required_plc(), time.monotonic())
-        return asdict(moment) | {"run": self._run, "edition": self._edition}
+        return asdict(moment) | asdict(behind) | {"run": self._run, "edition": self._edition}
 
     async def drives(self, request: Request) -> object:
         lengths_m, current = await self._read(
@@ -160,10 +170,21 @@ class _Api:
         asked = _query(request, _MetreQuery)
         return await self._view(lambda view: view.pick_metre(asked.near_m, asked.step), asked.drive)
 
+    async def metres(self, request: Request) -> object:
+        cursor, zone = _query(request, FeedQuery).after, self._site.machine.time_zone
+        return await self._read(lambda db: metres_after(db, zone, cursor))
+
     async def ahead(self, request: Request) -> object:
         live = self._live()
-        face_m = math.nan if position_at_fault(live) else live.chainage_m
-        return await asyncio.to_thread(self._tender.ahead, face_m)
+        face_m = math.nan if position_at_fault(live) else _sent_or_face_m(live, live.chainage_m)
+        return await asyncio.to_thread(self._tender.ahead, face_m, await self._lacks_start(live))
+
+    async def _lacks_start(self, live: LiveState) -> bool:
+        """With no chainage channel, the face counts from 0 until somebody says where it is."""
+        counted_m = self._site.machine.forward * live.bored_m
+        if self._enter_chainage is None or abs(live.chainage_m - counted_m) > 0.5:
+            return False
+        return not await self._read(lambda db: reading.surveys(db, reading.current_drive(db)))
 
     async def shift(self, request: Request) -> object:
         asked = _query(request, ShiftQuery)
@@ -190,7 +211,7 @@ class _Api:
             return listed_notes(view.history, view.track) | {
                 "surveys": view.surveys()[::-1][:LATEST_NOTES],
                 "last_chainage_m": last and last.metre.to_m,
-                "face_m": round(view.track.chainage_at(live.bored_m), 2),
+                "face_m": round(_sent_or_face_m(live, view.track.chainage_at(live.bored_m)), 2),
             }
 
         return await self._view(listed)
@@ -267,7 +288,7 @@ def build(
         return Response(files[name], media_type=_MEDIA_TYPES[Path(name).suffix])
 
     api = _Api(site, state_dir, live, submit_note, enter_chainage, edition)
-    reads = [api.now, api.site, api.drives, api.strip, api.metre, api.ahead]
+    reads = [api.now, api.site, api.drives, api.strip, api.metre, api.metres, api.ahead]
     reads += [api.shift, api.stop, api.diagnostics, api.notes]
     return Starlette(
         routes=[

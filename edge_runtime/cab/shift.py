@@ -18,7 +18,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.site.config import Site
 from edge_runtime.store import reading, shift_rows
-from edge_runtime.store.notes import Note, stop_causes
+from edge_runtime.store.notes import Note, current_notes, last_cutter_change_m, stop_causes
 from edge_runtime.store.shift_rows import ShiftMetre
 
 MOST_EVENTS = 100
@@ -94,6 +94,7 @@ class ShiftReport(msgspec.Struct, frozen=True, kw_only=True):
     events: list[TimedEvent]
     more_events: bool
     notes: list[Note]
+    since_cutters_m: float  # at its end
     models: list[str]
 
 
@@ -143,6 +144,7 @@ def shift_report(
         events=events[-MOST_EVENTS:],
         more_events=len(events) > MOST_EVENTS,
         notes=reading.notes_between(db, from_s, to_s),
+        since_cutters_m=_since_cutters_m(db, shares[-1], to_s),
         models=list(dict.fromkeys(str(m.model) for _, m in ended if m.model is not None)),
     )
 
@@ -180,15 +182,22 @@ def _stops(
     notes = [note for note in reading.notes_between(db, since_s, until_s) if note.cause]
     timeline = Timeline(reading.spans(db, since_s, until_s))
     unseen = [span for track in tracks.values() for span in track.unseen]
-    stops = Stops(
-        timeline, unseen, stop_causes(notes), now_s=now_s if math.isinf(until_s) else until_s
-    )
+    causes = stop_causes(notes)
+    # A viewer's clock may be a little ahead of ours.
+    end_s = max([now_s, *(cause.time_s for cause in causes)]) if math.isinf(until_s) else until_s
+    stops = Stops(timeline, unseen, causes, now_s=end_s)
     listed = []
     for stop in stops.between(since_s, min(until_s, now_s)):
         if stop.from_s < to_s and stop.to_s > from_s:
             given = [n.id for n in notes if n.cause == stop.cause and (n.time_s or 0) <= stop.to_s]
             listed.append(ShiftStop(*stop, given[-1] if given else None))
     return stops.hours_by_cause(from_s, to_s), listed
+
+
+def _since_cutters_m(db: sqlite3.Connection, share: DriveShare, to_s: float) -> float:
+    notes = current_notes(reading.note_history(db, share.drive))
+    changed_m = last_cutter_change_m(note for note in notes if (note.time_s or 0) < to_s)
+    return round(max(share.to_bored_m - changed_m, 0), 1)
 
 
 def _passed(spans: list[Span]) -> list[Passed]:

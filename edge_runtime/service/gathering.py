@@ -119,8 +119,9 @@ class _FurtherSource(WatchedSource):
         if own is None:
             return None
         cause = in_words_of(name, own.text)
-        text = f"The source {name} gives no values. {cause} The other channels are recorded."
-        return Event("source_lost", "warning", text, {"source": name, "cause": cause})
+        text = f"The source {name} gives no values. {cause}"
+        details = own.details | {"source": name, "reason": own.code}
+        return Event("source_lost", "warning", text, details)
 
 
 class Gatherer:

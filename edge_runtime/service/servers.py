@@ -79,4 +79,4 @@ class Servers:
     def _panel(self) -> ThreadedServer:
         from edge_runtime.cab.panel import PanelServer
 
-        return PanelServer(self._site, self._live)
+        return PanelServer(self._site, self._state_dir, self._live)

@@ -10,6 +10,7 @@ from edge_runtime.common.text import name_key
 from edge_runtime.site.sections import NotNegative, Positive, Section
 
 STANDARD_CLASSES = ("I", "II", "III", "IV", "V")
+ROMAN_CLASSES = (*STANDARD_CLASSES, "VI")
 MAX_CLASSES = 12
 
 # The least value of each class from very good to poor, after Bieniawski and after Barton.

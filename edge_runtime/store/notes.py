@@ -110,6 +110,13 @@ def _lies_as_typed(note: Note, track: Track) -> bool:
     )
 
 
+def last_cutter_change_m(notes: Iterable[Note]) -> float:
+    """As a distance bored. NaN where these notes have none."""
+    changes = (note for note in notes if note.kind == "cutters_changed")
+    places_m = (n.bored_m if n.from_bored_m is None else n.from_bored_m for n in changes)
+    return max(places_m, default=math.nan)
+
+
 def stop_causes(notes: Iterable[Note]) -> list[Cause]:
     return [Cause(n.time_s, None, n.cause) for n in notes if n.cause and n.time_s is not None]
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from edge_runtime.boring.records import Metre
 from edge_runtime.boring.track_building import Ground, Part
@@ -15,6 +16,7 @@ from edge_runtime.store.notes import Note, current_notes
 from edge_runtime.store.records import Setup, ShownMetre, decode, decode_json
 
 Details = dict[str, str | float]
+_RECORDS = "SELECT drive, data, bored_m FROM metre_records LEFT JOIN metres USING (drive, number)"
 _NOTE_COLUMNS = ", ".join(Note.__struct_fields__)
 
 
@@ -38,8 +40,25 @@ def metre(db: sqlite3.Connection, drive: int, number: int) -> tuple[Metre, Estim
 
 
 def metres(db: sqlite3.Connection, drive: int) -> Iterator[ShownMetre]:
-    query = "SELECT data FROM metre_records WHERE drive = ? ORDER BY number"
-    return (decode(data, ShownMetre) for (data,) in db.execute(query, (drive,)))
+    rows = db.execute(f"{_RECORDS} WHERE drive = ? ORDER BY number", (drive,))
+    return (_shown(data, bored_m) for _, data, bored_m in rows)
+
+
+def metres_after(
+    db: sqlite3.Connection, drive: int, number: int, limit: int
+) -> list[tuple[int, ShownMetre]]:
+    """Those after this one, of its drive and of later ones, each with its drive."""
+    query = f"{_RECORDS} WHERE (drive, number) > (?, ?) ORDER BY drive, number LIMIT ?"
+    return [(row[0], _shown(*row[1:])) for row in db.execute(query, (drive, number, limit))]
+
+
+def _shown(data: bytes, bored_m: float | None) -> ShownMetre:
+    """A record is never rewritten, and an old one just after a long gap lacks that ground."""
+    shown = decode(data, ShownMetre)
+    if bored_m is None or bored_m - shown.metre.stretch.bored_m < 1:
+        return shown
+    stretch = replace(shown.metre.stretch, bored_m=bored_m)
+    return replace(shown, metre=replace(shown.metre, stretch=stretch))
 
 
 def note_history(db: sqlite3.Connection, drive: int) -> list[Note]:

@@ -9,11 +9,14 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
+from edge_runtime.boring.records import Stretch
 from edge_runtime.common.csv_file import Cell
 from edge_runtime.store.metre_rows import merged_columns
 from edge_runtime.store.metre_table import TRUSTED
+from edge_runtime.store.records import decode
 
 MOST_ROWS = 1000
+_RECENT_SLICES = 48
 
 _START = "bored_m - max(covered_m, complete)"
 _OWN_COLUMNS = {
@@ -62,6 +65,23 @@ def nearest_metre(
         if found:
             return found
     return None
+
+
+def verdicts(
+    db: sqlite3.Connection, drive: int, from_m: float
+) -> list[tuple[float, float, bool | None, str | None]]:
+    """Each metre past this distance: its two ends, whether it was weak, and its estimated class."""
+    return db.execute(
+        f"SELECT {_START}, bored_m, weak_ground, max(rock_class) {TRUSTED} FROM metres "
+        "WHERE drive = ? AND bored_m > ? GROUP BY bored_m, number",
+        (drive, from_m),
+    ).fetchall()
+
+
+def latest_stroke_starts_m(db: sqlite3.Connection, drive: int) -> list[float]:
+    rows = db.execute("SELECT drive, data FROM slices ORDER BY id DESC LIMIT ?", (_RECENT_SLICES,))
+    slices = [decode(data, Stretch) for own, data in rows if own == drive]
+    return sorted(cut.bored_m for part in slices for cut in part.cuts)
 
 
 def drive_lengths(db: sqlite3.Connection) -> dict[int, float]:

@@ -46,7 +46,7 @@
   if (root.scrollWidth > innerWidth || root.scrollHeight > innerHeight)
     faults.push("the page scrolls");
   const boxes =
-    "main, .banner, .banner .words, .card, .figure, .ahead, .form .heading, .key, .lamp, header .field, .tag, button, nav a, .fields";
+    "main, .banner, .banner .words, .card, .figure, .ahead, .form .heading, .key, .lamp, header .field, .tag, button, nav a, .fields, .part";
   for (const box of document.querySelectorAll(boxes)) {
     const tall = !box.matches(".tag, .figure, header .field") && box.scrollHeight > box.clientHeight + 4;
     if (box.scrollWidth > box.clientWidth + 1 || tall)

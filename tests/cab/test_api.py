@@ -172,3 +172,26 @@ def test_every_field_is_documented(cab):
     names = keys_in([cab.get(path) for path in paths]) | set(cab.get("strip")["columns"])
     assert {name for name in names if f"`{name}`" not in doc} == set()
     assert all(f"/api/{path}" in doc for path in paths)
+
+
+def test_a_follower_gets_each_finished_metre_once(tmp_path):
+    def follow():
+        while True:
+            page = cab.get(f"metres?after={got[-1]['cursor'] if got else 0}")
+            assert len(page["metres"]) <= 200
+            got.extend(page["metres"])
+            if not page["more"]:
+                return
+
+    with Cab(tmp_path, metres=205) as cab:
+        got = []
+        follow()
+        cab.survey(-2)
+        cab.bore(2)
+        cab.new_drive(500.0)
+        cab.bore(1)
+        follow()
+        follow()
+        assert cab.request("/api/metres?after=x").status == 400
+    assert [metre["from_m"] for metre in got] == [*range(12000, 12205), 12203, 12204, 500]
+    assert (got[0]["end_time"], got[-1]["drive"]) == ("2026-01-01T06:29:59Z", 2)

@@ -42,17 +42,17 @@ TOLD = {
     "withheld": ("Ground unchanged", "the machine data did not predict it", "Withheld"),
     "no_model": ("Ground unchanged", "No model", None),
     "starter": ("Ground unchanged", "Not trained on this machine", None),
-    "starter_silent": ("Ground unchanged", "needs diameter_m and cutters", None),
+    "starter_silent": ("Ground unchanged", "this machine's sizes", None),
     "jam": ("No advance", "the shield may be squeezed", "38–59"),
     "model_loading": ("Ground unchanged", "Loading the model", None),
     "model_failed": ("Ground unchanged", "Model failed", None),
     "connecting": ("Connecting", "first answer", "—"),
-    "no_plc": ("No PLC", "(plc_no_reply)", "—"),
-    "frozen": ("PLC frozen", "(plc_frozen)", "—"),
-    "channel_fault": ("Channel fault", "(speed_disagrees)", "—"),
-    "position_fault": ("Chainage in doubt", "(chainage_astray)", "95–148"),
+    "no_plc": ("No PLC", "Check its power and the cable", "—"),
+    "frozen": ("PLC frozen", "it is in RUN", "—"),
+    "channel_fault": ("Channel fault", "“rpm” reads wrong", "—"),
+    "position_fault": ("Chainage in doubt", "“oil_temperature” reads wrong", "95–148"),
     "hung": ("Service stuck", "stopped reading the PLC", "—"),
-    "everything": ("Weak ground", "(database_damaged)", None),
+    "everything": ("Weak ground", "Earlier records were damaged", None),
 }
 
 
@@ -123,6 +123,7 @@ def test_the_other_views_are_legible_and_keep_the_warning_in_sight(eventful, pag
     loaded = {
         "history": "#metre .facts",
         "notes": ".note button",
+        "stops": ".causes button",
         "shift": ".sheet .strip",
         "diagnostics": "#events .event",
     }
@@ -161,7 +162,7 @@ def test_estimates_are_marked_and_set_apart_from_measurements(cab, page):
     expect(page.locator(".tag")).to_contain_text("just bored")
     expect(page.locator("#now-ucs_mpa .value")).to_have_css("font-style", "italic")
     expect(page.locator("#now-tpi .value")).to_have_css("font-style", "normal")
-    cab.set(estimate=estimate_of(2.0), phase=Phase.IDLE)
+    cab.set(estimate=estimate_of(2.0), phase=Phase.IDLE, time_s=cab.live().time_s - 800)
     expect(page.locator(".tag")).to_contain_text("Held")
     expect(page.locator("#now-ucs_mpa .way")).to_have_attribute("aria-label", "rising")
     expect(page.locator("#now-jf_per_m .way")).to_have_attribute("aria-label", "falling")
@@ -187,16 +188,18 @@ def test_a_squeeze_in_weak_ground_shows_both_marks_and_one_tint(cab, page):
     expect(page.locator(".strip .wash")).to_have_class(["wash weak_ground"])
 
 
-def test_a_crowded_overview_keeps_the_tpi_and_the_whole_remedy(cab, page):
+def test_a_crowded_overview_keeps_the_tpi_and_leaves_the_remedy_to_diagnostics(cab, page):
     remedy = "is far too high. " * 18 + "Check its unit in channels.csv."
+    blamed = {"channel": "Push", "roles": "thrust"}
     cab.enter("everything")
     page.goto(cab.screen.url)
     expect(page.locator("#now-tpi .value")).to_have_text("120")
     expect(page.locator(".readout .absent")).to_have_count(0)
-    cab.set(channel_faults=(Event("channel_impossible", "fault", remedy),))
-    expect(page.locator(".banner p")).to_have_text(remedy)
-    assert page.locator(".banner p").evaluate("p => p.scrollHeight - p.clientHeight") < 4
+    cab.set(channel_faults=(Event("channel_impossible", "fault", remedy, blamed),))
+    expect(page.locator(".banner p")).to_contain_text("“Push” reads wrong")
     expect(page.locator("[data-notice=weak]")).to_be_visible()
+    page.tap("nav [href='#diagnostics']")
+    expect(page.locator(".state")).to_contain_text(remedy)
 
 
 def test_the_starter_gives_a_chance_and_says_what_it_is(cab, page):
@@ -235,9 +238,20 @@ def test_a_short_piece_does_not_blame_a_sensor(cab, page):
 
 def test_chinese_words_keep_no_english_cause(cab, page):
     refused = fault("plc_unreachable", url="tcp://127.0.0.1:502", cause="Connection refused")
-    cab.set(link="quiet", link_fault=refused)
-    page.goto(f"{cab.screen.url}?language=zh")
-    expect(page.locator(".banner p")).to_contain_text("：连接被拒绝。")
+    lost = fault("source_lost", source="guidance", reason=refused.code, **refused.details)
+    cab.set(link="quiet", link_fault=refused, notices=(lost,))
+    page.goto(f"{cab.screen.url}?language=zh#diagnostics")
+    expect(page.locator(".state .notice")).to_contain_text(["：连接被拒绝。"] * 2)
+
+
+def test_a_machine_on_the_starter_says_so_with_nothing_to_judge(cab, page):
+    page.goto(cab.screen.url)
+    for scene, title in (("waiting", "Starting to bore"), ("no_plc", "No PLC")):
+        cab.enter(scene)
+        cab.set(model_serial=None)
+        expect(page.locator("h1")).to_have_text(title)
+        expect(page.locator("#lamp-model b")).to_have_text("Starter")
+        expect(page.locator("body")).not_to_contain_text("No model")
 
 
 def test_mbpoll_reads_what_the_page_shows(cab, page):
@@ -247,10 +261,9 @@ def test_mbpoll_reads_what_the_page_shows(cab, page):
         codes = read_panel(cab.panel.port, 0, 20)
         read = {at: n / 100 for at, n in read_panel(cab.panel.port, 20, 21, "4:int").items()}
         shown = page.locator(".readout .value").all_inner_texts()
-        numbers = [float(n) for text in (*shown[:2], *shown[5:]) for n in text.split("–")]
+        numbers = [float(n) for text in (*shown[:2], *shown[4:]) for n in text.split("–")]
         assert numbers == [read[at] for at in (24, 26, 30, 32, 52, 46, 36, 38)]
-        rock_class, group = ["I", "II", "III", "IV"][codes[11] - 1], "ABC"[codes[13] - 1]
-        assert shown[2:5] == [rock_class, f"{codes[14]}\u202f%", group]
+        assert shown[2:4] == [["I", "II", "III", "IV"][codes[11] - 1], f"{codes[14]}\u202f%"]
         assert float(page.inner_text("#chainage").replace("+", "")) == read[20]
 
 

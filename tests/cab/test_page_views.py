@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from edge_runtime.site.rock import Rock
 from edge_runtime.store.notes import Note
-from tests.support.cab import ASTRAY, MARKUP, SERIAL, Cab, fault, site_of
+from tests.support.cab import ASTRAY, MARKUP, Cab, fault, site_of
 
 
 def view(page, cab, name):
@@ -38,7 +38,7 @@ def test_history_zooms_from_the_whole_drive_to_one_metre(cab, page):
         page.tap("#zoom_in")
     expect(page.locator(".key h2")).to_have_text("10 m")
     expect(page.locator(".strip .selected")).to_be_visible()
-    expect(page.locator("#metre")).to_contain_text(str(SERIAL))
+    expect(page.locator("#metre")).to_contain_text("made 2026-01-01")
     page.tap("#metre_after")
     expect(page.locator("#metre h2")).to_contain_text(f"{picked[-8:]} –")
 
@@ -184,7 +184,8 @@ def test_the_form_offers_the_sites_classes_and_takes_a_survey(tmp_path, page):
         page.tap("[data-kind=mapping]")
         expect(page.locator("[data-class]")).to_have_text(["A", "B", "C"])
         page.tap("[data-kind=survey]")
-        page.get_by_text("+100", exact=True).tap()
+        for key in "12160.4":
+            page.tap(f"[data-key='{key}']")
         page.tap("#save")
         page.tap("#sure")
         expect(page.locator(".outcome")).to_have_text("Saved: the face is at 12+160.4")
@@ -200,7 +201,7 @@ def test_two_notes_at_one_chainage_are_both_drawn_and_listed(cab, page):
     lower, upper = (mark.bounding_box() for mark in page.locator(".flag.noted").all())
     assert lower["y"] - upper["y"] >= 15
     expect(page.locator("#metre .typed b")).to_have_text(["Cutters changed", "Blocky ground"])
-    expect(page.locator("#metre")).to_contain_text(f"{SERIAL}, made 2026-01-01 00:00")
+    expect(page.locator("#metre")).to_contain_text("made 2026-01-01 00:00")
 
 
 def test_a_correction_is_on_the_strip_and_on_the_sheet(cab, page):
@@ -209,7 +210,7 @@ def test_a_correction_is_on_the_strip_and_on_the_sheet(cab, page):
     cab.bore(6)
     view(page, cab, "shift")
     expect(page.locator(".apart")).to_have_text(
-        "Survey correction of −3 m: 12+060.0 became 12+057.0."
+        "2026-01-02 12:00 Survey correction of −3 m: 12+060.0 became 12+057.0."
     )
     expect(page.locator(".flag-mark.noted")).to_have_text(["−3 m", "●"])
 

@@ -142,7 +142,7 @@ def test_the_values_of_one_read_belong_to_one_moment(cab):
         states.append(replace(cab.live(), **SCENES[scene], published_at_s=1e12, sample_at_s=1e12))
     whole = {registers.encode(present(state, cab.site.plc, 0), 1)[2:] for state in states}
     turns = itertools.cycle(states)
-    server = PanelServer(cab.site, lambda: next(turns))
+    server = PanelServer(cab.site, cab.folder, lambda: next(turns))
     server.start()
     with connect(server.port) as link:
         assert {read_all(link)[2:] for _ in range(10)} == whole
@@ -162,7 +162,7 @@ def test_dead_and_garbled_connections_lock_nobody_out(cab):
 def test_a_port_in_use_is_a_clear_error(cab):
     site = replace(site_of(), panel=Panel(f"127.0.0.1:{cab.panel.port}"))
     with pytest.raises(UserError, match=rf"panel.listen.*{cab.panel.port}.*already in use"):
-        PanelServer(site, cab.live)
+        PanelServer(site, cab.folder, cab.live)
 
 
 @given(st.floats(), st.floats(0, 1e9), st.text(max_size=3))

@@ -52,10 +52,10 @@ CHANNELS = (
 )
 
 
-def site_of(forward=1, listen="127.0.0.1:0", **more):
+def site_of(forward=1, listen="127.0.0.1:0", parts=(), **more):
     direction = "increasing" if forward > 0 else "decreasing"
     return Site(
-        machine=Machine("TBM 2", "", direction, "UTC", 7.93, 56, 483, 200),
+        machine=Machine("TBM 2", "", direction, "UTC", 7.93, 56, 483, 200, parts=dict(parts)),
         plc=Plc("zero-based"),
         screen=Screen(listen),
         panel=Panel("127.0.0.1:0"),
@@ -152,7 +152,7 @@ SCENES = {
     "connecting": {"link": "connecting"},
     "no_plc": {"link": "quiet", "link_fault": fault("plc_no_reply", url="tcp://127.0.0.1:502")},
     "frozen": {"link": "frozen", "link_fault": fault("plc_frozen", channel="time")},
-    "channel_fault": {"channel_faults": (fault("speed_disagrees", channel="rpm"),)},
+    "channel_fault": {"channel_faults": (fault("speed_disagrees", channel="rpm", roles="rpm"),)},
     "position_fault": {"channel_faults": (ASTRAY,)},
     "hung": {"published_at_s": -100.0, "sample_at_s": -100.0},
     "everything": {
@@ -183,7 +183,7 @@ class Cab(contextlib.AbstractContextManager):
         self.changes, self.stores_notes = {}, True
         self.bore(metres)
         self.screen = CabServer(self.site, folder, self.live, self.submit_note, self.entered.append)
-        self.panel = PanelServer(self.site, self.live)
+        self.panel = PanelServer(self.site, folder, self.live)
 
     def __enter__(self):
         self.screen.start()

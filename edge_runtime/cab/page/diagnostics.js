@@ -2,8 +2,8 @@ import { Resource, get } from "./api.js";
 import { facts, h, show } from "./dom.js";
 import { NO_VALUE, duration, failure, modelName, number, time } from "./format.js";
 import { icon } from "./icons.js";
-import { headline, notices } from "./verdict.js";
-import { t, tell } from "./words.js";
+import { headline, notices, runsStarter } from "./verdict.js";
+import { inFull, t } from "./words.js";
 
 // In the order in which channels are listed: those at fault come first.
 const QUALITY_LEVELS = {
@@ -24,14 +24,14 @@ const reading = (value) =>
     ? NO_VALUE
     : number(Math.abs(value) >= 1000 ? Number(value.toFixed(2)) : Number(value.toPrecision(5)));
 
-function modelFact({ model, model_loading, provisional }) {
-  const serial = model ?? provisional?.rock?.model;
-  return serial ? modelName(serial) : t(model_loading ? "state.loading" : "state.none");
+function modelFact(now, site) {
+  const serial = now.model ?? (runsStarter(now, site) && "0");
+  return serial ? modelName(serial) : t(now.model_loading ? "state.loading" : "state.none");
 }
 
 export function eventRows(events) {
   return events.map(({ time_s, event }) =>
-    h(`.event.${event.level}`, icon(event.level), h("p", h("small", time(time_s)), tell(event))),
+    h(`.event.${event.level}`, icon(event.level), h("p", h("small", time(time_s)), inFull(event))),
   );
 }
 
@@ -61,7 +61,7 @@ export function diagnostics(site) {
         body.appendChild(h("tr", h("td"), h("td.number"), h("td.number"), h("td")));
       const [name, address, reads, judged] = row.cells;
       row.className = QUALITY_LEVELS[quality];
-      show(name, channel.name);
+      show(name, channel.name.split(/(?<=[_./])/).flatMap((word) => [word, h("wbr")]));
       show(address, `${channel.address ?? ""}`);
       show(reads, reading(value), value != null && channel.unit && ` ${channel.unit}`);
       show(judged, t(`quality.${quality}`));
@@ -77,13 +77,13 @@ export function diagnostics(site) {
 
   function draw() {
     const found = now.standing === "down" || stored.error ? null : stored.value;
-    const { tone, icon: shape, title, why } = headline(now);
+    const { tone, icon: shape, title, why } = headline(now, true);
     const faulty = tone === "fault" || now.standing === "connecting";
     const line = faulty
       ? h(".notice", { "data-tone": tone }, icon(shape), h("p", h("b", title), why))
       : !now.causes.length &&
         h(".notice", { "data-tone": "calm" }, icon("ok"), h("p", t("link_sound")));
-    show(state, line, notices(now, true));
+    show(state, line, notices(now, site, true));
     const timing = found?.timing;
     show(
       figures,
@@ -110,7 +110,7 @@ export function diagnostics(site) {
               })
             : NO_VALUE,
         ],
-        [t("lamp.model"), modelFact(now)],
+        [t("lamp.model"), modelFact(now, site)],
         [t("software"), `tbm-edge ${site.version} · ${site.name}`],
       ]),
     );

@@ -18,6 +18,7 @@ function gone(last) {
     notices: [],
     refused: [],
     visit: [],
+    parts: last?.parts.map(({ name, behind_m }) => ({ name, behind_m })) ?? [],
     run: last?.run,
     revision: last?.revision,
     bored_m: last?.bored_m ?? 0,

@@ -50,14 +50,25 @@ export const time = (seconds) =>
   seconds == null || Math.abs(seconds) > 1e11 ? NO_VALUE : clock.format(seconds * 1000);
 
 export function noteTitle(note) {
-  return t(`note.${note.kind}`) + (note.rock_class ? ` ${note.rock_class}` : "");
+  const count = note.cutters && `× ${note.cutters}`;
+  return [t(`note.${note.kind}`), note.rock_class, count].filter(Boolean).join(" ");
 }
+
+export const causeName = (cause) => named(`cause.${cause}`, cause);
+export const hourAndMinute = (seconds) => time(seconds).slice(-5);
+
+export const surveyWords = ({ from_m, to_m }) =>
+  t("correction", {
+    step: signed(Number((to_m - from_m).toFixed(1))),
+    from: chainage(from_m, 1),
+    to: chainage(to_m, 1),
+  });
 
 export const noteTime = (note) => time(note.time_s) + (note.replaces ? ` · ${t("corrected")}` : "");
 
 /** A serial is the time when the model was signed, in milliseconds. The starter's is 0. */
 export const modelName = (serial) =>
-  serial === "0" ? t("title.starter") : t("model_made", { serial, time: time(serial / 1000) });
+  serial === "0" ? t("title.starter") : t("model_made", { time: time(serial / 1000) });
 
 export const withheldReason = (why) => named(`withheld.${why.code}`, why.text);
 /** A short piece may lack a reading of a sensor that is sound. */

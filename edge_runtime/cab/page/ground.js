@@ -17,6 +17,12 @@ export async function loadGround(fromM, toM, drive) {
   return { ...strip, rows };
 }
 
+/** A group's letter reads as a second rock class, so only History shows it. */
+export const withoutGroups = (ground) => ({
+  ...ground,
+  rows: ground.rows.map((row) => ({ ...row, group: null })),
+});
+
 export const NO_GROUND = {
   rows: [],
   targets: [],

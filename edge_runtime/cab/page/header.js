@@ -1,7 +1,7 @@
 import { h, show } from "./dom.js";
 import { NO_VALUE, chainage } from "./format.js";
 import { icon } from "./icons.js";
-import { headline } from "./verdict.js";
+import { headline, runsStarter } from "./verdict.js";
 import { t } from "./words.js";
 
 function linkState({ standing, refused }) {
@@ -18,11 +18,12 @@ function recordingState({ standing, recording_fault }) {
   return ["ok", "state.recording"];
 }
 
-function modelState({ standing, model, model_loading, model_fault, provisional }) {
+function modelState(now, site) {
+  const { standing, model, model_loading, model_fault } = now;
   if (["down", "hung"].includes(standing)) return ["unknown", "state.unknown"];
   if (model_fault) return ["warning", "state.failed"];
   if (model_loading) return ["unknown", "state.loading"];
-  if (!model && provisional?.rock?.weak_chance != null) return ["ok", "state.starter"];
+  if (runsStarter(now, site)) return ["ok", "state.starter"];
   return model ? ["ok", "state.running"] : ["unknown", "state.none"];
 }
 
@@ -36,14 +37,16 @@ function lamp(name, [level, words]) {
 }
 
 /** Away from the overview the verdict takes the phase's place, so that no view hides a warning. */
-export function showHeader(header, now, withVerdict) {
+export function showHeader(header, now, site, withVerdict) {
   const verdict = headline(now);
+  const unconfirmed = now.unconfirmed_m != null;
   show(
     header,
     h(
       ".field.chainage",
-      h("small", t("chainage")),
-      h("b", { id: "chainage" }, chainage(now.chainage_m)),
+      { "data-tone": unconfirmed ? "caution" : null },
+      h("small", t(unconfirmed ? "chainage.unconfirmed" : "chainage")),
+      h("b", { id: "chainage" }, chainage(now.unconfirmed_m ?? now.chainage_m)),
     ),
     withVerdict
       ? h(".field", h(".pill", { "data-tone": verdict.tone }, icon(verdict.icon), verdict.title))
@@ -54,6 +57,6 @@ export function showHeader(header, now, withVerdict) {
         ),
     lamp("link", linkState(now)),
     lamp("recording", recordingState(now)),
-    lamp("model", modelState(now)),
+    lamp("model", modelState(now, site)),
   );
 }

@@ -9,11 +9,12 @@ import { notes } from "./notes.js";
 import { overview } from "./overview.js";
 import { setting } from "./settings.js";
 import { shift } from "./shift.js";
+import { stops } from "./stops.js";
 import { language, loadWords, setLanguage, t } from "./words.js";
 
 // A view returns {element, update(now)}. It takes the site, and an object for what it must keep
 // when it is made again in another language.
-const VIEWS = { overview, history, notes, shift, diagnostics };
+const VIEWS = { overview, history, notes, stops, shift, diagnostics };
 
 const root = document.documentElement;
 const [header, main, nav] = document.body.children;
@@ -63,7 +64,7 @@ function update() {
   if (!now) return;
   document.body.dataset.standing = now.standing;
   document.body.toggleAttribute("data-held", now.conditions.includes("stopped"));
-  showHeader(header, now, viewName !== "overview");
+  showHeader(header, now, site, viewName !== "overview");
   view.update(now);
 }
 

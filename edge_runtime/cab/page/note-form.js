@@ -1,12 +1,12 @@
 // A note by touch. Every value can be set with buttons alone; a keyboard is only quicker.
 
 import { button, h, show } from "./dom.js";
-import { chainage, number, stretch, time } from "./format.js";
+import { chainage, number, signed, stretch, time } from "./format.js";
 import { t } from "./words.js";
 
 const ROMAN = ["I", "II", "III", "IV", "V"];
 const STEPS_M = [0.1, 1, 10];
-const LONG_STEPS_M = [100, 1000];
+const KEYS = [[..."123456−"], [..."7890+.⌫"]];
 const USUAL_MAPPING_M = 10;
 // Beyond these, a slip of one digit is likelier than not.
 const LONGEST_MAPPING_M = 50;
@@ -39,7 +39,7 @@ export function choices(name, options, chosen, choose) {
 }
 
 /** It follows `offer()` until it is touched. What was typed is then kept in `draft[name]`. */
-function chainageField(name, title, draft, offer, changed, longSteps) {
+function chainageField(name, title, draft, offer, changed, withKeypad) {
   const input = h("input", { id: name, inputmode: "decimal", autocomplete: "off", maxlength: 20 });
   let offeredM;
   const read = () => (name in draft ? readChainage(draft[name]) : (offeredM ?? NaN));
@@ -57,15 +57,32 @@ function chainageField(name, title, draft, offer, changed, longSteps) {
       if (!Number.isNaN(read())) type((input.value = chainage(read() + byM, 1)));
     });
   const back = (steps) => steps.map((byM) => step(-byM)).reverse();
+  function press(sign) {
+    const typed = sign === "⌫" ? input.value.slice(0, -1) : (draft[name] ?? "") + sign;
+    type((input.value = typed.slice(0, input.maxLength)));
+  }
+  const key = (sign) => button(sign, () => press(sign), { "data-key": sign });
   input.value = draft[name] ?? "";
   input.addEventListener("input", () => type(input.value));
   const element = h(
     ".entry",
     h("label", { for: name }, title),
     h(".stepper", back(STEPS_M), input, STEPS_M.map(step)),
-    longSteps && h(".tools", back(LONG_STEPS_M), LONG_STEPS_M.map(step)),
+    withKeypad && KEYS.map((signs) => h(".tools", signs.map(key))),
   );
   return { element, read, follow };
+}
+
+/** It may be left out: a guess would spoil the wear figures. */
+function cutterCount(draft) {
+  const shown = h("p", { id: "cutters" });
+  const follow = () => show(shown, h("small", t("how_many")), h("b", number(draft.cutters)));
+  function add(by) {
+    draft.cutters = Math.max((draft.cutters ?? 0) + by, 0) || null;
+    follow();
+  }
+  const step = (by) => button(signed(by), () => add(by), { "data-cutters": by });
+  return { element: h(".stepper", [-5, -1].map(step), shown, [1, 5].map(step)), follow };
 }
 
 function remarkAndTime(draft, known) {
@@ -114,14 +131,15 @@ export function noteFields(draft, site, known, changed) {
   const same = editing?.kind === kind ? editing : null;
   const face = () => (known().faceM == null ? null : Number(known().faceM.toFixed(1)));
   const field = (name, title, offer) =>
-    chainageField(name, t(title), draft, offer, changed, isSurvey);
+    chainageField(name, t(title), draft, offer, changed, isSurvey || (!isMapping && face() == null));
   const ends = isMapping
     ? [
         field("from", "from", () => same?.from_m ?? usualStretch(known(), site)[0]),
         field("to", "to", () => same?.to_m ?? usualStretch(known(), site)[1]),
       ]
     : [field("from", isSurvey ? "face_is_at" : "at", () => editing?.from_m ?? face())];
-  const parts = isSurvey ? ends : [...ends, remarkAndTime(draft, known)];
+  const count = kind === "cutters_changed" ? [cutterCount(draft)] : [];
+  const parts = isSurvey ? ends : [...ends, ...count, remarkAndTime(draft, known)];
   const isRoman = (names) => names.every((name) => ROMAN.includes(name));
   const classes =
     isRoman(site.classes) && !isRoman(known().classes) ? known().classes : site.classes;
@@ -138,7 +156,8 @@ export function noteFields(draft, site, known, changed) {
   function read() {
     const [from_m, to_m] = [ends[0].read(), ends.at(-1).read()];
     const rock_class = isMapping ? draft.rock_class : undefined;
-    return { kind, from_m, to_m, rock_class, text: draft.text, time_s: draft.time_s };
+    const cutters = (count.length && draft.cutters) || undefined;
+    return { kind, from_m, to_m, rock_class, cutters, text: draft.text, time_s: draft.time_s };
   }
 
   /** What to ask before a note that may be a slip is saved. */

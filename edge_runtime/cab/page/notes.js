@@ -3,7 +3,7 @@
 import { Refused, Resource, get, post } from "./api.js";
 import { button, h, show } from "./dom.js";
 import { askNow, storedKey } from "./feed.js";
-import { chainage, failure, noteTime, noteTitle, stretch } from "./format.js";
+import { chainage, failure, noteTime, noteTitle, stretch, time } from "./format.js";
 import { icon } from "./icons.js";
 import { choices, noteFields } from "./note-form.js";
 import { t } from "./words.js";
@@ -12,6 +12,7 @@ const KINDS = ["cutters_changed", "blocky_ground", "mapping"];
 
 let draft = {}; // outlives the view, so that a look at History loses nothing
 
+const hasPlace = (note) => note.kind !== "stop"; // stops have a view of their own
 const described = (note) => `${noteTitle(note)}, ${stretch(note.from_m, note.to_m)}`;
 
 export function notes(site) {
@@ -26,7 +27,7 @@ export function notes(site) {
   let said = null; // stays until the form is touched
 
   const known = () => ({
-    faceM: now.chainage_m ?? stored.value?.face_m,
+    faceM: now.unconfirmed_m ?? now.chainage_m ?? stored.value?.face_m,
     timeS: now.time_s,
     classes: now.classes,
     notes: stored.value?.notes ?? [],
@@ -51,6 +52,7 @@ export function notes(site) {
       const { id } = await post(path, body);
       open({}, undoes && { ...undoes, id });
       report("calm", done);
+      stored.want(null); // an entered chainage is no new revision
     } catch (error) {
       showActions();
       report("caution", error instanceof Refused ? failure(error) : t("error.unsure"));
@@ -80,8 +82,8 @@ export function notes(site) {
   }
 
   /** `id` is that of the removal. */
-  function restore({ id, kind, from_m, to_m, rock_class, text }) {
-    const note = { kind, from_m, to_m, rock_class, text, replaces: id };
+  function restore({ id, kind, from_m, to_m, rock_class, cutters, text }) {
+    const note = { kind, from_m, to_m, rock_class, cutters, text, replaces: id };
     send("api/notes", note, t("restored", { note: described(note) }));
   }
 
@@ -150,27 +152,37 @@ export function notes(site) {
 
   function showList() {
     const shown = stored.error ?? stored.value;
-    const key = stored.error ? null : JSON.stringify([shown?.notes, shown?.removed]);
+    const key = stored.error ? null : JSON.stringify([shown?.notes, shown?.removed, shown?.surveys]);
     if (!shown || (key && key === listed)) return;
     listed = key;
     if (stored.error) return show(list, h("p", failure(stored.error)));
-    const rows = shown.notes.map((note) => {
-      const { kind, rock_class, text } = note;
+    const notes = shown.notes.filter(hasPlace).map((note) => {
+      const { kind, rock_class, cutters, text } = note;
       const lost = note.overridden.map((piece) => {
         const where = stretch(piece.from_m, piece.to_m);
         return h("p.overridden", t("overridden", { name: piece.rock_class, where }));
       });
-      const correct = () => open({ editing: note, kind, rock_class, text });
-      return row(".note", note, [lost, h("small", noteTime(note))], "correct", correct);
+      const correct = () => open({ editing: note, kind, rock_class, cutters, text });
+      const more = [lost, h("small", noteTime(note))];
+      return { atS: note.entered_s, element: row(".note", note, more, "correct", correct) };
     });
-    const removed = shown.removed.map((note) =>
-      row(".removed", note, null, "restore", () => restore(note)),
-    );
+    for (const survey of shown.surveys) {
+      const words = [h("b", t("legend.correction")), h("p", stretch(survey.from_m, survey.to_m))];
+      const element = h(".survey", words, h("small", time(survey.time_s)));
+      const place = notes.findIndex(({ atS }) => atS < survey.time_s);
+      notes.splice(place < 0 ? notes.length : place, 0, { atS: survey.time_s, element });
+    }
+    const rows = notes.map(({ element }) => element);
+    const removed = shown.removed
+      .filter(hasPlace)
+      .map((note) => row(".removed", note, null, "restore", () => restore(note)));
     list.replaceChildren(
       ...(rows.length ? rows : [h("p.quiet", t("no_notes"))]),
       ...(removed.length ? [h("h2", t("removed_notes")), ...removed] : []),
     );
   }
+
+  const offsetM = ({ chainage_m, bored_m }) => Math.round(chainage_m - site.forward * bored_m);
 
   return {
     element: h(".notes", form, h("section.panel", h("h2", t("latest_notes")), list)),
@@ -178,7 +190,7 @@ export function notes(site) {
       const first = !now;
       now = latest;
       if (first) open(draft);
-      stored.want(`${storedKey(now)} ${now.chainage_m == null && now.bored_m}`);
+      stored.want(`${storedKey(now)} ${now.chainage_m == null ? now.bored_m : offsetM(now)}`);
       follow();
     },
   };

@@ -2,9 +2,11 @@ import { tenderAhead } from "./ahead.js";
 import { Resource, get } from "./api.js";
 import { h, remPx, show } from "./dom.js";
 import { storedKey } from "./feed.js";
-import { failure } from "./format.js";
-import { NO_GROUND, holds, loadGround } from "./ground.js";
+import { failure, number } from "./format.js";
+import { NO_GROUND, holds, loadGround, withoutGroups } from "./ground.js";
+import { partCards } from "./parts.js";
 import { readouts } from "./readouts.js";
+import { stopOffer } from "./stop-offer.js";
 import { drawStrip, legend } from "./strip.js";
 import { asRow, chooseTracks, inLanes } from "./tracks.js";
 import { banner, notices } from "./verdict.js";
@@ -12,6 +14,7 @@ import { t } from "./words.js";
 
 const LENGTH_M = 50;
 const LEAST_TRACK_REM = 3.7;
+const LEAST_LOG_REM = 13;
 const ROOMY_TRACKS = 5;
 
 function aboutReadouts({ provisional, conditions }) {
@@ -45,10 +48,12 @@ function tracksFor({ provisional, model }, ground, room) {
 export function overview(site) {
   const [verdict, lines, key, tag] = [h(".verdict"), h(".notices"), h(".key"), h(".tag")];
   const [plot, ahead, column] = [h(".plot"), h(".ahead"), h(".readouts")];
-  const log = h("section.log", key, tag, plot, ahead, column);
-  const element = h(".overview", verdict, lines, log);
+  const [cards, cutters] = [h(".parts"), h("small.cutters")];
+  const log = h("section.log", key, tag, plot, ahead, column, cutters);
+  const offer = stopOffer(site, draw);
+  const element = h(".overview", verdict, lines, log, cards, offer.element);
   const stored = new Resource(
-    () => loadGround(now.bored_m - LENGTH_M, now.bored_m + LENGTH_M),
+    () => loadGround(now.bored_m - LENGTH_M, now.bored_m + LENGTH_M).then(withoutGroups),
     draw,
   );
   const tender = new Resource(() => get("api/ahead"), draw);
@@ -58,8 +63,12 @@ export function overview(site) {
     show(verdict, banner(now, site));
     const fault = tender.value?.fault;
     const unread = fault && { code: "baseline_unread", level: "warning", text: fault, details: {} };
-    show(lines, notices({ ...now, notices: [...now.notices, ...(unread ? [unread] : [])] }));
-    show(ahead, tender.value && !fault && tenderAhead(tender.value, site));
+    show(lines, notices({ ...now, notices: [...now.notices, ...(unread ? [unread] : [])] }, site));
+    show(ahead, tender.value && !fault && tenderAhead(tender.value, site, now));
+    show(cards, partCards(now.parts));
+    const sinceM = now.since_cutters_m;
+    show(cutters, sinceM != null && t("since_cutters", { length: number(Math.floor(sinceM)) }));
+    offer.show(now, (log.clientHeight + offer.element.offsetHeight) / remPx() - LEAST_LOG_REM);
     const ground = stored.value ?? NO_GROUND;
     show(tag, aboutReadouts(now));
 
@@ -80,7 +89,8 @@ export function overview(site) {
     const view = { fromM: toM - LENGTH_M, toM, width, height, rem, site, toFace: true };
     const provisional = now.provisional && asRow(now.provisional);
     const weakBelowTpi = now.weak_below_tpi;
-    show(plot, drawStrip({ ...view, ground, tracks, now: provisional, weakBelowTpi }));
+    const parts = now.parts.map((part) => ({ ...part, atM: now.bored_m - part.behind_m }));
+    show(plot, drawStrip({ ...view, ground, tracks, now: provisional, weakBelowTpi, parts }));
   }
 
   return {
@@ -89,8 +99,10 @@ export function overview(site) {
       now = latest;
       stored.want(`${storedKey(now)} ${Math.floor(now.bored_m)}`);
       tender.want(
-        `${Math.floor(2 * now.bored_m)} ${storedKey(now)} ${now.causes.length} ${now.visit.length}`,
+        `${Math.floor(2 * now.bored_m)} ${storedKey(now)} ${now.causes.length} ${now.visit.length} ` +
+          Math.round(now.unconfirmed_m ?? now.chainage_m),
       );
+      offer.update(now);
       draw();
     },
   };

@@ -42,12 +42,11 @@ function classAndChance({ name }, metre) {
   const rock = metre?.rock;
   const pair = (words, kind, value) =>
     h(".pair", h("small", t(words)), h(`b.value.${kind}`, value));
-  const group = rock?.group && pair("lane.group", "group", rock.group);
   const chance = rock?.weak_chance != null && percent(rock.weak_chance);
   const likely = rock?.weak_chance >= 0.5 ? "likely" : "";
   if (!rock?.rock_class) {
-    if (!chance) return { value: [absent(rock?.starter ? "weak_chance" : name, metre), group] };
-    return { title: "weak_chance", value: [h(`b.value.chance.${likely}`, chance), group] };
+    if (!chance) return { value: absent(rock?.starter ? "weak_chance" : name, metre) };
+    return { title: "weak_chance", value: h(`b.value.chance.${likely}`, chance) };
   }
   const [best, next] = Object.entries(rock.class_probabilities).sort((a, b) => b[1] - a[1]);
   const chances = [best, next?.[1] >= 0.15 && next]
@@ -58,7 +57,6 @@ function classAndChance({ name }, metre) {
     value: [
       h(`b.value.${isLong ? "long" : ""}`, rock.rock_class),
       chance && pair("lane.weak_chance", `chance.${likely}`, chance),
-      !(isLong && chance) && group,
     ],
     aside: chances.join(" · "),
   };

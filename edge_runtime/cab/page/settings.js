@@ -11,3 +11,8 @@ export function setting(name, value) {
     return chosen.get(name); // storage is blocked, or the disk is full
   }
 }
+
+export const shiftPattern = () => ({
+  hours: Number(setting("shift_hours") ?? 12),
+  start_hour: Number(setting("shift_start_hour") ?? 6),
+});

@@ -2,6 +2,7 @@
 
 import { h, svg } from "./dom.js";
 import { chainage, label, signed, unit } from "./format.js";
+import { partMarks } from "./parts.js";
 import { box, path, px, roundUp, runsOf, text } from "./pen.js";
 import { curves, lanes } from "./track-drawing.js";
 import { t } from "./words.js";
@@ -164,6 +165,7 @@ export function drawStrip(view) {
     drawn,
     corrections(plot, bottom),
     noteMarks(plot, bottom),
+    partMarks(plot, TOP * rem, bottom),
     path("floor", `M${left} ${TOP * rem}V${bottom}M${right} ${TOP * rem}V${bottom}`),
     selected &&
       x(selected[1]) > x(selected[0]) &&

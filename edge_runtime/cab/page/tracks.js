@@ -28,8 +28,8 @@ export function chooseTracks(has, targets, most = 7) {
 
 /** A metre of /api/now in the shape of a row of /api/strip. */
 export function asRow(metre) {
-  const { rock_class, weak_chance, group } = metre.rock ?? {};
-  const row = { ...metre.measured, rock_class, weak_chance, group };
+  const { rock_class, weak_chance } = metre.rock ?? {};
+  const row = { ...metre.measured, rock_class, weak_chance };
   const intervals = { ...metre.rock?.numbers, expected_speed_mm_min: metre.rock?.expected_speed };
   for (const [name, found] of Object.entries(intervals)) {
     if (found)

@@ -3,7 +3,8 @@
 import { h, svg } from "./dom.js";
 import { duration, fallbackReason, label, signed, withheldReason } from "./format.js";
 import { icon } from "./icons.js";
-import { t, tell } from "./words.js";
+import { weakGroundBehind } from "./parts.js";
+import { brief, inFull, t } from "./words.js";
 
 const TONES = {
   down: "fault",
@@ -28,18 +29,22 @@ const MOST_LINES = 3;
 /** A jam comes before any word on the ground: it is what the operator must act on. */
 const leading = (now) => (now.phase === "stalled" ? "stalled" : now.standing);
 
-export function headline(now) {
+const LINK_FAULTS = ["no_plc", "frozen"];
+
+/** `whole` is for Diagnostics, which gives each fault in full. */
+export function headline(now, whole) {
   const { trend } = now;
   const first = leading(now);
   if (first in TONES) {
-    const cause = TONES[first] === "fault" && now.causes[0];
+    const cause =
+      TONES[first] === "fault" && (whole || !LINK_FAULTS.includes(first)) && now.causes[0];
     const why = first === "stopped" ? `why.stopped.${now.phase}` : `why.${first}`;
     const isHeld = now.conditions.includes("stopped") && now.provisional;
     return {
       tone: first === "stalled" && now.standing === "weak" ? "warning" : TONES[first],
       icon: first,
       title: t(`title.${first}`),
-      why: cause ? tell(cause) : t(why) + (isHeld ? ` ${t("why.held")}` : ""),
+      why: cause ? (whole ? inFull : brief)(cause) : t(why) + (isHeld ? ` ${t("why.held")}` : ""),
     };
   }
   if (!trend)
@@ -108,14 +113,24 @@ function notice(name, tone, shape, title, text) {
   );
 }
 
-function modelLines({ conditions, provisional }) {
+/** The starter runs whenever no model of the site's does, also while it has nothing to judge. */
+export const runsStarter = ({ model, model_loading, model_fault, provisional }, site) =>
+  !(model || model_loading || model_fault) &&
+  (provisional ? provisional.rock?.starter : true) &&
+  (site.has_starter || provisional?.rock.weak_chance != null);
+
+function modelLines(now, site) {
+  const { conditions, provisional } = now;
   const rock = provisional?.rock;
   const line = (name, text = t(`why.${name}`)) =>
     notice(name, "calm", name, t(`title.${name}`), text);
   const withheld = withheldLine(rock?.withheld ?? {});
-  const byStarter = rock?.starter && rock.weak_chance != null;
+  const byStarter =
+    (rock?.starter && rock.weak_chance != null) ||
+    (conditions.includes("no_model") && runsStarter(now, site));
+  const unmapped = rock?.weak_chance != null && !rock.rock_class;
   return [
-    byStarter && line("starter", t(rock.rock_class ? "why.starter" : "why.starter.unmapped")),
+    byStarter && line("starter", t(unmapped ? "why.starter.unmapped" : "why.starter")),
     conditions.includes("model_loading") && line("model_loading"),
     conditions.includes("no_model") && !byStarter && line("no_model"),
     withheld && line("withheld", withheld),
@@ -124,19 +139,22 @@ function modelLines({ conditions, provisional }) {
 }
 
 /** A line for all that the banner has not told. Unless `whole`, calm ones give way to the rest. */
-export function notices(now, whole) {
+export function notices(now, site, whole) {
+  const say = whole ? inFull : brief;
   const eventTone = (event) => (event.level === "info" ? "calm" : "caution");
   const visitFailed = now.visit.some((event) => event.level !== "info");
   const untold = now.causes.slice(TONES[leading(now)] === "fault" ? 1 : 0);
   const placeInDoubt = now.conditions.includes("position_fault");
+  const weakBehind = !whole && weakGroundBehind(now.parts);
   const pressing = [
     ...now.conditions
       .filter((held) => GROUND_WARNINGS.includes(held) && held !== leading(now))
       .map((held) => notice(held, TONES[held], held, t(`title.${held}`), t(`why.${held}`))),
+    weakBehind && notice("behind", "warning", "weak", weakBehind),
     now.recording_fault &&
-      notice("recording", "fault", "fault", t("title.not_recording"), tell(now.recording_fault)),
+      notice("recording", "fault", "fault", t("title.not_recording"), say(now.recording_fault)),
     ...untold.map((cause) =>
-      notice("cause", "fault", "fault", placeInDoubt && t("title.position_fault"), tell(cause)),
+      notice("cause", "fault", "fault", placeInDoubt && t("title.position_fault"), say(cause)),
     ),
     now.model_fault &&
       notice(
@@ -144,20 +162,20 @@ export function notices(now, whole) {
         "caution",
         "model_failed",
         t("title.model_failed"),
-        tell(now.model_fault),
+        say(now.model_fault),
       ),
-    ...now.notices.map((event) =>
-      notice(event.code, eventTone(event), event.level, null, tell(event)),
+    ...[...(now.unusual ?? []), ...now.notices].map((event) =>
+      notice(event.code, eventTone(event), event.level, null, say(event)),
     ),
     now.visit.length > 0 &&
       notice(
         "visit",
         visitFailed ? "caution" : "change",
         "usb",
-        tell(now.visit.at(-1)),
-        now.visit.slice(0, -1).map(tell).join(" "),
+        say(now.visit.at(-1)),
+        now.visit.slice(0, -1).map(say).join(" "),
       ),
   ].filter(Boolean);
   const room = whole ? Infinity : Math.max(MOST_LINES - pressing.length, 0);
-  return [...pressing, ...modelLines(now).slice(0, room)];
+  return [...pressing, ...modelLines(now, site).slice(0, room)];
 }
