@@ -9,7 +9,7 @@ from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 
 _ROLES = (*CORE_ROLES, "stroke", "chainage", "ring")
-_THRUST, _TORQUE, _RPM, _SPEED, _PENETRATION, _STROKE, _CHAINAGE, _RING = range(len(_ROLES))
+THRUST, TORQUE, RPM, SPEED, PENETRATION, STROKE, CHAINAGE, RING = range(len(_ROLES))
 _FARTHEST_M = 1e9  # a chainage beyond this is garbage, and too coarse a float to cut into slices
 _LARGEST = 1e18  # beyond any reading, and its square still fits a float32
 
@@ -28,7 +28,7 @@ class Cleaner:
         with np.errstate(over="ignore"):
             for column, of_channel in enumerate(markers):
                 self._markers[: len(of_channel), column] = of_channel
-        self._signed = [columns[_TORQUE], columns[_RPM]]
+        self._signed = [columns[TORQUE], columns[RPM]]
 
         self._role_columns = np.array([column or 0 for column in columns])
         self._role_low = self._low[self._role_columns]
@@ -38,11 +38,11 @@ class Cleaner:
         self._factors = np.array(
             [np.nan if column is None else channels[column].standard_factor for column in columns]
         )
-        farthest = _FARTHEST_M / np.nan_to_num(self._factors[_CHAINAGE], nan=1.0)
-        self._role_low[_CHAINAGE] = max(self._role_low[_CHAINAGE], -farthest)
-        self._role_high[_CHAINAGE] = min(self._role_high[_CHAINAGE], farthest)
-        self._factors[_CHAINAGE] *= site.machine.forward
-        chainage = channels[self._role_columns[_CHAINAGE]]
+        farthest = _FARTHEST_M / np.nan_to_num(self._factors[CHAINAGE], nan=1.0)
+        self._role_low[CHAINAGE] = max(self._role_low[CHAINAGE], -farthest)
+        self._role_high[CHAINAGE] = min(self._role_high[CHAINAGE], farthest)
+        self._factors[CHAINAGE] *= site.machine.forward
+        chainage = channels[self._role_columns[CHAINAGE]]
         self._chainage_is_float32 = (
             chainage.type == "float32" and chainage.scale == 1 and chainage.offset == 0
         )
@@ -60,17 +60,17 @@ class Cleaner:
             narrow[outside] = np.nan
             roles = narrow * self._factors
             if not self._chainage_is_float32:
-                exact = (raw[:, _CHAINAGE] * self._factors[_CHAINAGE]).round(6)
-                roles[:, _CHAINAGE] = np.where(np.isnan(narrow[:, _CHAINAGE]), np.nan, exact)
+                exact = (raw[:, CHAINAGE] * self._factors[CHAINAGE]).round(6)
+                roles[:, CHAINAGE] = np.where(np.isnan(narrow[:, CHAINAGE]), np.nan, exact)
             # A shield's cutterhead turns both ways.
-            turning = roles[:, _TORQUE : _RPM + 1]
+            turning = roles[:, TORQUE : RPM + 1]
             np.abs(turning, out=turning)
-            rpm, speed, penetration = (roles[:, i] for i in (_RPM, _SPEED, _PENETRATION))
+            rpm, speed, penetration = (roles[:, i] for i in (RPM, SPEED, PENETRATION))
             np.abs(penetration, out=penetration)
-            if not self._present[_SPEED]:
+            if not self._present[SPEED]:
                 speed[:] = penetration * rpm
             np.divide(speed, rpm, out=penetration, where=np.isnan(penetration) & (rpm > 0))
-        return roles, outside[:, :_PENETRATION].any(axis=1)
+        return roles, outside[:, :PENETRATION].any(axis=1)
 
     def rescaled(self, values: Floats, scales: dict[int, Floats]) -> Floats:
         """With these columns multiplied, row by row. A marker must not become a number."""

@@ -1,144 +1,103 @@
-"""Closes slices, strokes and metres as the face passes their ends."""
+"""Cuts the samples into parts as the face moves. A part lies in one slice and in one stroke."""
 
 import math
+from dataclasses import dataclass, field
+from enum import IntEnum
 
 import numpy as np
-from msgspec.structs import replace
 
-from edge_runtime.boring.faults import loads_at_fault, with_faults
-from edge_runtime.boring.ground import is_weak
-from edge_runtime.boring.records import (
-    CORE,
-    SLICE_M,
-    SLICES_PER_METRE,
-    Metre,
-    Output,
-    Stretch,
-    StrokeCut,
-)
-from edge_runtime.boring.slicer import BUFFER_ROWS, OpenSlice, SampleBuffer
-from edge_runtime.boring.state import State
-from edge_runtime.boring.stretches import merge, metre_of
+from edge_runtime.boring.position import Face
+from edge_runtime.boring.records import REMOVAL_RULES, SLICE_M, SLICES_PER_METRE, StrokeCut
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.events import Event
-from edge_runtime.site.config import Site
+
+MISSING, LIMITS, NO_LOAD, NO_ADVANCE, RAMPING, THREE_SIGMA = range(len(REMOVAL_RULES))
+_NONE_REMOVED = [0] * len(REMOVAL_RULES)
+MOST_ROWS = 2048  # in a part, which bounds the memory
 
 
-class MetreGrid:
-    def __init__(self, site: Site, state: State, buffer: SampleBuffer) -> None:
-        self._site, self._state, self._buffer = site, state, buffer
-        self.out = Output()
-        self.batch: tuple[Floats, Floats] | None = None  # its roles, and all its values
-        self._kept: list[int] = []  # rows of the batch that are not yet in the buffer
+class Ends(IntEnum):
+    PART = 0
+    SLICE = 1
+    METRE = 2
 
-    def provisional(self, faults: tuple[Event, ...]) -> Metre | None:
-        """`faults` are those that stand now."""
-        state = self._state
-        slices = state.recent_slices
-        if state.open_slice is not None:
-            slices = [*slices, self._buffer.summary(state.open_slice, state.bored_m)]
-        near = [s for s in slices[-SLICES_PER_METRE:] if s.bored_m > state.bored_m - 1]
-        # A fault that has cleared stays on its metre, but need not keep the cab waiting.
-        spoiled = [n for n, s in enumerate(near) if loads_at_fault(s.faults)]
-        near = near[spoiled[-1] + 1 :] if spoiled and not faults else near
-        if not any(s.samples for s in near):
-            return None
-        faults = faults if loads_at_fault(faults) else ()
-        window = replace(with_faults(self._site, merge(near), faults), length_m=1.0, warned=False)
-        return state.history.assess(self._site, window, overlaps=True)
 
-    def follow_stroke(self, stroke_mm: float, ring: float) -> None:
-        state = self._state
-        last_cut_s, current = state.strokes.time_s, state.open_slice
-        if current and state.strokes.begins(state.time_s, state.bored_m, stroke_mm, ring):
-            self.buffer_kept()
-            before = self._buffer.summary(current, state.bored_m)
-            totals = before.core * before.samples if before.samples else np.zeros(len(CORE))
-            place = state.forward * state.face.at_m, state.bored_m, state.time_s, last_cut_s
-            share = current.covered_m, before.samples, tuple(totals.tolist())
-            current.cuts.append(StrokeCut(ring, *place, *share))
+@dataclass(slots=True)
+class Part:
+    number: int  # the start of its slice, in slices of forward chainage
+    labelled: bool
+    start_s: float
+    end_s: float
+    bored_m: float
+    covered_m: float = 0.0
+    removed: list[int] = field(default_factory=_NONE_REMOVED.copy)
+    faults: tuple[Event, ...] = ()  # that stood at any time while it was cut
+    cut: StrokeCut | None = None  # where a stroke begins with it
+    ends: Ends = Ends.PART
 
-    def cross(self, distance_m: float, seen: bool) -> None:
-        """The face has just moved this far: close the slices that it left behind."""
-        state = self._state
-        end_m = state.face.at_m
-        at_m = end_m - distance_m
-        while not math.isnan(at_m):
-            current = state.open_slice
-            if current is None:
-                if not seen:
-                    state.bored_m += end_m - at_m
-                    at_m = end_m
-                current = self._open_slice(at_m)
-            step_m = max(min(end_m, current.end_m) - at_m, 0.0)
-            state.bored_m += step_m
+    # Its samples of steady boring, in blocks: the core with a flag for a broken limit, and all.
+    core: list[Floats] = field(default_factory=list)
+    values: list[Floats] = field(default_factory=list)
+    rows: int = 0
+    steady_s: float = 0.0
+    steady_m: float = 0.0
+    idle_rows: int = 0  # the last ones, which belong only if the advance goes on
+    doubted_rows: int = 0  # the last ones, which belong only if no fault comes of them
+
+    def take_back(self, rows: int, rule: int | None) -> None:
+        """The last of its samples have turned out not to be steady boring."""
+        rows = min(rows, self.rows)
+        self.rows, self.idle_rows = self.rows - rows, 0
+        self.doubted_rows = max(self.doubted_rows - rows, 0)
+        if rule is not None:
+            self.removed[rule] += rows
+        while rows:
+            core, values = self.core.pop(), self.values.pop()
+            if len(core) > rows:
+                self.core.append(core[:-rows])
+                self.values.append(values[:-rows])
+            rows = max(rows - len(core), 0)
+
+    def own_rows(self) -> None:
+        """Its blocks are views of a batch, which is not to be kept."""
+        if self.core and (len(self.core) > 1 or self.core[0].base is not None):
+            with np.errstate(over="ignore"):
+                self.values = [np.concatenate(self.values, dtype=np.float32)]
+            self.core = [np.concatenate(self.core)]
+
+
+class Grid:
+    def __init__(self, face: Face, part: Part | None) -> None:
+        self._face, self.part = face, part  # None until rock has been cut
+        self.closed: list[Part] = []
+
+    def cross(self, distance_m: float, seen: bool, time_s: float) -> Part:
+        """The face has just moved this far. Gives the part that it is now in."""
+        face, part = self._face, self.part
+        at_m = face.at_m - distance_m
+        if part is None:
+            part = self._open(at_m, time_s)
+        while True:
+            end_m = (part.number + 1) * SLICE_M
+            left_m = face.at_m - end_m
+            part.bored_m = face.bored_m - left_m if left_m > 0 else face.bored_m
             if seen:
-                current.covered_m += step_m
-                current.end_s = state.time_s
-            if end_m < current.end_m:
-                return
-            at_m = current.end_m
-            self.close_slice()
-            if (at_m if seen else end_m) >= current.number // SLICES_PER_METRE + 1:
-                self.close_metre()
+                part.covered_m += max((end_m if left_m > 0 else face.at_m) - at_m, 0.0)
+                part.end_s = time_s
+            if left_m < 0:
+                return part
+            at_m = end_m if seen else face.at_m
+            in_next_metre = at_m >= part.number // SLICES_PER_METRE + 1
+            part = self.close(Ends.METRE if in_next_metre else Ends.SLICE, time_s, at_m)
 
-    def _open_slice(self, at_m: float) -> OpenSlice:
-        state = self._state
-        number = math.floor(at_m / SLICE_M)
-        state.open_slice = OpenSlice(number, state.next_metre, state.time_s, state.time_s)
-        return state.open_slice
+    def close(self, ends: Ends, time_s: float, at_m: float | None = None) -> Part:
+        """Gives the next part, which begins at the face unless a place is given."""
+        if self.part is not None:
+            self.part.ends = ends
+            self.closed.append(self.part)
+        return self._open(self._face.at_m if at_m is None else at_m, time_s)
 
-    def keep(self, rows: range) -> None:
-        """These rows of the batch belong in the open slice's means."""
-        self._kept += rows
-        while len(self._kept) >= (room := BUFFER_ROWS - self._buffer.rows):
-            self._kept, later = self._kept[:room], self._kept[room:]
-            self._fold()
-            self._kept = later
-
-    def buffer_kept(self) -> None:
-        if (kept := self._kept) and self.batch is not None:
-            roles, values = self.batch
-            unbroken = kept[-1] - kept[0] + 1 == len(kept)
-            rows = slice(kept[0], kept[-1] + 1) if unbroken else np.array(kept)
-            self._buffer.add(roles[rows, : len(CORE)], values[rows])
-            kept.clear()
-
-    def _fold(self) -> None:
-        self.buffer_kept()
-        if self._state.open_slice is not None:
-            self._buffer.fold(self._state.open_slice, self._state.bored_m)
-
-    def close_slice(self) -> None:
-        state = self._state
-        self._fold()
-        closed = state.open_slice.folded if state.open_slice else None
-        cuts = tuple(state.open_slice.cuts) if state.open_slice else ()
-        state.open_slice = None
-        if closed is not None and (closed.samples or closed.covered_m):
-            before = state.recent_slices[1 - SLICES_PER_METRE :]
-            closed = replace(closed, cuts=cuts, warned=self._ends_a_seam([*before, closed]))
-            state.recent_slices = [*before, closed]
-            state.metre_slices.append(closed)
-            self.out.slices.append(closed)
-
-    def _ends_a_seam(self, slices: list[Stretch]) -> bool:
-        """Whether the cab now warns of weak ground that the metre before was not marked for."""
-        state = self._state
-        if state.next_metre - state.warned_metre <= 1:
-            return False
-        near = [s for s in slices if s.samples and s.bored_m > state.bored_m - 1]
-        total = sum(s.samples for s in near)
-        core = sum((s.core * (s.samples / total) for s in near), np.zeros(len(CORE)))
-        return bool(near and is_weak(self._site, core.tolist(), state.history.normal))
-
-    def close_metre(self, unconfirmed_m: float = 0.0) -> None:
-        state = self._state
-        slices, state.metre_slices = state.metre_slices, []
-        state.next_metre += bool(slices)
-        if any(s.samples for s in slices):
-            stretch = with_faults(self._site, metre_of(slices))
-            stretch = replace(stretch, covered_m=max(stretch.covered_m - unconfirmed_m, 0.0))
-            self.out.metres.append(metre := state.history.take(self._site, stretch))
-            if metre.weak_ground:
-                state.warned_metre = stretch.metre
+    def _open(self, at_m: float, time_s: float) -> Part:
+        face = self._face
+        self.part = Part(math.floor(at_m / SLICE_M), face.labelled, time_s, time_s, face.bored_m)
+        return self.part

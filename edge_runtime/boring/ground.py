@@ -2,28 +2,34 @@
 
 Ground is weak by either of two measures. Against this drive, it takes far less torque for each
 millimetre than usual, and less load too. Against all drives, its cutters carry too little.
+
+A warning that is on is judged by lines that lie nearer to sound ground, so that one zone gives one
+alarm. "Usual" is of ground that was not warned, so that a long zone never becomes it.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 
-from edge_runtime.boring.indices import disc_share, has_discs
+from edge_runtime.boring.indices import deciding_key, disc_share, has_discs
 from edge_runtime.site.config import Site
 from edge_runtime.site.sections import Machine
 
 WEAK_TPI_SHARE = 0.5
+HELD = 1.25  # multiplies each line while its warning is on
 # After very hard rock, good rock has a low TPI too, but its loads have not fallen.
 _FALLEN_TORQUE_SHARE, _FALLEN_THRUST_SHARE = 0.85, 0.7
 # Cutter loads. Sound rock gave about 260 kN on both field tunnels.
 _WEAK_KN = 105.0
 _WEAK_DRIVE_KN, _NOT_SOUND_KN = 158.0, 200.0  # the second is the line on a drive under the first
 _USUAL_PENETRATION_MM, _USUAL_RIM, _LEAST_RIM_SHARE = 8.0, 48.0, 0.7
+_SMALLEST_DISC_SHARE = 0.4  # what an 11 inch disc carries
 
 _FRICTION_BITE_SHARE = 0.75
 _FRICTION_THRUST_SHARE = 0.9
+_FRICTION_TORQUE_SHARE = 1.1  # after a light launch, torque rises too
 _FRICTION_TPI_SHARE = 0.9  # hard rock at the thrust limit bites poorly too, but its TPI holds
 
-Normal = Mapping[str, float]  # the drive's medians, by the names in `measures`; NaN at its start
+Medians = Mapping[str, float]  # by the names in CORE and in `measures`; NaN at a drive's start
 
 
 def measures(core: Sequence[float]) -> dict[str, float]:
@@ -45,37 +51,57 @@ def cutter_load_kn(machine: Machine, thrust_kn: float, rpm: float, penetration_m
     return thrust_kn / machine.cutters / disc_share(machine) * easing
 
 
-def weak_below_tpi(site: Site, normal: Normal) -> float:
-    return site.boring.weak_ground_line * WEAK_TPI_SHARE * normal["tpi"]
+def weak_below_tpi(site: Site, usual: Medians) -> float:
+    return site.boring.weak_ground_line * WEAK_TPI_SHARE * usual["tpi"]
 
 
-def is_weak(site: Site, core: Sequence[float], normal: Normal) -> bool | None:
-    """None where a channel is at fault and the others do not show weak ground."""
+def is_weak(
+    site: Site, core: Sequence[float], usual: Medians, drive: Medians, held: bool = False
+) -> bool | None:
+    """None where it cannot be told: a channel is at fault, or a key that decides it is missing.
+
+    `usual` is of sound ground, and `drive` of all ground. `held` says that the warning is on.
+    """
     thrust, torque, rpm, _, penetration = core
-    machine, line = site.machine, site.boring.weak_ground_line
+    machine, margin = site.machine, HELD if held else 1.0
+    if math.isnan(sum(core)) and held:
+        return True
     if not (penetration <= 0 or rpm <= 0):
         fallen = (
-            torque < _FALLEN_TORQUE_SHARE * normal["torque_knm"]
-            or thrust < _FALLEN_THRUST_SHARE * normal["thrust_kn"]
+            torque < _FALLEN_TORQUE_SHARE * usual["torque_knm"]
+            or thrust < _FALLEN_THRUST_SHARE * usual["thrust_kn"]
         )
-        if fallen and torque / penetration < weak_below_tpi(site, normal):
+        if fallen and torque / penetration < margin * weak_below_tpi(site, usual):
             return True
-        usual = (normal["thrust_kn"], normal["rpm"], normal["penetration_mm_rev"])
-        usual = (thrust, rpm, penetration) if math.isnan(usual[0]) else usual
-        if has_discs(machine, max(rpm, usual[1])):
-            in_weak_drive = cutter_load_kn(machine, *usual) < line * _WEAK_DRIVE_KN
-            least_kn = line * (_NOT_SOUND_KN if in_weak_drive else _WEAK_KN)
-            if cutter_load_kn(machine, thrust, rpm, penetration) < least_kn:
-                return True
+        so_far = (drive["thrust_kn"], drive["rpm"], drive["penetration_mm_rev"])
+        so_far = (thrust, rpm, penetration) if math.isnan(so_far[0]) else so_far
+        load_kn, line = (
+            cutter_load_kn(machine, thrust, rpm, penetration),
+            site.boring.weak_ground_line,
+        )
+        if load_kn < line * _NOT_SOUND_KN and has_discs(machine, top_rpm := max(rpm, so_far[1])):
+            in_weak_drive = cutter_load_kn(machine, *so_far) < line * _WEAK_DRIVE_KN
+            least_kn = line * (_NOT_SOUND_KN if in_weak_drive else margin * _WEAK_KN)
+            if load_kn < least_kn:
+                key = deciding_key(machine, top_rpm)
+                on_any_disc = (
+                    key != "machine.type" and load_kn < _SMALLEST_DISC_SHARE * _WEAK_KN * line
+                )
+                return True if not key or on_any_disc else None
     return None if math.isnan(sum(core)) else False
 
 
-def has_friction(core: Sequence[float], normal: Normal) -> bool:
-    if not min(core[0], core[4]) > 0:
-        return False
-    now = measures(core)
+def has_friction(site: Site, core: Sequence[float], usual: Medians, held: bool = False) -> bool:
+    """Only discs have a bite to lose. In soil, and behind a long pipe, most thrust is friction."""
+    thrust, torque, rpm, _, penetration = core
+    if math.isnan(thrust + torque + penetration) or not min(thrust, penetration) > 0:
+        return held
+    margin = math.sqrt(HELD) if held else 1.0
     return (
-        now["bite"] < _FRICTION_BITE_SHARE * normal["bite"]
-        and core[0] > _FRICTION_THRUST_SHARE * normal["thrust_kn"]
-        and now["tpi"] < _FRICTION_TPI_SHARE * normal["tpi"]
+        torque / (thrust * math.sqrt(penetration)) < margin * _FRICTION_BITE_SHARE * usual["bite"]
+        and thrust * margin > _FRICTION_THRUST_SHARE * usual["thrust_kn"]
+        and torque < margin * _FRICTION_TORQUE_SHARE * usual["torque_knm"]
+        and torque / penetration < margin * _FRICTION_TPI_SHARE * usual["tpi"]
+        and has_discs(site.machine, top_rpm := max(usual["rpm"], rpm))
+        and deciding_key(site.machine, top_rpm) != "machine.type"
     )

@@ -10,21 +10,22 @@ CUTTER_LEVER = 0.3  # the cutters' mean distance from the axis, in diameters
 _LEAST_PENETRATION_MM = 1e-6  # any less, and the contact angle rounds to 0
 _LARGE_DISC_MM = 432.0
 _LEAST_DISC_RIM = 12.0  # rpm times diameter in m. A head in soil turns more slowly
-_SURE_DISC_RIM = 25.0  # and none in soil turns this fast
+_SURE_DISC_RIM, _SOIL_RPM, _SOIL_RIM = 25.0, 3.5, 16.0  # none passes the first, or both the others
 _LARGE_DISCS_FROM_M = 5.0  # a smaller head may have discs that carry half as much
 _USUAL_DIAMETER_M, _CUTTERS_PER_M = 7.0, 7.0
 
 
 def has_discs(machine: Machine, rpm: float) -> bool:
     """Whether it cuts rock with discs, as far as its type and its speed of turning tell."""
-    slow = rpm * (machine.diameter_m or math.inf) < _LEAST_DISC_RIM
+    slow = rpm * (diameter_of(machine) or _USUAL_DIAMETER_M) < _LEAST_DISC_RIM
     return machine.type != "soft-ground" and (machine.type is not None or not slow)
 
 
 def cuts_with_discs(machine: Machine, rpm: Any) -> Any:
     """Whether it surely does, at this rpm or at each of an array of them."""
     rim = rpm * (diameter_of(machine) or _USUAL_DIAMETER_M)
-    return (rim >= _SURE_DISC_RIM) & (machine.type != "soft-ground")
+    fast = (rim >= _SURE_DISC_RIM) | ((rpm > _SOIL_RPM) & (rim >= _SOIL_RIM))
+    return fast & (machine.type != "soft-ground")
 
 
 def deciding_key(machine: Machine, rpm: float) -> str:
@@ -50,6 +51,11 @@ def disc_share(machine: Machine) -> float:
     """What its discs carry, beside those of 17 inches and more."""
     disc_mm = machine.cutter_diameter_mm or _LARGE_DISC_MM
     return (disc_mm / _LARGE_DISC_MM) ** 2 if disc_mm < _LARGE_DISC_MM else 1.0
+
+
+def bearing_discs(machine: Machine) -> float:
+    """As how many large discs its cutters count; 0 where no size is given."""
+    return (machine.cutters or _CUTTERS_PER_M * diameter_of(machine)) * disc_share(machine)
 
 
 def indices(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,41 +17,57 @@ from edge_runtime.site.boring import Recalibration
 from edge_runtime.site.config import Site
 
 
+class _Step(NamedTuple):
+    since: float
+    timed: bool  # or else `since` is a forward chainage
+    column: int
+    scale: float
+
+
 class Scales:
     """The declared scale of each channel, at any time and place."""
 
     def __init__(self, site: Site, declared: Sequence[Recalibration] | None = None) -> None:
-        self._site = site
-        self._steps: list[tuple[float, bool, int, float]] = []  # from, timed, column, scale
+        self._site, steps = site, []
         for one in site.boring.recalibrations if declared is None else declared:
-            column = recalibrated_column(site, one)
-            if isinstance(one.since, str):
+            if timed := isinstance(one.since, str):
                 moment = datetime.fromisoformat(one.since)
                 zone = moment.tzinfo or ZoneInfo(site.machine.time_zone)
-                self._steps.append(
-                    (moment.replace(tzinfo=zone).timestamp(), True, column, one.scale)
-                )
+                since = moment.replace(tzinfo=zone).timestamp()
             else:
-                self._steps.append((site.machine.forward * one.since, False, column, one.scale))
-        self._steps.sort()
+                since = site.machine.forward * one.since
+            steps.append(_Step(since, timed, recalibrated_column(site, one), one.scale))
+        # Where a date and a chainage were both passed before the first row, the file's order holds.
+        by_kind = {timed: iter(sorted(s for s in steps if s.timed == timed)) for timed in (0, 1)}
+        ordered = [next(by_kind[step.timed]) for step in steps]
+        self._steps = {f"{step.since} {step.timed} {step.column}": step for step in ordered}
 
     def __bool__(self) -> bool:
         return bool(self._steps)
 
-    def at(self, time_s: Floats, forward_m: Floats) -> dict[int, Floats]:
-        """By column, for each row. Of several declarations for a channel, the latest stands."""
+    def at(self, time_s: Floats, forward_m: Floats, reached: list[str]) -> dict[int, Floats]:
+        """By column, for rows in boring order. Of several declarations, the last reached stands.
+
+        `reached` holds those that earlier rows came to, in order, and gains the new ones.
+        """
+        holds = {
+            name: (time_s if step.timed else forward_m) >= step.since
+            for name, step in self._steps.items()
+        }
+        new = [name for name, rows in holds.items() if name not in reached and rows.any()]
+        reached += sorted(new, key=lambda name: int(holds[name].argmax()))
         scales: dict[int, Floats] = {}
-        for since, timed, column, scale in self._steps:
-            measure = time_s if timed else forward_m
-            scales.setdefault(column, np.ones(len(time_s)))[measure >= since] = scale
+        for name in filter(holds.__contains__, reached):
+            step = self._steps[name]
+            scales.setdefault(step.column, np.ones(len(time_s)))[holds[name]] = step.scale
         return scales
 
-    def of_stretch(self, stretch: Stretch) -> Floats:
-        """For each channel."""
-        forward_m = self._site.machine.forward * stretch.chainage_m
-        scales = np.ones(len(self._site.channels))
-        for column, scale in self.at(np.array([stretch.end_s]), np.array([forward_m])).items():
-            scales[column] = scale[0]
+    def of_stretches(self, stretches: Sequence[Stretch]) -> Floats:
+        """A row for each, and a column for each channel."""
+        forward_m = self._site.machine.forward * np.array([one.chainage_m for one in stretches])
+        scales = np.ones((len(stretches), len(self._site.channels)))
+        for column, scale in self.at(np.array([s.end_s for s in stretches]), forward_m, []).items():
+            scales[:, column] = scale
         return scales
 
 
@@ -72,11 +89,10 @@ def as_declared(
     """Stored stretches, already in the site's columns, on the scales that the site now declares."""
     if tuple(recorded_with) == site.boring.recalibrations:
         return list(stretches)
-    now, then = Scales(site), Scales(site, recorded_with)
+    now, then = (Scales(site, one).of_stretches(stretches) for one in (None, recorded_with))
     columns = [site.column_of(role) for role in CORE_ROLES]
     rescaled = []
-    for stretch in stretches:
-        scales = now.of_stretch(stretch) / then.of_stretch(stretch)
+    for stretch, scales in zip(stretches, now / then, strict=True):
         thrust, torque, rpm, speed, per_rev = (
             math.nan if c is None else scales[c] for c in columns
         )

@@ -89,6 +89,7 @@ class Metre(msgspec.Struct, frozen=True, eq=False):
     context: dict[str, float]  # what the metres just bored were like: see `history.py`
     weak_below_tpi: float = math.nan  # the line that `weak_ground` was judged by
     stuck_channels: tuple[int, ...] = ()  # columns that hold one value for longer than they used to
+    unusual: tuple[Event, ...] = ()  # levels that are rare, so that estimates must be withheld
 
     @property
     def fault(self) -> str:
@@ -104,7 +105,11 @@ class Output(msgspec.Struct):
     events: list[tuple[float, Event]] = []  # with their sample time
     phase_changes: list[tuple[float, Phase]] = []  # sample time, the phase begun
     spans: list[tuple[float, float, Phase]] = []  # start, end and phase; gaps lie between them
+    # Given once, where the first chainage comes late: that at which the drive began. Whatever was
+    # handed out with no labels is then to be `labelled`.
+    start_m: float | None = None
 
     def extend(self, later: "Output") -> None:
-        for name in self.__struct_fields__:
+        for name in self.__struct_fields__[:-1]:
             getattr(self, name).extend(getattr(later, name))
+        self.start_m = later.start_m if self.start_m is None else self.start_m

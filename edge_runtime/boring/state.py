@@ -8,18 +8,36 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.history import DriveHistory
-from edge_runtime.boring.phases import PhaseTracker
-from edge_runtime.boring.position import Face, Odometer
-from edge_runtime.boring.records import Phase, Stretch
-from edge_runtime.boring.runs import Run
-from edge_runtime.boring.slicer import OpenSlice
+from edge_runtime.boring import first_snapshot
+from edge_runtime.boring.belief import AGREE_AGAIN, Beliefs
+from edge_runtime.boring.checks import Trends
+from edge_runtime.boring.clock import Clock
+from edge_runtime.boring.grid import Part
+from edge_runtime.boring.learned import Learned
+from edge_runtime.boring.metres import OpenMetre
+from edge_runtime.boring.odometer import Odometer
+from edge_runtime.boring.phases import Push
+from edge_runtime.boring.position import Face
+from edge_runtime.boring.records import Output, Stretch
 from edge_runtime.boring.stall import StallWatch
 from edge_runtime.boring.strokes import StrokeCutter
-from edge_runtime.boring.watch import AGREE_AGAIN, ChannelWatch
-from edge_runtime.common.arrays import Floats, Floats32, pack_array, unpack_array
+from edge_runtime.boring.ticks import OpenTick
+from edge_runtime.common.arrays import pack_array, unpack_array
+from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
+
+_FORMAT = 2
+
+
+@dataclass(slots=True)
+class Leap:
+    """Of the chainage over a gap, too long to be believed on one reading."""
+
+    length_m: float
+    bored_m: float  # at its far end
+    event: Event
+    held: Output = field(default_factory=Output)  # what was bored since, and waits for the proof
 
 
 @dataclass(slots=True)
@@ -31,86 +49,88 @@ class State:
 
     channel_names: list[str]
     forward: int
-    phases: PhaseTracker
-    face: Face
+    wiring: str  # how the roles are read. What was believed under other wiring is dropped
+    open_tick: OpenTick = field(default_factory=OpenTick)
+    clock: Clock = field(default_factory=Clock)
+    trends: Trends = field(default_factory=Trends)
+    beliefs: Beliefs = field(default_factory=Beliefs)
+    learned: Learned = field(default_factory=Learned)
     odometer: Odometer = field(default_factory=Odometer)
-    watch: ChannelWatch = field(default_factory=ChannelWatch)
+    push: Push = field(default_factory=Push)
     stall: StallWatch = field(default_factory=StallWatch)
+    face: Face = field(default_factory=Face)
     strokes: StrokeCutter = field(default_factory=StrokeCutter)
-    history: DriveHistory = field(default_factory=DriveHistory)
-    open_slice: OpenSlice | None = None
-    recent_slices: list[Stretch] = field(default_factory=list)  # the last four
-    metre_slices: list[Stretch] = field(default_factory=list)  # closed, in the metre in progress
-    next_metre: int = 0
-    bored_m: float = 0.0
-    shown_phase: Phase = Phase.UNKNOWN
-    span_from_s: float = math.nan  # since when `shown_phase` has been recorded with no gap
-    time_s: float = math.nan  # of the last sample
-    sound_time_s: float = math.nan  # of the last sample that had all its core values
-    unwatched_s: float = 0.0  # since the channels were last compared
-    run: Run | None = None  # samples that have yet to be stepped
-    interval_s: float = 30.0  # between samples, as learned
-    wiring: str = ""  # how the roles are read. What was learned under other wiring is dropped
-    gap_s: tuple[float, float] = (math.nan, math.nan)  # the last that may hide bored ground
-    warned_metre: int = -2  # the last that was marked as weak ground
+    part: Part | None = None
+    metre: OpenMetre = field(default_factory=OpenMetre)
+    gap_s: tuple[float, float] = (math.nan, math.nan)  # the last
+    leap: Leap | None = None
+    uncut_m: float = 0.0  # walked, and not yet told
     scaled_at_m: float = math.nan  # the last chainage, for a scale that is declared from one on
+    rescaled: list[str] = field(default_factory=list)  # the declarations reached, in that order
+    out: Output = field(default_factory=Output)  # not yet handed out
 
     @classmethod
     def new(cls, site: Site) -> "State":
-        return cls(
-            channel_names=[channel.name for channel in site.channels],
-            forward=site.machine.forward,
-            phases=PhaseTracker(site.machine, site.boring),
-            face=Face(has_chainage=site.column_of("chainage") is not None),
-            wiring=_wiring(site),
-        )
+        read = [channel for channel in site.channels if channel.role in UNIT_FACTORS]
+        settings = msgspec.json.encode([site.machine, read, site.boring.recalibrations])
+        names = [channel.name for channel in site.channels]
+        return cls(names, site.machine.forward, hashlib.sha256(settings).hexdigest()[:16])
+
+    def tell(self, event: Event) -> None:
+        self.out.events.append((self.clock.time_s, event))
 
 
-def _wiring(site: Site) -> str:
-    read = [channel for channel in site.channels if channel.role in UNIT_FACTORS]
-    return hashlib.sha256(msgspec.json.encode([site.machine, read])).hexdigest()[:16]
+class _Version(msgspec.Struct):
+    format: int = 1
 
 
 class _Snapshot(msgspec.Struct):
     state: State
-    buffered_core: Floats
-    buffered_values: Floats32
-    format: int = 1
+    format: int = _FORMAT
 
 
-def pack(state: State, core: Floats, values: Floats32) -> bytes:
-    return msgspec.msgpack.encode(_Snapshot(state, core, values), enc_hook=pack_array)
+def pack(state: State) -> bytes:
+    return msgspec.msgpack.encode(_Snapshot(state), enc_hook=pack_array)
 
 
-def unpack(snapshot: bytes, site: Site) -> tuple[State, Floats, Floats32]:
-    """The state and the buffered samples, under the site's present settings and channels."""
-    stored = msgspec.msgpack.decode(snapshot, type=_Snapshot, dec_hook=unpack_array)
-    state, values, fresh = stored.state, stored.buffered_values, State.new(site)
-    state.phases.machine, state.phases.rules = site.machine, site.boring
-    state.face.has_chainage = fresh.face.has_chainage
+def unpack(snapshot: bytes, site: Site) -> State:
+    """Under the site's present settings and channels."""
+    if msgspec.msgpack.decode(snapshot, type=_Version).format == 1:
+        snapshot = first_snapshot.upgraded(snapshot)
+    state = msgspec.msgpack.decode(snapshot, type=_Snapshot, dec_hook=unpack_array).state
+    fresh = State.new(site)
     if state.wiring != fresh.wiring:
-        if state.watch.faults:
-            state.phases, state.recent_slices = fresh.phases, []
-            state.face.doubt_over_m = 0.0
-            fresh.watch.raised.append(AGREE_AGAIN)
-        state.wiring, state.watch = fresh.wiring, fresh.watch
+        if state.beliefs.faults:
+            state.learned, state.push, state.metre.recent = fresh.learned, fresh.push, []
+            state.face.agree()
+            state.tell(AGREE_AGAIN)
+        state.wiring, state.beliefs, state.trends = fresh.wiring, fresh.beliefs, fresh.trends
+        state.odometer.by_speed_mm = state.odometer.by_stroke_mm = 0.0
     if state.channel_names != fresh.channel_names:
-        old_places = {name: place for place, name in enumerate(state.channel_names)}
-        places = [old_places.get(name, -1) for name in fresh.channel_names]  # -1: the padding
-
-        def moved(stretch: Stretch) -> Stretch:
-            means, counts = np.append(stretch.means, np.nan), np.append(stretch.counts, 0)
-            return replace(stretch, means=means[places], counts=counts[places])
-
-        state.channel_names = fresh.channel_names
-        state.recent_slices = [moved(stretch) for stretch in state.recent_slices]
-        state.metre_slices = [moved(stretch) for stretch in state.metre_slices]
-        if state.open_slice and state.open_slice.folded:
-            state.open_slice.folded = moved(state.open_slice.folded)
-        values = np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)[:, places]
+        _move_columns(state, fresh.channel_names)
     if state.forward != fresh.forward:
         # The labels so far ran the wrong way. The metre in progress cannot be continued under them.
-        fresh.history, fresh.bored_m = state.history, state.bored_m
-        fresh.phases, fresh.next_metre = state.phases, state.next_metre
-        return fresh, stored.buffered_core[:0], values[:0]
-    return state, stored.buffered_core, values
+        fresh.metre = OpenMetre(state.metre.number + bool(state.metre.slices), state.metre.history)
+        fresh.face.bored_m, fresh.learned, fresh.out = state.face.bored_m, state.learned, state.out
+        return fresh
+    return state
+
+
+def _move_columns(state: State, names: list[str]) -> None:
+    old_places = {name: place for place, name in enumerate(state.channel_names)}
+    places = [old_places.get(name, -1) for name in names]  # -1: the padding
+
+    def moved(stretch: Stretch) -> Stretch:
+        means, counts = np.append(stretch.means, np.nan), np.append(stretch.counts, 0)
+        return replace(stretch, means=means[places], counts=counts[places])
+
+    state.channel_names, metre = names, state.metre
+    metre.recent, metre.slices = list(map(moved, metre.recent)), list(map(moved, metre.slices))
+    metre.open_slice = metre.open_slice and moved(metre.open_slice)
+    for out in (state.out, *([state.leap.held] if state.leap else [])):
+        out.slices = list(map(moved, out.slices))
+        out.metres = [replace(one, stretch=moved(one.stretch)) for one in out.metres]
+    for blocks in (state.open_tick.values, state.part.values if state.part else []):
+        blocks[:] = [
+            np.pad(block, ((0, 0), (0, 1)), constant_values=np.nan)[:, places] for block in blocks
+        ]

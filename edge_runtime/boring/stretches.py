@@ -1,4 +1,4 @@
-"""Trimming and averaging samples into stretches, and merging stretches into longer ones."""
+"""Merging stretches into longer ones, and labelling them."""
 
 import math
 from collections.abc import Sequence
@@ -6,80 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.faults import distinct
-from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Stretch
-from edge_runtime.common.arrays import Flags, Floats, Floats32, Ints
+from edge_runtime.boring.faults import blamed_roles, distinct, loads_at_fault
+from edge_runtime.boring.records import CORE, REMOVAL_RULES, SLICE_M, SLICES_PER_METRE, Stretch
 
-_SPIKE = np.array([1.8, 2.2, 1.8, 3.0, 3.0])  # by CORE: real speed is the roughest
-_NEIGHBOURS = 15
-_total = np.add.reduce  # of each column
 _NO_CORE = np.broadcast_to(np.nan, len(CORE))
-
-
-def trimmed_core(core: Floats) -> tuple[Floats, Floats, int, Ints]:
-    """Each column's mean and scatter after the trim, the rows that lost a value, and the spikes.
-
-    Spikes go first: many of them would widen the three-sigma limit until it let them in.
-    """
-    core = np.asfortranarray(core)  # so few columns are summed far quicker one by one
-    calm = ~_spikes(core)
-    kept = _total(calm)
-    centre = _total(core * calm) / kept
-    offsets = (core - centre) * calm
-    squares = np.square(offsets)
-    # The small term keeps rounding from trimming a constant channel.
-    sound = (squares <= 9 * _total(squares) / kept + 1e-18) & calm
-    counts = _total(sound)
-    shift = _total(offsets * sound) / counts
-    variance = _total(squares * sound) / counts - shift**2
-    trimmed = len(core) - int(np.count_nonzero(sound.all(axis=1)))
-    return centre + shift, np.sqrt(np.maximum(variance, 0)), trimmed, len(core) - kept
-
-
-def _spikes(core: Floats) -> Flags:
-    """Readings far above both the middle of their neighbours and that of the whole slice."""
-    spikes: Flags = core > _SPIKE * np.maximum(np.sort(core, axis=0)[(len(core) - 1) // 2], 0)
-    columns, rows = spikes.T.nonzero()
-    if len(rows):
-        width = min(_NEIGHBOURS, len(core))
-        first = np.minimum(np.maximum(rows - _NEIGHBOURS // 2, 0), len(core) - width)
-        near = core[first[:, None] + np.arange(width), columns[:, None]]
-        middle = np.sort(near, axis=1)[:, (width - 1) // 2]
-        spikes[rows, columns] = (core[rows, columns] > _SPIKE[columns] * middle) & (middle > 0)
-    return spikes
-
-
-def trimmed_means(rows: Floats32) -> tuple[Floats, Ints]:
-    """Each column's mean after the 3-sigma trim, and the values behind it. Overwrites `rows`."""
-    # Sums of differences from a value of the column keep float32 exact enough, at half the time.
-    origin = np.fmax.reduce(rows[:: max(len(rows) // 8, 1)], axis=0)
-    origin[np.isnan(origin)] = 0
-    rows -= origin
-    absent = np.isnan(rows)
-    counts = np.full(rows.shape[1], len(rows), np.int64)
-    if has_gaps := absent.any():
-        gappy = np.flatnonzero(absent.any(axis=0))
-        counts[gappy] -= absent[:, gappy].sum(axis=0)
-        np.copyto(rows, 0, where=absent)
-    divisor = np.maximum(counts, 1).astype(np.float32)
-    centre = rows.sum(axis=0) / divisor
-    rows -= centre
-    if has_gaps:
-        np.copyto(rows, 0, where=absent)
-    with np.errstate(over="ignore"):
-        squares = np.square(rows)
-        limit = 9 * squares.sum(axis=0) / divisor
-    outliers = np.flatnonzero(squares > limit)
-    columns = outliers % rows.shape[1]
-    counts -= np.bincount(columns, minlength=len(counts))
-    excess = np.bincount(columns, rows.ravel()[outliers], minlength=len(counts))
-    means = origin.astype(np.float64) + centre - excess / np.maximum(counts, 1)
-    means[counts == 0] = np.nan
-    return means, counts
 
 
 def merge(parts: Sequence[Stretch]) -> Stretch:
     """One stretch from neighbours in boring order. Every sample has the same weight."""
+    if any(part.faults for part in parts):
+        parts = _without_lacking(parts)
     first, last = parts[0], parts[-1]
     sampled = [part for part in parts if part.samples]
     samples = sum(part.samples for part in sampled)
@@ -116,16 +52,50 @@ def merge(parts: Sequence[Stretch]) -> Stretch:
     )
 
 
+def _without_lacking(parts: Sequence[Stretch]) -> Sequence[Stretch]:
+    """A load with no value spoils no other sample, so a third of them is enough for the means."""
+
+    def lacks(part: Stretch) -> bool:
+        codes = {fault.code for fault in part.faults}
+        return codes == {"channel_no_value"} and loads_at_fault(part.faults)
+
+    lacking = sum(part.samples for part in parts if lacks(part))
+    if 3 * lacking > 2 * sum(part.samples for part in parts):
+        return parts
+    missing = np.array([rule == "missing" for rule in REMOVAL_RULES])
+    return [
+        replace(
+            p, samples=0, counts=0 * p.counts, removed=p.removed + p.samples * missing, faults=()
+        )
+        if lacks(p)
+        else p
+        for p in parts
+    ]
+
+
 def metre_of(slices: Sequence[Stretch]) -> Stretch:
     """The whole chainage metre that these slices, all with one `metre` number, lie in."""
-    first = slices[0]
+    first, whole = slices[0], merge(slices)
+    if math.isnan(first.chainage_m):
+        return replace(whole, length_m=1.0)
     forward = 1 if first.to_m > first.from_m else -1
     start = math.floor(forward * first.chainage_m)
     return replace(
-        merge(slices),
-        from_m=float(forward * start),
-        to_m=float(forward * (start + 1)),
-        length_m=1.0,
+        whole, from_m=float(forward * start), to_m=float(forward * (start + 1)), length_m=1.0
+    )
+
+
+def labelled(stretch: Stretch, forward: int, start_m: float) -> Stretch:
+    """One that was bored before there was a chainage, in a drive that began at `start_m`."""
+    if not math.isnan(stretch.to_m):
+        return stretch
+    to_m = round(start_m + forward * stretch.bored_m, 3)
+    return replace(
+        stretch,
+        from_m=round(to_m - forward * stretch.covered_m, 3),
+        to_m=to_m,
+        faults=tuple(one for one in stretch.faults if blamed_roles([one]) != {"chainage"}),
+        cuts=tuple(replace(c, chainage_m=start_m + forward * c.bored_m) for c in stretch.cuts),
     )
 
 

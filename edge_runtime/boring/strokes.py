@@ -33,7 +33,7 @@ class Stroke(msgspec.Struct, frozen=True, eq=False):
 
 @dataclass(slots=True)
 class StrokeCutter:
-    """Looks at each sample that gains new ground."""
+    """Looks at each tick that gains new ground."""
 
     ring: float = math.nan
     stroke_mm: float = math.nan
@@ -43,7 +43,8 @@ class StrokeCutter:
     def begins(self, time_s: float, bored_m: float, stroke_mm: float, ring: float) -> bool:
         """By the ring number, else by the cylinders, else by a stop long enough for a regrip."""
         if ring == ring or self.ring == self.ring:
-            begins = ring == ring != self.ring
+            # A PLC shows 0 while it has no number.
+            begins = ring == ring != self.ring and not (ring == 0 and self.ring == self.ring)
             self.ring = ring if begins else self.ring
         elif stroke_mm == stroke_mm or self.stroke_mm == self.stroke_mm:
             begins = stroke_mm < self.stroke_mm - RESET_MM
@@ -106,7 +107,10 @@ def _of_rows(site: Site, rows: Sequence[Metre]) -> tuple[list[float], list[Metre
 def _of_slices(site: Site, slices: Sequence[Stretch]) -> tuple[list[float], list[Stretch]]:
     groups: list[tuple[float, list[Stretch]]] = []
     for begins, ring, piece in _pieces(site, slices):
-        if begins or not groups:
+        if begins and len(groups) > 1 and ring == groups[-2][0]:  # the number between was wild
+            between = groups.pop()[1]
+            groups[-1][1].extend(between)
+        elif begins or not groups:
             groups.append((ring, []))
         groups[-1][1].append(piece)
     bored = [

@@ -208,6 +208,9 @@ class Recorder:
             self.trail = self.trail.after(metre, estimate)
             shown = ShownMetre(metre, estimate, bool(metre.fault))
             self._batch.metres.append((drive, setup, shown))
+        if output.start_m is not None:
+            self._batch.starts.append((drive, self._site.machine.forward, output.start_m))
+            self.checkpoint_due = True
         for time_s, event in output.events:
             self._journal.add_limited(event, time_s, time_s)
 

@@ -10,9 +10,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.boring.checks import row_faults
+from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.faults import blamed_channels
-from edge_runtime.boring.levels import row_faults
+from edge_runtime.boring.mistakes import HUGE
+from edge_runtime.boring.records import CORE_ROLES
+from edge_runtime.boring.unusual import unusual_levels
+from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.common.text import name_key
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
@@ -75,9 +81,10 @@ def value_lines(site: Site, state_dir: Path, only: Channel | None = None) -> lis
         raise UserError("\n".join(failures))
     formulas = Formulas(site.channels)
     formulas.fill(values)
-    faults = []
+    faults: list[Event] = []
+    unusual: tuple[Event, ...] = ()
     with contextlib.suppress(UserError):  # the roles may not have been given out yet
-        faults = row_faults(site, values)
+        faults, unusual = judged(site, values)
     shown = only and {columns[only.name], *formulas.rests_on.get(columns[only.name], ())}
     width = max(24, *map(len, places.values())) + 2
     lines = [f"{'address':<{width}}{'type':<9}{'value':>20}  {'unit':<8}{'state':<14}channel"]
@@ -96,10 +103,23 @@ def value_lines(site: Site, state_dir: Path, only: Channel | None = None) -> lis
                 f"{channel.name}{role}{_clock_text(site, channel, value)}"
             )
     lines += [f"\nFAULT: {text}" for text in (*failures, *(fault.text for fault in faults))]
+    lines += [f"\nUNUSUAL: {one.text}" for one in unusual]
     lines += [f"\n{note}" for note in notes]
     if not only and any(isinstance(channel.address, int) for channel in site.channels):
         lines += ["", "If a value looks wrong, see it under every byte order: tbm-edge probe NAME"]
     return lines
+
+
+def judged(site: Site, values: Floats) -> tuple[list[Event], tuple[Event, ...]]:
+    """The faults and the unusual levels that the last of these rows shows by itself."""
+    core = Cleaner(site).roles(values[-1:])[0][:, : len(CORE_ROLES)]
+    for place, column in enumerate(map(site.column_of, CORE_ROLES)):
+        if column is not None and abs(values[-1, column]) > HUGE:  # the cleaner drops it
+            core[0, place] = values[-1, column]
+    found = row_faults(site, core, runs=False).get(0, [])
+    faults = [fault for fault in found if fault.code != "channel_no_value"]  # its state says so
+    boring = core[0].min() > 0 and not faults
+    return faults, unusual_levels(site, core[0].tolist()) if boring else ()
 
 
 def candidate_lines(site: Site, state_dir: Path, name: str) -> list[str]:

@@ -6,7 +6,7 @@ import msgspec
 
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.common.events import Event
-from edge_runtime.store.metre_rows import insert_metre
+from edge_runtime.store.metre_rows import insert_metre, label_stored
 from edge_runtime.store.packing import Run
 from edge_runtime.store.records import Checkpoint, ShownMetre, encode
 
@@ -23,6 +23,8 @@ class Batch(msgspec.Struct):
     runs: list[Run] = []
     slices: list[tuple[int, int, Stretch]] = []  # each after its drive and setup
     metres: list[tuple[int, int, ShownMetre]] = []
+    # A drive whose first chainage came late: its number, its direction and where it began.
+    starts: list[tuple[int, int, float]] = []
     events: list[tuple[int, float | None, Event]] = []  # each after its drive and sample time
     phases: dict[int, PhaseRow] = {}  # by `first`: a later row lengthens an earlier one
     checkpoint: Checkpoint | None = None
@@ -32,6 +34,7 @@ class Batch(msgspec.Struct):
         self.runs += later.runs
         self.slices += later.slices
         self.metres += later.metres
+        self.starts += later.starts
         self.events += later.events
         self.phases |= later.phases
         self.checkpoint = later.checkpoint or self.checkpoint
@@ -58,6 +61,8 @@ class Batch(msgspec.Struct):
             db.execute("INSERT INTO slices VALUES (NULL, ?, ?, ?)", (drive, setup, encode(stretch)))
         for drive, setup, shown in self.metres:
             insert_metre(db, drive, setup, shown)
+        for drive, forward, start_m in self.starts:
+            label_stored(db, drive, forward, start_m)
         for drive, time_s, event in self.events:
             details = msgspec.json.encode(event.details).decode()
             db.execute(

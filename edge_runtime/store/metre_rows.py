@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
+from edge_runtime.boring.records import Stretch
+from edge_runtime.boring.stretches import labelled
 from edge_runtime.common.csv_file import Cell, plain_cell
 from edge_runtime.models.estimate import Estimate
 from edge_runtime.store.metre_table import COLUMNS, target_columns, targets_of
@@ -40,6 +43,31 @@ def insert_metre(db: sqlite3.Connection, drive: int, setup: int, shown: ShownMet
     record = (drive, stretch.metre, setup, encode(shown))
     added = db.execute("INSERT OR IGNORE INTO metre_records VALUES (?, ?, ?, ?)", record)
     return added.rowcount > 0
+
+
+def label_stored(db: sqlite3.Connection, drive: int, forward: int, start_m: float) -> None:
+    """The slices and metres that were stored before the drive had a chainage."""
+    slices = db.execute("SELECT id, data FROM slices WHERE drive = ?", (drive,)).fetchall()
+    for key, data in slices:
+        with suppress(DamagedRecord):
+            stretch = labelled(decode(data, Stretch), forward, start_m)
+            db.execute("UPDATE slices SET data = ? WHERE id = ?", (encode(stretch), key))
+    query = "SELECT number, data FROM metre_records WHERE drive = ?"
+    for number, data in db.execute(query, (drive,)).fetchall():
+        with suppress(DamagedRecord):
+            shown = decode(data, ShownMetre)
+            metre = replace(shown.metre, stretch=labelled(shown.metre.stretch, forward, start_m))
+            shown = replace(shown, metre=metre, channel_fault=bool(metre.fault))
+            where, key = "WHERE drive = ? AND number = ?", (drive, number)
+            db.execute(f"UPDATE metre_records SET data = ? {where}", (encode(shown), *key))
+            cells = (
+                metre.stretch.from_m,
+                metre.stretch.to_m,
+                metre.fault or None,
+                shown.channel_fault,
+            )
+            changes = "from_m = ?, to_m = ?, fault = ?, channel_fault = ?"
+            db.execute(f"UPDATE metres SET {changes} {where}", (*cells, *key))
 
 
 def drives(db: sqlite3.Connection) -> list[DriveKey]:

@@ -126,7 +126,8 @@ _DETAIL = (
     _estimated(WEAK_CHANCE, float, lambda e: e.weak_chance, merged=_TRUSTED_MEAN),
 )
 _STARTER = (_withheld(WEAK_CHANCE), _estimated("starter", int, lambda e: e.starter, merged=_ANY))
-COLUMNS: tuple[MetreColumn, ...] = (*_MAIN, *_MODEL, *_MODEL_DETAIL, *_DETAIL, *_STARTER)
+_UNUSUAL = _measured("unusual", str, lambda m: " ".join(one.text for one in m.unusual) or None)
+COLUMNS: tuple[MetreColumn, ...] = (*_MAIN, *_MODEL, *_MODEL_DETAIL, *_DETAIL, *_STARTER, _UNUSUAL)
 
 _KEYS = ("drive", "number", "start_s", "end_s", "channel_fault")  # in the database alone
 _TAKEN = {*_KEYS, *(name for column in COLUMNS for name in (column.name, column.stored))}
@@ -161,6 +162,7 @@ class MetreTable:
             numbers, withheld = target_columns(names), map(_withheld, [*names, "rock_class"])
             self._columns = [*_MAIN, *_MODEL, *numbers, *_MODEL_DETAIL, *withheld, *_DETAIL]
             self._columns += _STARTER
+        self._columns.append(_UNUSUAL)
         self.kinds = {column.name: column.kind for column in self._columns}
         self.columns = [column.name for column in self._columns]
 

@@ -51,7 +51,7 @@ def caught_up(db: sqlite3.Connection) -> tuple[Checkpoint, MetreBuilder] | None:
     builder, codec = MetreBuilder(site.as_polled(), checkpoint.builder), Codec(site.channels)
     for run in raw.runs_from(db, checkpoint.next_sample):
         times_s, rows = run.samples(codec.row_bytes)
-        builder.feed(times_s, codec.decode(rows))  # its output was committed with these samples
+        builder.replay(times_s, codec.decode(rows))
         checkpoint = replace(
             checkpoint,
             next_sample=run.end,

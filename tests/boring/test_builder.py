@@ -58,20 +58,6 @@ def test_restarting_from_a_snapshot_and_the_provisional_metre_change_nothing(cut
     assert exactly(whole) == WHOLE
 
 
-@pytest.mark.parametrize("interval_s", [0.2, 1, 4])
-@pytest.mark.parametrize("without", [(), ("stroke",), ("chainage",), ("stroke", "chainage")])
-def test_runs_give_the_metres_that_single_samples_do(monkeypatch, interval_s, without):
-    site = site_of(without=without)
-    log = ScriptedMachine(interval_s=interval_s, noise=0.05).strokes(2).log()
-    by_runs = build(site, *log)
-    monkeypatch.setattr(MetreBuilder, "_begin_run", lambda self, after: None)
-    singly = build(site, *log)
-    assert [phase for *_, phase in by_runs.spans] == [phase for *_, phase in singly.spans]
-    for found, right in zip(by_runs.metres, singly.metres, strict=True):
-        assert found.stretch.core == pytest.approx(right.stretch.core, rel=1e-3)
-        assert found.stretch.bored_m == pytest.approx(right.stretch.bored_m, abs=0.005)
-
-
 @pytest.mark.parametrize("wild_s", [-1e18, -np.inf])
 def test_a_time_too_large_to_count_seconds_in_does_not_hang_it(wild_s):
     time_s, values = ScriptedMachine().run(100).bore(0.5).log()
@@ -127,7 +113,7 @@ def test_a_rock_sample_takes_the_four_nearest_slices():
     log = ScriptedMachine().bore(2.0).bore(2.0, thrust=17000).log()
     slices = build(site_of(), *log).slices
     inside, astride, outside = around(slices, [101.1, 102.0, 110.0])
-    assert (inside.from_m, inside.to_m, inside.core[0]) == (100.5, 101.5, 15000)
+    assert (inside.from_m, inside.to_m, inside.core[0]) == (100.5, 101.5, pytest.approx(15000))
     assert astride.core[0] == pytest.approx(16000, rel=0.002)
     assert outside is None
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.faults import blamed_roles
-from edge_runtime.boring.levels import row_faults
 from edge_runtime.site.boring import Boring, Recalibration
+from edge_runtime.sources.probe import judged
 from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
 from tests.support.mistakes import (
     GOOD,
@@ -72,7 +72,7 @@ def test_a_wiring_mistake_is_named_within_the_first_stroke(role, factor, hint):
     faults = faults_of(build(sized_site(), time_s, values))
     assert {fault.details["channel"] for fault in faults} == {role}
     assert hint in faults[-1].text
-    (probed,) = row_faults(sized_site(), values)
+    (probed,), _ = judged(sized_site(), values)
     assert (probed.details["channel"], hint in probed.text) == (role, True)
 
 

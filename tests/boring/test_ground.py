@@ -72,7 +72,7 @@ def field_tunnel(folder):
 def test_field_rock_that_is_sound_is_seldom_warned(field_data, name):
     _, _, pairs = field_tunnel(field_data / name)
     sound = [metre for metre, label in pairs if label.value in ("II", "III")]
-    assert np.mean([metre.weak_ground for metre in sound]) <= 0.03
+    assert np.mean([bool(metre.weak_ground) for metre in sound]) <= 0.03
     hard = [metre for metre in sound if metre.stretch.core[4] < 3.5]
     assert np.mean([metre.high_friction for metre in hard]) <= 0.03 or len(hard) < 30
 
@@ -85,7 +85,7 @@ def test_field_collapses_are_warned_and_so_is_a_drive_that_begins_in_class_v(fie
     for rock_class, run in groupby(pairs, lambda pair: pair[1].value):
         stretches = [metre.stretch for metre, _ in run]
         if rock_class == "V" and len(stretches) > 20:
-            assert np.mean([metre.weak_ground for metre in assess_all(site, stretches)]) > 0.5
+            assert np.mean([bool(metre.weak_ground) for metre in assess_all(site, stretches)]) > 0.5
 
 
 @pytest.mark.parametrize(

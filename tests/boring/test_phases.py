@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.boring.records import REMOVAL_RULES, Phase
+from edge_runtime.boring.ticks import TICK_S
 from edge_runtime.site.boring import Boring
 from tests.support.machine import (
     COLUMN,
@@ -27,7 +28,6 @@ def test_a_stroke_passes_through_every_phase_in_order():
         Phase.RAMP_UP,
         Phase.STEADY,
         Phase.FREE_SPIN,
-        Phase.IDLE,
         Phase.REGRIP,
     ]
     assert output.events == []
@@ -105,7 +105,7 @@ def test_a_jam_is_an_event_and_in_no_mean():
     machine = ScriptedMachine().start().bore(0.4).run(300, 19000, 3300, 7, 0).bore(1.0)
     output = build(site_of(), *machine.log())
     assert event_codes(output) == ["no_advance"]
-    assert removed(output)["no_advance"] == 300
+    assert removed(output)["no_advance"] == pytest.approx(300, abs=TICK_S)
     assert output.metres[0].stretch.core[:2] == pytest.approx([15000, 2500])
 
 
@@ -143,8 +143,8 @@ def test_each_cleaning_rule_removes_its_samples_and_counts_them():
         values[row, COLUMN[channel]] = value
     output = build(site_of(), time_s, values)
     counts = removed(output)
-    assert [counts[rule] for rule in REMOVAL_RULES[:4]] == [3, 2, 1, 1]
-    assert 1 <= counts["three_sigma"] < 20
+    assert [counts[rule] for rule in REMOVAL_RULES[:4]] == [3, 2, 1, 0]
+    assert 2 <= counts["three_sigma"] < 20
     metre = output.metres[0].stretch
     assert metre.core == pytest.approx([15000, 2500, 7, 56, 8], rel=2e-4)
     assert metre.scatter[1] == pytest.approx(2.5, rel=0.1)

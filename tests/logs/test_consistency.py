@@ -80,7 +80,8 @@ def test_a_chainage_that_runs_the_other_way_is_named():
 def test_a_chainage_that_does_not_follow_speed_is_named(factor):
     time_s, values = ScriptedMachine().bore(6).log()
     values[:, COLUMN["chainage"]] *= factor
-    assert "chainage_disagrees" in event_codes(build(site_of(), time_s, values))
+    code = "chainage_disagrees" if factor else "channel_no_value"
+    assert event_codes(build(site_of(), time_s, values)) == [code]
 
 
 def test_a_torque_so_low_that_nothing_seems_cut_is_named():

@@ -1,6 +1,7 @@
 """Physics, window rows, labels in DATA, exports and the metres command."""
 
 import csv
+import math
 
 import msgspec
 import numpy as np
@@ -85,13 +86,21 @@ def test_a_survey_correction_is_no_fault(tmp_path, site, rows):
     )
 
 
-@pytest.mark.parametrize(("start_m", "marked"), [(1200, 1), (0, 0)])
-def test_metres_counted_from_an_unset_chainage_have_no_place(tmp_path, site, rows, start_m, marked):
+@pytest.mark.parametrize("start_m", [1200, 0])
+@pytest.mark.parametrize("unset", [0.0, math.nan])
+def test_metres_bored_before_the_chainage_came_are_labelled_from_it(
+    tmp_path, site, rows, start_m, unset
+):
+    first_m = next(row[1] for row in rows if row[4] > 400) - 1200 + start_m
     for number, row in enumerate(rows):
-        row[1] = 0.0 if number < 400 else row[1] - 1200 + start_m
-    metres = read(site, write(tmp_path / "log.csv", as_text(rows))).metres
-    assert [m.stretch.from_m for m in metres if "no place" in m.fault] == [0] * marked
-    assert metres[-1].stretch.from_m == start_m + 3
+        row[1] = unset if number < len(rows) * 0.7 else row[1] - 1200 + start_m
+    drive = read(site, write(tmp_path / "log.csv", as_text(rows)))
+    metres = [metre.stretch for metre in drive.metres]
+    assert not any(one.faults for one in metres)
+    assert metres[0].from_m == pytest.approx(first_m, abs=0.15)
+    assert metres[-1].from_m == start_m + 3
+    assert sum(one.covered_m for one in metres) == pytest.approx(3.45, abs=0.05)  # less free pushes
+    assert not np.isnan([one.chainage_m for one in drive.slices]).any()
 
 
 def test_a_passing_fault_costs_only_its_metres(tmp_path, site):

@@ -110,7 +110,7 @@ def read_drive(
         drive.track = row_track(site, stretches)
     drive.findings += unrecorded_ground(drive.track)
     drive.findings += found.findings + _joined_or_passed_over(found, unread)
-    used = [log.table for log in found.logs + found.sides]
+    used = [log.table for log in found.logs + found.sides] + found.reshaped
     used += [table for table, survey in found.others if survey.has_labels]
     drive.files = list(dict.fromkeys(table.source.path for table in used)) + export_files
     drive.channels = site.channels

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from edge_runtime.boring.faults import with_faults
 from edge_runtime.boring.recalibration import as_declared
 from edge_runtime.boring.records import Stretch
+from edge_runtime.boring.walked import is_walked
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -135,10 +136,19 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
             stretch = replace(stretch, means=stretch.means[columns] * factors, counts=counts)
         if stretch.metre in doubted:
             stretch = with_faults(site, stretch, [DISAGREED])
-        return as_declared(site, setup.boring.recalibrations, [stretch])[0]
+        return stretch
 
     def kept(stretches: Iterable[tuple[Setup, Stretch]]) -> list[Stretch]:
-        return [as_the_site(setup, one) for setup, one in stretches if one.metre not in backwards]
+        wanted = (
+            (setup, one)
+            for setup, one in stretches
+            if one.metre not in backwards and not is_walked(site, one.chainage_m)
+        )
+        return [
+            scaled
+            for declared, run in groupby(wanted, lambda pair: pair[0].boring.recalibrations)
+            for scaled in as_declared(site, declared, [as_the_site(*pair) for pair in run])
+        ]
 
     return Recording(
         kept((setup, shown.metre.stretch) for setup, shown in drive.metres),

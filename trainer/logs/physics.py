@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from edge_runtime.boring.faults import fault_of, with_faults
+from edge_runtime.boring.mistakes import chainage_disagrees
+from edge_runtime.boring.position import APART
 from edge_runtime.boring.records import Metre, Stretch
-from edge_runtime.boring.watch import APART, chainage_disagrees
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
@@ -17,7 +17,6 @@ from edge_runtime.site.config import Site
 from trainer.logs.consistency import scale_change
 
 _MOST_FAULTY_SHARE, _FOLLOWING_SHARE = 0.3, 0.25
-_LEAST_LEAP_M = 10.0
 _CALLED_WITHIN_METRES = 7  # a chainage that never moved is at fault by then
 # A sensor can fail for any length of tunnel. These say that the site's files are wrong.
 _MISTAKES = (
@@ -48,7 +47,7 @@ def judge(
     stretches = [metre.stretch for metre in metres]
     by_kind: dict[tuple[str, object], tuple[Event, list[int]]] = {}
     for number, stretch in enumerate(stretches):
-        for fault in stretch.faults:
+        for fault in (*stretch.faults, *metres[number].unusual):
             kind = fault.code, fault.details.get("channel")
             by_kind.setdefault(kind, (fault, []))[1].append(number)
     for fault in (event for event in events if event.level == "fault"):
@@ -65,7 +64,9 @@ def judge(
         lasting = len(numbers) > max(_MOST_FAULTY_SHARE * len(metres), min(2, len(metres) - 1))
         still = fault.code == "chainage_disagrees" and abs(float(fault.details["ratio"])) < 0.03
         failed_since = still and min(numbers, default=0) > _CALLED_WITHIN_METRES
-        if not metres or (lasting and fault.code in _MISTAKES and not failed_since):
+        if (not metres and fault.level == "fault") or (
+            lasting and fault.code in _MISTAKES and not failed_since
+        ):
             refusals.append(replace(fault, text=text))
         findings.append(replace(fault, level="warning", text=text))
     refuse(
@@ -74,23 +75,10 @@ def judge(
     return findings + _summed(events)
 
 
-def with_unset_start(site: Site, metres: list[Metre], slices: Sequence[Stretch]) -> list[Metre]:
-    """A logger writes 0 until the guidance system is up. Metres counted from that have no place."""
-    column, forward = site.column_of("chainage"), site.machine.forward
-    offsets_m = (abs(forward * one.stretch.to_m - one.stretch.bored_m) for one in metres)
-    count, leap_m = next(((n, m) for n, m in enumerate(offsets_m) if m > 1), (0, 0.0))
-    first = next((part for part in slices if part.samples), None)
-    if column is None or leap_m < _LEAST_LEAP_M or not first or first.means[column] != 0:
-        return metres
-    fault = fault_of(site, "chainage_astray", "chainage", "read 0, so these metres have no place.")
-    unset = (replace(m, stretch=with_faults(site, m.stretch, [fault])) for m in metres[:count])
-    return [*unset, *metres[count:]]
-
-
 def _chainage(site: Site, slices: Sequence[Stretch]) -> Event | None:
     """The logged chainage must move as the slices' labels do, however short the drive is."""
     column = site.column_of("chainage")
-    slices = [part for part in slices if part.samples]
+    slices = [p for p in slices if p.samples and column is not None and p.means[column] != 0]
     if column is None or len(slices) < 3:
         return None
     logged_m = np.array([part.means[column] for part in slices])

@@ -2,13 +2,15 @@
 
 import hashlib
 import math
+from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.records import Output
+from edge_runtime.boring.stretches import labelled
 from edge_runtime.site.config import Site
-from trainer.logs import physics
 from trainer.logs.cache import Cache
 from trainer.logs.logs import SampleLog, by_start, merged_samples
 from trainer.logs.merge import TimedRows
@@ -65,8 +67,10 @@ def build_metres(
     made.output.extend(builder.finish())
     made.chainage_m = builder.chainage_m
     whole.take(made)
-    built = whole.output
-    built.metres = physics.with_unset_start(site, built.metres, built.slices)
+    if (start_m := (built := whole.output).start_m) is not None:
+        label = partial(labelled, forward=site.machine.forward, start_m=start_m)
+        built.slices = list(map(label, built.slices))
+        built.metres = [replace(one, stretch=label(one.stretch)) for one in built.metres]
     return whole
 
 

@@ -1,28 +1,28 @@
 """Logs in which each row is already the mean of a stroke, a ring or a metre."""
 
 import math
-from itertools import groupby
 
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.boring.checks import row_faults
 from edge_runtime.boring.cleaning import Cleaner
-from edge_runtime.boring.faults import fault_of, stuck, with_faults, wrong_direction
-from edge_runtime.boring.history import assess_all
-from edge_runtime.boring.levels import (
-    POSSIBLE,
-    Core,
-    disagrees,
-    impossible_role,
-    level_fault,
-    odd_role,
-    speed_disagrees,
+from edge_runtime.boring.faults import (
+    blamed_roles,
+    fault_of,
+    stuck,
+    with_faults,
+    wrong_direction,
 )
-from edge_runtime.boring.phases import LIMITS, MISSING, NO_ADVANCE, NO_LOAD, PUBLISHED_SPEED_MM_MIN
+from edge_runtime.boring.grid import LIMITS, MISSING, NO_ADVANCE, NO_LOAD
+from edge_runtime.boring.history import assess_all
+from edge_runtime.boring.levels import impossible
+from edge_runtime.boring.mistakes import FROZEN
+from edge_runtime.boring.phases import PUBLISHED_SPEED_MM_MIN
 from edge_runtime.boring.recalibration import Scales
 from edge_runtime.boring.records import CORE, CORE_ROLES, REMOVAL_RULES, Metre, Stretch
-from edge_runtime.boring.stretches import trimmed_means
-from edge_runtime.boring.watch import FROZEN
+from edge_runtime.boring.segments import trimmed_means
+from edge_runtime.boring.walked import is_walked
 from edge_runtime.common.arrays import Flags, Floats, Ints
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
@@ -35,9 +35,7 @@ from trainer.logs.window_places import (
     skipped_ground,
 )
 
-_LEAST_ODD_LEVELS, _LEAST_DISAGREEING = 2, 3  # rows in a run: one row's means can be odd by chance
 _STUCK_CHANCE, _LEAST_REPEAT_SHARE = 1e-4, 0.02
-_WILD_AGREEMENT = 5.0  # at which one row is enough
 _LEAST_CHANGES = 5  # from row to row, before a repeat is odd
 _BORED = -1  # in place of a removal rule
 _FROZEN = replace(FROZEN, details={"roles": " ".join(CORE_ROLES)})
@@ -56,7 +54,7 @@ def window_metres(
     time_s = np.full(len(values), math.nan) if time_s is None else time_s
     centres_m, lengths_m, findings = row_places(site, cleaner, values, stated_m)
     if scales := Scales(site):
-        values = cleaner.rescaled(values, scales.at(time_s, centres_m))
+        values = cleaner.rescaled(values, scales.at(time_s, centres_m, []))
     roles, past_limits = cleaner.roles(values)
     core = roles[:, : len(CORE)]
     with np.errstate(over="ignore"):
@@ -66,8 +64,10 @@ def window_metres(
     centres_m = np.where(strays, math.nan, centres_m)
     bored_m, restarts = distances_bored(centres_m, lengths_m)
     rules = np.where(past_limits, LIMITS, _rules_broken(site, core))
+    walked = is_walked(site, site.machine.forward * centres_m)
+    rules[walked] = NO_LOAD
     bored = rules == _BORED
-    faults = _faults(site, core, bored.tolist())
+    faults = _faults(site, np.where(walked[:, None], 0.0, core), bored)
     faults |= {row: [_FROZEN] for row in _frozen(site, core, centres_m, bored).tolist()}
     text = "lies far from the rows either side of it, so this row has no place."
     for row in np.flatnonzero(strays).tolist():
@@ -135,12 +135,13 @@ def by_ring(site: Site, values: Floats) -> tuple[Floats, Ints]:
     cleaner = Cleaner(site)
     core = cleaner.roles(values)[0][:, : len(CORE)]
     bored = _rules_broken(site, core) == _BORED
-    bored[bored] = [not impossible_role(Core(*row.tolist())) for row in core[bored]]
+    bored &= impossible(site.machine, site.boring, core) == 0
     means = np.full((len(firsts), values.shape[1]), math.nan)
-    for number, ring in enumerate(np.split(rows, firsts[1:])):
-        if len(kept := values[ring[bored[ring]]].astype(np.float32)):
-            cleaner.clean_channels(kept)
-            means[number] = trimmed_means(kept)[0]
+    sizes = np.add.reduceat(bored, firsts, dtype=np.int64)
+    if bored.any():
+        cleaner.clean_channels(kept := values[bored].astype(np.float32))
+        some = sizes[sizes > 0]
+        means[sizes > 0] = trimmed_means(kept, np.cumsum(some) - some, some)[0]
     means[:, columns] = keys[firsts]
     return means, firsts
 
@@ -159,32 +160,13 @@ def _rules_broken(site: Site, core: Floats) -> Ints:
     return np.select(list(broken.values()), list(broken), _BORED)
 
 
-def _faults(site: Site, table: Floats, bored: list[bool]) -> dict[int, list[Event]]:
-    """By row: the checks that samples get, over runs of rows in place of half minutes."""
-    cores = [Core(*row) for row in table.tolist()]
-    logged = [role for role in CORE_ROLES if site.column_of(role) is not None]
-
-    def suspect(row: int) -> str | None:
-        core = cores[row]
-        if not bored[row]:  # a dead sensor, where all else shows boring
-            dead = [role for role in logged if not abs(getattr(core, role)) > 0]
-            speed = core.speed if core.speed > 0 else core.penetration * core.rpm
-            return dead[0] if len(dead) == 1 and speed >= PUBLISHED_SPEED_MM_MIN else None
-        return odd_role(site.machine, core) or ("agreement" if disagrees(core) else None)
-
-    faults: dict[int, list[Event]] = {}
-    for role, group in groupby(range(len(cores)), suspect):
-        run = list(group)
-        for row in run if role else ():
-            if role == "agreement":
-                if len(run) >= _LEAST_DISAGREEING or disagrees(cores[row], _WILD_AGREEMENT):
-                    faults[row] = [speed_disagrees(site, cores[row])]
-            elif role and (impossible_role(cores[row]) or cores[row].speed > POSSIBLE["speed"][1]):
-                fault = level_fault(site, role, cores[row])
-                blamed = " ".join(dict.fromkeys([role, *CORE_ROLES]))  # it is no mean of boring
-                faults[row] = [replace(fault, details=fault.details | {"roles": blamed})]
-            elif role and len(run) >= _LEAST_ODD_LEVELS:
-                faults[row] = [level_fault(site, role, cores[row])]
+def _faults(site: Site, table: Floats, bored: Flags) -> dict[int, list[Event]]:
+    """By row: the checks that samples get, and loads that repeat too often for chance."""
+    faults = row_faults(site, table)
+    for row in np.flatnonzero(impossible(site.machine, site.boring, table) * bored).tolist():
+        first = faults[row][0]  # the row is no mean of boring, so none of its values is kept
+        roles = " ".join(dict.fromkeys([*blamed_roles([first]), *CORE_ROLES]))
+        faults[row] = [replace(first, details=first.details | {"roles": roles})]
     rows = np.flatnonzero(bored)
     repeats = np.diff(table[rows], axis=0) == 0
     for column, role in enumerate(CORE_ROLES[:2]):

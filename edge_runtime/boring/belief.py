@@ -1,0 +1,115 @@
+"""The one debouncer: from the marks of each tick to faults that stand.
+
+Doubt grows while a check marks a channel, and shrinks while it does not. At 1 it becomes a fault,
+which stands until the same check has seen that all is well. One odd tick alone is never a fault.
+"""
+
+from dataclasses import dataclass, field
+
+from edge_runtime.boring.checks import CHECKS, Check, Seen
+from edge_runtime.boring.faults import blamed_roles, distinct
+from edge_runtime.boring.levels import LINKED, LOADS, STROKE, mark_of, roles_in
+from edge_runtime.boring.phases import STEADY
+from edge_runtime.boring.ticks import Tick
+from edge_runtime.common.events import Event
+
+AGREE_AGAIN = Event("channels_agree", "info", "The channels agree again.")
+
+_MOST_A_TICK = 0.34
+
+
+@dataclass(slots=True)
+class Fault:
+    check: str
+    event: Event
+    roles: int
+    strength: float = 1.0
+    reworded: bool = False  # a free push shows less of the mistake than steady boring does
+
+    def reword(self, event: Event) -> list[Event]:
+        """Takes the event, if it names another mistake and blames no less."""
+        roles = mark_of(blamed_roles([event]))
+        old, new = ((one.code, one.details.get("mistake")) for one in (self.event, event))
+        if old == new or self.roles & ~roles:
+            return []
+        self.event, self.roles = event, roles
+        return [event]
+
+
+@dataclass(slots=True)
+class Beliefs:
+    doubts: dict[str, float] = field(default_factory=dict)  # by check
+    faults: list[Fault] = field(default_factory=list)
+    blamed: int = 0  # the roles of all the faults, and a load that has no value just now
+    doubted: bool = False  # this tick may turn out to be the start of a fault of a core channel
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        return distinct(fault.event for fault in self.faults)
+
+    def stands(self, check: str) -> bool:
+        return any(fault.check == check for fault in self.faults)
+
+    def take(self, seen: Seen, tick: Tick, dt_s: float) -> list[Event]:
+        """Gives what is to be told."""
+        told: list[Event] = []
+        self.doubted, taken, had_faults = False, 0, bool(self.faults)
+        at_ease = not (had_faults or self.doubts)
+        for check, mark in zip(CHECKS, tick.marks, strict=False):
+            if check.of_tick:
+                mark = check.of_tick(seen, tick, mark)
+            if mark <= 0 and at_ease:
+                continue
+            if mark > 0 and (mark & taken or (mark == STROKE and taken & LINKED)):
+                mark = mark & ~taken & LOADS or -1
+            own = self._keep_or_clear(check, mark, dt_s, seen, tick, told)
+            taken |= own | max(mark, 0)
+            if mark > 0 and (new := mark & ~own) and not (mark == LINKED and own):
+                self.doubted |= check.spoils and new != STROKE
+                moved_m = max(seen.odometer.moved_m, tick.speed * dt_s / 60_000)
+                if self._doubt(check, dt_s, moved_m) >= 1:
+                    del self.doubts[check.name]
+                    self._raise(check, new, seen, tick, told)
+            elif check.name in self.doubts:
+                self.doubts[check.name] -= _MOST_A_TICK
+                if self.doubts[check.name] <= 0:
+                    del self.doubts[check.name]
+        self.blamed = tick.marks[0] if 0 < tick.marks[0] < LOADS else 0
+        for fault in self.faults:
+            self.blamed |= fault.roles
+        return told if self.faults or not had_faults else [AGREE_AGAIN]
+
+    def _doubt(self, check: Check, dt_s: float, moved_m: float) -> float:
+        by_time = dt_s / check.for_s if check.for_s else 1.0
+        by_advance = moved_m / check.for_m if check.for_m else 1.0
+        doubt = self.doubts.get(check.name, 0.0) + min(by_time, by_advance, _MOST_A_TICK)
+        self.doubts[check.name] = doubt
+        return doubt + 1e-9
+
+    def _raise(self, check: Check, mark: int, seen: Seen, tick: Tick, told: list[Event]) -> None:
+        while mark > 0:
+            role = roles_in(mark)[0]
+            event = check.tell(seen, tick, role)
+            roles = mark_of(blamed_roles([event])) or mark
+            self.faults.append(Fault(check.name, event, roles, reworded=seen.push.phase is STEADY))
+            told.append(event)
+            mark = 0 if mark == LINKED else mark & ~roles & mark - 1
+
+    def _keep_or_clear(
+        self, check: Check, mark: int, dt_s: float, seen: Seen, tick: Tick, told: list[Event]
+    ) -> int:
+        """Gives the roles that this check's faults still blame."""
+        own = 0
+        for fault in [fault for fault in self.faults if fault.check == check.name]:
+            if mark > 0 and mark & fault.roles:
+                fault.strength = 1.0
+                if not fault.reworded and seen.push.phase is STEADY:
+                    told += fault.reword(check.tell(seen, tick, roles_in(mark & fault.roles)[0]))
+                fault.reworded = seen.push.phase is STEADY
+            elif mark >= 0:
+                fault.strength -= min(dt_s / check.clear_s, _MOST_A_TICK) if check.clear_s else 1
+            if fault.strength > 1e-9:
+                own |= fault.roles
+            else:
+                self.faults.remove(fault)
+        return own

@@ -1,0 +1,270 @@
+"""The one table of checks, for samples, window rows and `probe`.
+
+A fault needs a value that no machine can have, two measures of one thing that disagree by more than
+their steps and lag explain, or a leap or a hold that ground cannot make. Each check is pure: it
+marks a tick with the roles that it blames, 0 where it has seen that all is well, or NO_OPINION.
+`belief.py` decides when a mark has lasted long enough, and the table says how long that is. The
+times allow for loggers that scan or average a channel over a minute.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_runtime.boring import levels, mistakes
+from edge_runtime.boring.faults import no_value, stuck
+from edge_runtime.boring.learned import Learned, Loads
+from edge_runtime.boring.levels import (
+    CHAINAGE,
+    LINKED,
+    LOADS,
+    NO_OPINION,
+    PENETRATION,
+    SPEED,
+    STROKE,
+    THRUST,
+    TORQUE,
+    Core,
+    roles_in,
+)
+from edge_runtime.boring.odometer import Odometer
+from edge_runtime.boring.phases import FREE_PUSH, RAMP_UP, STALLED, STEADY, Push
+from edge_runtime.boring.position import APART, Face
+from edge_runtime.boring.records import CORE_ROLES, Phase
+from edge_runtime.boring.ticks import FASTEST_MM_MIN, Tick
+from edge_runtime.common.arrays import Floats, Ints
+from edge_runtime.common.events import Event
+from edge_runtime.site.boring import Boring
+from edge_runtime.site.config import Site
+from edge_runtime.site.sections import Machine
+
+_CORE = LOADS | LINKED
+_ALL = _CORE | STROKE | CHAINAGE
+_TREND_S = 40.0
+_LIVELY_TICKS = 20  # that a channel must change throughout, before a hold is odd
+_LEAP, _STILL = 7.0, 1.25  # of one load, while the other keeps within the second
+_SILENT_M = 4.0  # longer than a stroke, since some chainages move only once in each
+_FROZEN_M = 0.1  # more than any stroke's step
+
+
+@dataclass(slots=True)
+class Trends:
+    """The recent past of the channels as they were read, whether they are believed or not."""
+
+    speed: float = 0.0  # fading means of the two sides of speed = penetration x rpm
+    implied: float = 0.0
+    lively: int = 0  # the roles that have long changed with nearly every sample, in steady boring
+    streaks: list[int] = field(default_factory=lambda: [0] * len(CORE_ROLES))  # such ticks
+    faltered: int = 0  # the roles that did not in the last tick
+    through_stop: int = 0  # the loads that have kept one value since the machine last stood
+    still_m: float = 0.0  # shown by speed since anything changed
+
+    def follow(self, tick: Tick, dt_s: float, phase: Phase) -> None:
+        share, held = dt_s / (dt_s + _TREND_S), tick.held
+        self.speed += share * (tick.speed - self.speed)
+        if (implied := tick.penetration * tick.rpm) == implied:
+            self.implied += share * (min(implied, FASTEST_MM_MIN) - self.implied)
+        self.through_stop &= held
+        if held & LOADS and not (tick.rpm > 0 and tick.thrust > 0 and tick.torque > 0):
+            self.through_stop = held & (THRUST * (tick.thrust > 0) | TORQUE * (tick.torque > 0))
+        self.still_m = self.still_m + tick.speed * dt_s / 60_000 if held == _ALL else 0.0
+        if phase is STEADY:
+            # A channel that falters and then moves on is coarse. One that stays held may be stuck.
+            coarse, self.faltered = self.faltered & ~held, ~tick.lively & _CORE
+            if counted := coarse | (tick.lively & ~self.lively & _CORE):
+                self._count(counted, coarse)
+
+    def _count(self, counted: int, coarse: int) -> None:
+        self.lively &= ~coarse
+        for place, streak in enumerate(self.streaks):
+            if counted >> place & 1:
+                self.streaks[place] = 0 if coarse >> place & 1 else streak + 1
+                self.lively |= (self.streaks[place] >= _LIVELY_TICKS) << place
+
+
+class Seen(NamedTuple):
+    """What a check may look at beside the tick. All but `trends` is as the tick before left it."""
+
+    site: Site
+    trends: Trends
+    push: Push
+    learned: Learned
+    odometer: Odometer
+    face: Face
+    logged: int  # the roles that have a channel of their own
+
+
+class Check(NamedTuple):
+    name: str
+    of_rows: Callable[[Machine, Boring, Floats], Ints] | None  # what a row shows by itself
+    of_tick: Callable[[Seen, Tick, int], int] | None  # what that, or the past, shows of a tick
+    tell: Callable[[Seen, Tick, str], Event]
+    for_s: float  # a mark must last this long, and over this much advance
+    for_m: float = 0.0
+    for_rows: int = 1  # or this many window rows, since one row's means can be odd by chance
+    clear_s: float = 30.0  # how long all must be well, before its fault is withdrawn
+    spoils: bool = True  # the samples from the first mark on would spoil a mean
+
+
+def core_of(tick: Tick) -> Core:
+    return Core(tick.thrust, tick.torque, tick.rpm, tick.middle_speed, tick.penetration)
+
+
+def _impossible(seen: Seen, _tick: Tick, mark: int) -> int:
+    """Bytes in the wrong order still give 0 for 0."""
+    return mark or (0 if seen.push.phase is STEADY else NO_OPINION)
+
+
+def _misfit(seen: Seen, _tick: Tick, mark: int) -> int:
+    """Only cutting rock clears it: most wrong values fit a free push, which may show no torque."""
+    phase = seen.push.phase
+    if mark > 0:
+        return mark & ~TORQUE or NO_OPINION if phase is FREE_PUSH and seen.push.in_air else mark
+    return mark if phase is STEADY and not seen.push.in_air else NO_OPINION
+
+
+def _frozen(seen: Seen, tick: Tick, _mark: int) -> int:
+    """The machine seems to advance while nothing changes, not even its place."""
+    trends = seen.trends
+    if not trends.still_m > 0 or not tick.rpm > 0:
+        return 0
+    sure = trends.lively & LOADS or (seen.logged & STROKE and trends.still_m > _FROZEN_M)
+    return _CORE if sure else NO_OPINION
+
+
+def _stuck(seen: Seen, tick: Tick, _mark: int) -> int:
+    """A dead band holds a value for a whole push too, but not through a stop as well."""
+    trends, phase = seen.trends, seen.push.phase
+    held = tick.held & (trends.lively | trends.through_stop) & seen.logged
+    if phase is not STEADY and phase is not RAMP_UP:
+        return NO_OPINION
+    if held and (trends.still_m or not tick.speed):
+        return NO_OPINION
+    return held
+
+
+def _disagreeing(seen: Seen, tick: Tick, _mark: int) -> int:
+    """In the tick, and also over the last minute, which evens out pulses and lag."""
+    phase, trends = seen.push.phase, seen.trends
+    if seen.logged & LINKED != LINKED:
+        return 0
+    if phase is not STEADY and (phase is not STALLED or tick.held & PENETRATION):
+        return NO_OPINION
+    speed = tick.middle_speed if tick.middle_speed > FASTEST_MM_MIN else tick.speed
+    steps = levels.steps_mm_min(tick.rpm, tick.penetration)
+    if not levels.differ(speed, tick.penetration * tick.rpm, steps):
+        return 0 if phase is STEADY and speed > steps else NO_OPINION
+    return LINKED if levels.differ(trends.speed, trends.implied, steps) else 0
+
+
+def _stroke_disagrees(seen: Seen, _tick: Tick, _mark: int) -> int:
+    by_speed_mm, by_stroke_mm = seen.odometer.by_speed_mm, seen.odometer.by_stroke_mm
+    if seen.push.phase is not STEADY or not by_stroke_mm:
+        return NO_OPINION
+    if by_speed_mm < APART * by_stroke_mm and by_stroke_mm < APART * by_speed_mm:
+        return 0
+    vouched = seen.logged & LINKED == LINKED or by_stroke_mm > 100 * by_speed_mm > 0
+    return STROKE if vouched else SPEED
+
+
+def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
+    """One load, in mid-push. It is sound again once the two are back in their usual balance."""
+    usual, level = seen.learned.usual, seen.push.level
+    if seen.push.phase is not STEADY or not usual.thrust * tick.thrust * tick.torque > 0:
+        return NO_OPINION
+    balance = tick.torque * usual.thrust / (tick.thrust * usual.torque)
+    if 2 / _LEAP < balance < _LEAP / 2:
+        return 0
+    thrust, torque = tick.thrust / (level.thrust or 1), tick.torque / (level.torque or 1)
+    if 1 / _STILL < torque < _STILL and not 1 / _LEAP < thrust < _LEAP:
+        return THRUST
+    in_a_void = torque < 1 and tick.torque > seen.learned.idle.torque / 2
+    if 1 / _STILL < thrust < _STILL and not 1 / _LEAP < torque < _LEAP and not in_a_void:
+        return TORQUE
+    return NO_OPINION
+
+
+def _chainage_astray(seen: Seen, _tick: Tick, _mark: int) -> int:
+    face = seen.face
+    astray = face.doubts > 2 or face.unconfirmed_m > _SILENT_M
+    return CHAINAGE & seen.logged if astray else 0
+
+
+def _tell_level(seen: Seen, tick: Tick, role: str) -> Event:
+    return mistakes.level_fault(seen.site, role, core_of(tick))
+
+
+def _tell_stuck(seen: Seen, tick: Tick, role: str) -> Event:
+    return stuck(seen.site, role, getattr(tick, role))
+
+
+def _tell_disagreement(seen: Seen, tick: Tick, _role: str) -> Event:
+    speed = tick.middle_speed if tick.middle_speed > FASTEST_MM_MIN else tick.speed
+    usual = seen.learned.usual if seen.learned.usual_over_m > 1 else Loads()
+    return mistakes.speed_disagrees(
+        seen.site, core_of(tick)._replace(speed=speed), usual.rpm, usual.speed
+    )
+
+
+def _tell_stroke(seen: Seen, _tick: Tick, role: str) -> Event:
+    ratio = seen.odometer.by_speed_mm / seen.odometer.by_stroke_mm
+    return mistakes.advance_disagrees(seen.site, role, ratio)
+
+
+def _tell_leap(seen: Seen, tick: Tick, role: str) -> Event:
+    return mistakes.leapt(seen.site, role, getattr(tick, role) / getattr(seen.push.level, role))
+
+
+def _tell_chainage(seen: Seen, tick: Tick, _role: str) -> Event:
+    face = seen.face
+    if not abs(tick.chainage_m) > 0:
+        return no_value(seen.site, "chainage")
+    ratio = (face.reading_m - face.agreed_m) / max(face.unconfirmed_m, 0.01)
+    return mistakes.chainage_disagrees(seen.site, ratio)
+
+
+# In order of precedence: a role that one check blames is left alone by those after it.
+CHECKS = (
+    Check("lacking", levels.lacking, None, lambda s, _, role: no_value(s.site, role), 30, 0, 2, 0),
+    Check("impossible", levels.impossible, _impossible, _tell_level, 30),
+    Check("frozen", None, _frozen, lambda *_: mistakes.FROZEN, 60),
+    Check("misfit", levels.misfit, _misfit, _tell_level, 90, 0.05, 2),
+    Check("stuck", None, _stuck, _tell_stuck, 100, spoils=False),
+    Check("leapt", None, _leapt, _tell_leap, 60),
+    Check("disagreeing", levels.disagreeing, _disagreeing, _tell_disagreement, 120, 0, 3),
+    Check("stroke", None, _stroke_disagrees, _tell_stroke, 120, 0.2),
+    Check("chainage", None, _chainage_astray, _tell_chainage, 0, 1.0, spoils=False),
+)
+
+
+def row_marks(site: Site, core: Floats) -> list[Ints]:
+    """For each check, what each row shows by itself."""
+    nothing = np.zeros(len(core), np.int64)
+    with np.errstate(all="ignore"):
+        return [
+            check.of_rows(site.machine, site.boring, core) if check.of_rows else nothing
+            for check in CHECKS
+        ]
+
+
+def row_faults(site: Site, core: Floats, runs: bool = True) -> dict[int, list[Event]]:
+    """By row, for rows that are means. Without `runs`, one odd row is enough."""
+    faults: dict[int, list[Event]] = {}
+    blamed = np.zeros(len(core), np.int64)
+    advancing = np.fmax(core[:, 3], core[:, 4] * core[:, 2]) >= site.boring.min_speed_mm_min
+    for check, marks in zip(CHECKS, row_marks(site, core), strict=True):
+        marks = np.where((marks > 0) & (marks & blamed == 0), marks, 0)
+        marks *= advancing | (check.name == "impossible")
+        edges = np.flatnonzero(np.diff(marks > 0, prepend=False, append=False)).reshape(-1, 2)
+        for start, end in edges[np.diff(edges)[:, 0] >= (check.for_rows if runs else 1)].tolist():
+            blamed[start:end] |= marks[start:end]
+            for row in range(start, end):
+                values = Core(*core[row].tolist())
+                faults.setdefault(row, []).extend(
+                    [mistakes.speed_disagrees(site, values)]
+                    if check.name == "disagreeing"
+                    else (mistakes.level_fault(site, role, values) for role in roles_in(marks[row]))
+                )
+    return faults
