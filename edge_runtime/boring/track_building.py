@@ -80,15 +80,21 @@ def track_of(
     lengths_m = np.diff(ends_m, prepend=at_m).tolist()
     missing = _MissingGround(parts, timeline)
     walks_m = [sorted((forward * one_m, forward * other_m)) for one_m, other_m in walked_m]
+
+    def is_walked(label_m: float) -> bool:
+        return any(low_m <= label_m <= high_m for low_m, high_m in walks_m)
+
     for number, part in enumerate(parts):
         if (length_m := lengths_m[number] - part.covered_m) <= 1e-6:
             continue
-        if length_m < SLICE_M + SAME_M and missing.cuts_short(number):
+        end_m = ends_m[number] + offsets_m[number]
+        # A part that is cut short is closed at the end of the slice that the face was in.
+        is_tail = length_m < SLICE_M + SAME_M and number + 1 < len(parts)
+        if is_tail and (is_walked(end_m + SAME_M) or missing.cuts_short(number)):
             lengths_m[number] -= length_m
             lengths_m[number + 1] += length_m
         elif length_m > _LEAST_MISSING_M:
-            middle_m = ends_m[number] - part.covered_m - length_m / 2 + offsets_m[number]
-            declared = any(low_m <= middle_m <= high_m for low_m, high_m in walks_m)
+            declared = is_walked(end_m - part.covered_m - length_m / 2)
             lengths_m[number] -= missing.take(number, length_m, declared)
 
     spans = []
@@ -157,9 +163,7 @@ class _MissingGround:
         self.by_part: dict[int, list[_Missing]] = {}
 
     def cuts_short(self, number: int) -> bool:
-        """Whether a break follows this part's last cutting. It is closed at its slice's end."""
-        if number + 1 == len(self._parts):
-            return False
+        """Whether a break follows this part's last cutting."""
         end_s, next_s = self._parts[number].end_s, self._parts[number + 1].end_s
         breaks = self._timeline.breaks(end_s, next_s)
         return bool(breaks) and self._cut_s(end_s, breaks[0][0]) <= _SLACK_S

@@ -14,7 +14,9 @@ from edge_runtime.live.validity import Condition, link_condition
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 
-Quality = Literal["good", "at_fault", "out_of_limits", "no_value", "refused", "stale", "not_polled"]
+Quality = Literal[
+    "good", "at_fault", "unusual", "out_of_limits", "no_value", "refused", "stale", "not_polled"
+]
 
 
 class Diagnostics(msgspec.Struct, frozen=True):
@@ -31,9 +33,11 @@ def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> D
         stale = {channel.name for channel in site.channels}
     values = [math.nan] * len(site.channels) if live.values is None else live.values.tolist()
     refused = set(live.refused)
-    blamed = blamed_channels(live.channel_faults)
+    unusual = blamed_channels(live.provisional.unusual if live.provisional else ())
+    blamed: dict[str, Quality] = dict.fromkeys(unusual, "unusual")
+    blamed |= dict.fromkeys(blamed_channels(live.channel_faults), "at_fault")
     channels = [
-        (value, _quality(c, value, c.name in refused, c.name in stale, c.name in blamed))
+        (value, _quality(c, value, c.name in refused, c.name in stale, blamed.get(c.name)))
         for c, value in zip(site.channels, values, strict=True)
     ]
     free_bytes = total_bytes = None
@@ -42,7 +46,9 @@ def diagnostics(site: Site, state_dir: Path, live: LiveState, now_s: float) -> D
     return Diagnostics(channels, live.timing, free_bytes, total_bytes)
 
 
-def _quality(channel: Channel, value: float, refused: bool, stale: bool, blamed: bool) -> Quality:
+def _quality(
+    channel: Channel, value: float, refused: bool, stale: bool, blamed: Quality | None
+) -> Quality:
     if not channel.is_polled:
         return "not_polled"
     if refused:
@@ -50,7 +56,7 @@ def _quality(channel: Channel, value: float, refused: bool, stale: bool, blamed:
     if stale:
         return "stale"
     if blamed:
-        return "at_fault"
+        return blamed
     if math.isnan(value):
         return "no_value"
     too_low = channel.min is not None and value < channel.min

@@ -5,6 +5,7 @@ import math
 import msgspec
 
 from edge_runtime.boring.records import CORE, Metre
+from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import WEAK_CHANCE, Estimate, Interval, Withheld
 
 
@@ -34,6 +35,7 @@ class ScreenMetre(msgspec.Struct, frozen=True):
     measured: dict[str, float]  # the core channels and the indices
     weak_ground: bool | None
     high_friction: bool
+    unusual: tuple[Event, ...]  # levels for which estimates are withheld
     rock: ScreenRock | None
 
 
@@ -50,6 +52,7 @@ def screen_metre(metre: Metre, estimate: Estimate | None) -> ScreenMetre:
         measured={name: _rounded(value, 3) for name, value in measured.items()},
         weak_ground=metre.weak_ground,
         high_friction=metre.high_friction,
+        unusual=metre.unusual,
         rock=None if estimate is None else _screen_rock(estimate),
     )
 

@@ -2,20 +2,20 @@
 
 import pytest
 
+from edge_runtime.boring.records import SLICE_M
 from edge_runtime.cab.shift import ShiftQuery, shift_report
 from edge_runtime.cab.strip import DriveView
 from edge_runtime.store import connection
 from edge_runtime.store.export import write_export
 from edge_runtime.store.export_reader import read_exports
-from tests.support.eventful import HAPPENINGS, SPEED_MM_MIN, eventful_drive
+from tests.support.eventful import SPEED_MM_MIN, eventful_drive
 
 NEAR_M = 0.15
-UNWALKED = tuple(name for name in HAPPENINGS if name != "walk")
 
 
 @pytest.fixture(scope="module", params=range(6))
 def made(request, tmp_path_factory):
-    return eventful_drive(tmp_path_factory.mktemp("eventful"), request.param, happenings=UNWALKED)
+    return eventful_drive(tmp_path_factory.mktemp("eventful"), request.param)
 
 
 def sheets(made, hours, start_hour):
@@ -30,7 +30,7 @@ def sheets(made, hours, start_hour):
 @pytest.mark.parametrize(("hours", "start_hour"), [(6, 1), (6, 4), (24, 0)])
 def test_shifts_add_up_to_the_drive_and_hours_to_the_shift(made, hours, start_hour):
     shifts = sheets(made, hours, start_hour)
-    slack_m = NEAR_M * len(made.happened) ** 0.5
+    slack_m = NEAR_M * len(made.happened) ** 0.5 + SLICE_M * made.happened.count("walk")
     gaps = {gap for shift in shifts for gap in shift.unrecorded}
     apart = [g for g in gaps if not any(s.from_s <= g.from_s and g.to_s < s.to_s for s in shifts)]
     assert sum(gap.length_m for gap in gaps) == pytest.approx(made.unseen_m, abs=slack_m)

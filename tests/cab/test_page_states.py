@@ -244,6 +244,28 @@ def test_chinese_words_keep_no_english_cause(cab, page):
     expect(page.locator(".state .notice")).to_contain_text(["：连接被拒绝。"] * 2)
 
 
+def test_an_unusual_level_names_its_channel(cab, page):
+    details = {"channel": "thrust", "roles": "thrust", "value": 900, "unit": "kN", "key": "a.b"}
+    odd = Event("level_unusual", "warning", "Add it to a.b.", details)
+    cab.set(provisional=replace(metre_of(0), unusual=(odd,)))
+    page.goto(cab.screen.url)
+    expect(page.locator("[data-notice=level_unusual]")).to_contain_text("“thrust” reads unusually")
+    expect(page.locator("#now-tpi .value")).to_have_text("300")
+    page.tap("nav [href='#diagnostics']")
+    expect(page.locator("#channels tr", has_text="thrust")).to_contain_text("Unusual")
+    page.tap("#language")
+    expect(page.locator(".state")).to_contain_text("“thrust”换算后为 900 kN")
+
+
+def test_chinese_gives_the_likely_mistake_and_the_unit(cab, page):
+    details = {"channel": "Push", "value": 1.06e7, "unit": "kN", "mistake": "unit N"}
+    cab.set(channel_faults=(fault("channel_impossible", roles="thrust", **details),))
+    page.goto(f"{cab.screen.url}?language=zh#diagnostics")
+    expect(page.locator(".state")).to_contain_text(
+        "10600000 kN，本机不可能以此数值掘进。若其单位为 N"
+    )
+
+
 def test_a_machine_on_the_starter_says_so_with_nothing_to_judge(cab, page):
     page.goto(cab.screen.url)
     for scene, title in (("waiting", "Starting to bore"), ("no_plc", "No PLC")):

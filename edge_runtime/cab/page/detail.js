@@ -64,7 +64,7 @@ export function metreDetail({ metre, doubted, faults, notes }) {
     warn(rock?.familiar === false, "doubt", t("flag.unfamiliar")),
     warn(doubted, "fault", t("flag.doubted")),
     warn(!metre.complete, "rest", t("partly_recorded", { length: metre.covered_m })),
-    faults.map((fault) => h("p", tell(fault))),
+    [...faults, ...metre.unusual].map((event) => h("p", tell(event))),
     notes.length > 0 && [h("h3", t("view.notes")), notes.map(noteLine)],
     h("h3", t("estimated_heading")),
     rock

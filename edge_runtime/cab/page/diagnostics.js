@@ -9,6 +9,7 @@ import { inFull, t } from "./words.js";
 const QUALITY_LEVELS = {
   at_fault: "fault",
   refused: "fault",
+  unusual: "warning",
   out_of_limits: "warning",
   no_value: "warning",
   stale: "unknown",

@@ -23,7 +23,7 @@ const TONES = {
 };
 
 const GROUND_WARNINGS = ["weak", "high_friction", "unfamiliar"];
-const TOLD_ELSEWHERE = ["high_friction", "no_mapping"];
+const TOLD_ELSEWHERE = ["high_friction", "no_mapping", "unusual_level"];
 const MOST_LINES = 3;
 
 /** A jam comes before any word on the ground: it is what the operator must act on. */
@@ -145,6 +145,7 @@ export function notices(now, site, whole) {
   const visitFailed = now.visit.some((event) => event.level !== "info");
   const untold = now.causes.slice(TONES[leading(now)] === "fault" ? 1 : 0);
   const placeInDoubt = now.conditions.includes("position_fault");
+  const unusual = now.provisional?.unusual ?? [];
   const weakBehind = !whole && weakGroundBehind(now.parts);
   const pressing = [
     ...now.conditions
@@ -164,7 +165,7 @@ export function notices(now, site, whole) {
         t("title.model_failed"),
         say(now.model_fault),
       ),
-    ...[...(now.unusual ?? []), ...now.notices].map((event) =>
+    ...[...unusual, ...now.notices].map((event) =>
       notice(event.code, eventTone(event), event.level, null, say(event)),
     ),
     now.visit.length > 0 &&

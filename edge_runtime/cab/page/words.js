@@ -44,7 +44,7 @@ const causeInChinese = (cause) =>
 
 function inChinese({ code, text, details }) {
   const values = { text, ...details, cause: details.cause && causeInChinese(details.cause) };
-  const [mistake, fitting] = `${details.mistake}`.split(" ");
+  const [, mistake, fitting] = `${details.mistake}`.match(/(\S*) ?(.*)/);
   values.mistake = filledWith(eventsZh[`mistake.${mistake}`], { fitting });
   if (code === "source_lost") values.fault = inChinese({ code: details.reason, details });
   return filledWith(eventsZh[`${code}.${details.reason}`] ?? eventsZh[code], values) ?? text;
