@@ -33,7 +33,7 @@ def poll(site, times):
 
 @pytest.mark.parametrize("scheme", ["tcp", "rtu-over-tcp"])
 def test_each_poll_gets_the_next_whole_row_and_the_last_one_stays(tmp_path, scheme):
-    site = site_in(tmp_path, url=free_url(scheme), timeout_s=2)  # RTU then waits that long
+    site = site_in(tmp_path, url=free_url(scheme))
     with Replay(site, [(part[:, 0], part) for part in np.split(ROWS, [1, 1, 100])]) as replay:
         assert poll(site, 299) == ROWS[:299].tolist()
         assert not replay.finished.is_set()
