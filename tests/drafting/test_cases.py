@@ -85,14 +85,11 @@ def test_a_time_for_each_tag(user):
 
 
 def test_a_tag_whose_times_are_later_is_not_read_by_its_row(user):
-    assert case(user, "own-time-shifted").metres()["thrust_kn"][0] in (
-        None,
-        pytest.approx(9860, 0.01),
-    )
+    assert case(user, "own-time-shifted").metres()["thrust_kn"][0] == pytest.approx(9860, 0.01)
 
 
 def test_bad_quality(user):
-    assert case(user, "bad-quality").metres()["thrust_kn"][0] in (None, pytest.approx(8980, 0.002))
+    assert case(user, "bad-quality").metres()["thrust_kn"][0] == pytest.approx(8980, 0.002)
     assert "marked as bad: 20, first in" in user.said
 
 

@@ -15,6 +15,7 @@ from edge_runtime.common.dates import ANY_ORDER, ORDERS, likeliest_order, possib
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns
 from edge_runtime.common.numbers import KILOMETRES, RING, is_missing
+from edge_runtime.common.qualifiers import machine_columns, quality_columns
 from edge_runtime.common.text import CODE_PAGES
 from edge_runtime.common.times import TIME_NAMES, TimeReader, with_other_half
 from trainer.drafting.names import CLEAR, is_channel, role_weight
@@ -30,7 +31,6 @@ from trainer.files.layouts import (
     time_column_of,
     time_kinds,
 )
-from trainer.files.qualifiers import machine_columns, quality_columns
 from trainer.files.reshaping import reshaped
 from trainer.files.sources import find_sources
 from trainer.files.table import Table, tables_of

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from edge_runtime.boring.indices import deciding_key
+from edge_runtime.boring.indices import cuts_with_discs
 from edge_runtime.boring.levels import Core, odd_role
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.text import quoted
@@ -192,7 +192,7 @@ def _ask_for_the_machine(seen: Evidence, proposal: Proposal) -> None:
     """No log tells these, and they decide whether its loads mean weak ground."""
     rpm = _levels(seen, proposal.roles).rpm
     text = "Set type, diameter_m, cutters and cutter_diameter_mm under [machine]. "
-    if rpm > 0 and deciding_key(Machine("-"), rpm) == "machine.type":
+    if rpm > 0 and not cuts_with_discs(Machine("-"), rpm):
         text += f'At {rpm:.2g} rpm only type tells rock from soil: an EPB is "soft-ground". '
     elif rpm > _SMALL_MACHINE_RPM:
         text += f"At {rpm:.2g} rpm this is a small machine, whose disc size matters most. "

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns, match_names
 from edge_runtime.common.numbers import is_missing
+from edge_runtime.common.qualifiers import VALUE_WORD, quality_columns
 from edge_runtime.common.times import TIME_NAMES, time_kind, with_other_half
-from trainer.files.qualifiers import VALUE_WORD, quality_columns
 from trainer.files.table import Table
 
 ROW_A_TAG, TIME_A_TAG = "a row for each tag", "a time for each tag"

@@ -6,12 +6,10 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.common.arrays import Flags
-from edge_runtime.common.qualifiers import VALUE_WORD as VALUE_WORD
-from edge_runtime.common.qualifiers import MachineChoice, QualityCodes
-from edge_runtime.common.qualifiers import holds_qualities as holds_qualities
-from edge_runtime.common.qualifiers import machine_columns as machine_columns
-from edge_runtime.common.qualifiers import quality_columns as quality_columns
-from edge_runtime.common.qualifiers import several_drives as several_drives
+from edge_runtime.common.qualifiers import (
+    MachineChoice,
+    QualityCodes,
+)
 
 
 class Qualities(QualityCodes):

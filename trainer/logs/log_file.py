@@ -15,6 +15,7 @@ from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.order import rows_with_lost_seconds
+from edge_runtime.common.qualifiers import holds_qualities, quality_columns
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
 from edge_runtime.site.channels import USUAL_MARKERS, Channel
@@ -29,7 +30,6 @@ from edge_runtime.site.log_columns import (
 )
 from edge_runtime.site.units import UNIT_FACTORS
 from trainer.files.columns import ParsedRows, Tally
-from trainer.files.qualifiers import holds_qualities, quality_columns
 from trainer.files.table import BLOCK_BYTES, Table
 from trainer.files.times import read_times, written_dates
 from trainer.logs.vetting import Vetting

@@ -5,10 +5,10 @@ import polars as pl
 
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.header import Wanted
+from edge_runtime.common.qualifiers import several_drives
 from edge_runtime.common.times import time_kind
 from trainer.files.columns import Tally
 from trainer.files.layouts import holds_numbers
-from trainer.files.qualifiers import several_drives
 from trainer.logs.log_file import LogFile
 
 _LEAST_SHARED, _MOST_DRIVES = 8, 4
