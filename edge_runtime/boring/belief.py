@@ -54,6 +54,7 @@ class Beliefs:
         """Gives what is to be told."""
         told: list[Event] = []
         self.doubted, taken, had_faults = False, 0, bool(self.faults)
+        between_pulses = tick.speed < seen.trends.speed / 4 and tick.rpm > 0
         at_ease = not (had_faults or self.doubts)
         for check, mark in zip(CHECKS, tick.marks, strict=False):
             if check.of_tick:
@@ -70,7 +71,7 @@ class Beliefs:
                 if self._doubt(check, dt_s, moved_m) >= 1:
                     del self.doubts[check.name]
                     self._raise(check, new, seen, tick, told)
-            elif check.name in self.doubts:
+            elif check.name in self.doubts and not (mark < 0 and between_pulses):
                 self.doubts[check.name] -= _MOST_A_TICK
                 if self.doubts[check.name] <= 0:
                     del self.doubts[check.name]

@@ -22,6 +22,7 @@ from edge_runtime.boring.levels import (
     LOADS,
     NO_OPINION,
     PENETRATION,
+    RPM,
     SPEED,
     STROKE,
     THRUST,
@@ -43,8 +44,8 @@ from edge_runtime.site.sections import Machine
 _CORE = LOADS | LINKED
 _ALL = _CORE | STROKE | CHAINAGE
 _TREND_S = 40.0
-_LIVELY_TICKS = 20  # that a channel must change throughout, before a hold is odd
-_LEAP, _STILL = 7.0, 1.25  # of one load, while the other keeps within the second
+_LIVELY_TICKS = 36  # that a channel must change throughout, before a hold is odd
+_LEAP, _STILL = 6.0, 1.25  # of one load, while the other keeps within the second
 _SILENT_M = 4.0  # longer than a stroke, since some chainages move only once in each
 _FROZEN_M = 0.1  # more than any stroke's step
 
@@ -58,7 +59,7 @@ class Trends:
     lively: int = 0  # the roles that have long changed with nearly every sample, in steady boring
     streaks: list[int] = field(default_factory=lambda: [0] * len(CORE_ROLES))  # such ticks
     faltered: int = 0  # the roles that did not in the last tick
-    through_stop: int = 0  # the loads that have kept one value since the machine last stood
+    through_stop: int = 0  # the roles that have kept one value since the machine last stood
     still_m: float = 0.0  # shown by speed since anything changed
 
     def follow(self, tick: Tick, dt_s: float, phase: Phase) -> None:
@@ -67,10 +68,13 @@ class Trends:
         if (implied := tick.penetration * tick.rpm) == implied:
             self.implied += share * (min(implied, FASTEST_MM_MIN) - self.implied)
         self.through_stop &= held
-        if held & LOADS and not (tick.rpm > 0 and tick.thrust > 0 and tick.torque > 0):
-            self.through_stop = held & (THRUST * (tick.thrust > 0) | TORQUE * (tick.torque > 0))
+        if held & (LOADS | SPEED):
+            shown = THRUST * (tick.thrust > 0) | TORQUE * (tick.torque > 0)
+            shown |= RPM * (tick.rpm > 0.1) | SPEED * (tick.speed > 1)
+            if shown.bit_count() <= 2:  # one channel alone may only be late
+                self.through_stop = held & shown & ~RPM
         self.still_m = self.still_m + tick.speed * dt_s / 60_000 if held == _ALL else 0.0
-        if phase is STEADY:
+        if phase is STEADY and tick.thrust > 0 and not tick.idle_rows:
             # A channel that falters and then moves on is coarse. One that stays held may be stuck.
             coarse, self.faltered = self.faltered & ~held, ~tick.lively & _CORE
             if counted := coarse | (tick.lively & ~self.lively & _CORE):
@@ -180,7 +184,9 @@ def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
     thrust, torque = tick.thrust / (level.thrust or 1), tick.torque / (level.torque or 1)
     if 1 / _STILL < torque < _STILL and not 1 / _LEAP < thrust < _LEAP:
         return THRUST
-    in_a_void = torque < 1 and tick.torque > seen.learned.idle.torque / 2
+    # Most of a shield's thrust may be friction, and stay when its head breaks into a void.
+    shielded = seen.site.machine.type in ("single-shield", "double-shield")
+    in_a_void = shielded and torque < 1 and tick.torque > 0.7 * seen.learned.idle.torque
     if 1 / _STILL < thrust < _STILL and not 1 / _LEAP < torque < _LEAP and not in_a_void:
         return TORQUE
     return NO_OPINION

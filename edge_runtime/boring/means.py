@@ -19,7 +19,7 @@ _SPIKE = np.array(
 )  # by CORE, times the median: real speed is the roughest
 _PICKS, _NEIGHBOURS = 31, 15
 _MOST_SPIKES_SHARE = 0.25
-_MOST_SCATTER = np.array([0.9, 1.2, 0.9, 2.0, 2.0])  # by CORE, beside the mean
+_MOST_SCATTER = np.array([0.9, 1.2, 0.9, np.inf, np.inf])  # by CORE, beside the mean
 _LEAST_JUDGED_ROWS = 5
 _PULSING = 0.03  # the share of the speed that the trim must have taken, before it is asked why
 _RATES = slice(SPEED, PENETRATION + 1)
@@ -89,7 +89,8 @@ def _rules_broken(site: Site, parts: Sequence[Part], rows: Floats, owners: Ints)
         if part.doubted_rows:
             rules[end - part.doubted_rows : end] = LIMITS
     some, loads = sizes > 0, rows[:, :RPM]
-    least = _NEAR_ZERO * middles(loads, (ends - sizes)[some], sizes[some]).repeat(sizes[some], 0)
+    middle = middles(loads, (ends - sizes)[some], sizes[some], _PICKS)
+    least = _NEAR_ZERO * middle.repeat(sizes[some], 0)
     rules[(loads <= least).any(axis=1) | (rows[:, RPM] < site.boring.min_rpm)] = NO_LOAD
     rules[np.isnan(rows[:, : len(CORE)]).any(axis=1)] = MISSING
     rules[(rows[:, -1] > 0) | (rows[:, THRUST] < 0) | (rows[:, SPEED] < -10)] = LIMITS
@@ -137,11 +138,8 @@ def _trimmed_core(
         sound[pulsing.repeat(sizes), _RATES] = True
         mean, variance, _ = moments(sound)
     scatter = np.sqrt(variance)
-    spikes = np.add.reduceat(~calm, starts, dtype=np.int64)
+    spikes = np.add.reduceat(~calm & ~sound, starts, dtype=np.int64)
     wild = (spikes > _MOST_SPIKES_SHARE * sizes[:, None] + 2) | (scatter > _MOST_SCATTER * mean)
-    wild[:, _RATES] &= (np.abs(mean[:, SPEED] - gained_mm_min) > gained_mm_min / 2)[:, None] | (
-        (spikes[:, _RATES] > 0) & ~pulsing[:, None] & (spikes[:, _RATES] > sizes[:, None] / 4)
-    )
     wildest = np.where(wild.any(axis=1) & (sizes >= _LEAST_JUDGED_ROWS), wild.argmax(axis=1), -1)
     trimmed = sizes - np.add.reduceat(sound.all(axis=1), starts, dtype=np.int64)
     return mean, scatter, trimmed, wildest, pulsing

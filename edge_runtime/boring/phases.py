@@ -26,7 +26,7 @@ _LEVEL_S = 120.0
 _PATIENCE_S, _LONGEST_PULSE_S = 20.0, 120.0  # how long a pause under load may last within a push
 _RESUME_S = 30.0  # after a stop this brief, the same loads are steady at once
 _SAME = 0.8  # of a load: any less, and it has been taken off
-_PLATEAU = 1.06
+_PLATEAU, _SPIKE = 1.06, 2.5
 _LEAST_RAMP_M, _LONGEST_RAMP_M = 0.01, 0.4
 _EASED_THRUST, _EASED_SPEED = 0.9, 0.7
 _RISEN = 1.3  # in both loads: more than the ground does in its time
@@ -48,6 +48,7 @@ class Push:
     now: Loads = field(default_factory=Loads)  # smoothed, in this push
     level: Loads = field(default_factory=Loads)  # the last minutes of steady boring
     plateau: Loads = field(default_factory=Loads)  # where the ramp last stood
+    spiked: bool = False  # the last tick was passed over, and the next will be believed
     plateau_s: float = 0.0
     phase_m: float = 0.0  # surely gained since this phase began
     false_start_rows: int = 0  # samples of steady boring, while it may still be only a pause
@@ -127,7 +128,11 @@ class PhaseTracker:
         push = self._push
         was = push.phase
         if was is STEADY or was is RAMP_UP:
-            push.now.follow(tick, dt_s / (dt_s + TICK_S / 2))
+            now = push.now
+            leapt = tick.thrust > _SPIKE * now.thrust or tick.torque > _SPIKE * now.torque
+            push.spiked = leapt and not push.spiked and dt_s <= TICK_S
+            if not push.spiked:
+                now.follow(tick, dt_s / (dt_s + TICK_S / 2))
             push.phase_m += self._odometer.proved_m
         else:
             push.now = Loads.of(tick)

@@ -121,6 +121,8 @@ class Ticks:
             *means.T,
             *last.T,
         )
+        self.core = self.core.copy()
+        self.core[:, SPEED] = np.maximum(self.core[:, SPEED], means[:, 0])  # NaN stays
 
     def marked(self, marks: Sequence[Ints]) -> Iterator[Tick]:
         of_each = zip(*(one.tolist() for one in marks), strict=True) if marks else repeat(())

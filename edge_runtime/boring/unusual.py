@@ -62,5 +62,7 @@ def _told(site: Site, role: str, value: float, side: str) -> Event:
         f'is right, add "{role}" to {KEY} in site.toml'
         + (", and give machine.type." if site.machine.type is None else ".")
     )
-    event = fault_of(site, "level_unusual", role, text, value=round(value), unit=unit, key=KEY)
+    event = fault_of(
+        site, "level_unusual", role, text, value=round(value), unit=unit, key=KEY, reason=side
+    )
     return replace(event, level="warning")

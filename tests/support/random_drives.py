@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
+from edge_runtime.boring.faults import blamed_roles
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.sections import Machine
+from trainer.logs.consistency import scale_change
 
 KINDS = ("gripper", "single-shield", "double-shield", "epb", "slurry", "pipe jack")
 UNITS = {"chainage": "m", "stroke": "mm", "thrust": "kN", "torque": "kNm", "rpm": "rpm",
@@ -205,3 +207,11 @@ def spoil(drive, mistake, role, seed):
     else:
         spoiled *= 0 if mistake == "dead" else rng.choice([0.001, 0.1, 10, 1000])
     return drive._replace(values=values)
+
+
+def is_told(drive, output, role):
+    """As a fault or an unusual level of that channel, or by the trainer's look at the whole."""
+    events = [event for _, event in output.events]
+    events += [one for metre in output.metres for one in (*metre.unusual, *metre.stretch.faults)]
+    events += filter(None, [scale_change(drive.site, output.slices)])
+    return role in blamed_roles(events)
