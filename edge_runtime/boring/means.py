@@ -19,7 +19,7 @@ _SPIKE = np.array(
 )  # by CORE, times the median: real speed is the roughest
 _PICKS, _NEIGHBOURS = 31, 15
 _MOST_SPIKES_SHARE = 0.25
-_MOST_SCATTER = np.array([0.9, 1.2, 0.9, np.inf, np.inf])  # by CORE, beside the mean
+_MOST_SCATTER = np.array([0.9, 1.2, 0.9])  # of thrust, torque and rpm, beside the mean
 _LEAST_JUDGED_ROWS = 5
 _PULSING = 0.03  # the share of the speed that the trim must have taken, before it is asked why
 _RATES = slice(SPEED, PENETRATION + 1)
@@ -139,7 +139,8 @@ def _trimmed_core(
         mean, variance, _ = moments(sound)
     scatter = np.sqrt(variance)
     spikes = np.add.reduceat(~calm & ~sound, starts, dtype=np.int64)
-    wild = (spikes > _MOST_SPIKES_SHARE * sizes[:, None] + 2) | (scatter > _MOST_SCATTER * mean)
+    wild = spikes > _MOST_SPIKES_SHARE * sizes[:, None] + 2
+    wild[:, :SPEED] |= scatter[:, :SPEED] > _MOST_SCATTER * mean[:, :SPEED]
     wildest = np.where(wild.any(axis=1) & (sizes >= _LEAST_JUDGED_ROWS), wild.argmax(axis=1), -1)
     trimmed = sizes - np.add.reduceat(sound.all(axis=1), starts, dtype=np.int64)
     return mean, scatter, trimmed, wildest, pulsing
