@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from edge_runtime.models import starter
 from edge_runtime.models.inference import Model
 from edge_runtime.site.config import load_site
-from trainer.evaluation.baselines import simple_answers
+from trainer.evaluation.baselines import mapped_ground, mapping_lag_m
 from trainer.evaluation.folds import forward_folds
 from trainer.evaluation.mapped import MappedInputs
 from trainer.evaluation.prediction import predict
@@ -45,7 +45,9 @@ def forward(data):
         truth = np.array([classes.index(label.value) for _, label in pairs])
         own, others = tunnels(data)[name], [t for n, t in tunnels(data).items() if n != name]
         rows = [metre.stretch.metre for metre, _ in pairs]
-        last = simple_answers("rock_class", pairs, labels, site)["last-mapping"]
+        ground, lag_m = mapped_ground(labels, site), mapping_lag_m(site)
+        latest = (ground.latest(metre.stretch.chainage_m, lag_m) for metre, _ in pairs)
+        last = np.array([classes.index(one.rock_class) if one else np.nan for one in latest])
         steps = dict(zip(classes, starter.steps(site.rock), strict=True))
         lagged = MappedInputs.of([m for m, _ in pairs], drive.metres, labels, site, steps).tested
         found, weak_chances, methods, folds = {}, {}, [], forward_folds(own.bored_m)
@@ -134,7 +136,7 @@ def _told(truth, chances, shown, weak_chances, site, after):
     brier = np.mean((np.where(np.isnan(stated), chances @ weak, stated) - weak[truth]) ** 2)
     return (
         f"accuracy {score.accuracy:.3f}, stated {score.confidence:.3f}, log loss "
-        f"{score.log_loss:.3f}, Brier {brier:.3f}, weak called good "
+        f"{score.log_loss:.3f}, Brier {brier:.3f}, weak missed "
         f"{score.weak_called_good:.2f}, after a change {score.after_change_accuracy:.2f}, "
         f"changes {score.changes} (mapping {score.mapped_changes})"
     )

@@ -121,8 +121,8 @@ class Model:
         held = Held(self._places.get(trail.rock_class or ""), trail.class_at_m, trail.doubt)
         estimates = []
         for row, (metre, mapping) in enumerate(zip(metres, mappings, strict=True)):
-            if loads_at_fault(metre.stretch.faults):
-                estimates.append(self.all_withheld(_CHANNEL_FAULT))
+            if why := _why_none_at_all(metre):
+                estimates.append(self.all_withheld(why))
                 continue
             answers = {name: one for name, column in columns.items() if (one := column[row])}
             belief = self._belief(metre, mapping, answers.get(ROCK_CLASS), held)
@@ -151,8 +151,8 @@ class Model:
             return self._no_belief(why or _FAILED)
         used_mapping, found = MAPPING_INPUTS[0] in answer.part.inputs, answer.outputs[1:]
         if self._by_starter:
-            if not starter.turns_like_a_rock_machine(self._site.machine, metre):
-                return self._no_belief(starter.SOFT_GROUND)
+            if why := starter.why_not_at(self._site.machine, metre):
+                return self._no_belief(why)
             if answer.novelty > 1:
                 return self._no_belief(starter.UNFAMILIAR)
             found = self._as_site_classes(found, mapping if used_mapping else None)
@@ -199,7 +199,7 @@ class Model:
         withheld |= belief.withheld
         shown = {name: answer for name, answer in answers.items() if name not in withheld}
         group, speed = shown.get(GROUP), shown.pop(EXPECTED_SPEED, None)
-        if withheld.get(WEAK_CHANCE) == starter.SOFT_GROUND and self.serial == STARTER_SERIAL:
+        if self.serial == STARTER_SERIAL and starter.why_not_at(self._site.machine, metre):
             judges = []
         return Estimate(
             model=self.serial,
@@ -234,6 +234,14 @@ class Model:
 
 def starter_model(site: Site) -> Model:
     return Model(Manifest(serial=STARTER_SERIAL, machine=site.machine.name), {}, site)
+
+
+def _why_none_at_all(metre: Metre) -> Withheld | None:
+    if loads_at_fault(metre.stretch.faults):
+        return _CHANNEL_FAULT
+    if names := " and ".join(str(event.details["channel"]) for event in metre.unusual):
+        return Withheld("unusual_level", f"The level of {names} is unusual for this machine.")
+    return None
 
 
 def _why_no_answer(metre: Metre) -> Withheld:

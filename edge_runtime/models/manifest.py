@@ -47,6 +47,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     withheld: dict[str, Withheld] = {}
     starter_class: bool = True  # False: the site's tests found the starter's class misleading
     trained_to_m: float | None = None  # the chainage of the last metre that training saw
+    usual: dict[str, float] = {}  # its drive's loads in sound ground: warnings start from them
 
 
 def group_letter(place: float) -> str:

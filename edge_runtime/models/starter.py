@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from edge_runtime.boring.indices import has_discs
+from edge_runtime.boring.indices import deciding_key, has_discs
 from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.common.arrays import Floats
 from edge_runtime.models.estimate import Estimate, Withheld
@@ -56,10 +56,15 @@ def why_not_for(machine: Machine) -> Withheld | None:
     return None if machine.cutters and machine.diameter_m else NO_SIZES
 
 
-def turns_like_a_rock_machine(machine: Machine, metre: Metre) -> bool:
+def why_not_at(machine: Machine, metre: Metre) -> Withheld | None:
     """By the drive's usual speed too, since drivers slow the head in a collapse."""
     rpm = metre.stretch.core.item(CORE.index("rpm"))
-    return has_discs(machine, max(rpm, metre.context.get("rpm_drive", rpm)))
+    rpm = max(rpm, metre.context.get("rpm_drive", rpm))
+    if not has_discs(machine, rpm):
+        return SOFT_GROUND
+    if key := deciding_key(machine, rpm):
+        return Withheld("missing_key", f"On this machine, the starter needs {key} in site.toml.")
+    return None
 
 
 def steps(rock: Rock) -> list[int]:

@@ -46,6 +46,11 @@ class Estimator:
     def loading(self) -> bool:
         return not self._looked.is_set()
 
+    @property
+    def usual(self) -> dict[str, float]:
+        model = self.model
+        return model.manifest.usual if model else {}
+
     def use_notes(self, notes: Iterable[Note]) -> None:
         """By the distance bored where they all have one, since a survey moves the chainage."""
         mapped, forward = [note for note in notes if note.rock_class], self._site.machine.forward

@@ -26,6 +26,7 @@ from edge_runtime.store.inbox import Request
 from edge_runtime.store.packing import TIME, Run
 from edge_runtime.store.records import Checkpoint, DriveKey, Setup, ShownMetre, setup_id
 
+_BACKLOG_S = 60.0
 CHECKPOINT_SAMPLES = 2000  # the most that a start has to replay
 _FARTHEST_M = 1e7
 
@@ -54,6 +55,7 @@ def chainage_refusal(site: Site, chainage_m: float) -> Event | None:
 
 class Recorder:
     _warnings: set[str]  # those on the screen now
+    _usual: dict[str, float] | None  # what the builder was last told to expect
 
     def __init__(
         self, site: Site, stored: Checkpoint, estimator: Estimator, journal: Journal
@@ -123,6 +125,11 @@ class Recorder:
         values = self._codec.decode(b"".join(self._unfed_rows))
         self._unfed_times_s, self._unfed_rows, self.values = [], [], values[-1]
         self.fed_at_s = time.monotonic()
+        if times_s[-1] - times_s[0] > _BACKLOG_S:  # it may hold whole metres
+            self._estimator.wait_for_first_look()
+        if not self._estimator.loading and (usual := self._estimator.usual) != self._usual:
+            self.builder.expect(usual)
+            self._usual, self.checkpoint_due = usual, True
         output = self.builder.feed(np.array(times_s), values)
         first = self.next_sample - len(times_s)
         self._batch.phases |= self._phase_log.follow(first, times_s, output.phase_changes)
@@ -194,7 +201,7 @@ class Recorder:
 
     def _begin(self, builder: MetreBuilder) -> None:
         self.builder, self.checkpoint_due = builder, True
-        self._warnings = set()
+        self._warnings, self._usual = set(), None
         interval_s = self._site.plc.poll_interval_s if self._site.plc else 1.0
         self._phase_log = PhaseLog(self.drive, builder.phase, self.time_s, interval_s)
 

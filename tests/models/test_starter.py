@@ -28,6 +28,7 @@ from trainer.logs.windows import window_metres
 from trainer.methods.starter import Coefficients
 
 GOOD, WEAK = (15_000, 2900, 6.8, 65), (7500, 1300, 5, 60)
+SMALL = (2860, 230, 15, 75)
 
 
 def machine(**changes):
@@ -91,6 +92,8 @@ def test_a_shields_friction_does_not_hide_weak_rock():
         (machine(diameter_m=None), GOOD, "no_sizes"),
         (machine(type="soft-ground"), GOOD, "soft_ground"),
         (SITE, (12_000, 2500, 1.2, 30), "soft_ground"),
+        (SITE, (12_000, 2500, 2.2, 30), "missing_key"),
+        (machine(diameter_m=3, cutters=22, cutter_diameter_mm=None), SMALL, "missing_key"),
         (SITE, (2400, 400, 6.8, 65), "unfamiliar_loads"),
         (SITE, (24_500, 5500, 6.8, 65), "unfamiliar_loads"),
     ],

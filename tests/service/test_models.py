@@ -130,7 +130,7 @@ def test_with_a_damaged_model_recording_goes_on_and_installing_it_again_mends_it
         serve(service, site, 650, len(VALUES))
     record(site, tmp_path / "calm", TIME_S, VALUES)
     ours, calm = stored_metres(state), stored_metres(tmp_path / "calm")
-    assert plain([shown.metre for shown in ours]) == plain([shown.metre for shown in calm])
+    assert plain([one.metre.stretch for one in ours]) == plain([one.metre.stretch for one in calm])
     assert [shown.estimate.model == 0 for shown in ours] == [True, True, False, False]
 
 

@@ -37,8 +37,8 @@ class Contest:
         }
         if forced is not None and forced not in self.methods:
             raise UserError(
-                f"--method {forced}: the starter has no answer for this machine's sizes and loads. "
-                f"Choose from {', '.join(self.methods)}."
+                f"--method {forced}: the starter has no answer for this machine. Check its type "
+                f"and sizes in site.toml, or choose from {', '.join(self.methods)}."
             )
         self.forced = forced
         names = [*self.methods, *(baseline.name for baseline in task.baselines)]

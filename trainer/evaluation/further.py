@@ -28,6 +28,15 @@ class LabelledDrive:
     def matched(self) -> dict[str, Matched]:
         return match_each(self.rock.labels, self.drive, self.site)
 
+    @cached_property
+    def _is_unusual(self) -> bool:
+        cut = [metre for metre in self.drive.metres if metre.stretch.has_cut_rock]
+        return 2 * sum(bool(metre.unusual) for metre in cut) > len(cut)
+
+    def can_teach(self, metre: Metre) -> bool:
+        """An unusual level may be a wrong one, unless it is the level of most of the drive."""
+        return metre.stretch.has_cut_rock and (not metre.unusual or self._is_unusual)
+
 
 def check_further(other: Site, site: Site) -> None:
     """Raises UserError where its loads or its classes cannot be carried over."""

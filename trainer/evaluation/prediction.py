@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from edge_runtime.boring.history import assess_all
 from edge_runtime.boring.records import Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.bundle import check_fit, read_bundle
@@ -25,6 +26,12 @@ def load_model(path: Path, site: Site) -> Model:
             f"{path}: the model does not run here ({error}). Train it again."
         ) from error
     return model
+
+
+def as_judged(model: Model, metres: list[Metre], site: Site) -> list[Metre]:
+    """As on the machine, the warnings start from the usual loads that the model brings."""
+    usual = model.manifest.usual
+    return assess_all(site, [metre.stretch for metre in metres], usual) if usual else metres
 
 
 def predict(

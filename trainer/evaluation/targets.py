@@ -41,6 +41,7 @@ _LEAST_OWN_TESTS = 8  # with fewer, the test runs over the other drives too
 _FURTHER_WEIGHT = 0.5
 
 _UNMATCHED = "No rock was cut there in the logs, or a later interval covers it."
+_UNUSUAL = "A channel read an unusual level there, which may be wrong."
 _UNDER_FRICTION = "Thrust was being lost to friction there, so the loads do not tell the strength."
 
 
@@ -126,11 +127,16 @@ def _is_converted(label: Label) -> bool:
 def _matched(name: str, source: LabelledDrive) -> _Matched:
     pairs, unmatched = source.matched.get(name, ([], []))
     dropped = [Dropped(label.place, name, _UNMATCHED) for label in unmatched]
-    if name == STRENGTH:
-        lost = dict.fromkeys(label for _, label in pairs)
-        pairs = [(metre, label) for metre, label in pairs if not metre.high_friction]
-        kept = {label for _, label in pairs}
-        dropped += [Dropped(one.place, name, _UNDER_FRICTION) for one in lost if one not in kept]
+    reasons = {}
+    for metre, label in pairs:
+        if not source.can_teach(metre):
+            reasons[metre, label] = _UNUSUAL
+        elif name == STRENGTH and metre.high_friction:
+            reasons[metre, label] = _UNDER_FRICTION
+    pairs = [pair for pair in pairs if not reasons or pair not in reasons]
+    kept = {label for _, label in pairs} if reasons else set()
+    lost = {label: why for (_, label), why in reasons.items() if label not in kept}
+    dropped += [Dropped(label.place, name, why) for label, why in lost.items()]
     return _Matched(source, [metre for metre, _ in pairs], [label for _, label in pairs], dropped)
 
 

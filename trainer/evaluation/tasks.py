@@ -255,6 +255,9 @@ class ClassTask(Task):
         if starter.why_not_for(site.machine):
             return False
         rows = thinned(np.arange(len(self.y)), 200)
+        refused = [starter.why_not_at(site.machine, self.samples.metres[row]) for row in rows]
+        if 2 * refused.count(None) < len(rows):
+            return False
         head = np.tile(cutterhead(site), (len(rows), 1))
         inputs = np.hstack([self.samples.columns(LOAD_INPUTS, rows), head])
         return bool(np.median(KnownLoads(self.start).answer(inputs)) <= 1)

@@ -45,9 +45,10 @@ def predict(
     drive = read_drive(logs, config, progress=verbose, use_cache=cache)
     if verbose:
         echo([*mapped.all_findings(), *drive.findings])
-    estimates = prediction.predict(model, drive.metres, config, mapped.labels.get(ROCK_CLASS, []))
+    metres = prediction.as_judged(model, drive.metres, config)
+    estimates = prediction.predict(model, metres, config, mapped.labels.get(ROCK_CLASS, []))
     table = MetreTable(config.machine.time_zone, model.manifest.targets)
-    rows = list(map(table.row, drive.metres, estimates))
+    rows = list(map(table.row, metres, estimates))
     if out is not None:
         check_table_path(Path(out), drive.files)
         write_table(Path(out), table.columns, rows)

@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from edge_runtime.boring.history import usual_of
 from edge_runtime.boring.records import CORE, Metre
 from edge_runtime.common.errors import UserError
 from edge_runtime.models.bundle import Bundle
@@ -90,7 +91,8 @@ def _train(
     drive: Drive, rock: RockLog, site: Site, options: Options, progress: Progress
 ) -> Trained:
     numeric = numeric_targets(site)
-    metres = [metre for metre in drive.metres if metre.stretch.has_cut_rock]
+    own, current = LabelledDrive(drive, rock, site), options.current
+    metres = list(filter(own.can_teach, drive.metres))
     if len(metres) < LEAST_METRES:
         raise UserError(
             f"{listed([str(path) for path in drive.files], 3)}: rock was cut in {len(metres)} "
@@ -100,7 +102,6 @@ def _train(
     names = (*numeric, ROCK_CLASS, EXPECTED_SPEED)
     steps = len(names) + 2
     studies: dict[str, Study] = {}
-    own, current = LabelledDrive(drive, rock, site), options.current
     dropped = [Dropped(out.place, out.target, out.reason) for out in rock.left_out]
     for step, name in enumerate(names):
         on_share = partial(_tell, progress, f"Testing methods for {name}", step, steps)
@@ -130,6 +131,7 @@ def _train(
         withheld={name: study.withheld for name, study in studies.items() if study.withheld},
         starter_class=not studies[ROCK_CLASS].starter_misleads,
         trained_to_m=finite(metres[-1].stretch.chainage_m),
+        usual=usual_of(metres),
     )
     if current and options.keep:
         manifest, files = _with_kept(Bundle(manifest, files), current, options.keep)
