@@ -79,7 +79,6 @@ class GroundBehind:
             await asyncio.wait([asyncio.wrap_future(self._reading)], timeout=_PATIENCE_S)
         in_doubt = (
             link_condition(live, self._site.required_plc(), now_s)
-            or position_at_fault(live)
             or self._site.machine.forward * (live.unconfirmed_m - live.chainage_m) > AHEAD_M
         )
         if (stored := self._stored) is None or in_doubt:
@@ -121,9 +120,10 @@ class GroundBehind:
         strokes = in_m / stored.stroke_m if stored.stroke_m > 0 else math.nan
         mapped = _class_at(stored.mapped, at_m)
         rock_class = mapped or _class_at(estimated, at_m)
+        chainage_m = math.nan if position_at_fault(live) else stored.track.chainage_at(at_m)
         return replace(
             part,
-            chainage_m=round(stored.track.chainage_at(at_m), 2),
+            chainage_m=round(chainage_m, 2),
             warned=in_m == 0,
             warned_in_m=round(in_m, 2),
             warned_in_strokes=round(strokes) if math.isfinite(strokes) else None,

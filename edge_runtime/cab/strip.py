@@ -79,7 +79,7 @@ class DriveView:
         self._db, self._site, current = db, site, reading.current_drive(db)
         self.drive = current if drive is None else drive
         self.is_current = self.drive == current
-        forward, metres = reading.ground(db, self.drive, site.machine.forward)
+        forward, metres = reading.ground(db, self.drive, site.machine.forward, joined=True)
         self.track = live_track(forward, metres, live if self.is_current else None)
 
     @cached_property

@@ -81,12 +81,25 @@ def notes_between(db: sqlite3.Connection, from_s: float, to_s: float) -> list[No
     return [Note(*row) for row in db.execute(query, (from_s, to_s))]
 
 
-def ground(db: sqlite3.Connection, drive: int, forward: int = 1) -> tuple[int, list[Ground]]:
-    """The drive's direction, and its metres for the track. `forward` is for one that has none."""
+def ground(
+    db: sqlite3.Connection, drive: int, forward: int = 1, joined: bool = False
+) -> tuple[int, list[Ground]]:
+    """The drive's direction, and its metres for the track. `forward` is for one that has none.
+
+    `joined` makes one of each run of plain metres, which is quicker and gives the same places.
+    """
     query = f"SELECT {', '.join(Ground._fields)} FROM metres WHERE drive = ? ORDER BY number"
-    metres = list(
-        map(Ground._make, np.array(db.execute(query, (drive,)).fetchall(), float).tolist())
-    )
+    table = np.fromiter(db.execute(query, (drive,)), (float, len(Ground._fields)))
+    if joined and len(table):
+        bored_m, covered_m, from_m, to_m = table.T[:4]
+        whole = np.abs(covered_m - np.abs(to_m - from_m)) < 1e-3
+        follows = (np.abs(np.diff(bored_m) - covered_m[1:]) < 1e-3) & (from_m[1:] == to_m[:-1])
+        firsts = np.flatnonzero(np.append(True, ~(follows & whole[1:] & whole[:-1])))
+        runs = table[np.append(firsts[1:], len(table)) - 1]
+        runs[:, 1] = np.add.reduceat(covered_m, firsts)
+        runs[:, [2, 4]] = table[firsts][:, [2, 4]]  # its first chainage, and its start
+        table = runs
+    metres = list(map(Ground._make, table.tolist()))
     return direction(metres, forward), metres
 
 

@@ -52,12 +52,13 @@ def test_a_mapped_class_goes_before_the_estimate_and_no_support_is_invented(cab)
     assert parts(cab, "rock_class", "mapped", "support")[0] == ("V", True, None)
 
 
-def test_nothing_is_said_of_a_part_while_the_face_is_in_doubt(cab):
-    for scene in ("no_plc", "position_fault", "live"):
-        cab.enter(scene)
-        if scene == "live":
-            cab.set(unconfirmed_m=cab.live().chainage_m + 16 * cab.site.machine.forward)
-        assert parts(cab, "warned", "rock_class", "chainage_m") == [(None, None, None)] * 2
+def test_nothing_is_said_of_a_part_while_the_face_may_be_elsewhere(cab):
+    cab.set(unconfirmed_m=cab.live().chainage_m + 16 * cab.site.machine.forward)
+    assert parts(cab, "warned", "rock_class", "chainage_m") == [(None, None, None)] * 2
+    cab.enter("no_plc")
+    assert parts(cab, "warned", "rock_class", "chainage_m") == [(None, None, None)] * 2
+    cab.enter("position_fault")  # the distance bored counts on
+    assert parts(cab, "warned", "chainage_m") == [(True, None), (False, None)]
 
 
 @pytest.mark.parametrize("cab", [1], indirect=True)

@@ -49,8 +49,8 @@ TOLD = {
     "connecting": ("Connecting", "first answer", "—"),
     "no_plc": ("No PLC", "Check its power and the cable", "—"),
     "frozen": ("PLC frozen", "it is in RUN", "—"),
-    "channel_fault": ("Channel fault", "“rpm” reads wrong", "—"),
-    "position_fault": ("Chainage in doubt", "“oil_temperature” reads wrong", "95–148"),
+    "channel_fault": ("Channel fault", '"rpm" reads wrong', "—"),
+    "position_fault": ("Chainage in doubt", '"oil_temperature" reads wrong', "95–148"),
     "hung": ("Service stuck", "stopped reading the PLC", "—"),
     "everything": ("Weak ground", "Earlier records were damaged", None),
 }
@@ -196,7 +196,7 @@ def test_a_crowded_overview_keeps_the_tpi_and_leaves_the_remedy_to_diagnostics(c
     expect(page.locator("#now-tpi .value")).to_have_text("120")
     expect(page.locator(".readout .absent")).to_have_count(0)
     cab.set(channel_faults=(Event("channel_impossible", "fault", remedy, blamed),))
-    expect(page.locator(".banner p")).to_contain_text("“Push” reads wrong")
+    expect(page.locator(".banner p")).to_contain_text('"Push" reads wrong')
     expect(page.locator("[data-notice=weak]")).to_be_visible()
     page.tap("nav [href='#diagnostics']")
     expect(page.locator(".state")).to_contain_text(remedy)
@@ -249,7 +249,7 @@ def test_an_unusual_level_names_its_channel(cab, page):
     odd = Event("level_unusual", "warning", "Add it to a.b.", details)
     cab.set(provisional=replace(metre_of(0), unusual=(odd,)))
     page.goto(cab.screen.url)
-    expect(page.locator("[data-notice=level_unusual]")).to_contain_text("“thrust” reads unusually")
+    expect(page.locator("[data-notice=level_unusual]")).to_contain_text('"thrust" reads unusually')
     expect(page.locator("#now-tpi .value")).to_have_text("300")
     page.tap("nav [href='#diagnostics']")
     expect(page.locator("#channels tr", has_text="thrust")).to_contain_text("Unusual")

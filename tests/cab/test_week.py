@@ -2,7 +2,7 @@
 
 import csv
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -58,7 +58,7 @@ def test_the_sheets_agree_with_the_export(week):
             row
             for row in (*exported[1], *exported[2])
             if sheet["from_s"]
-            <= datetime.fromisoformat(row["end_time"]).replace(tzinfo=UTC).timestamp()
+            <= datetime.fromisoformat(row["end_time"]).timestamp()
             < sheet["to_s"]
         ]
         covered_m = sum(float(row["covered_m"]) for row in ended)
@@ -73,7 +73,7 @@ def test_the_sheets_agree_with_the_ground_report(week):
     sheets, *_, folder = week
     trainer.report(folder / "stick", site=folder, out=folder / "report")
     shifts = json.loads((folder / "report/ground.json").read_text(encoding="utf-8"))["shifts"]
-    bored_m = [sheet["recorded_m"] for sheet in sheets[:13]]
+    bored_m = [sheet["bored_m"] for sheet in sheets[:13]]
     assert [shift["bored_m"] for shift in shifts] == pytest.approx(bored_m, abs=0.15)
-    shares = [sheet["utilisation"] for sheet in sheets[:13]]
+    shares = [sheet["boring_share"] for sheet in sheets[:13]]
     assert [shift["utilisation"] for shift in shifts] == pytest.approx(shares, abs=0.001)

@@ -3,7 +3,7 @@
 import { h, svg } from "./dom.js";
 import { NO_VALUE, number } from "./format.js";
 import { path, px, text } from "./pen.js";
-import { named, t } from "./words.js";
+import { language, named, t } from "./words.js";
 
 const nameOf = ({ name }) => named(`part.${name}`, name.replaceAll("_", " "));
 const capital = (words) => words[0].toUpperCase() + words.slice(1);
@@ -19,7 +19,7 @@ export function weakGroundBehind(parts) {
   const strokes = next?.warned_in_strokes;
   const reaches = strokes > 1 ? "part.reaches.strokes" : strokes ? "part.reaches.stroke" : null;
   const sentences = [
-    within.length > 0 && t("part.within", { names: within.join(t("comma")) }),
+    within.length > 0 && t("part.within", { names: new Intl.ListFormat(language).format(within) }),
     next && t(reaches ?? "part.reaches", { name: nameOf(next), length: soon(next), strokes }),
   ];
   return sentences.filter(Boolean).join(" ") || null;
@@ -39,7 +39,7 @@ export function partCards(parts) {
         h(`b.class.${mapped ? "mapped" : ""}`, rock_class ?? NO_VALUE),
         support
           ? h("small.support", t("part.support", { source, support }))
-          : h("small", source ?? t("part.no_class")),
+          : h("small", source ?? t(warned == null ? "phase.unknown" : "part.no_class")),
       ),
     );
   });
