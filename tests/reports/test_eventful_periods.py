@@ -10,12 +10,11 @@ from edge_runtime.boring.records import SLICE_M
 from edge_runtime.cab.shift import ShiftQuery, shift_report
 from edge_runtime.store import connection
 from edge_runtime.store.export import write_export
-from tests.support.eventful import HAPPENINGS, SPEED_MM_MIN, eventful_drive
+from tests.support.eventful import SPEED_MM_MIN, eventful_drive
 from trainer.library.report import report
 from trainer.logs.drive import read_drive
 
 NEAR_M = 0.4
-UNWALKED = tuple(name for name in HAPPENINGS if name != "walk")
 
 
 def near(value, within=0.005):
@@ -28,7 +27,7 @@ def total(rows, column):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
-    made = eventful_drive(tmp_path, seed, happenings=UNWALKED)
+    made = eventful_drive(tmp_path, seed)
     stick = write_export(made.state, made.site, tmp_path / "stick").folder
     (tender := tmp_path / "tender.csv").write_text("from,to,rock_class\n0,20000,II\n")
 

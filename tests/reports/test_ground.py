@@ -121,6 +121,18 @@ def test_a_mistyped_chainage_moves_no_ground(tmp_path, typed_m):
     assert found["corrections"] == []
 
 
+@pytest.mark.parametrize("missing", [(), range(25, 35)])
+def test_a_declared_walk_is_in_no_figure_of_the_rock(tmp_path, missing):
+    walk = "[boring]\nwalked = [[5050, 5070]]"
+    found = of_rows(tmp_path, 1, {"form": "from-to", "missing": missing}, walk)
+    assert (found["bored_m"], found["walked_m"], found["unrecorded_m"]) == near((180, 20, 0))
+    assert found["metres_by_class"]["mapped"] == near({"II": 40, "III": 60, "IV": 10.5, "V": 19.5})
+    assert found["worse_than_baseline_m"] == near(69.5 - 10)
+    assert sum(found["metres_without_class"].values()) + sum(
+        sum(by_class.values()) for by_class in found["metres_by_class"].values()
+    ) == near(3 * 180)
+
+
 def test_rings_keep_their_own_numbers(field_data):
     found = report(field_data / "epb-rings/rings.csv", site=field_data / "epb-rings")
     assert [found["strokes"][end]["stroke"] for end in (0, -1)] == [2, 461]

@@ -34,16 +34,19 @@ def row_track(site: Site, rows: Sequence[Stretch]) -> Track:
     table = np.column_stack([starts_m, ends_m, lengths_m, starts_s, ends_s, unseen])[moved]
     offsets_m = _offsets_m((forward * labels_m - ends_m)[moved])
     spans = []
+
+    def add(kind: Kind, start_m: float, end_m: float, *rest: float) -> None:
+        middle_m = forward * ((start_m + end_m) / 2 + rest[-1])
+        walked = any(min(walk) <= middle_m <= max(walk) for walk in site.boring.walked)
+        spans.append(Span("walked" if walked else kind, start_m, end_m, *rest))
+
     for (start_m, end_m, length_m, from_s, to_s, gap), offset_m in zip(
         table.tolist(), offsets_m.tolist(), strict=True
     ):
         if gap:
-            middle_m = forward * ((start_m + end_m - length_m) / 2 + offset_m)
-            walked = any(min(walk) <= middle_m <= max(walk) for walk in site.boring.walked)
-            kind: Kind = "walked" if walked else "unseen"
-            spans.append(Span(kind, start_m, end_m - length_m, from_s, to_s, offset_m))
+            add("unseen", start_m, end_m - length_m, from_s, to_s, offset_m)
             start_m, from_s = end_m - length_m, to_s
-        spans.append(Span("recorded", start_m, end_m, from_s, to_s, offset_m))
+        add("recorded", start_m, end_m, from_s, to_s, offset_m)
     return Track(forward, spans)
 
 
