@@ -277,6 +277,16 @@ def test_samples_with_a_stop_a_correction_and_an_outage(tmp_path, forward):
     assert forward * (jump["to_m"] - jump["from_m"]) == near(-3, 0.05)
 
 
+def test_a_drive_whose_chainage_never_came_is_counted_from_its_first_record(tmp_path):
+    time_s, values = eventful()
+    values[:, 0] = np.nan
+    log, site = logged_drive(tmp_path, time_s, values), tmp_path / "site.toml"
+    site.write_text(site.read_text() + "end_chainage_m = 9000")
+    found = report(log, site=site)
+    assert (found["has_chainage"], found["forecast_withheld"]) == (False, "no_chainage")
+    assert (found["from_m"], found["to_m"]) == near((0, 8), 0.1)
+
+
 def test_a_stick_agrees_with_the_shift_sheet_and_scores_what_the_cab_showed(tmp_path):
     site, state = drive_site(tmp_path / "site"), tmp_path / "state"
     time_s, values = eventful()

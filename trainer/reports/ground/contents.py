@@ -185,7 +185,7 @@ def gather(
         "time_zone": zone,
         "start_time": ends[0],
         "end_time": ends[1],
-        "has_chainage": has_places(site),
+        "has_chainage": has_places(site) and bool(drive.track.passes),
         "from_m": from_m,
         "to_m": to_m,
         "rings": [rings[0], rings[-1]] if len(rings) else None,

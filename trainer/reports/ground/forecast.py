@@ -74,6 +74,8 @@ class Forecaster:
             return "no_end"
         if not self.period.is_dated:
             return "no_dates"
+        if not track.passes:
+            return "no_chainage"
         time_s, bored_m = self._past(at_s)
         if not len(time_s):
             return "few_weeks"

@@ -48,6 +48,8 @@ class BoredGround:
 
     def ends(self, start_m: float, end_m: float) -> list[float]:
         """The chainages of a stretch, where a correction may lie at either end."""
+        if not self.track.passes:  # no chainage ever came, so count from the first record
+            return [self.track.forward * start_m, self.track.forward * end_m]
         return [
             self.track.chainage_at(start_m, ending=start_m == end_m),
             self.track.chainage_at(end_m, ending=True),
