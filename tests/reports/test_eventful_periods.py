@@ -66,7 +66,7 @@ def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
         for shift in whole["shifts"]:
             at_s = datetime.fromisoformat(shift["start_time"]).timestamp() + 1
             sheet = shift_report(db, made.site, made.live, ShiftQuery(6, at_s=at_s))
-            # The slice that the face is still in is not exported.
-            assert (shift["bored_m"] or 0) == near(sheet.bored_m, 0.01 + SLICE_M * sheet.under_way)
+            # The two may differ on the slice in which a drive or the records end.
+            assert (shift["bored_m"] or 0) == near(sheet.bored_m, SLICE_M)
             if steady_clock:
                 assert shift["cutting_h"] == near(sheet.hours_by_cause["boring"])

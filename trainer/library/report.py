@@ -87,6 +87,8 @@ def report(
     core_only = bundle is None or not bundle.manifest.channels
     not_data = [*as_paths(tender), *stop_files]
     drive = read_drive(logs, config, not rock_files, verbose, cache, core_only, not_data)
+    if bundle:
+        drive.metres = prediction.as_judged(bundle, drive.metres, config)
     labels = combined(given + drive.labels, config)
     drive.findings += labels.off_the_drive(drive.metres)
     drive.findings += off_the_drive(
