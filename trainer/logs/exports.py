@@ -142,7 +142,9 @@ def _recording(place: str, drive: ExportedDrive, site: Site, findings: list[Even
         wanted = (
             (setup, one)
             for setup, one in stretches
-            if one.metre not in backwards and not is_walked(site, one.chainage_m)
+            if one.metre not in backwards
+            # Where the machine knew of the walk, what it stored at either end was truly bored.
+            if not is_walked(site, one.chainage_m) or setup.boring.walked == site.boring.walked
         )
         return [
             scaled
