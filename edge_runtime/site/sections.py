@@ -47,6 +47,8 @@ class Machine(Section, frozen=True):
     def __post_init__(self) -> None:
         if len(self.parts) > MOST_PARTS:
             raise ValueError(f"parts has {len(self.parts)} entries. Keep {MOST_PARTS} at most")
+        if not all(name.strip() for name in self.parts):
+            raise ValueError("parts has one with no name. Write each as grippers = 14")
 
     @property
     def forward(self) -> int:

@@ -226,6 +226,17 @@ def test_a_sites_own_target_and_the_tender_show_on_the_overview(tmp_path, page):
         assert audit_both_themes(page) == set()
 
 
+def test_the_tender_gives_no_comfort_in_poor_ground(tmp_path, page):
+    (tmp_path / "baseline.csv").write_text("from,to,rock_class\n12000,12080,V\n12080,12200,II\n")
+    with Cab(tmp_path, site=site_of(path=tmp_path / "site.toml")) as cab:
+        cab.enter("weak")
+        page.goto(cab.screen.url)
+        expect(page.locator("#poorer")).to_have_text("V for 20 m more")
+        cab.bore(25)
+        expect(page.locator(".ahead .stretch")).to_have_text(["II"])
+        expect(page.locator("#poorer")).to_have_count(0)
+
+
 def test_a_short_piece_does_not_blame_a_sensor(cab, page):
     metre = metre_of(0)
     short = replace(metre, stretch=replace(metre.stretch, covered_m=0.14))

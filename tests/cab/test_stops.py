@@ -87,7 +87,7 @@ def test_cutters_are_counted_and_the_metres_since_are_shown(cab, page):
     for step in (5, -1):
         page.tap(f"[data-cutters='{step}']")
     page.tap("#save")
-    expect(page.locator(".note b")).to_have_text("Cutters changed × 4")
+    expect(page.locator(".note b")).to_have_text("Cutters changed (4)")
     cab.bore(20)
     page.tap("nav [href='#overview']")
     expect(page.locator(".cutters")).to_have_text("20 m since the last cutter change")

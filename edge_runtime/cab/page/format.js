@@ -50,7 +50,7 @@ export const time = (seconds) =>
   seconds == null || Math.abs(seconds) > 1e11 ? NO_VALUE : clock.format(seconds * 1000);
 
 export function noteTitle(note) {
-  const count = note.cutters && `× ${note.cutters}`;
+  const count = note.cutters && `(${note.cutters})`;
   return [t(`note.${note.kind}`), note.rock_class, count].filter(Boolean).join(" ");
 }
 

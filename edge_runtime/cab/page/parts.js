@@ -47,11 +47,11 @@ export function partCards(parts) {
 
 /** Numbered as the cards are. Close ones are stacked. */
 export function partMarks({ parts = [], x, rem, fromM }, top, bottom) {
-  let [lastX, level] = [Infinity, 0];
+  const lastX = []; // at each level
   return parts.flatMap(({ atM, warned }, place) => {
     if (warned == null || atM < fromM) return [];
-    level = lastX - x(atM) < 1.3 * rem ? level + 1 : 0;
-    const [cx, cy] = [(lastX = x(atM)), top + (0.7 + 1.3 * level) * rem];
+    const level = [...lastX, Infinity].findIndex((taken) => taken - x(atM) >= 1.3 * rem);
+    const [cx, cy] = [(lastX[level] = x(atM)), top + (0.7 + 1.3 * level) * rem];
     return [
       path("part-line", `M${px(cx)} ${top}V${bottom}`),
       svg("circle", { class: "flag part-mark", cx: px(cx), cy: px(cy), r: 0.62 * rem }),
