@@ -21,7 +21,17 @@ from tests.support.mistakes import (
     spoiled,
     wrong_metres,
 )
+from tests.support.random_drives import (
+    HABITS,
+    KINDS,
+    UNITS,
+    draw_drive,
+    is_told,
+    spoil,
+    what_is_wrong,
+)
 from trainer.logs.drive import read_drive
+from trainer.logs.logs import read_samples
 from trainer.rock.reading import read_rock_files
 from trainer.simulator.drive import SimulatedDrive
 
@@ -53,6 +63,47 @@ def mistakes():
                 print(f"  wrong: {role} {mistake}, seed {seed}, size {size}: {len(wrong)} m")
     for mistake, counts in tally.items():
         print(f"simulated, {mistake}: {dict(counts)}")
+
+
+def machines():
+    """Seeds that neither the tests nor the tuning used."""
+    right, told = Counter(), Counter()
+    for seed in range(10_000, 10_600):
+        drive = draw_drive(seed)
+        wrong = what_is_wrong(drive, build(drive.site, drive.time_s, drive.values))
+        right[drive.site.machine.name] += not wrong
+        if wrong:
+            print(f"  wrong: seed {seed}: {wrong[:90]}")
+    print(f"simulated, sound drives that are right, of 100 of each kind: {dict(right)}")
+    for seed, mistake in product(range(20_000, 20_120), ("stuck", "dead", "rescaled")):
+        role = ROLES[seed // len(KINDS) % 2]
+        drive = spoil(draw_drive(seed), mistake, role, seed)
+        told[mistake] += is_told(drive, build(drive.site, drive.time_s, drive.values), role)
+    print(f"simulated, loads that are told, of 120 each: {dict(told)}")
+
+
+def resaved():
+    """The two real logs, as loggers with each habit would have saved one channel, or all."""
+    for log in FIELD_LOGS[:2]:
+        site = load_site((_field() / log).parent)
+        time_s, values = map(
+            np.concatenate, zip(*read_samples([_field() / log], site), strict=True)
+        )
+        true, tally = _length_and_means(build(site, time_s, values)), Counter()
+        boring = values[:, site.column_of("speed")] > 10
+        for seed, (habit, roles) in enumerate(product(HABITS, [*zip(UNITS), tuple(UNITS)])):
+            rng, saved = np.random.default_rng(seed), values.copy()
+            for role, rows in product(roles, _sessions(time_s)):
+                column = site.column_of(role)
+                level = np.nanmean(values[boring, column])
+                saved[rows, column] = habit(rng, values[rows, column], role, level)
+            output = build(site, time_s, saved)
+            faulty = any(event.level == "fault" for _, event in output.events)
+            off = np.abs(_length_and_means(output) / true - 1).max()
+            tally.update(logs=1, right=int(not faulty and off < 0.04))
+            if faulty or not off < 0.04:
+                print(f"  wrong: {habit.__name__} of {roles}: fault {faulty}, out by {off:.1%}")
+        print(f"field, {log}, saved again: {dict(tally)}")
 
 
 def sound():
@@ -101,12 +152,15 @@ def warnings():
             warned = np.array([bool(warns(metre)) for metre in metres])
             text = f"{warned[is_sound].mean():.1%} of II and III"
             text += f", {warned[is_weak].mean():.0%} of IV and V"
+            text += f", {warned[classes == 'V'].mean():.0%} of V"
+            text += f", in {(np.diff(warned, prepend=False) & warned).sum()} alarms"
             if alone := [bool(warns(metre)) for run in runs if len(run) > 20 for metre in run]:
                 text += f", {np.mean(alone):.0%} of class V runs taken as drives of their own"
             if (folder / "collapses.csv").exists():
                 zones = np.loadtxt(folder / "collapses.csv", delimiter=",", skiprows=1)
-                caught = [(warned & (low <= at_m) & (at_m <= high)).any() for high, low, _ in zones]
-                text += f", {sum(caught)} of {len(zones)} collapses"
+                inside = [warned[(low <= at_m) & (at_m <= high)] for high, low, _ in zones]
+                text += f", {sum(one.any() for one in inside)} of {len(zones)} collapses"
+                text += f", {sum(one[:1].any() for one in inside)} of them from their first cycle"
             print(f"field, {name}, {rule}: {text}")
         hard = is_sound & np.array([metre.stretch.core[4] < 3.5 for metre in metres])
         friction = np.array([metre.high_friction for metre in metres])
@@ -124,6 +178,17 @@ def _bore(drive):
     return builder, output
 
 
+def _sessions(time_s):
+    """A logger's averages do not reach across the days in which it was off."""
+    return np.split(np.arange(len(time_s)), np.flatnonzero(np.diff(time_s) > 60) + 1)
+
+
+def _length_and_means(output):
+    covered_m = np.array([metre.stretch.covered_m for metre in output.metres])
+    cores = [metre.stretch.core for metre in output.metres]
+    return np.append(covered_m.sum(), np.average(cores, axis=0, weights=covered_m))
+
+
 def _low_tpi(metre):
     return metre.indices["tpi"] < metre.context["tpi_drive"] / 2
 
@@ -133,6 +198,6 @@ def _field():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mistakes, sound, warnings)}
+    parts = {part.__name__: part for part in (mistakes, machines, resaved, sound, warnings)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -16,6 +16,7 @@ from edge_runtime.common.events import Event
 AGREE_AGAIN = Event("channels_agree", "info", "The channels agree again.")
 
 _MOST_A_TICK = 0.34
+_OF_TICKS = [(check, check.of_tick) for check in CHECKS]
 
 
 @dataclass(slots=True)
@@ -54,13 +55,13 @@ class Beliefs:
         """Gives what is to be told."""
         told: list[Event] = []
         self.doubted, taken, had_faults = False, 0, bool(self.faults)
-        between_pulses = tick.speed < seen.trends.speed / 4 and tick.rpm > 0
         at_ease = not (had_faults or self.doubts)
-        for check, mark in zip(CHECKS, tick.marks, strict=False):
-            if check.of_tick:
-                mark = check.of_tick(seen, tick, mark)
+        for (check, of_tick), mark in zip(_OF_TICKS, tick.marks, strict=True):
+            if of_tick:
+                mark = of_tick(seen, tick, mark)
             if mark <= 0 and at_ease:
                 continue
+            between_pulses = tick.speed < seen.trends.speed / 4 and tick.rpm > 0
             if mark > 0 and (mark & taken or (mark == STROKE and taken & LINKED)):
                 mark = mark & ~taken & LOADS or -1
             own = self._keep_or_clear(check, mark, dt_s, seen, tick, told)
@@ -83,7 +84,7 @@ class Beliefs:
     def _doubt(self, check: Check, dt_s: float, moved_m: float) -> float:
         by_time = dt_s / check.for_s if check.for_s else 1.0
         by_advance = moved_m / check.for_m if check.for_m else 1.0
-        doubt = self.doubts.get(check.name, 0.0) + min(by_time, by_advance, _MOST_A_TICK)
+        doubt = self.doubts.get(check.name, 0.0) + min(by_time, by_advance, 1 / check.for_ticks)
         self.doubts[check.name] = doubt
         return doubt + 1e-9
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from edge_runtime.boring import levels, mistakes
 from edge_runtime.boring.faults import no_value, stuck
+from edge_runtime.boring.indices import is_shielded
 from edge_runtime.boring.learned import Learned, Loads
 from edge_runtime.boring.levels import (
     CHAINAGE,
@@ -88,7 +89,8 @@ class Trends:
                 self.lively |= (self.streaks[place] >= _LIVELY_TICKS) << place
 
 
-class Seen(NamedTuple):
+@dataclass(slots=True, frozen=True)
+class Seen:
     """What a check may look at beside the tick. All but `trends` is as the tick before left it."""
 
     site: Site
@@ -108,6 +110,7 @@ class Check(NamedTuple):
     for_s: float  # a mark must last this long, and over this much advance
     for_m: float = 0.0
     for_rows: int = 1  # or this many window rows, since one row's means can be odd by chance
+    for_ticks: int = 3  # and this many ticks, however far apart the rows are
     clear_s: float = 30.0  # how long all must be well, before its fault is withdrawn
     spoils: bool = True  # the samples from the first mark on would spoil a mean
 
@@ -185,7 +188,7 @@ def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
     if 1 / _STILL < torque < _STILL and not 1 / _LEAP < thrust < _LEAP:
         return THRUST
     # Most of a shield's thrust may be friction, and stay when its head breaks into a void.
-    shielded = seen.site.machine.type in ("single-shield", "double-shield")
+    shielded = is_shielded(seen.site.machine)
     in_a_void = shielded and torque < 1 and tick.torque > 0.7 * seen.learned.idle.torque
     if 1 / _STILL < thrust < _STILL and not 1 / _LEAP < torque < _LEAP and not in_a_void:
         return TORQUE
@@ -196,6 +199,10 @@ def _chainage_astray(seen: Seen, _tick: Tick, _mark: int) -> int:
     face = seen.face
     astray = face.doubts > 2 or face.unconfirmed_m > _SILENT_M
     return CHAINAGE & seen.logged if astray else 0
+
+
+def _tell_lack(seen: Seen, _tick: Tick, role: str) -> Event:
+    return no_value(seen.site, role)
 
 
 def _tell_level(seen: Seen, tick: Tick, role: str) -> Event:
@@ -233,11 +240,19 @@ def _tell_chainage(seen: Seen, tick: Tick, _role: str) -> Event:
 
 # In order of precedence: a role that one check blames is left alone by those after it.
 CHECKS = (
-    Check("lacking", levels.lacking, None, lambda s, _, role: no_value(s.site, role), 30, 0, 2, 0),
+    Check(
+        "lacking",
+        levels.lacking,
+        None,
+        _tell_lack,
+        30,
+        for_rows=2,
+        clear_s=0,
+    ),
     Check("impossible", levels.impossible, _impossible, _tell_level, 30),
     Check("frozen", None, _frozen, lambda *_: mistakes.FROZEN, 60),
     Check("misfit", levels.misfit, _misfit, _tell_level, 90, 0.05, 2),
-    Check("stuck", None, _stuck, _tell_stuck, 100, spoils=False),
+    Check("stuck", None, _stuck, _tell_stuck, 100, for_ticks=10, spoils=False),
     Check("leapt", None, _leapt, _tell_leap, 60),
     Check("disagreeing", levels.disagreeing, _disagreeing, _tell_disagreement, 120, 0, 3),
     Check("stroke", None, _stroke_disagrees, _tell_stroke, 120, 0.2),

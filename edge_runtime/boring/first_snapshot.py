@@ -79,4 +79,8 @@ def _history(old: dict[str, Any]) -> dict[str, Any]:
 
     kept = ("recent", "faded_logs", "faded_weight", "holds")
     history = {name: old[name] for name in kept if name in old}
-    return history | {"all_ground": medians(MEASURES), "sound_ground": medians(USUAL)}
+    return history | {
+        "all_ground": medians(MEASURES),
+        "sound_ground": medians(USUAL),
+        "unwarned": old["metres"],
+    }

@@ -22,7 +22,6 @@ _FALLEN_TORQUE_SHARE, _FALLEN_THRUST_SHARE = 0.85, 0.7
 _WEAK_KN = 105.0
 _WEAK_DRIVE_KN, _NOT_SOUND_KN = 158.0, 200.0  # the second is the line on a drive under the first
 _USUAL_PENETRATION_MM, _USUAL_RIM, _LEAST_RIM_SHARE = 8.0, 48.0, 0.7
-_SMALLEST_DISC_SHARE = 0.4  # what an 11 inch disc carries
 
 _FRICTION_BITE_SHARE = 0.75
 _FRICTION_THRUST_SHARE = 0.9
@@ -83,11 +82,7 @@ def is_weak(
             in_weak_drive = cutter_load_kn(machine, *so_far) < line * _WEAK_DRIVE_KN
             least_kn = line * (_NOT_SOUND_KN if in_weak_drive else margin * _WEAK_KN)
             if load_kn < least_kn:
-                key = deciding_key(machine, top_rpm)
-                on_any_disc = (
-                    key != "machine.type" and load_kn < _SMALLEST_DISC_SHARE * _WEAK_KN * line
-                )
-                return True if not key or on_any_disc else None
+                return None if deciding_key(machine, top_rpm) else True
     return None if math.isnan(sum(core)) else False
 
 

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from edge_runtime.boring import ground
-from edge_runtime.boring.indices import indices
+from edge_runtime.boring.indices import has_discs, indices
 from edge_runtime.boring.medians import Medians
 from edge_runtime.boring.records import CORE, Metre, Stretch
 from edge_runtime.boring.unusual import unusual_levels
@@ -22,10 +22,12 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.site.config import Site
 
 MEASURES = (*CORE, "tpi", "thrust_per_rev", "bite")
-USUAL = ("thrust_kn", "torque_knm", "rpm", "tpi", "bite")
+USUAL = ("thrust_kn", "torque_knm", "rpm", "speed_mm_min", "tpi", "bite")
 
 _LEAST_METRES = 3  # before which the drive has nothing to compare with
-_LAUNCH_METRES = 20  # a launch is light, so what follows it is not unusual
+_SETTLED_METRES = (
+    10  # unwarned. Before these, the odd ground may be the launch and not what follows
+)
 _OWN_METRES = 100  # of sound ground, from which they replace the usual loads that a model brought
 _REACHES_M = (5, 20)
 _MOST_RECENT = 256
@@ -40,6 +42,7 @@ _CONTEXT = (*(f"{n}_drive" for n in MEASURES), *(f"{n}_{span}" for span in _SPAN
 class DriveHistory(msgspec.Struct):
     all_ground: Medians = msgspec.field(default_factory=Medians)
     sound_ground: Medians = msgspec.field(default_factory=Medians)  # that was not warned
+    unwarned: int = 0  # metres
     expected: dict[str, float] = {}  # the usual loads that a model brought
     warned: tuple[bool, bool] = (False, False)  # the last metre: as weak, and of friction
     recent: list[list[float]] = []  # the distance bored, then the logarithms of the core
@@ -70,8 +73,12 @@ class DriveHistory(msgspec.Struct):
         if stretch.samples or stretch.faults:
             self.warned = bool(metre.weak_ground), metre.high_friction
         if stretch.has_cut_rock:
-            self.holds = holds
-            self._add(stretch, sound=not (any(self.warned) or metre.unusual))
+            self.holds, sound = holds, not (any(self.warned) or metre.unusual)
+            self.unwarned += sound
+            # Soil changes too much for any of it to be kept out of the usual.
+            in_soil = not has_discs(site.machine, max(stretch.core.item(2), self.drive["rpm"]))
+            sound |= in_soil or (self.unwarned < _SETTLED_METRES and not self.expected)
+            self._add(stretch, sound)
         return metre
 
     def assess(self, site: Site, stretch: Stretch, held: tuple[bool, bool] | None = None) -> Metre:
@@ -141,9 +148,7 @@ class DriveHistory(msgspec.Struct):
             ground.weak_below_tpi(site, usual),
             tuple((holds[1] > 2 * np.rint(holds[2])).nonzero()[0].tolist()),
             # A squeeze explains the levels that it brings.
-            ()
-            if friction
-            else unusual_levels(site, core, drive if count > _LAUNCH_METRES else None),
+            () if friction else unusual_levels(site, core, usual),
         )
 
 

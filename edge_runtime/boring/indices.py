@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from edge_runtime.boring.records import INDICES
 from edge_runtime.site.sections import Machine
 
 CUTTER_LEVER = 0.3  # the cutters' mean distance from the axis, in diameters
 _LEAST_PENETRATION_MM = 1e-6  # any less, and the contact angle rounds to 0
-_LARGE_DISC_MM = 432.0
+_LARGE_DISC_MM, _PRESSING_KN = 432.0, 150.0
 _LEAST_DISC_RIM = 12.0  # rpm times diameter in m. A head in soil turns more slowly
 _SURE_DISC_RIM, _SOIL_RPM, _SOIL_RIM = 25.0, 3.5, 16.0  # none passes the first, or both the others
 _LARGE_DISCS_FROM_M = 5.0  # a smaller head may have discs that carry half as much
@@ -56,6 +58,20 @@ def disc_share(machine: Machine) -> float:
 def bearing_discs(machine: Machine) -> float:
     """As how many large discs its cutters count; 0 where no size is given."""
     return (machine.cutters or _CUTTERS_PER_M * diameter_of(machine)) * disc_share(machine)
+
+
+def is_shielded(machine: Machine) -> bool:
+    return machine.type in ("single-shield", "double-shield")
+
+
+def pressed_torque_knm(machine: Machine, thrust_kn: Any, penetration_mm: Any) -> Any:
+    """What discs would take to roll, were all this thrust on them. Rock takes about half of it.
+
+    It is 0 under a thrust so light that it may all be friction.
+    """
+    depth = np.clip(penetration_mm, 2, 12) / (machine.cutter_diameter_mm or _LARGE_DISC_MM)
+    pressed = thrust_kn > _PRESSING_KN * bearing_discs(machine)
+    return pressed * CUTTER_LEVER * diameter_of(machine) * thrust_kn * depth**0.5
 
 
 def indices(

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_runtime.boring.indices import bearing_discs, cuts_with_discs, diameter_of, idle_torque_knm
+from edge_runtime.boring.indices import (
+    bearing_discs,
+    cuts_with_discs,
+    diameter_of,
+    idle_torque_knm,
+    is_shielded,
+    pressed_torque_knm,
+)
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.site.boring import Boring
@@ -31,6 +38,7 @@ _MOST_RIM = 130.0  # rpm times diameter in m. Disc bearings hold it near 50
 _MOST_PENETRATION_MM = 400.0
 # Torque over thrust and diameter. Rock gives about 0.025, and a light launch in soil 0.1.
 MOST_DISC_LEVER, _MOST_LEVER = 0.12, 0.4
+_LEAST_BITE = 0.08
 _LEAST_LEVER_M = 0.0004  # a long pipe jack loses nearly all its thrust to friction
 CREEP_MM_MIN, _CREEP_RIM = 15.0, 30.0
 _WIDEST_M = 12.5  # stands in for a diameter that is not given
@@ -64,7 +72,7 @@ def impossible(_machine: Machine, _rules: Boring, core: Floats) -> Ints:
 
 def misfit(machine: Machine, rules: Boring, core: Floats) -> Ints:
     """Levels at which no machine of this size advances."""
-    thrust, torque, rpm, speed, _ = core.T
+    thrust, torque, rpm, speed, depth = core.T
     size_m, idle_knm = diameter_of(machine), idle_torque_knm(machine)
     loaded = torque > (3 * idle_knm or 0.02 * thrust)
     pushed, turning = thrust > _LEAST_THRUST_KN, rpm >= rules.min_rpm
@@ -80,6 +88,13 @@ def misfit(machine: Machine, rules: Boring, core: Floats) -> Ints:
     # A large machine's thrust stays under 20 bar, and a pipe jack's under 15,000 kN.
     too_great = thrust > 15_000 + 1600 * (size_m or np.inf) ** 2
     too_slight = turning & pushed & (torque < np.maximum(_LEAST_LEVER_M * thrust, size_m**3 / 20))
+    if not is_shielded(
+        machine
+    ):  # a gripper's thrust is on its discs, and they cannot roll for free
+        least_knm = np.minimum(
+            _LEAST_BITE * pressed_torque_knm(machine, thrust, depth), 2 * idle_knm
+        )
+        too_slight |= cuts_with_discs(machine, rpm) & (torque < least_knm)
     fast = speed > MOST_SPEED_MM_MIN
     too_slow = loaded & pushed & ~fast & (~turning | (speed > _MOST_PENETRATION_MM * rpm))
     marks = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from edge_runtime.boring.ticks import Tick
 
-_NOISE_MM, _NOISE_AT_REST_MM = 20.0, 5.0
+_NOISE_MM, NOISE_AT_REST_MM = 20.0, 5.0
 _STEP_MM = 100.0  # the most that a stroke may gain beyond what speed explains
 _STUCK_MM, _STUCK_RATIO = 300.0, 30.0  # a stroke that shows this much less than speed is not used
 _COMPARED_OVER_MM = 100.0
@@ -35,7 +35,7 @@ class Odometer:
         stroke_mm = tick.stroke_mm
         step_mm = stroke_mm - self.stroke_mm
         if not pushing:
-            self.back_m = -step_mm / 1000 if step_mm < -_NOISE_AT_REST_MM else 0.0
+            self.back_m = -step_mm / 1000 if step_mm < -NOISE_AT_REST_MM else 0.0
             self.restart(stroke_mm)
             return
         advance_mm = speed * dt_s / 60 if speed > 0 else 0.0

@@ -33,8 +33,9 @@ _RISEN = 1.3  # in both loads: more than the ground does in its time
 _FALSE_START_M = 0.15  # if they rise so within this, the start had only paused
 _STALL_THRUST, _STALL_TORQUE = 0.5, 0.15  # of the usual loads
 _AIR_IDLES, _AIR_TORQUE, _AIR_THRUST = 1.6, 0.3, 0.6  # times idle, and of the usual loads
+_WALK_IDLES = 1.3
 _AIR_LEVER = 0.01  # torque over thrust and diameter; in rock it is about 0.025
-_WALK_MM_MIN, _WALK_SPEEDS, _WALK_AFTER_M = 80.0, 1.25, 10.0  # nobody hurries through a collapse
+_WALK_MM_MIN, _WALK_SPEEDS, _WALK_AFTER_M = 90.0, 1.5, 10.0  # nobody hurries through a collapse
 
 # Plain names, because looking up an enum's member is slow enough to show in the loop.
 IDLE, FREE_SPIN, FREE_PUSH = Phase.IDLE, Phase.FREE_SPIN, Phase.FREE_PUSH
@@ -139,7 +140,12 @@ class PhaseTracker:
         push.in_air = self._loads_as_in_air(tick)
         if push.in_air:
             fast = max(_WALK_MM_MIN, _WALK_SPEEDS * self._learned.usual.speed)
-            if tick.speed > fast and self._learned.usual_over_m:
+            idle_knm = self._machine.idle_torque_knm or self._learned.idle.torque or math.inf
+            if (
+                tick.speed > fast
+                and tick.torque < _WALK_IDLES * idle_knm
+                and self._learned.usual.rpm
+            ):
                 push.hurried_m += self._odometer.moved_m
             elif push.hurried_m:
                 push.hurried_m = max(push.hurried_m - self._odometer.moved_m, 0.0)
@@ -162,7 +168,9 @@ class PhaseTracker:
         if not has_discs(self._machine, max(tick.rpm, usual.rpm)):
             return False  # a head that stays in soil takes nearly as much to spin as to cut
         if idle_knm := self._machine.idle_torque_knm or self._learned.idle.torque:
-            return torque < _AIR_IDLES * idle_knm or (torque != torque and usual.thrust > 0)
+            return torque < _AIR_IDLES * idle_knm or (
+                torque != torque and usual.thrust > 0 and self._short_of_face
+            )
         size_m = self._machine.diameter_m or math.sqrt(tick.thrust / 100)
         return torque < _AIR_LEVER * size_m * tick.thrust
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,8 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.text import name_key
 from edge_runtime.site.boring import Recalibration
 from edge_runtime.site.config import Site
+
+_WILD_ROWS = 100
 
 
 class _Step(NamedTuple):
@@ -45,28 +48,32 @@ class Scales:
     def __bool__(self) -> bool:
         return bool(self._steps)
 
-    def at(self, time_s: Floats, forward_m: Floats, reached: list[str]) -> dict[int, Floats]:
+    def at(self, time_s: Floats, forward_m: Floats, reached: dict[str, int]) -> dict[int, Floats]:
         """By column, for rows in boring order. Of several declarations, the last reached stands.
 
-        `reached` holds those that earlier rows came to, in order, and gains the new ones.
+        `reached` holds those that earlier rows came to, in order, each with the rows that it has
+        held for. One that soon ceases to hold was only reached by a wild chainage.
         """
-        holds = {
-            name: (time_s if step.timed else forward_m) >= step.since
-            for name, step in self._steps.items()
-        }
-        new = [name for name, rows in holds.items() if name not in reached and rows.any()]
-        reached += sorted(new, key=lambda name: int(holds[name].argmax()))
-        scales: dict[int, Floats] = {}
-        for name in filter(holds.__contains__, reached):
-            step = self._steps[name]
-            scales.setdefault(step.column, np.ones(len(time_s)))[holds[name]] = step.scale
+        steps = self._steps
+        holds = np.array([(time_s if s.timed else forward_m) >= s.since for s in steps.values()])
+        scales = {step.column: np.ones(len(time_s)) for step in steps.values()}
+        edges = np.flatnonzero(np.diff(holds, axis=1).any(axis=0)) + 1
+        for first, end in pairwise([0, *edges.tolist(), len(time_s)] if len(time_s) else []):
+            holding = dict(zip(steps, holds[:, first].tolist(), strict=True))
+            for name, does in holding.items():
+                if does:
+                    reached[name] = reached.get(name, 0) + end - first
+                elif reached.get(name, 0) < _WILD_ROWS:
+                    reached.pop(name, None)
+            for name in filter(holding.get, reached):
+                scales[steps[name].column][first:end] = steps[name].scale
         return scales
 
     def of_stretches(self, stretches: Sequence[Stretch]) -> Floats:
         """A row for each, and a column for each channel."""
         forward_m = self._site.machine.forward * np.array([one.chainage_m for one in stretches])
         scales = np.ones((len(stretches), len(self._site.channels)))
-        for column, scale in self.at(np.array([s.end_s for s in stretches]), forward_m, []).items():
+        for column, scale in self.at(np.array([s.end_s for s in stretches]), forward_m, {}).items():
             scales[:, column] = scale
         return scales
 

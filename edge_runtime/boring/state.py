@@ -66,7 +66,7 @@ class State:
     leap: Leap | None = None
     uncut_m: float = 0.0  # walked, and not yet told
     scaled_at_m: float = math.nan  # the last chainage, for a scale that is declared from one on
-    rescaled: list[str] = field(default_factory=list)  # the declarations reached, in that order
+    rescaled: dict[str, int] = field(default_factory=dict)  # the declarations reached, in order
     out: Output = field(default_factory=Output)  # not yet handed out
 
     @classmethod

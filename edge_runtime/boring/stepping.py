@@ -8,6 +8,7 @@ from edge_runtime.boring.checks import Seen
 from edge_runtime.boring.gaps import SHORTEST_GAP_S, is_gap
 from edge_runtime.boring.grid import LIMITS, MISSING, MOST_ROWS, NO_ADVANCE, NO_LOAD, RAMPING, Ends
 from edge_runtime.boring.levels import (
+    CHAINAGE,
     LINKED,
     LOADS,
     PENETRATION,
@@ -19,7 +20,16 @@ from edge_runtime.boring.levels import (
     TORQUE,
     mark_of,
 )
-from edge_runtime.boring.phases import FREE_PUSH, RAMP_UP, STALLED, STEADY, UNKNOWN, PhaseTracker
+from edge_runtime.boring.odometer import NOISE_AT_REST_MM
+from edge_runtime.boring.phases import (
+    FREE_PUSH,
+    IDLE,
+    RAMP_UP,
+    STALLED,
+    STEADY,
+    UNKNOWN,
+    PhaseTracker,
+)
 from edge_runtime.boring.placing import Placer
 from edge_runtime.boring.stall import STALL
 from edge_runtime.boring.state import State
@@ -29,6 +39,7 @@ from edge_runtime.site.config import Site
 
 _REMOVED_BY = {RAMP_UP: RAMPING, FREE_PUSH: NO_LOAD, STALLED: NO_ADVANCE}
 _RECKON_BY_SPEED_S = 600.0
+_UNCHANGED_AT_REST = LOADS | RPM | SPEED | CHAINAGE
 
 
 class Stepper:
@@ -44,6 +55,9 @@ class Stepper:
         state = self._state
         clock, beliefs, push, odometer = state.clock, state.beliefs, state.push, state.odometer
         dt_s, was, blamed = clock.take(tick, state.out), push.phase, beliefs.blamed
+        if was is IDLE and dt_s and self._only_stands(tick):
+            clock.sound_s, push.since_steady_s = tick.time_s, push.since_steady_s + dt_s
+            return
 
         state.trends.follow(tick, dt_s, was)
         for event in beliefs.take(self._seen, tick, dt_s):
@@ -90,6 +104,17 @@ class Stepper:
             phase = FREE_PUSH
         if phase is not clock.phase:
             clock.show(phase, tick, state.out)
+
+    def _only_stands(self, tick: Tick) -> bool:
+        """Most of a log is a machine that goes on standing, which changes nothing but the time."""
+        state = self._state
+        return (
+            tick.held & _UNCHANGED_AT_REST == _UNCHANGED_AT_REST
+            and not abs(tick.stroke_mm - state.odometer.stroke_mm) > NOISE_AT_REST_MM
+            and not (tick.marks[0] or tick.marks[1] or state.beliefs.blamed or state.beliefs.doubts)
+            and not (tick.rpm or tick.speed or tick.torque)
+            and state.clock.phase is IDLE
+        )
 
     def _keep(self, tick: Tick, dt_s: float, gained_m: float, core: Floats, values: Floats) -> None:
         """Its samples go into the means, unless what follows takes them back."""

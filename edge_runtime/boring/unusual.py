@@ -4,8 +4,10 @@ The values, metres and warnings stay. Estimates, which rest on the level, are wi
 site lists the channel in `boring.checked_levels`.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.faults import fault_of
@@ -15,6 +17,8 @@ from edge_runtime.boring.indices import (
     diameter_of,
     has_discs,
     idle_torque_knm,
+    is_shielded,
+    pressed_torque_knm,
 )
 from edge_runtime.boring.levels import CREEP_MM_MIN, MOST_DISC_LEVER
 from edge_runtime.common.events import Event
@@ -25,33 +29,43 @@ KEY = "boring.checked_levels"
 
 # On one large disc. Both field tunnels stay under 370 and 45 kN. A shield adds its friction.
 _MOST_NORMAL_KN, _MOST_SHIELDED_KN, _MOST_ROLLING_KN = 550.0, 700.0, 90.0
+_LEAST_BITE = 0.12
 _FAST_MM_MIN = 250.0
-_DRIVE_FACTOR = 2.5  # of thrust against this drive's own, and against torque too
+_SOIL_KNM_M3 = (1.0, 50.0)  # torque over the cubed diameter
+_MOST_FACE_KPA, _JACKED_KN = 1500.0, 12_000.0
+_DRIVE_FACTOR = 2.5  # of thrust against this drive's own, where torque and speed have not risen
 
 
 def unusual_levels(
-    site: Site, core: Sequence[float], drive: Mapping[str, float] | None = None
+    site: Site, core: Sequence[float], usual: Mapping[str, float] | None = None
 ) -> tuple[Event, ...]:
-    """`drive` holds this drive's medians, once it is long enough to have them."""
-    thrust, torque, rpm, speed, _ = core
-    machine, size_m = site.machine, diameter_of(site.machine)
-    idle_knm, odd = idle_torque_knm(machine), {}
-    if drive and thrust > _DRIVE_FACTOR * drive["thrust_kn"] * max(torque / drive["torque_knm"], 1):
-        odd["thrust"] = thrust, "high"
-    if size_m and has_discs(machine, rpm):
-        shielded = machine.type in ("single-shield", "double-shield")
-        if thrust > bearing_discs(machine) * (_MOST_SHIELDED_KN if shielded else _MOST_NORMAL_KN):
-            odd["thrust"] = thrust, "high"
-        if torque > bearing_discs(machine) * _MOST_ROLLING_KN * CUTTER_LEVER * size_m:
-            odd["torque"] = torque, "high"
-        elif torque < idle_knm / 2:
-            odd["torque"] = torque, "low"
-        if speed > _FAST_MM_MIN:
-            odd["speed"] = speed, "high"
-    if speed > CREEP_MM_MIN and torque - 2 * idle_knm > MOST_DISC_LEVER * size_m * thrust > 0:
-        odd["thrust"] = thrust, "low"
-    checked = site.boring.checked_levels
-    return tuple(_told(site, role, *found) for role, found in odd.items() if role not in checked)
+    """`usual` holds this drive's own loads, once it has them."""
+    thrust, torque, rpm, speed, penetration = core
+    machine, size_m = site.machine, diameter_of(site.machine) or math.nan
+    if has_discs(machine, max(rpm, usual["rpm"]) if usual else rpm):
+        discs = bearing_discs(machine) or math.nan
+        most_kn = discs * (_MOST_SHIELDED_KN if is_shielded(machine) else _MOST_NORMAL_KN)
+        most_knm = discs * _MOST_ROLLING_KN * CUTTER_LEVER * size_m
+        least_knm = _LEAST_BITE * pressed_torque_knm(machine, thrust, penetration)
+        most_mm_min = _FAST_MM_MIN
+    else:
+        most_kn = max(_MOST_FACE_KPA * math.pi * size_m**2 / 4, _JACKED_KN)
+        least_knm, most_knm = (share * size_m**3 for share in _SOIL_KNM_M3)
+        most_mm_min = math.inf
+    if usual:
+        risen = max(torque / usual["torque_knm"], speed / usual["speed_mm_min"], 1)
+        most_kn = np.fmin(most_kn, _DRIVE_FACTOR * risen * usual["thrust_kn"])
+    least_kn = (torque - 2 * idle_torque_knm(machine)) / (MOST_DISC_LEVER * size_m)
+    ranges = {
+        "thrust": (thrust, least_kn * (speed > CREEP_MM_MIN), most_kn),
+        "torque": (torque, least_knm, most_knm),
+        "speed": (speed, 0.0, most_mm_min),
+    }
+    return tuple(
+        _told(site, role, value, "low" if value < least else "high")
+        for role, (value, least, most) in ranges.items()
+        if (value < least or value > most) and role not in site.boring.checked_levels
+    )
 
 
 def _told(site: Site, role: str, value: float, side: str) -> Event:

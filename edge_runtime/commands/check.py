@@ -60,10 +60,11 @@ def _plan_lines(site: "Site") -> Iterator[str]:
 
 def _notes(site: "Site") -> Iterator[str]:
     """What is allowed, but costs something that the electrician may not expect."""
+    yield from _missing_keys(site)
     if site.plc is None:
         yield "there is no [plc] section, so this site serves the trainer only."
         return
-    machine, polled = site.machine, site.as_polled()
+    polled = site.as_polled()
     for name, plc in site.all_sources.items():
         roles = {channel.role for channel in site.only(name).channels}
         if plc.scheme.addresses != "columns" and not roles & {"time", "heartbeat"}:
@@ -76,8 +77,21 @@ def _notes(site: "Site") -> Iterator[str]:
             "no chainage channel is polled, so metres are counted from the start of the drive. "
             "Enter the start and each survey in the cab, or with: tbm-edge chainage."
         )
-    sizes = ("diameter_m", "cutters", "cutter_diameter_mm")
-    if lacking := [f"machine.{key}" for key in sizes if getattr(machine, key) is None]:
-        yield f"without {', '.join(lacking)}, some indices stay blank."
+    by_place = any(not isinstance(one.since, str) for one in site.boring.recalibrations)
+    if by_place and polled.column_of("chainage") is None:
+        yield "a recalibration from a chainage needs a chainage channel. Give its date instead."
     if not site.models.trusted_keys:
         yield "models.trusted_keys is empty, so no model can be installed."
+
+
+def _missing_keys(site: "Site") -> Iterator[str]:
+    if site.machine.type is None:
+        yield (
+            'give machine.type: "gripper", "single-shield", "double-shield" or "soft-ground". '
+            "Without it, a slowly turning head gets no weak chance and fewer warnings."
+        )
+    soil = site.machine.type == "soft-ground"
+    sizes = ("diameter_m",) if soil else ("diameter_m", "cutters", "cutter_diameter_mm")
+    if lacking := [f"machine.{key}" for key in sizes if getattr(site.machine, key) is None]:
+        loads = "" if soil else ", and the load on a cutter cannot be judged"
+        yield f"give {', '.join(lacking)}. Until then some indices stay blank{loads}."

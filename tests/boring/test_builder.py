@@ -1,3 +1,6 @@
+import zlib
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from edge_runtime.boring.stretches import around
 from edge_runtime.common.errors import UserError
 from edge_runtime.site.channels import Channel
 from tests.support.machine import CHANNELS, COLUMN, ScriptedMachine, build, site_of
+from tests.support.mistakes import GOOD, sized_site
 
 
 def eventful_log():
@@ -76,6 +80,32 @@ def test_a_snapshot_is_taken_up_under_another_channel_list():
     assert metre.complete
     assert (metre.means[0], metre.means[-1]) == (3, 45)
     assert metre.counts[0] == len(time_s) - 600 < metre.counts[-1]
+
+
+def test_a_snapshot_of_the_release_before_goes_on_in_mid_metre():
+    time_s, values = ScriptedMachine(interval_s=2).strokes(6, **GOOD).log()
+    stored = (Path(__file__).parent / "fixtures/snapshot-0.2.0.zlib").read_bytes()
+    builder, row = MetreBuilder(sized_site(), zlib.decompress(stored)), 3924
+    assert builder.provisional().stretch.core[0] == pytest.approx(GOOD["thrust"])
+    output = builder.feed(time_s[row:], values[row:])
+    output.extend(builder.finish())
+    assert output.events == []
+    expected = build(sized_site(), time_s, values).metres[6:]
+    for found, right in zip(output.metres, expected, strict=True):
+        ours, theirs = found.stretch, right.stretch
+        assert (ours.metre, ours.from_m) == (theirs.metre, theirs.from_m)
+        assert ours.bored_m == pytest.approx(theirs.bored_m, abs=0.02)
+        assert ours.samples == pytest.approx(theirs.samples, rel=0.1)
+        assert ours.core == pytest.approx(theirs.core, rel=0.01)
+        assert found.context == pytest.approx(right.context, rel=0.011)
+
+
+def test_a_metre_that_ends_in_a_replay_is_handed_out_with_the_next_samples():
+    time_s, values = ScriptedMachine().bore(1.5).log()
+    builder = MetreBuilder(site_of())
+    builder.replay(time_s[:1200], values[:1200])
+    builder = MetreBuilder(site_of(), builder.snapshot())
+    assert len(builder.feed(time_s[1200:], values[1200:]).metres) == 1
 
 
 def test_memory_is_bounded_however_long_a_slice_takes():

@@ -222,3 +222,51 @@ def test_a_wild_value_at_rest_is_called_as_soon_however_long_the_rest(rested_s):
     called_s, fault = next((at_s, event) for at_s, event in events if event.level == "fault")
     assert fault.details["channel"] == "thrust"
     assert 0 < called_s - (time_s[-1] - 1000) < 200
+
+
+@pytest.mark.parametrize("factor", [3, 4])
+def test_a_thrust_a_few_times_too_high_is_unusual_until_the_site_has_checked_it(factor):
+    time_s, values = machine(interval_s=10).strokes(2, **GOOD).log()
+    values[:, COLUMN["thrust"]] *= factor
+    output = build(sized_site(), time_s, values)
+    assert (faults_of(output), len(output.metres)) == ([], 4)
+    for metre in output.metres:
+        assert [one.details["channel"] for one in metre.unusual] == ["thrust"]
+        assert metre.stretch.core[0] == pytest.approx(factor * GOOD["thrust"], rel=0.03)
+    (told,) = judge("log", sized_site(), output.metres, output.slices)
+    assert "boring.checked_levels" in told.text
+    (probed,) = judged(sized_site(), values[values[:, COLUMN["torque"]] > 2800])[1]
+    assert probed.details["channel"] == "thrust"
+    checked = sized_site(boring=Boring(checked_levels=("thrust",)))
+    assert not any(metre.unusual for metre in build(checked, time_s, values).metres)
+
+
+def test_a_load_that_leaps_in_mid_stroke_is_at_fault_until_it_is_back():
+    soil = {"thrust": 12_000, "torque": 2500, "rpm": 1.2, "speed": 45}
+    time_s, values = machine().strokes(6, **soil).log()
+    values[(values[:, 0] > 104.5) & (values[:, 0] < 108), COLUMN["thrust"]] *= 10
+    output = build(site_of(type="soft-ground"), time_s, values)
+    assert event_codes(output) == ["channel_leapt", "channels_agree"]
+    assert [m.stretch.from_m for m in output.metres if m.fault] == [104, 105, 106, 107, 108]
+
+
+def test_a_load_with_no_value_costs_only_its_own_samples():
+    time_s, values = machine().start(**GOOD).bore(3, **GOOD).log()
+    values[(values[:, 0] > 101.2) & (values[:, 0] < 101.7), COLUMN["thrust"]] = np.nan
+    output = build(sized_site(), time_s, values)
+    assert event_codes(output) == ["channel_no_value", "channels_agree"]
+    assert output.metres[1].stretch.core[0] == pytest.approx(GOOD["thrust"], rel=0.01)
+
+
+@pytest.mark.parametrize("declared_first", [0, 1])
+@pytest.mark.parametrize("date_first", [False, True])
+def test_recalibrations_apply_in_the_order_in_which_they_happened(date_first, declared_first):
+    time_s, values = machine(interval_s=10).strokes(5, **GOOD).log()
+    date_m, place_m = (103, 106) if date_first else (106, 103)
+    date = datetime.fromtimestamp(time_s[np.argmax(values[:, 0] > date_m)], UTC)
+    both = Recalibration("thrust", date, 1.1), Recalibration("thrust", place_m, 0.9)
+    site = sized_site(boring=Boring(recalibrations=both[:: 1 - 2 * declared_first]))
+    for cuts in ((), range(50, len(time_s), 50)):
+        thrusts = [m.stretch.core[0] / 15_000 for m in build(site, time_s, values, cuts).metres]
+        expected = [1, 1.1, 0.9] if date_first else [1, 0.9, 1.1]
+        assert thrusts[1:8:3] == pytest.approx(expected, abs=0.02)

@@ -5,10 +5,11 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from edge_runtime.boring.history import assess_all
+from edge_runtime.boring.builder import MetreBuilder
+from edge_runtime.boring.history import assess_all, usual_of
 from edge_runtime.site.boring import Boring
 from edge_runtime.site.config import load_site
-from tests.support.machine import ScriptedMachine, build, site_of
+from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
 from tests.support.mistakes import GOOD, WEAK, sized_site
 from trainer.evaluation.samples import match
 from trainer.logs.drive import read_drive
@@ -59,6 +60,94 @@ def test_a_seam_across_a_metre_boundary_is_on_record():
     scripted.bore(105.45 - scripted.chainage_m, **GOOD).bore(1.1, **seam).bore(3, **GOOD)
     metres = build(sized_site(), *scripted.log()).metres
     assert [metre.stretch.from_m for metre in metres if metre.weak_ground] == [106]
+
+
+def alarms(metres):
+    return [warned for warned, _ in groupby(bool(metre.weak_ground) for metre in metres)]
+
+
+@pytest.mark.parametrize("site", [sized_site(), site_of()])
+def test_ground_that_wavers_about_the_line_is_one_alarm(site):
+    scripted = machine(5).strokes(5, **GOOD)
+    for torque in (1300, 1600, 1320, 1650, 1300, 1600):  # the line lies at 1,450 kNm
+        scripted.strokes(1, **GOOD | {"thrust": 10_000, "torque": torque})
+    time_s, values = scripted.strokes(3, **GOOD).log()
+    assert alarms(build(site, time_s, values).metres) == [False, True, False]
+    builder, shown = MetreBuilder(site), []
+    for rows in np.array_split(np.arange(len(time_s)), len(time_s) // 6):
+        builder.feed(time_s[rows], values[rows])
+        shown += filter(None, [builder.provisional()])
+    assert alarms(shown) == [False, True, False]
+
+
+def test_a_warning_stays_while_a_stuck_sensor_recovers():
+    time_s, values = machine().strokes(3, **GOOD).strokes(4, **WEAK).log()
+    stuck = (values[:, 0] > 107.5) & (values[:, 0] < 110)
+    values[stuck, COLUMN["torque"]] = 911
+    builder, codes = MetreBuilder(site_of()), []
+    for rows in np.array_split(np.arange(len(time_s)), len(time_s) // 10):
+        codes += event_codes(builder.feed(time_s[rows], values[rows]))
+        assert builder.chainage_m < 107 or builder.provisional().weak_ground
+    assert codes == ["channel_stuck", "channels_agree"]
+
+
+SQUEEZED = {"thrust": 24_000, "torque": 1500, "rpm": 4.8, "speed": 40}
+
+
+@pytest.mark.parametrize("zone", [SQUEEZED, SQUEEZED | {"thrust": 38_000, "torque": 800}])
+def test_a_squeeze_never_becomes_the_usual_and_is_no_fault(zone):
+    metres = build(sized_site(), *machine(10).strokes(4, **GOOD).strokes(12, **zone).log()).metres
+    assert {(m.high_friction, m.fault, m.unusual) for m in metres[9:]} == {(True, "", ())}
+
+
+def test_the_usual_loads_of_a_model_warn_a_drive_that_begins_in_a_squeeze():
+    usual = usual_of(build(sized_site(), *machine(10).strokes(4, **GOOD).log()).metres)
+    time_s, values = machine(10).strokes(4, **SQUEEZED).log()
+    builder = MetreBuilder(sized_site())
+    builder.expect(usual)
+    assert {metre.high_friction for metre in builder.feed(time_s, values).metres} == {True}
+    assert not any(metre.high_friction for metre in build(sized_site(), time_s, values).metres)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "key", "rock"),
+    [
+        ({"diameter_m": 3.0, "cutters": 22}, {"cutter_diameter_mm": 483}, (2860, 230, 15, 75)),
+        ({"diameter_m": 6.3, "cutters": 40}, {"type": "gripper"}, (7000, 1800, 2.2, 60)),
+    ],
+)
+def test_no_warning_is_given_or_denied_where_a_missing_key_decides_it(sizes, key, rock):
+    log = machine(10).strokes(3, **dict(zip(GOOD, rock, strict=True))).log()
+    assert {metre.weak_ground for metre in build(site_of(**sizes), *log).metres} == {None}
+    assert {metre.weak_ground for metre in build(site_of(**sizes, **key), *log).metres} == {True}
+
+
+CAVERN = {"thrust": 4000, "torque": 200, "rpm": 6.8, "speed": 150}
+
+
+@pytest.mark.parametrize("without", [(), ("chainage",)])
+def test_a_long_walk_is_warned_at_first_and_then_is_no_rock(without):
+    scripted = machine(5).strokes(4, **GOOD).strokes(25, **CAVERN).strokes(3, **GOOD)
+    output = build(sized_site(without=without), *scripted.log())
+    assert 5 < sum(m.stretch.covered_m for m in output.metres if m.weak_ground) < 13
+    assert output.metres[-1].weak_ground is False
+    assert output.metres[-1].stretch.bored_m == pytest.approx(scripted.chainage_m - 100, rel=0.03)
+    assert event_codes(output) == ["ground_uncut"]
+
+
+def test_a_long_collapse_at_idle_torque_is_weak_ground_throughout():
+    metres = build(sized_site(), *machine(10).strokes(4, **GOOD).strokes(15, **VOID).log()).metres
+    assert all(metre.weak_ground and metre.stretch.complete for metre in metres[9:-1])
+    assert len(metres) > 33
+
+
+def test_a_stretch_declared_as_walked_counts_as_distance_and_as_no_rock():
+    scripted = machine(10).strokes(3, **GOOD).strokes(4, **VOID).strokes(3, **GOOD)
+    output = build(sized_site(boring=Boring(walked=((113.0, 105.3),))), *scripted.log())
+    assert [m.stretch.from_m for m in output.metres] == [*range(100, 106), *range(113, 119)]
+    assert not any(metre.weak_ground for metre in output.metres)
+    ((_, walk),) = output.events
+    assert (walk.code, walk.details["length_m"]) == ("ground_uncut", pytest.approx(7.7, abs=0.2))
 
 
 def field_tunnel(folder):

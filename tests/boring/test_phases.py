@@ -109,6 +109,13 @@ def test_a_jam_is_an_event_and_in_no_mean():
     assert output.metres[0].stretch.core[:2] == pytest.approx([15000, 2500])
 
 
+@pytest.mark.parametrize("strokes_before", [0, 1])
+def test_a_jam_that_stalls_the_head_is_no_advance_and_not_idle(strokes_before):
+    machine = ScriptedMachine().strokes(strokes_before).run(60).run(200, 15000, 4200, 0, 0)
+    output = build(site_of(diameter_m=7.9), *machine.log())
+    assert (output.phase_changes[-1][1], event_codes(output)) == (Phase.STALLED, ["no_advance"])
+
+
 def test_a_failed_start_that_shows_speed_but_gains_nothing_is_in_no_mean():
     machine = ScriptedMachine().strokes(1).run(300, 13500, 1200, 6, 7, gain=0.1).run(60).strokes(1)
     output = build(site_of(), *machine.log())

@@ -174,7 +174,7 @@ def test_no_mishap_doubles_or_invents_ground(mishaps, forward, seed):
         assert (forward * np.diff([metre.from_m for metre in metres]) >= 1).all()
 
 
-def test_ground_bored_without_a_core_value_is_marked_or_not_covered():
+def test_ground_bored_without_a_core_value_leaves_the_means_right():
     time_s, values = ScriptedMachine().bore(3.5).log()
     for channel, covered in (("torque", [100, 101, 102]), ("rpm", [100, 102])):
         lacking = values.copy()
@@ -182,7 +182,19 @@ def test_ground_bored_without_a_core_value_is_marked_or_not_covered():
         output = build(site_of(), time_s, lacking)
         assert starts(output) == covered
         assert event_codes(output)[0] == "channel_no_value"
-        assert not output.metres[1].stretch.complete or '"torque"' in output.metres[1].fault
+        assert output.metres[1].stretch.core == pytest.approx([15000, 2500, 7, 56, 8])
+
+
+def test_ground_bored_in_an_outage_counts_though_the_chainage_comes_back_late():
+    machine = ScriptedMachine(interval_s=5).bore(1.5)
+    machine.recording = False
+    machine.bore(6.0).regrip().recording = True
+    time_s, values = machine.run(300).bore(2.0).log()
+    back = int(np.argmax(np.diff(time_s))) + 1
+    values[back : back + 40, CHAINAGE] = 0
+    output = build(site_of(), time_s, values)
+    assert event_codes(output) == ["ground_unrecorded"]
+    assert output.metres[-1].stretch.bored_m == pytest.approx(9.5, abs=0.05)
 
 
 def test_lone_strokes_far_apart_count_all_the_ground_between_them():

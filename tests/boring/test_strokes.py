@@ -69,6 +69,19 @@ def test_the_published_strokes(
     assert (table["regular"].sum(), table["fault"].null_count()) == (regular, len(rows))
 
 
+@pytest.mark.parametrize("interval_s", [1, 10, 60])
+@pytest.mark.parametrize("wild", [0, 65535])
+def test_a_ring_number_that_is_wild_for_two_samples_splits_no_ring(wild, interval_s):
+    time_s, values = ScriptedMachine(interval_s=interval_s).strokes(3, **GOOD).log()
+    site = sized_site()
+    site = replace(site, channels=(*site.channels[:-1], replace(site.channels[0], role="ring")))
+    values[:, -1] = 70 + np.cumsum(np.diff(values[:, COLUMN["speed"]] > 0, prepend=0) > 0)
+    at = int(np.argmax((values[:, 0] > 102.7) & (time_s % 10 == 0)))
+    values[at - 1 : at + 1, -1] = wild
+    output = build(site, time_s, values)
+    assert [one.number for one in strokes(site, output.metres, output.slices)] == [71, 72, 73]
+
+
 def test_a_stroke_ends_where_an_outage_began():
     machine = ScriptedMachine(100.3, interval_s=5.0, noise=0.02).strokes(2, **GOOD)
     end_m, machine.recording = machine.chainage_m, False

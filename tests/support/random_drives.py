@@ -119,8 +119,7 @@ def steps(rng, values, role, level):
 
 
 def lag(rng, values, role, level):
-    rows = rng.integers(2, 30)
-    return np.append(np.full(rows, values[0]), values[:-rows])
+    return values[np.maximum(np.arange(len(values)) - rng.integers(2, 30), 0)]
 
 
 def average(rng, values, role, level):

@@ -13,7 +13,7 @@ from edge_runtime.site.config import Site
 
 _SCALE_STEP = 8.0  # the ground never moves one channel this far while the loads stay as they were
 _LOADS_STILL = 1.4
-_LAUNCH_M, _LAUNCH_STEP = 30.0, 30.0
+_LAUNCH_M, _LAUNCH_STEP = 8.0, 30.0
 _SIDE = 12  # stretches either side of a step
 
 
@@ -40,11 +40,11 @@ def scale_change(site: Site, stretches: Sequence[Stretch]) -> Event | None:
     steps = _steps(logs, side)
     loads_moved = np.abs(steps[:, :2]) > math.log(_LOADS_STILL)
     others_moved = np.column_stack([*loads_moved.T[::-1], *[loads_moved.any(axis=1)] * 3])
-    # A launch is light, so a rise of the loads early in a drive is no evidence.
-    early = np.array([one.bored_m for one in bored[side:][: len(steps)]]) < _LAUNCH_M
-    others_moved[:, :2] |= (
-        early[:, None] & (steps[:, :2] > 0) & (steps[:, :2] < math.log(_LAUNCH_STEP))
-    )
+    # A launch is light and slow, so a rise of the loads out of one is no evidence.
+    bored_m = np.array([one.bored_m for one in bored[side:][: len(steps)]])
+    launched = (bored_m < _LAUNCH_M) | (steps[:, 3] > math.log(_LOADS_STILL))
+    risen = (steps[:, :2] > 0) & (steps[:, :2] < math.log(_LAUNCH_STEP))
+    others_moved[:, :2] |= launched[:, None] & risen
     sizes = np.abs(steps) * ~others_moved
     derived = [site.column_of(role) is None for role in CORE_ROLES]
     sizes[:, derived if any(derived) else slice(2, None)] = 0  # else the three vouch for each other

@@ -54,7 +54,7 @@ def window_metres(
     time_s = np.full(len(values), math.nan) if time_s is None else time_s
     centres_m, lengths_m, findings = row_places(site, cleaner, values, stated_m)
     if scales := Scales(site):
-        values = cleaner.rescaled(values, scales.at(time_s, centres_m, []))
+        values = cleaner.rescaled(values, scales.at(time_s, centres_m, {}))
     roles, past_limits = cleaner.roles(values)
     core = roles[:, : len(CORE)]
     with np.errstate(over="ignore"):
