@@ -124,12 +124,13 @@ def _impossible(seen: Seen, _tick: Tick, mark: int) -> int:
     return mark or (0 if seen.push.phase is STEADY else NO_OPINION)
 
 
-def _misfit(seen: Seen, _tick: Tick, mark: int) -> int:
+def _misfit(seen: Seen, tick: Tick, mark: int) -> int:
     """Only cutting rock clears it: most wrong values fit a free push, which may show no torque."""
-    phase = seen.push.phase
-    if mark > 0:
-        return mark & ~TORQUE or NO_OPINION if phase is FREE_PUSH and seen.push.in_air else mark
-    return mark if phase is STEADY and not seen.push.in_air else NO_OPINION
+    push = seen.push
+    if mark > 0 and (tick.speed or tick.middle_speed):
+        return mark & ~TORQUE or NO_OPINION if push.phase is FREE_PUSH and push.in_air else mark
+    cuts = push.phase is STEADY and not (push.in_air and push.now.torque > 0)
+    return 0 if cuts and not mark else NO_OPINION
 
 
 def _frozen(seen: Seen, tick: Tick, _mark: int) -> int:
@@ -144,12 +145,13 @@ def _frozen(seen: Seen, tick: Tick, _mark: int) -> int:
 def _stuck(seen: Seen, tick: Tick, _mark: int) -> int:
     """A dead band holds a value for a whole push too, but not through a stop as well."""
     trends, phase = seen.trends, seen.push.phase
-    held = tick.held & (trends.lively | trends.through_stop) & seen.logged
+    stopped = trends.through_stop & LOADS if phase is STEADY else 0  # a speed may be a set point
+    held = tick.held & (trends.lively | stopped) & seen.logged
     if phase is not STEADY and phase is not RAMP_UP:
         return NO_OPINION
     if held and (trends.still_m or not tick.speed):
         return NO_OPINION
-    return held
+    return held or (0 if phase is STEADY else NO_OPINION)
 
 
 def _disagreeing(seen: Seen, tick: Tick, _mark: int) -> int:

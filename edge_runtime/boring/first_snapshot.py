@@ -78,9 +78,5 @@ def _history(old: dict[str, Any]) -> dict[str, Any]:
         return Medians(old["metres"], values, {name: running[name] for name in names})
 
     kept = ("recent", "faded_logs", "faded_weight", "holds")
-    history = {name: old[name] for name in kept if name in old}
-    return history | {
-        "all_ground": medians(MEASURES),
-        "sound_ground": medians(USUAL),
-        "unwarned": old["metres"],
-    }
+    history = {name: old[name] for name in kept if name in old} | {"unwarned": old["metres"]}
+    return history | {"all_ground": medians(MEASURES), "sound_ground": medians(USUAL)}

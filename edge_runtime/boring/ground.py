@@ -15,6 +15,7 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.sections import Machine
 
 WEAK_TPI_SHARE = 0.5
+_LOWEST_TPI_LINE = 0.7
 HELD = 1.25  # multiplies each line while its warning is on
 # After very hard rock, good rock has a low TPI too, but its loads have not fallen.
 _FALLEN_TORQUE_SHARE, _FALLEN_THRUST_SHARE = 0.85, 0.7
@@ -51,7 +52,8 @@ def cutter_load_kn(machine: Machine, thrust_kn: float, rpm: float, penetration_m
 
 
 def weak_below_tpi(site: Site, usual: Medians) -> float:
-    return site.boring.weak_ground_line * WEAK_TPI_SHARE * usual["tpi"]
+    """The usual is already this site's own, so soft rock moves this line only a little."""
+    return max(site.boring.weak_ground_line, _LOWEST_TPI_LINE) * WEAK_TPI_SHARE * usual["tpi"]
 
 
 def is_weak(
@@ -78,7 +80,8 @@ def is_weak(
             cutter_load_kn(machine, thrust, rpm, penetration),
             site.boring.weak_ground_line,
         )
-        if load_kn < line * _NOT_SOUND_KN and has_discs(machine, top_rpm := max(rpm, so_far[1])):
+        top_rpm = max(rpm, so_far[1], usual["rpm"])
+        if load_kn < line * _NOT_SOUND_KN and has_discs(machine, top_rpm):
             in_weak_drive = cutter_load_kn(machine, *so_far) < line * _WEAK_DRIVE_KN
             least_kn = line * (_NOT_SOUND_KN if in_weak_drive else margin * _WEAK_KN)
             if load_kn < least_kn:

@@ -25,9 +25,7 @@ MEASURES = (*CORE, "tpi", "thrust_per_rev", "bite")
 USUAL = ("thrust_kn", "torque_knm", "rpm", "speed_mm_min", "tpi", "bite")
 
 _LEAST_METRES = 3  # before which the drive has nothing to compare with
-_SETTLED_METRES = (
-    10  # unwarned. Before these, the odd ground may be the launch and not what follows
-)
+_SETTLED_METRES = 10  # unwarned. Until then, it may be the launch that was the odd ground
 _OWN_METRES = 100  # of sound ground, from which they replace the usual loads that a model brought
 _REACHES_M = (5, 20)
 _MOST_RECENT = 256
@@ -75,9 +73,8 @@ class DriveHistory(msgspec.Struct):
         if stretch.has_cut_rock:
             self.holds, sound = holds, not (any(self.warned) or metre.unusual)
             self.unwarned += sound
-            # Soil changes too much for any of it to be kept out of the usual.
-            in_soil = not has_discs(site.machine, max(stretch.core.item(2), self.drive["rpm"]))
-            sound |= in_soil or (self.unwarned < _SETTLED_METRES and not self.expected)
+            if not sound and not self.expected:
+                sound = self._may_be_usual(site, stretch)
             self._add(stretch, sound)
         return metre
 
@@ -86,6 +83,14 @@ class DriveHistory(msgspec.Struct):
         start_m = stretch.bored_m - stretch.covered_m
         earlier = [row for row in self.recent if row[0] <= start_m + 1e-6]
         return self._judged(site, stretch, self._holds_with(stretch), earlier, held or self.warned)
+
+    def _may_be_usual(self, site: Site, warned: Stretch) -> bool:
+        """Soil changes too much for any to be kept out, and a launch may be odd ground itself."""
+        core, rpms = warned.core.tolist(), (self.usual["rpm"], self.drive["rpm"])
+        if not has_discs(site.machine, max(core[2], *rpms)):
+            return True
+        weak_anywhere = ground.is_weak(site, core, _UNKNOWN | {"rpm": rpms[0]}, self.drive)
+        return self.unwarned < _SETTLED_METRES and not weak_anywhere
 
     def _add(self, stretch: Stretch, sound: bool) -> None:
         core = stretch.core.tolist()

@@ -88,13 +88,9 @@ def misfit(machine: Machine, rules: Boring, core: Floats) -> Ints:
     # A large machine's thrust stays under 20 bar, and a pipe jack's under 15,000 kN.
     too_great = thrust > 15_000 + 1600 * (size_m or np.inf) ** 2
     too_slight = turning & pushed & (torque < np.maximum(_LEAST_LEVER_M * thrust, size_m**3 / 20))
-    if not is_shielded(
-        machine
-    ):  # a gripper's thrust is on its discs, and they cannot roll for free
-        least_knm = np.minimum(
-            _LEAST_BITE * pressed_torque_knm(machine, thrust, depth), 2 * idle_knm
-        )
-        too_slight |= cuts_with_discs(machine, rpm) & (torque < least_knm)
+    if not is_shielded(machine):  # its thrust is on its discs, which cannot roll for free
+        rolling_knm = _LEAST_BITE * pressed_torque_knm(machine, thrust, depth)
+        too_slight |= cuts_with_discs(machine, rpm) & (torque < np.fmin(rolling_knm, 2 * idle_knm))
     fast = speed > MOST_SPEED_MM_MIN
     too_slow = loaded & pushed & ~fast & (~turning | (speed > _MOST_PENETRATION_MM * rpm))
     marks = (

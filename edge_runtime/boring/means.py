@@ -147,10 +147,10 @@ def _trimmed_core(
 
 
 def _spikes(rows: Floats, starts: Ints, sizes: Ints) -> Flags:
-    """Readings far above both the middle of their neighbours and that of their whole part."""
+    """Readings far above the middle of their part and, for a load, that of their neighbours."""
     limits = _SPIKE * middles(rows, starts, sizes, _PICKS)
     spikes: Flags = rows > np.where(limits > 0, limits, np.inf).repeat(sizes, 0)
-    found, columns = spikes.nonzero()
+    found, columns = spikes[:, :SPEED].nonzero()  # the ground gained vouches for the speed
     if len(found):
         part = np.searchsorted(starts, found, side="right") - 1
         width = np.minimum(_NEIGHBOURS, sizes[part])

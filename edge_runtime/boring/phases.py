@@ -35,7 +35,7 @@ _STALL_THRUST, _STALL_TORQUE = 0.5, 0.15  # of the usual loads
 _AIR_IDLES, _AIR_TORQUE, _AIR_THRUST = 1.6, 0.3, 0.6  # times idle, and of the usual loads
 _WALK_IDLES = 1.3
 _AIR_LEVER = 0.01  # torque over thrust and diameter; in rock it is about 0.025
-_WALK_MM_MIN, _WALK_SPEEDS, _WALK_AFTER_M = 90.0, 1.5, 10.0  # nobody hurries through a collapse
+_WALK_MM_MIN, _WALK_SPEEDS, _WALK_AFTER_M = 90.0, 1.5, 10.0
 
 # Plain names, because looking up an enum's member is slow enough to show in the loop.
 IDLE, FREE_SPIN, FREE_PUSH = Phase.IDLE, Phase.FREE_SPIN, Phase.FREE_PUSH
@@ -139,22 +139,24 @@ class PhaseTracker:
             push.now = Loads.of(tick)
         push.in_air = self._loads_as_in_air(tick)
         if push.in_air:
-            fast = max(_WALK_MM_MIN, _WALK_SPEEDS * self._learned.usual.speed)
-            idle_knm = self._machine.idle_torque_knm or self._learned.idle.torque or math.inf
-            if (
-                tick.speed > fast
-                and tick.torque < _WALK_IDLES * idle_knm
-                and self._learned.usual.rpm
-            ):
-                push.hurried_m += self._odometer.moved_m
-            elif push.hurried_m:
-                push.hurried_m = max(push.hurried_m - self._odometer.moved_m, 0.0)
+            moved_m = self._odometer.moved_m * (1 if self._hurries(tick) else -1)
+            push.hurried_m = max(push.hurried_m + moved_m, 0.0)
         else:
             push.hurried_m = 0.0
         for holds, phase in PUSHING.get(was, PUSHING[IDLE]):
             if holds(self, dt_s):
                 return phase
         return was
+
+    @property
+    def _idle_knm(self) -> float:
+        return self._machine.idle_torque_knm or self._learned.idle.torque
+
+    def _hurries(self, tick: Tick) -> bool:
+        """Nobody drives through a collapse so fast. Where the loads leave any doubt, it is one."""
+        usual = self._learned.usual.speed
+        fast = usual > 0 and tick.speed > max(_WALK_MM_MIN, _WALK_SPEEDS * usual)
+        return fast and tick.torque < _WALK_IDLES * (self._idle_knm or math.inf)
 
     def _loads_as_in_air(self, tick: Tick) -> bool:
         rules, usual, torque = self._rules, self._learned.usual, tick.torque
@@ -167,10 +169,10 @@ class PhaseTracker:
             return False
         if not has_discs(self._machine, max(tick.rpm, usual.rpm)):
             return False  # a head that stays in soil takes nearly as much to spin as to cut
-        if idle_knm := self._machine.idle_torque_knm or self._learned.idle.torque:
-            return torque < _AIR_IDLES * idle_knm or (
-                torque != torque and usual.thrust > 0 and self._short_of_face
-            )
+        if torque != torque:
+            return usual.thrust > 0
+        if idle_knm := self._idle_knm:
+            return torque < _AIR_IDLES * idle_knm
         size_m = self._machine.diameter_m or math.sqrt(tick.thrust / 100)
         return torque < _AIR_LEVER * size_m * tick.thrust
 

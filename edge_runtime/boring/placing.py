@@ -42,7 +42,7 @@ class Placer:
         cutting = phase is STEADY or phase is RAMP_UP
         face.read(tick.chainage_m, cutting)
         if face.unseen_most_m:
-            self._unseen(face.unseen_by_chainage())
+            self._unseen(face.unseen_by_chainage(tick.chainage_m))
         if face.is_new and not face.labelled and self.grid.part:
             self._label()
         if cutting:
@@ -117,10 +117,7 @@ class Placer:
         if self.grid.part:
             unseen_m = state.face.after_gap(gap_s, reckoned_m)
             state.gap_s = tick.time_s - (gap_s if gap_s > 0 else 0.0), tick.time_s
-            state.face.move(unseen_m)
-            further_m = state.face.unseen_by_chainage()
-            state.face.move(-unseen_m)
-            self._unseen(unseen_m + further_m)
+            self._unseen(unseen_m + state.face.unseen_by_chainage(tick.chainage_m, unseen_m))
 
     def _unseen(self, length_m: float) -> None:
         """Ground that was bored during the last gap."""

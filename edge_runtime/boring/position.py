@@ -162,12 +162,10 @@ class Face:
         sound = 0 < reckoned_m <= min(self.unseen_most_m, _LONGEST_STROKE_M) and not too_far
         return reckoned_m if sound and self.bored_m else 0.0
 
-    def unseen_by_chainage(self) -> float:
-        """What the first new reading after a gap shows of it. That reading may come late."""
-        if self.unconfirmed_m > 2 * _LONGEST_STROKE_M:
-            self.unseen_most_m = 0.0
-        if not (self.is_new and self.labelled):
+    def unseen_by_chainage(self, chainage_m: float, reckoned_m: float = 0.0) -> float:
+        """What the first reading after a gap shows of it. That reading may come late."""
+        if not abs(chainage_m) > 0 and self.unconfirmed_m < 2 * _LONGEST_STROKE_M:
             return 0.0
-        ahead_m, most_m = self.reading_m - self.at_m - self.pushed_m, self.unseen_most_m
+        ahead_m, most_m = chainage_m - self.at_m - self.pushed_m - reckoned_m, self.unseen_most_m
         self.unseen_most_m = 0.0
-        return ahead_m if _SLACK_M < ahead_m <= most_m else 0.0
+        return ahead_m if self.is_new and self.labelled and _SLACK_M < ahead_m <= most_m else 0.0

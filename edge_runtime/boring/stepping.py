@@ -60,6 +60,11 @@ class Stepper:
             return
 
         state.trends.follow(tick, dt_s, was)
+        turning = tick.rpm >= self._rules.min_rpm
+        if state.trends.through_stop & SPEED and not (turning and tick.thrust > 0):
+            # It has only kept its last value, unless the machine is walked.
+            walked = tick.stroke_mm > odometer.stroke_mm + NOISE_AT_REST_MM
+            tick.speed, tick.middle_speed = tick.speed * walked, tick.middle_speed * walked
         for event in beliefs.take(self._seen, tick, dt_s):
             state.tell(event)
         has_changed, blamed = beliefs.blamed != blamed, beliefs.blamed
@@ -71,7 +76,7 @@ class Stepper:
         if not 0 <= unseen_s <= SHORTEST_GAP_S and is_gap(unseen_s, clock.interval_s):
             dt_s, was = self._resume(tick, unseen_s), UNKNOWN
 
-        speed, turning = tick.speed, tick.rpm >= self._rules.min_rpm
+        speed = tick.speed
         pushing = was is STEADY or was is RAMP_UP or was is STALLED
         if blamed:
             speed, turning = self._motion_without(blamed, tick)

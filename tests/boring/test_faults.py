@@ -64,6 +64,7 @@ def test_a_metre_is_right_or_says_that_it_is_not(role, mistake):
         ("thrust", 0, "reads 0"),
         ("torque", 1000, "unit were Nm"),
         ("torque", 0.001, "unit were MNm"),
+        ("torque", 1 / 9.81, "unit were tm"),
     ],
 )
 def test_a_wiring_mistake_is_named_within_the_first_stroke(role, factor, hint):
@@ -250,6 +251,16 @@ def test_a_load_that_leaps_in_mid_stroke_is_at_fault_until_it_is_back():
     assert [m.stretch.from_m for m in output.metres if m.fault] == [104, 105, 106, 107, 108]
 
 
+def test_a_dead_torque_is_cleared_in_weak_ground_too():
+    time_s, values = machine().strokes(3, **GOOD).strokes(5, **WEAK).log()
+    values[(values[:, 0] > 107.2) & (values[:, 0] < 108), COLUMN["torque"]] = 0
+    metres = build(sized_site(), time_s, values).metres
+    assert [m.stretch.from_m for m in metres if m.fault] == [
+        107,
+        108,
+    ]
+
+
 def test_a_load_with_no_value_costs_only_its_own_samples():
     time_s, values = machine().start(**GOOD).bore(3, **GOOD).log()
     values[(values[:, 0] > 101.2) & (values[:, 0] < 101.7), COLUMN["thrust"]] = np.nan
@@ -266,6 +277,7 @@ def test_recalibrations_apply_in_the_order_in_which_they_happened(date_first, de
     date = datetime.fromtimestamp(time_s[np.argmax(values[:, 0] > date_m)], UTC)
     both = Recalibration("thrust", date, 1.1), Recalibration("thrust", place_m, 0.9)
     site = sized_site(boring=Boring(recalibrations=both[:: 1 - 2 * declared_first]))
+    values[5:7, 0] = 5000  # two wild readings reach nothing
     for cuts in ((), range(50, len(time_s), 50)):
         thrusts = [m.stretch.core[0] / 15_000 for m in build(site, time_s, values, cuts).metres]
         expected = [1, 1.1, 0.9] if date_first else [1, 0.9, 1.1]

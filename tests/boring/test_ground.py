@@ -91,13 +91,26 @@ def test_a_warning_stays_while_a_stuck_sensor_recovers():
     assert codes == ["channel_stuck", "channels_agree"]
 
 
+@pytest.mark.parametrize("site", [sized_site(), site_of()])
+@pytest.mark.parametrize("launch", [{"torque": 3600, "speed": 25}, {"thrust": 10_000}])
+def test_odd_ground_at_the_launch_does_not_stay_the_usual(site, launch):
+    metres = build(site, *machine(10).strokes(3, **GOOD | launch).strokes(9, **GOOD).log()).metres
+    assert not any(m.weak_ground or m.high_friction or m.unusual for m in metres[13:])
+
+
+def test_a_fast_collapse_is_no_walk():
+    fast = {"thrust": 5000, "torque": 280, "rpm": 6.8, "speed": 95}
+    metres = build(sized_site(), *machine(10).strokes(4, **GOOD).strokes(12, **fast).log()).metres
+    assert len(metres) > 28 and all(metre.weak_ground for metre in metres[9:])
+
+
 SQUEEZED = {"thrust": 24_000, "torque": 1500, "rpm": 4.8, "speed": 40}
 
 
 @pytest.mark.parametrize("zone", [SQUEEZED, SQUEEZED | {"thrust": 38_000, "torque": 800}])
 def test_a_squeeze_never_becomes_the_usual_and_is_no_fault(zone):
-    metres = build(sized_site(), *machine(10).strokes(4, **GOOD).strokes(12, **zone).log()).metres
-    assert {(m.high_friction, m.fault, m.unusual) for m in metres[9:]} == {(True, "", ())}
+    metres = build(sized_site(), *machine(10).strokes(6, **GOOD).strokes(12, **zone).log()).metres
+    assert {(m.high_friction, m.fault, m.unusual) for m in metres[12:]} == {(True, "", ())}
 
 
 def test_the_usual_loads_of_a_model_warn_a_drive_that_begins_in_a_squeeze():

@@ -197,6 +197,21 @@ def test_ground_bored_in_an_outage_counts_though_the_chainage_comes_back_late():
     assert output.metres[-1].stretch.bored_m == pytest.approx(9.5, abs=0.05)
 
 
+def test_a_survey_after_an_outage_at_rest_is_no_ground_bored():
+    machine = ScriptedMachine(interval_s=10).strokes(2)
+    machine.clock_s += 100_000
+    machine.run(600).chainage_m += 4
+    assert event_codes(build(site_of(), *machine.strokes(2).log())) == ["chainage_corrected"]
+
+
+def test_a_speed_that_keeps_its_last_value_at_rest_gains_no_ground():
+    time_s, values = ScriptedMachine(interval_s=2, noise=0.03).strokes(5).log()
+    speed = values[:, COLUMN["speed"]]
+    speed[:] = speed[np.maximum.accumulate(np.where(speed > 0, range(len(speed)), 0))]
+    output = build(site_of(["penetration"]), time_s, values)
+    assert (starts(output), output.events) == (list(range(101, 109)), [])
+
+
 def test_lone_strokes_far_apart_count_all_the_ground_between_them():
     machine = ScriptedMachine().bore(1.5)
     for _ in range(3):
