@@ -75,5 +75,7 @@ def test_the_sheets_agree_with_the_ground_report(week):
     shifts = json.loads((folder / "report/ground.json").read_text(encoding="utf-8"))["shifts"]
     bored_m = [sheet["bored_m"] for sheet in sheets[:13]]
     assert [shift["bored_m"] for shift in shifts] == pytest.approx(bored_m, abs=0.15)
-    shares = [sheet["boring_share"] for sheet in sheets[:13]]
-    assert [shift["utilisation"] for shift in shifts] == pytest.approx(shares, abs=0.001)
+    # The report's last shift ends with the records, and the cab's with the clock.
+    for name, count in ("utilisation", 13), ("boring_share", 12):
+        shares = [sheet[name] for sheet in sheets[:count]]
+        assert [shift[name] for shift in shifts[:count]] == pytest.approx(shares, abs=0.001)
