@@ -147,10 +147,13 @@ def _trimmed_core(
 
 
 def _spikes(rows: Floats, starts: Ints, sizes: Ints) -> Flags:
-    """Readings far above the middle of their part and, for a load, that of their neighbours."""
+    """Readings far above the middle of their part and of their neighbours.
+
+    For the speed the first is enough, since the ground gained vouches for a real change in it.
+    """
     limits = _SPIKE * middles(rows, starts, sizes, _PICKS)
     spikes: Flags = rows > np.where(limits > 0, limits, np.inf).repeat(sizes, 0)
-    found, columns = spikes[:, :SPEED].nonzero()  # the ground gained vouches for the speed
+    found, columns = (spikes & (np.arange(len(CORE)) != SPEED)).nonzero()
     if len(found):
         part = np.searchsorted(starts, found, side="right") - 1
         width = np.minimum(_NEIGHBOURS, sizes[part])

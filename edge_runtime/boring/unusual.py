@@ -51,6 +51,7 @@ def unusual_levels(
     else:
         most_kn = max(_MOST_FACE_KPA * math.pi * size_m**2 / 4, _JACKED_KN)
         least_knm, most_knm = (share * size_m**3 for share in _SOIL_KNM_M3)
+        least_knm *= machine.type == "soft-ground" or not machine.cutters  # or a slow start
         most_mm_min = math.inf
     if usual:
         risen = max(torque / usual["torque_knm"], speed / usual["speed_mm_min"], 1)
