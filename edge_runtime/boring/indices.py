@@ -10,7 +10,7 @@ from edge_runtime.site.sections import Machine
 
 CUTTER_LEVER = 0.3  # the cutters' mean distance from the axis, in diameters
 _LEAST_PENETRATION_MM = 1e-6  # any less, and the contact angle rounds to 0
-_LARGE_DISC_MM, _PRESSING_KN = 432.0, 150.0
+_LARGE_DISC_MM, _PRESSING_KN = 432.0, 200.0
 _LEAST_DISC_RIM = 12.0  # rpm times diameter in m. A head in soil turns more slowly
 _SURE_DISC_RIM, _SOIL_RPM, _SOIL_RIM = 25.0, 3.5, 16.0  # none passes the first, or both the others
 _LARGE_DISCS_FROM_M = 5.0  # a smaller head may have discs that carry half as much

@@ -38,7 +38,7 @@ _MOST_RIM = 130.0  # rpm times diameter in m. Disc bearings hold it near 50
 _MOST_PENETRATION_MM = 400.0
 # Torque over thrust and diameter. Rock gives about 0.025, and a light launch in soil 0.1.
 MOST_DISC_LEVER, _MOST_LEVER = 0.12, 0.4
-_LEAST_BITE = 0.08
+_LEAST_BITE = 0.07  # of what discs take to roll. One field machine was commissioned at 0.1
 _LEAST_LEVER_M = 0.0004  # a long pipe jack loses nearly all its thrust to friction
 CREEP_MM_MIN, _CREEP_RIM = 15.0, 30.0
 _WIDEST_M = 12.5  # stands in for a diameter that is not given

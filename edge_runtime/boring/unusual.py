@@ -29,7 +29,7 @@ KEY = "boring.checked_levels"
 
 # On one large disc. Both field tunnels stay under 370 and 45 kN. A shield adds its friction.
 _MOST_NORMAL_KN, _MOST_SHIELDED_KN, _MOST_ROLLING_KN = 550.0, 700.0, 90.0
-_LEAST_BITE = 0.12
+_LEAST_BITE = 0.095
 _FAST_MM_MIN = 250.0
 _SOIL_KNM_M3 = (1.0, 50.0)  # torque over the cubed diameter
 _MOST_FACE_KPA, _JACKED_KN = 1500.0, 12_000.0
