@@ -62,5 +62,5 @@ def logged_drive(folder, time_s, values, forward=1):
 
 def rock_table(path, stretches, forward=1):
     rows = [f"{START_M + forward * a},{START_M + forward * b},{name}\n" for a, b, name in stretches]
-    path.write_text("from,to,rock_class\n" + "".join(rows))
+    path.write_text("from,to,rock_class\n" + "".join(rows), "utf-8")
     return path
