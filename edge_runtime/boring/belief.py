@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 
 from edge_runtime.boring.checks import CHECKS, Check, Seen
 from edge_runtime.boring.faults import blamed_roles, distinct
-from edge_runtime.boring.levels import LINKED, LOADS, STROKE, mark_of, roles_in
+from edge_runtime.boring.levels import (
+    LINKED,
+    LOADS,
+    NO_OPINION,
+    STROKE,
+    THRUST,
+    TORQUE,
+    mark_of,
+    roles_in,
+)
 from edge_runtime.boring.phases import STEADY
 from edge_runtime.boring.ticks import Tick
 from edge_runtime.common.events import Event
@@ -54,48 +63,50 @@ class Beliefs:
     def take(self, seen: Seen, tick: Tick, dt_s: float) -> list[Event]:
         """Gives what is to be told."""
         told: list[Event] = []
-        self.doubted, taken, had_faults = False, 0, bool(self.faults)
-        at_ease = not (had_faults or self.doubts)
+        had_faults, at_ease = bool(self.faults), not (self.faults or self.doubts)
+        self.doubted, taken = False, 0  # `taken`: the roles that earlier checks blame or doubt
         for (check, of_tick), mark in zip(_OF_TICKS, tick.marks, strict=True):
             if of_tick:
                 mark = of_tick(seen, tick, mark)
-            if mark <= 0 and at_ease:
-                continue
-            between_pulses = tick.speed < seen.trends.speed / 4 and tick.rpm > 0
-            if mark > 0 and (mark & taken or (mark == STROKE and taken & LINKED)):
-                mark = mark & ~taken & LOADS or -1
-            own = self._keep_or_clear(check, mark, dt_s, seen, tick, told)
-            taken |= own | max(mark, 0)
-            if mark > 0 and (new := mark & ~own) and not (mark == LINKED and own):
-                self.doubted |= check.spoils and new != STROKE
-                moved_m = max(seen.odometer.moved_m, tick.speed * dt_s / 60_000)
-                if self._doubt(check, dt_s, moved_m) >= 1:
-                    del self.doubts[check.name]
-                    self._raise(check, new, seen, tick, told)
-            elif check.name in self.doubts and not (mark < 0 and between_pulses):
-                self.doubts[check.name] -= _MOST_A_TICK
-                if self.doubts[check.name] <= 0:
-                    del self.doubts[check.name]
-        self.blamed = tick.marks[0] if 0 < tick.marks[0] < LOADS else 0
+            if mark > 0 or not at_ease:
+                mark = _left_by(taken, mark)
+                own = self._keep_or_clear(check, mark, dt_s, seen, tick, told)
+                taken |= own | max(mark, 0)
+                # Of speed, rpm and penetration, a fault that stands has already named its own.
+                new = mark if mark < 0 else 0 if mark == LINKED and own else mark & ~own
+                self._weigh(check, new, dt_s, seen, tick, told)
+        self.blamed = tick.marks[0] if tick.marks[0] in (THRUST, TORQUE) else 0
         for fault in self.faults:
             self.blamed |= fault.roles
         return told if self.faults or not had_faults else [AGREE_AGAIN]
 
-    def _doubt(self, check: Check, dt_s: float, moved_m: float) -> float:
-        by_time = dt_s / check.for_s if check.for_s else 1.0
-        by_advance = moved_m / check.for_m if check.for_m else 1.0
-        doubt = self.doubts.get(check.name, 0.0) + min(by_time, by_advance, 1 / check.for_ticks)
-        self.doubts[check.name] = doubt
-        return doubt + 1e-9
+    def _weigh(
+        self, check: Check, mark: int, dt_s: float, seen: Seen, tick: Tick, told: list[Event]
+    ) -> None:
+        doubt = self.doubts.pop(check.name, 0.0)
+        if mark > 0:
+            self.doubted |= check.spoils and mark != STROKE
+            moved_m = max(seen.odometer.moved_m, tick.speed * dt_s / 60_000)
+            by_time = dt_s / check.for_s if check.for_s else 1.0
+            by_advance = moved_m / check.for_m if check.for_m else 1.0
+            doubt += min(by_time, by_advance, 1 / check.for_ticks)
+        elif mark == 0 or not (tick.rpm > 0 and tick.speed < seen.trends.speed / 4):
+            doubt -= _MOST_A_TICK  # but not between the pulses of a speed
+        if doubt > 1 - 1e-9:
+            told += self._raise(check, mark, seen, tick)
+        elif doubt > 0:
+            self.doubts[check.name] = doubt
 
-    def _raise(self, check: Check, mark: int, seen: Seen, tick: Tick, told: list[Event]) -> None:
-        while mark > 0:
-            role = roles_in(mark)[0]
-            event = check.tell(seen, tick, role)
-            roles = mark_of(blamed_roles([event])) or mark
-            self.faults.append(Fault(check.name, event, roles, reworded=seen.push.phase is STEADY))
-            told.append(event)
-            mark = 0 if mark == LINKED else mark & ~roles & mark - 1
+    def _raise(self, check: Check, mark: int, seen: Seen, tick: Tick) -> list[Event]:
+        """A fault for each role, unless one explains several."""
+        events, named = [], 0
+        for role in roles_in(mark)[: 1 if mark == LINKED else None]:
+            if not named & mark_of({role}):
+                events.append(event := check.tell(seen, tick, role))
+                named |= (roles := mark_of(blamed_roles([event])) or mark)
+                steady = seen.push.phase is STEADY
+                self.faults.append(Fault(check.name, event, roles, reworded=steady))
+        return events
 
     def _keep_or_clear(
         self, check: Check, mark: int, dt_s: float, seen: Seen, tick: Tick, told: list[Event]
@@ -115,3 +126,10 @@ class Beliefs:
             else:
                 self.faults.remove(fault)
         return own
+
+
+def _left_by(taken: int, mark: int) -> int:
+    """What is left of a mark, beside roles that are blamed already. Only the loads stand apart."""
+    if mark > 0 and (mark & taken or (mark == STROKE and taken & LINKED)):
+        return mark & ~taken & LOADS or NO_OPINION
+    return mark

@@ -6,6 +6,7 @@ outside the field data, chalk, deep slurry shields and pipe jacks, and inside wh
 gives. A level that is merely rare is for `unusual.py`.
 """
 
+from collections.abc import Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def roles_in(mark: int) -> list[str]:
     return [role for place, role in enumerate(ROLES) if mark > 0 and mark >> place & 1]
 
 
-def mark_of(roles: frozenset[str]) -> int:
+def mark_of(roles: Set[str]) -> int:
     return sum(1 << ROLES.index(role) for role in roles if role in ROLES)
 
 

@@ -1,18 +1,16 @@
 """Moves the face by each tick, and hands the ground that it leaves behind on to be made metres."""
 
 import math
-from functools import partial
-
-from msgspec.structs import replace
 
 from edge_runtime.boring.cleaning import Cleaner
 from edge_runtime.boring.faults import distinct
 from edge_runtime.boring.grid import Ends, Grid
+from edge_runtime.boring.leap import LEAP_M, LEAP_PROVED_M, Leap
 from edge_runtime.boring.means import stretches_of
 from edge_runtime.boring.phases import FREE_PUSH, RAMP_UP, STEADY
-from edge_runtime.boring.position import LEAP_M, LEAP_PROVED_M
-from edge_runtime.boring.records import CORE, Metre, Output, Phase, Stretch, StrokeCut
-from edge_runtime.boring.state import Leap, State
+from edge_runtime.boring.position import JITTER_M
+from edge_runtime.boring.records import CORE, Metre, Output, Phase, StrokeCut
+from edge_runtime.boring.state import State
 from edge_runtime.boring.stretches import labelled
 from edge_runtime.boring.ticks import Tick
 from edge_runtime.boring.walked import is_walked
@@ -57,11 +55,11 @@ class Placer:
                 self._advance(tick, moved_m, seen=True)
             face.rest(state.odometer.back_m)
             face.past_face = face.past_face and not face.behind_m
-        elif face.past_face and (turning or face.unbroken) and self.grid.part:
+        elif face.past_face and (turning or face.unbroken) and self.grid.part:  # it is walked
             self._advance(tick, moved_m, seen=False)
         else:
             face.push(moved_m, turning)
-            if face.past_face and not turning:
+            if face.past_face and not turning:  # a walk begins, with the head still
                 self._advance(tick, 0.0, seen=False)
         return 0.0
 
@@ -135,7 +133,7 @@ class Placer:
         event = Event("ground_unrecorded", "warning", text, details)
         if length_m > LEAP_M:
             self.settle()
-            state.leap = Leap(length_m, face.bored_m, event)
+            state.leap = Leap.told_by(event, state.clock.time_s)
         elif length_m > _WORTH_TELLING_M:
             state.tell(event)
 
@@ -143,11 +141,9 @@ class Placer:
         """What was bored after it may now be handed out."""
         self.settle()
         state = self._state
-        if leap := state.leap:
+        if state.leap:
+            state.out.extend(state.leap.held)
             state.leap = None
-            state.out.extend(leap.held)
-            if leap.length_m:
-                state.tell(leap.event)
 
     def _relabel(self, correction_m: float) -> None:
         """The face's label moves this far forward, and the face itself does not."""
@@ -158,9 +154,7 @@ class Placer:
         if (leap := state.leap) and correction_m < -leap.length_m / 2:  # it was a wild reading
             self.settle()
             face.bored_m = part.bored_m = face.bored_m - leap.length_m
-            moved = partial(_moved, state.forward * round(correction_m), -leap.length_m)
-            leap.held.slices, leap.length_m = list(map(moved, leap.held.slices)), 0.0
-            leap.held.metres = [replace(m, stretch=moved(m.stretch)) for m in leap.held.metres]
+            leap.undo(state.forward * round(correction_m))
             state.metre.recent = []
             history = state.metre.history
             history.recent = [row for row in history.recent if row[0] < face.bored_m]
@@ -204,8 +198,9 @@ class Placer:
             self.grid.close(Ends.SLICE, state.clock.time_s)
         self._end_leap()
         # Its end was never reached, so only ground that the chainage has confirmed counts as seen.
-        unconfirmed_m = face.at_m - face.reading_m - 0.03
-        state.metre.close(self._site, state.out, unconfirmed_m if 0 < unconfirmed_m < 0.5 else 0.0)
+        unconfirmed_m = face.at_m - face.reading_m - JITTER_M
+        lags = unconfirmed_m > 0 and not face.is_away
+        state.metre.close(self._site, state.out, unconfirmed_m if lags else 0.0)
 
     def settle(self) -> None:
         """Make slices and metres of the parts that have ended."""
@@ -213,9 +208,8 @@ class Placer:
         parts, grid.closed = grid.closed, []
         if parts:
             out = state.leap.held if state.leap else state.out
-            for part, one in zip(
-                parts, stretches_of(self._site, self._cleaner, parts), strict=True
-            ):
+            stretches = stretches_of(self._site, self._cleaner, parts)
+            for part, one in zip(parts, stretches, strict=True):
                 state.metre.take(self._site, part, one, out)
         if grid.part:
             grid.part.own_rows()
@@ -231,12 +225,3 @@ class Placer:
     def take_output(self) -> Output:
         out, self._state.out = self._state.out, Output()
         return out
-
-
-def _moved(label_m: float, bored_m: float, stretch: Stretch) -> Stretch:
-    cuts = tuple(
-        replace(cut, chainage_m=cut.chainage_m + label_m, bored_m=cut.bored_m + bored_m)
-        for cut in stretch.cuts
-    )
-    labels = {"from_m": stretch.from_m + label_m, "to_m": stretch.to_m + label_m}
-    return replace(stretch, bored_m=stretch.bored_m + bored_m, cuts=cuts, **labels)

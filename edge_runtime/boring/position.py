@@ -15,14 +15,10 @@ import math
 from dataclasses import dataclass
 
 APART = 1.8  # two measures of the same advance never differ by this factor
-LEAP_M, LEAP_PROVED_M = (
-    10.0,
-    2.0,
-)  # so long a leap is believed only once the chainage has held to it
 
 _CORRECTION_M = 0.5  # a smaller disagreement is steered out
 _SLACK_M = 0.3  # how far a sound chainage reading may lag
-_JITTER_M = 0.03  # a reading that has moved less is not a new one
+JITTER_M = 0.03  # a reading that has moved less is not a new one
 _STEER_OVER_M = 0.4
 _FASTEST_M_S = 0.3 / 60
 _LONGEST_STROKE_M = 3.0
@@ -64,7 +60,7 @@ class Face:
     def read(self, chainage_m: float, cutting: bool) -> None:
         """A PLC that has just started shows 0 until the guidance system is up."""
         back_m = self.reading_m - chainage_m
-        if abs(back_m) < _JITTER_M or not chainage_m or chainage_m != chainage_m:
+        if abs(back_m) < JITTER_M or not chainage_m or chainage_m != chainage_m:
             return
         self.reading_m, self.is_new = chainage_m, True
         # A pull-back comes in small steps, or with the cylinders. A correction comes alone.
@@ -145,7 +141,7 @@ class Face:
         counted_m, bored_m = self.reading_m - self.doubted_m[0], self.at_m - self.doubted_m[1]
         if not abs(counted_m - bored_m) < _SLACK_M:
             self.doubted_m = self.reading_m, self.at_m
-        elif counted_m >= _JITTER_M and bored_m / APART < counted_m < bored_m * APART:
+        elif counted_m >= JITTER_M and bored_m / APART < counted_m < bored_m * APART:
             return error_m
         return 0.0
 

@@ -13,6 +13,7 @@ from edge_runtime.boring.belief import AGREE_AGAIN, Beliefs
 from edge_runtime.boring.checks import Trends
 from edge_runtime.boring.clock import Clock
 from edge_runtime.boring.grid import Part
+from edge_runtime.boring.leap import Leap
 from edge_runtime.boring.learned import Learned
 from edge_runtime.boring.metres import OpenMetre
 from edge_runtime.boring.odometer import Odometer
@@ -28,16 +29,6 @@ from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
 
 _FORMAT = 2
-
-
-@dataclass(slots=True)
-class Leap:
-    """Of the chainage over a gap, too long to be believed on one reading."""
-
-    length_m: float
-    bored_m: float  # at its far end
-    event: Event
-    held: Output = field(default_factory=Output)  # what was bored since, and waits for the proof
 
 
 @dataclass(slots=True)

@@ -45,7 +45,7 @@ _UNCHANGED_AT_REST = LOADS | RPM | SPEED | CHAINAGE
 class Stepper:
     def __init__(self, site: Site, state: State, placer: Placer) -> None:
         self._rules, self._state, self._placer, self._grid = site.boring, state, placer, placer.grid
-        logged = mark_of(frozenset(role for role in ROLES if site.column_of(role) is not None))
+        logged = mark_of({role for role in ROLES if site.column_of(role) is not None})
         looked_at = state.trends, state.push, state.learned, state.odometer, state.face
         self._seen = Seen(site, *looked_at, logged)
         self._phases = PhaseTracker(site, state.push, state.learned, state.odometer)
@@ -59,6 +59,7 @@ class Stepper:
             clock.sound_s, push.since_steady_s = tick.time_s, push.since_steady_s + dt_s
             return
 
+        # Check, and believe.
         state.trends.follow(tick, dt_s, was)
         turning = tick.rpm >= self._rules.min_rpm
         if state.trends.through_stop & SPEED and not (turning and tick.thrust > 0):
@@ -76,6 +77,7 @@ class Stepper:
         if not 0 <= unseen_s <= SHORTEST_GAP_S and is_gap(unseen_s, clock.interval_s):
             dt_s, was = self._resume(tick, unseen_s), UNKNOWN
 
+        # Phase.
         speed = tick.speed
         pushing = was is STEADY or was is RAMP_UP or was is STALLED
         if blamed:
@@ -89,6 +91,7 @@ class Stepper:
             push.start_from(tick)
         phase = self._phases.step(tick, dt_s, turning, not state.face.past_face)
 
+        # Place.
         part = self._grid.part
         if was is STEADY and phase is not STEADY and part:
             part.take_back(part.idle_rows, NO_ADVANCE if phase is STALLED else None)
@@ -99,11 +102,11 @@ class Stepper:
         elif phase in _REMOVED_BY and (part := self._grid.part):
             part.removed[_REMOVED_BY[phase]] += tick.end - tick.first
 
+        # Learn, and tell.
         if (gained_m or phase is not STEADY) and not (beliefs.doubted or blamed & (LOADS | LINKED)):
             self._phases.learn(tick, dt_s)
-        if (phase is not STEADY or state.stall.unmoved_s) and state.stall.step(
-            dt_s, phase, odometer.proved_m
-        ):
+        may_stall = phase is not STEADY or state.stall.unmoved_s
+        if may_stall and state.stall.step(dt_s, phase, odometer.proved_m):
             state.tell(STALL)
         if not gained_m and (phase is STEADY or phase is RAMP_UP) and self._placer.is_walked:
             phase = FREE_PUSH
