@@ -20,11 +20,14 @@ SPACES = " "  # as a separator: any run of them
 _SEPARATORS = "\t;,|"
 _MOST_LINES_IN_A_CELL = 50
 _SAMPLE_ROWS = 200
-_DATA = re.compile(r"[-+(<>~≥≤]* ?[.,]?\d(?![/-][^\d])|[A-Za-z]{1,4} ?\d+ ?\+ ?\d")
+_DATA = re.compile(
+    r"[-+(<>~≥≤]* ?[.,]?\d(?![/-][^\d])|[A-Za-z]{1,4}\.? ?\d+ ?\+ ?\d|[A-Za-z]{2,3}\. ?\d{4}"
+)
 _NUMBERED_NAME = re.compile(r"\(?\d{1,4}(?:\.\d+)?[\s._:#)、-]*+([^\W\d][^\d].*)")
 _REST_OF_A_DATE = re.compile(r"[^\W\d]+\W{0,2}\d\d.*")
 _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]{1,20})[)\]】]")
 _MOST_HEADER_ROWS = 4
+_ANNOTATIONS = ("#group", "#datatype", "#default")  # InfluxDB's rows above each header
 # Zeros that only pad a text cell, or the line, are followed by a separator or by its end.
 _HOLE = re.compile(r'\0(?=[^\0,;\t|"\r\n])|(?<![^,;\t|])[-+\d.]+\0+(?=[,;\t|])')
 
@@ -172,7 +175,11 @@ def _score(cells: tuple[str, ...], keys: frozenset[str], separator: str) -> tupl
         {key for cell in filled for key in (_loose_key(cell), _bare_key(cell)) if key in keys}
     )
     words = [cell for cell in filled if not looks_like_data(cell) and not is_missing(cell)]
-    if len(filled) < 2 or (not matches and 2 * len(words) <= len(filled)):
+    if (
+        len(filled) < 2
+        or cells[0] in _ANNOTATIONS
+        or (not matches and 2 * len(words) <= len(filled))
+    ):
         return 0, 0.0
     names = sum(0.7 if is_unit(word) else 1 for word in words)
     # A title splits at its spaces into many words, which must not outvote a real header.
@@ -197,6 +204,8 @@ def _header(
             break
     # The last name too may stand over several columns, which the rows below then name.
     lower = max((n for row in stack[1:] for n, cell in enumerate(row, 1) if cell), default=0)
+    if len(written) > 3 and all(written[::2]) and not any(written[1::2]):  # each over a pair
+        lower = max(lower, len(written) // 2 * 2)
     written += [""] * (lower - len(written))
     while not written[-1] and len(written) > lower:
         written.pop()

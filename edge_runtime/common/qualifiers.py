@@ -5,20 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 
 from edge_runtime.common.errors import UserError
-from edge_runtime.common.header import Header, Wanted, match_columns, nearest_names
+from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns, nearest_names
 from edge_runtime.common.numbers import is_missing
 from edge_runtime.common.text import name_key, quoted
 
 VALUE_WORD = re.compile(
     r"(?i)[\W_]*(?:(?:var|real|float|int|item|tag|num|mess)[_ ]?)?"
-    r"(?:value ?y?|(?<![a-z])val|wert|valeur|valore?|[数测]?量?值)(?:\.\d+)?\W*$"
+    r"(?:value ?y?|(?<![a-z])val|wert|valeur|valore?"
+    r"|(?:[数测]?量?|参数|变量|测点|点位|当前|实时|历史|采[集样]|工程)值)(?:\.\d+)?\W*$"
 )
 _QUALITY = re.compile(
     r"(?i)(?P<stem>.*?)[\W_]*(?:(?:opc|data|var)_?)?"
     r"(?:(?P<sure>quality(?:[ _]?(?:code|detail|flag))?|qualität|qualit[éà]|calidad|qc|质量[码戳]"
-    r"|(?P<valid>valid(?:ity)?|gültig)|dataintegrity)|status(?:[ _]?code)?|state|质量|状态)"
+    r"|(?P<valid>valid(?:ity)?|gültig|(?:is_?)?good)|dataintegrity)"
+    r"|status(?:[ _]?code)?|state|质量|状态)"
     r"(?:\.\d+)?\W*"
 )
 _GOOD = re.compile(r"(?i)good.*|gut|好|192|0xc0")
@@ -27,6 +30,7 @@ _BAD = re.compile(
     r"|false|[EUS]"  # FactoryTalk's letters for an error, uninitialised and stale
 )
 _OPC_GOOD = range(128, 256)
+_INITIAL = 133  # Wonderware's mark on the first value of an export, among its zeros
 _MACHINE = re.compile(
     r"(?i)(machine|tbm|shield|rig|asset|device|equipment|maschine|macchina|máquina|tunnelier)"
     r"[\W_]*(name|id|no|nr|number|code)?\W*|(盾构机?|掘进机|设备|机器|tbm)(名称?|编?号)?|机号"
@@ -36,14 +40,17 @@ _NO_MACHINE = re.compile(
     r"(?i)0|-.*|\d*[.,]\d*[1-9]\d*|on|off|true|false|ein|aus|(stop|run|bor|stand|idle|停机|掘进$).*"
 )
 _MOST_MACHINES = 8
+_LEAST_TURNS, _TURN_SHARE = 8, 0.4
 
 
 def quality_columns(header: Header) -> dict[int | None, int]:
     """By the column that each is the quality of. Under None is one that is the whole row's."""
     found: dict[int | None, int] = {}
     for column, of, is_sure in _named_as_quality(header.names, header.titles):
-        # A status may be the machine's own, such as 0 for stopped.
-        if is_sure or any(_GOOD.fullmatch(cell.strip()) for cell in header.cells(column)):
+        # A status may be the machine's own, such as 0 for stopped. Some are blank if good.
+        cells = {cell.strip() for cell in header.cells(column)}
+        is_quiet = "" in cells and all(map(_BAD.fullmatch, cells - {""}))
+        if is_sure or is_quiet or any(map(_GOOD.fullmatch, cells)):
             found.setdefault(of, column)
     return found
 
@@ -91,8 +98,9 @@ class QualityCodes:
     def bad_among(self, name: str, cells: Iterable[str]) -> list[str]:
         """`name` is the column's."""
         says_valid = (named := _QUALITY.fullmatch(name[:300])) and named["valid"]
-        classic = [code for code in self._counts if code in _OPC_GOOD]
-        good = {1.0} if says_valid else {*classic} or {n for n, _ in self._counts.most_common(1)}
+        codes = [code for code, _ in self._counts.most_common() if code != _INITIAL]
+        classic = [code for code in codes if code in _OPC_GOOD]
+        good = {1.0} if says_valid else {_INITIAL, *(classic or codes[:1])}
         return [
             cell
             for cell in cells
@@ -131,18 +139,44 @@ class MachineChoice:
 
     def chosen_among(self, name: str, cells: Iterable[str]) -> list[str]:
         """Of the cells of a column in `only`."""
-        key = _key(self.only[name])
-        return [cell for cell in cells if _key(cell) == key]
+        key = machine_key(self.only[name])
+        return [cell for cell in cells if machine_key(cell) == key]
 
     def note(self, name: str, cells: Iterable[str]) -> None:
         """Cells of one of `columns`, in rows that are kept."""
         seen = self._seen[name]
-        seen |= {_key(cell): cell.strip() for cell in cells if not is_missing(cell)}
-        if 1 < len(seen) <= _MOST_MACHINES and not any(map(_NO_MACHINE.fullmatch, seen.values())):
-            raise several_drives(self._place, name, list(seen.values()))
+        seen |= {machine_key(cell): cell.strip() for cell in cells if not is_missing(cell)}
+        if _may_be_machines(names := list(seen.values())):
+            raise several_drives(self._place, name, names)
 
 
-def _key(name: str) -> str:
+def _may_be_machines(names: Sequence[str]) -> bool:
+    return 1 < len(names) <= _MOST_MACHINES and not any(map(_NO_MACHINE.fullmatch, names))
+
+
+def refuse_rows_in_turn(place: str, columns: Iterable[tuple[str, Sequence[str]]]) -> None:
+    """A state lasts. Names that take turns row by row tell machines apart, or a mean from a peak.
+
+    Each column comes with its name, and its cells in order of time or place.
+    """
+    for column, cells in columns:
+        if cells and not looks_like_data(cells[0]):
+            names = [name for name in dict.fromkeys(cells) if not is_missing(name)]
+            turns = sum(a != b and bool(a and b) for a, b in pairwise(cells))
+            if turns >= max(_TURN_SHARE * len(cells), _LEAST_TURNS) and _may_be_machines(names):
+                raise several_drives(place, column, names)
+
+
+def refuse_shared_times(place: str, header: Header, time_columns: Sequence[int]) -> None:
+    """By a log's first rows: where each time has several, and a column says which is which."""
+    times = list(zip(*map(header.cells, time_columns), strict=False))
+    if len(set(times)) <= (1 - _TURN_SHARE) * len(times):
+        refuse_rows_in_turn(
+            place, zip(header.names, zip(*header.sample, strict=False), strict=False)
+        )
+
+
+def machine_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name_key(name))
 
 
@@ -152,8 +186,11 @@ def machine_columns(names: tuple[str, ...]) -> list[str]:
 
 
 def several_drives(place: str, column: str, values: Sequence[str]) -> UserError:
+    example = next(
+        filter(re.compile("(?i)mean|av[eg]|steady|stable|均|稳").search, values), values[0]
+    )
     return UserError(
-        f"{place}: it holds more than one machine or drive, since {quoted(column)} has "
-        f"{' and '.join(map(quoted, values[:5]))}. Choose one under [log] in site.toml, as "
-        f"only = {{ {quoted(column)} = {quoted(values[0])} }}, and give each its own site folder."
+        f"{place}: it holds more than one machine, drive or kind of row, since {quoted(column)} "
+        f"has {' and '.join(map(quoted, values[:5]))}. Choose one under [log] in site.toml, as "
+        f"only = {{ {quoted(column)} = {quoted(example)} }}. Give each drive its own site folder."
     )

@@ -17,7 +17,7 @@ from edge_runtime.site.rock import STANDARD_CLASSES, Rock
 # Words of headings, in rock tables and in logs.
 PLACE_WORDS = (
     *("chainage", "station", "ch", "sta", "pk", "kp", "tm", "tunnelmeter", "mileage"),
-    *("桩号", "里程", "Kilometrierung", "Stationierung", "progressiva", "prog", "abscisa"),
+    *("桩号", "里程", "Kilometrierung", "Stationierung", "progressiva", "prog", "progr", "abscisa"),
 )
 START_WORDS = (
     *("from", "start", "begin", "beginning", "起始", "起点", "开始", "起", "von", "Anfang"),
@@ -37,24 +37,51 @@ def _end_names(words: Sequence[str]) -> tuple[str, ...]:
 
 # Each column's unit, and what it may be called when site.toml does not name it.
 USUAL_COLUMNS = {
-    "chainage": ("m", "chainage_m", *PLACE_WORDS, "里程段", "桩号范围", "起止桩号", "起止里程"),
+    "chainage": (
+        *("m", "chainage_m", *PLACE_WORDS, "chainage range"),
+        *(
+            form.format(word)
+            for form in ("{}段", "{}范围", "起止{}", "起讫{}")
+            for word in ("桩号", "里程")
+        ),
+    ),
     "from": ("m", *_end_names(START_WORDS)),
     "to": ("m", *_end_names(END_WORDS)),
-    "ucs_mpa": ("MPa", "ucs", "单轴抗压强度"),
+    "ucs_mpa": (
+        *(
+            "MPa",
+            "ucs",
+            "uniaxial compressive strength",
+            "unconfined compressive strength",
+            "σc",
+            "σci",
+        ),
+        *("Rc", "RCS", "Druckfestigkeit", "单轴抗压强度", "饱和单轴抗压强度", "单轴饱和抗压强度"),
+    ),
     "jf_per_m": ("1/m", "jf", "joint_frequency", "节理频率"),
     "rock_class": (
-        *("", "围岩等级", "围岩级别", "围岩类别", "Gebirgsklasse"),
+        *("", "围岩等级", "围岩级别", "围岩类别", "围岩分类", "围岩分级", "Gebirgsklasse"),
         *("rock_mass_class", "ground_class", "rmr_class", "class", "classe", "clase", "Klasse"),
     ),
     "rmr": ("", "rmr89", "rmr_value", "rock_mass_rating", "RMR值"),
     "q": ("", "q_value", "q_index", "barton_q", "Q值", "Q-Wert"),
     "point_load": ("MPa", "is50", "is50_mpa", "point_load_mpa", "point_load_index", "点荷载强度"),
     "schmidt": ("", "schmidt_rebound", "schmidt_hammer", "rebound_number", "回弹值", "回弹"),
-    "lithology": ("", "rock_type", "岩性", "围岩性质", "Lithologie", "Gestein"),
+    "lithology": (
+        "",
+        "rock_type",
+        "岩性",
+        "围岩性质",
+        "Lithologie",
+        "Litología",
+        "Litologia",
+        "Gestein",
+    ),
 }
 # These say how a row's rock counts, and are known by their usual names alone.
-SHARE, RATE = "share", "advance_m_day"
+SHARE, RATE, LENGTH = "share", "advance_m_day", "length"
 _ROW_COLUMNS = {
+    LENGTH: ("m", "length_m", "长度", "段长", "Länge", "lunghezza", "longitud", "longueur"),
     SHARE: (
         *("%", "proportion", "percentage", "percent", "fraction", "probability", "distribution"),
         *("比例", "占比", "所占比例", "百分比", "Anteil", "percentuale", "porcentaje", "%"),
@@ -86,12 +113,14 @@ _NUMERALS = {
 _NUMERAL = r"(iii|ii|iv|vi|i|v|[1-6](?:[.,]0+)?|[一二三四五六](?=[级类]|$))"
 _CLASS = re.compile(
     rf"(?:(?:rock ?)?(?:class|grade|klasse) ?)?{_NUMERAL}"
-    r"(?: ?[-_]?[a-e]\d?|(?<=[iv]) ?[-_]?[1-3])?[+-]? ?(?:\(.*\)|[\u4e00-\u9fff][^\div]*)?"
+    r"(?: ?[-_]?[a-e]\d?|(?<=[iv]) ?[-_]?[1-3])?[+-]? ?(?:\(.*\)"
+    r"|[-–:,] ?(?:very )?(?:good|fair|poor).*|[\u4e00-\u9fff][^\div]*)?"
 )
 RANGE_SIGN = re.compile(r" ?(?:[-–—~至到]|\.\.+|\bto\b|\bbis\b) ?")
 _CLASS_WORDS = re.compile(r"^(?:rock ?)?(?:class|grade|klasse|type) ?|[级类]$")
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
 _BETWEEN_ENDS = re.compile(rf"(?<=[\dm]){RANGE_SIGN.pattern}")
+_PLACE_WORD = re.compile(r"(?i)^\s*(ch|sta|tm)\.? ?(?=\d)")  # not Pk or Km, which count kilometres
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,3}(?:[.,]\d+)?) ?%")
 _SHARES_SLACK = 0.021  # thirds are written as 33 %
 
@@ -100,6 +129,7 @@ Shares = tuple[tuple[str, float], ...]  # classes, best first, each with its par
 
 def rock_column(key: str, name: str | None) -> Wanted:
     unit, *aliases = (USUAL_COLUMNS | _ROW_COLUMNS).get(key, ("",))
+    aliases += [f"{alias}/{unit}" for alias in (key, *aliases) if unit]
     return Wanted(
         name or key,
         unit,
@@ -121,7 +151,7 @@ def with_usual_columns(rock: Rock) -> Rock:
 
 def read_chainage(cell: str, mark: str | None = ".") -> float:
     """In metres, from a number or from kilometres + metres. Raises ValueError."""
-    metres = read_number(cell, mark, "m")
+    metres = read_number(_PLACE_WORD.sub("", cell), mark, "m")
     if not abs(metres) < 1e9 or metres in USUAL_MARKERS:
         raise ValueError(cell)
     return metres

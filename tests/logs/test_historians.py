@@ -54,6 +54,10 @@ ROW_FORMS = {
         "序号,采集时间,测点名称,数值,质量",
         lambda n, t, v: [7, t, n.upper() if t.second % 4 else n, v, "好"],
     ),
+    "chinese, with its own words": (
+        "序号,参数名称,参数值,采集时间",
+        lambda n, t, v: [t.second, n, v, t],
+    ),
     "italian": ("Data e ora,Segnale,Misura", lambda n, t, v: [f"{t:%d/%m/%Y %H:%M:%S}", n, v]),
 }
 
@@ -196,6 +200,90 @@ def test_two_machines_are_not_merged(tmp_path, site, rows, clean):
     with pytest.raises(UserError, match="two machines"):
         read(site, *paths)
     assert figures(read(write_site(tmp_path / "n", '[log]\nonly = { TBM = "N" }'), both)) == clean
+
+
+@pytest.mark.parametrize(("column", "kinds"), [("host", ("S-1", "S-2")), ("Of", ("Max", "Mean"))])
+@pytest.mark.parametrize("form", ["by time", "one after the other", "a plain log"])
+def test_any_column_whose_names_take_turns_must_be_chosen_from(
+    tmp_path, site, rows, clean, column, kinds, form
+):
+    header, ours = (HEADER, rows) if "plain" in form else (["Tag", "Time", "Value"], values(rows))
+    theirs = [[1.2 * c if isinstance(c, float) else c for c in row] for row in ours]
+    both = [[*row, kind] for kind, some in zip(kinds, (theirs, ours), strict=True) for row in some]
+    if "after" not in form:
+        both.sort(key=lambda row: row["plain" not in form])
+    path = write(tmp_path / "log.csv", as_text(both, [*header, column]))
+    with pytest.raises(UserError, match=f'"{column}" has "{kinds[0]}" and "{kinds[1]}"'):
+        read(site, path)
+    chosen = write_site(tmp_path / "one", f'[log]\nonly = {{ {column} = "{kinds[1]}" }}')
+    assert figures(read(chosen, path)) == clean
+
+
+def test_a_state_beside_the_tags_is_no_second_machine(tmp_path, site, rows, clean):
+    found = [[*one, "Advance" if one[1].minute % 2 else "Regrip"] for one in values(rows)]
+    path = write(tmp_path / "log.csv", as_text(found, ["Tag", "Time", "Value", "Mode"]))
+    assert figures(read(site, path)) == clean
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "good", "bad"),
+    [("Good", "True", "True", "False"), ("Status", "", "", "E"), ("Quality", 133, 0, 1)],
+)
+def test_qualities_of_pi_factorytalk_and_wonderware(tmp_path, site, rows, column, first, good, bad):
+    codes = [first, *[good] * 299, *[bad] * 20, *[good] * len(rows)]
+    found = [[*one, codes[n // len(TAGS)]] for n, one in enumerate(values(rows))]
+    path = write(tmp_path / "log.csv", as_text(found, ["Tag", "Time", "Value", column]))
+    assert np.flatnonzero(np.isnan(samples(site, path)[:, THRUST])).tolist() == [*range(300, 320)]
+
+
+def annotated(rows):
+    notes = "#group,false,true,false,false\n#datatype,string,string,dateTime:RFC3339,double\n"
+    header = ["", "result", "_field", "_time", "_value"]
+    found = [["", "", *one] for one in sorted(values(rows))]
+    return {"log.csv": notes + "#default,_result,,,\n" + as_text(found, header)}
+
+
+def named_once(rows):
+    found = [[tag * (at == rows[0][0]), at, value] for tag, at, value in sorted(values(rows))]
+    return {"log.csv": as_text(found, ["Tag", "Time", "Value"])}
+
+
+def chainage_beside(rows):
+    along = {row[0]: row[HEADER.index("chainage")] for row in rows}
+    found = [[*one, along[one[1]]] for one in values(rows) if one[0] != "chainage"]
+    return {"log.csv": as_text(found, ["Tag", "Time", "Value", "chainage"])}
+
+
+def names_over_pairs(rows):
+    found = [[cell for value in row[1:] for cell in (row[0], value)] for row in rows]
+    return {"log.csv": as_text(found, [cell for tag in TAGS for cell in (tag, "")])}
+
+
+def with_extremes(rows):
+    header = ["Time", "Min", "Avg", "Max"]
+    return {
+        f"{tag} (2024-03-14).csv": as_text([[r[0], r[n] - 1, r[n], r[n] + 1] for r in rows], header)
+        for n, tag in enumerate(TAGS, start=1)
+    }
+
+
+def counted_rows(rows):
+    return {
+        f"{n}.csv": as_text([[k, r[0], r[n]] for k, r in enumerate(rows)], ["No", "Time", tag])
+        for n, tag in enumerate(TAGS, start=1)
+    }
+
+
+@pytest.mark.parametrize(
+    "form", [annotated, named_once, chainage_beside, names_over_pairs, with_extremes, counted_rows]
+)
+def test_what_else_stands_in_an_export(tmp_path, site, rows, clean, form):
+    for name, text in form(rows).items():
+        write(tmp_path / "logs" / name, text)
+    assert figures(read(site, tmp_path / "logs")) == clean
+    user = Newcomer(tmp_path / "new")
+    user.log = tmp_path / "logs"
+    assert user.init().roles.keys() == {*HEADER} - {"oil"}
 
 
 @pytest.mark.parametrize(

@@ -116,9 +116,13 @@ def _loads(header: Header) -> list[int]:
     return [some.index(max(some)) for some in weights if max(some)]
 
 
+def _is_needed(name: str) -> bool:
+    return is_channel(name) or is_ring_name(name)
+
+
 def _kept_by_tag(best: Table, header: Header, tables: Iterator[Table]) -> list[Layout]:
     """A historian's tables, unless the best one is a plain log."""
-    layout, loads = layout_of(best, header, is_channel), sorted({*_loads(header)})
+    layout, loads = layout_of(best, header, _is_needed), sorted({*_loads(header)})
     if len(loads) > 1 and not (layout and layout.kind):
         if layout is None:
             return []
@@ -132,7 +136,7 @@ def _kept_by_tag(best: Table, header: Header, tables: Iterator[Table]) -> list[L
     layouts, is_one_tag = [], layout and layout.kind == FILE_A_TAG
     for table in tables:
         with suppress(UserError):
-            if (layout := layout_of(table, table.header([]), is_channel)) and layout.kind:
+            if (layout := layout_of(table, table.header([]), _is_needed)) and layout.kind:
                 layouts.append(layout)
     tags = {str(layout.series[0].tag) for layout in layouts if layout.kind == FILE_A_TAG}
     is_of_tags = len(tags) > 2 and (is_one_tag or sum(map(is_channel, tags)) > 1)

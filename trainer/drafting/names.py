@@ -19,7 +19,7 @@ _START, _END = (
 _A_PLACE_WORD = "|".join(PLACE_WORDS).casefold()
 _OF_A_PLACE = f"({_PLACE}|{_A_PLACE_WORD}|distance|position|tunnel|ring|of)*"
 _CUT = "length|advance|excavation|excavated|width|distance|länge|breite"
-_ROW = "stroke|ring|cycle|push|round|segment|section|interval|hub"
+_ROW = "stroke|ring|cycle|push|round|segment|section|interval|hub|daily|day|shift"
 # By role: patterns with their weight, best first. They match names without spaces or case.
 _HINTS = {
     "thrust": {
@@ -62,13 +62,14 @@ _HINTS = {
     "length": {
         rf"^(({_CUT})(per|of|je|pro)?({_ROW})|({_ROW})({_CUT}))$": 4,
         r"^(excavat\w+|bored|advanced?)length$": 4,
-        r"^(每环|单环|本环|每?循环)?(掘进|推进|开挖)?(长度|进尺)$|^(环宽|管片宽度)$": 4,
+        r"^(每环|单环|本环|每?循环|[当每]?日|班)?(掘进|推进|开挖)?(长度|进尺)$": 4,
+        r"^(环宽|管片宽度)$": 4,
         r"^(length|advance|länge|lunghezza|longitud|longueur)$": 3,
     },
     "stroke": {
         r"^(stroke|hub|行程)$|推进(位移|行程)$": 4,
         r"(thrust|propel).*stroke|(vorschub|vortrieb).*(hub|weg)": 4,
-        r"stroke|hub|(推进|千斤顶).*(行程|位移)|position|extension|ストローク": 2,
+        r"stroke|hub|([推掘]进|千斤顶).*(行程|位移)|position|extension|ストローク": 2,
     },
 }
 _ANOTHER_THING = re.compile(

@@ -42,7 +42,8 @@ _UNIT = Wanted("unit", aliases=("units", "uom", "eng units", "Einheit", "单位"
 _TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_units=("s", "ms"))
 _TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
 _A_MOMENT = re.compile(r"[3-6]\d{4}[.,]\d+|1\d{9}(\d{3})*([.,]\d+)?")
-_DATE_IN_NAME = re.compile(r"[\W_]*(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
+_DATE_IN_NAME = re.compile(r"[\s_.-]*[(\[]?(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
+_A_MEAN = re.compile(r"(?i)\W*(avg|average|mean|mittel(wert)?|平均值)\W*")
 _LEAST_ROWS = 10
 _LEAST_LACKING, _FEW = 0.2, 3  # a share of the rows, and a number of them
 
@@ -63,6 +64,7 @@ class Layout:
     header: Header
     kind: str
     series: list[Series]
+    labels: list[int]  # its other columns of text
 
 
 def holds_numbers(cells: Sequence[str]) -> bool:
@@ -97,22 +99,53 @@ def layout_of(table: Table, header: Header, is_channel: Callable[[str], bool]) -
     times = tuple(with_other_half(header, time))
     rest = [c for c, name in enumerate(header.names) if name and c not in qualities.values()]
     rest = [column for column in rest if column not in (*kinds, *counts, *times)]
-    numbers = [column for column in rest if holds_numbers(header.cells(column))]
-    if long := _row_a_tag(header, times, rest, numbers, is_channel):
-        return Layout(table, header, ROW_A_TAG, [long._replace(quality=qualities.get(None))])
+    numbers = [column for column in rest if _is_measured(header, column, is_channel)]
+    labels = [column for column in rest if column not in numbers]
+    channels = [column for column in numbers if is_channel(header.names[column])]
+    if 0 in numbers[:-1] and 0 not in channels and _counts_rows(header.cells(0)):
+        numbers.remove(0)
+
+    def layout(kind: str, found: list[Series]) -> Layout:
+        return Layout(table, header, kind, found, labels)
 
     def series(time: tuple[int, ...], column: int, *names: str) -> Series:
-        own = "" if VALUE_WORD.fullmatch(header.names[column]) else header.written[column]
-        names = (own and header.names[column], VALUE_WORD.sub("", header.titles[column]), *names)
+        own = "" if _is_a_value(header.names[column]) else header.written[column]
+        title = _A_MEAN.sub("", VALUE_WORD.sub("", header.titles[column]))
+        names = (own and header.names[column], title, *names)
         quality = qualities.get(column, qualities.get(None))
         return Series(time, (column,), next(filter(None, names), ""), header.units[column], quality)
 
+    if long := _row_a_tag(header, times, rest, numbers, channels, is_channel):
+        labels = [column for column in labels if column != long.tag]
+        beside = [series(times, column)._replace(quality=None) for column in channels]
+        return layout(ROW_A_TAG, [long._replace(quality=qualities.get(None)), *beside])
     if pairs := _time_value_pairs([*(c for c in kinds if kinds[c] != "date"), *counts], numbers):
         found = [series((t,), v, _TIME_WORD.sub("", header.titles[t])) for t, v in pairs]
-        return Layout(table, header, TIME_A_TAG, found)
-    if len(numbers) == 1:
-        return Layout(table, header, FILE_A_TAG, [series(times, numbers[0], *_own_names(table))])
-    return Layout(table, header, "", [series(times, c) for c in numbers]) if numbers else None
+        return layout(TIME_A_TAG, found)
+    # Beside a tag's value may stand its least and greatest.
+    values = [column for column in numbers if _is_a_value(header.names[column]) and not channels]
+    if len(values := values or numbers) == 1:
+        return layout(FILE_A_TAG, [series(times, values[0], *_own_names(table))])
+    return layout("", [series(times, column) for column in numbers]) if numbers else None
+
+
+def _is_measured(header: Header, column: int, is_channel: Callable[[str], bool]) -> bool:
+    """A channel's first cells may mostly be words, such as "I/O Timeout"."""
+    name, cells = header.names[column], header.cells(column)
+    if holds_numbers(cells) or _is_a_value(name):
+        return True
+    return is_channel(name) and any(map(looks_like_data, cells))
+
+
+def _counts_rows(cells: Sequence[str]) -> bool:
+    return len(cells) > 2 and all(
+        a.isdecimal() and b == str(int(a[:18]) + 1) for a, b in pairwise(cells)
+    )
+
+
+def _is_a_value(name: str) -> bool:
+    """A heading that leaves open what it is the value of."""
+    return bool(VALUE_WORD.fullmatch(name) or _A_MEAN.fullmatch(name))
 
 
 def _row_a_tag(
@@ -120,21 +153,25 @@ def _row_a_tag(
     times: tuple[int, ...],
     rest: list[int],
     numbers: list[int],
+    channels: list[int],
     is_channel: Callable[[str], bool],
 ) -> Series | None:
-    """A column names the tags, by its heading or by what it holds, and none is a channel itself."""
+    """A column names the tags, by its heading or by what it holds.
+
+    Only the second is sign enough where some `channels`, such as the ring, have their own columns.
+    """
     tag, unit = match_names(header.names, (_TAG, _UNIT))
-    if any(is_channel(header.names[column]) for column in numbers):
-        return None
     texts = (column for column in rest if column not in numbers)
     naming = [c for c in texts if any(map(is_channel, dict.fromkeys(header.cells(c))))]
     if (tag := tag if tag in naming or not naming else naming[0]) is None:
         return None
-    values = [c for c in rest if VALUE_WORD.fullmatch(header.names[c])]
-    values = values or [c for c in numbers if c != tag and any(header.cells(c))]
-    if len(values) != 1 and not all(VALUE_WORD.fullmatch(header.names[c]) for c in values):
+    values = [column for column in rest if _is_a_value(header.names[column])]
+    if channels and not (naming and values):
         return None
-    return Series(times, tuple(values), tag, unit or "", None) if values else None
+    others = [column for column in numbers if column != tag and any(header.cells(column))]
+    if not values and len(values := others) != 1:
+        return None
+    return Series(times, tuple(values), tag, unit or "", None)
 
 
 @lru_cache(maxsize=16)

@@ -17,14 +17,16 @@ from edge_runtime.common.dates import (
 )
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import MAX_COLUMNS, Wanted, match_names
+from edge_runtime.common.qualifiers import refuse_rows_in_turn
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TimeReader
 from trainer.files.columns import ParsedRows, Tally
-from trainer.files.layouts import Layout, Series
+from trainer.files.layouts import ROW_A_TAG, Layout, Series
 from trainer.files.qualifiers import OneMachine, Qualities
 from trainer.files.times import read_times, written_dates
 
 _MOST_UNTIMED = 0.05  # of a table's values
+_JUDGED_S = 3600.0  # of one tag, for whether its rows are of several kinds
 _NO_COLUMN = Wanted("\0")
 
 
@@ -45,7 +47,7 @@ class TagValues:
         self.kept: dict[str, str] = {}  # their units, in the order of those numbers
         self._by_key: dict[str, int | None] = {}
         self.tallies: dict[str, Tally] = {}
-        self._qualities = Qualities()
+        self._qualities, self._tag_above = Qualities(), ""
         for layout in layouts:
             cells = (layout.header.cells(s.quality) for s in layout.series if s.quality is not None)
             self._qualities.learn(pl.Series(some, dtype=pl.String) for some in cells)
@@ -57,11 +59,12 @@ class TagValues:
 
     def _of_table(self, layout: Layout) -> Iterator[pl.DataFrame]:
         table, header, tally = layout.table, layout.header, Tally()
-        self._meet({s.tag: str(s.unit) for s in layout.series if isinstance(s.tag, str)})
+        if layout.kind != ROW_A_TAG:  # there the first tag must be one that its rows name
+            self._meet({str(one.tag): str(one.unit) for one in layout.series})
         series = [s for s in layout.series if self.tags.get(str(s.tag), 0) is not None]
         machine = OneMachine(table.place, header, self._only)
         of_machine = {name: header.names.index(name) for name in machine.columns}
-        wanted = _columns(layout, series, [*of_machine.values()])
+        wanted = _columns(layout, series, [*of_machine.values(), *layout.labels])
         first_day = day_in_name(PurePath(table.source.place).name) or 0
         # Each tag's times run by themselves, through midnight and the end of summer time.
         readers: dict[object, TimeReader] = {}
@@ -69,7 +72,8 @@ class TagValues:
         def reader(of: object) -> TimeReader:
             return readers.get(of) or readers.setdefault(of, self._new_reader(first_day))
 
-        count = 0
+        count, first_tag = 0, _FirstTag(layout)
+        self._tag_above = ""
         for part in table.parts(header, wanted, tally) if series else ():
             cells = {name: part.texts[at] for name, at in of_machine.items() if at in part.texts}
             self._qualities.learn(part.texts[s.quality] for s in series if s.quality in part.texts)
@@ -81,13 +85,16 @@ class TagValues:
                 # One machine's tags may come from several devices, but not one tag from two.
                 judged = (records["tag"] == 0).fill_null(False).to_numpy()
                 kept = pl.Series(machine.kept(cells, judged)) if cells else True
-                records = records.filter(kept, "is_record").drop_nulls("tag")
+                records = records.with_row_index().filter(kept, "is_record").drop_nulls("tag")
                 if isinstance(one.tag, int):
                     records = _timed_by_tag(records, reader)
                 count += len(records)
+                first_tag.note(part, records)
                 if len(untimed := records.filter(pl.col("time_s").is_nan())):
                     tally.note("no_time", len(untimed), untimed["line"][0], untimed["0"][0] or "")
                 yield records.filter(pl.col("time_s").is_finite()).select("tag", "time_s", "value")
+        if self._wanted is not None:  # a draft comes first, so that the site can then choose
+            first_tag.refuse_several_kinds()
         few = 3 * len(series)  # such as a row of totals
         if (odd := tally.odd_rows.get("no_time")) and odd.count > max(_MOST_UNTIMED * count, few):
             raise UserError(
@@ -104,6 +111,7 @@ class TagValues:
         frame = pl.select(value=pl.coalesce(values), line=pl.Series(part.lines))
         frame = frame.with_columns(_texts(part, at).alias(str(n)) for n, at in enumerate(one.times))
         if isinstance(one.tag, str):
+            self._meet({one.tag: str(one.unit)})
             # A blank is no record, but a word such as "Bad" or #N/A ends the value before it.
             words = ~_texts(part, one.values[0]).str.contains(r"(?i)^\s*(null)?\s*$")
             is_record = frame["value"].is_not_null() | words.fill_null(False)
@@ -111,7 +119,10 @@ class TagValues:
                 tag=pl.lit(self.tags[one.tag], pl.UInt16), is_record=is_record
             )
         else:
-            names = _texts(part, one.tag).str.strip_chars().fill_null("")
+            names = _texts(part, one.tag).str.strip_chars().replace("", None)
+            # A name that is merged down its rows stands in the first alone.
+            names = names.forward_fill().fill_null(self._tag_above)
+            self._tag_above = names[-1] if len(names) else self._tag_above
             units = _texts(part, one.unit if isinstance(one.unit, int) else -1).fill_null("")
             firsts = names.arg_unique()
             self._meet(dict(zip(names.gather(firsts), units.gather(firsts), strict=True)))
@@ -142,6 +153,30 @@ class TagValues:
                     f"{self.layouts[0].table.place}: there are more than {MAX_COLUMNS:,} tags. "
                     "Export only the channels that you need."
                 )
+
+
+class _FirstTag:
+    """What stands beside the first values of one tag, wherever in the table they are."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._from_s = layout, np.nan
+        self._rows: list[pl.DataFrame] = []
+
+    def note(self, part: ParsedRows, records: pl.DataFrame) -> None:
+        time_s = pl.col("time_s")
+        own = records.filter(pl.col("tag") == 0, pl.col("value").is_not_null(), time_s.is_finite())
+        if len(own) and np.isnan(self._from_s):
+            self._from_s = own["time_s"][0]
+        if len(own := own.filter((time_s - self._from_s).abs() < _JUDGED_S)):
+            cells = {str(at): _texts(part, at).gather(own["index"]) for at in self._layout.labels}
+            self._rows.append(own.select(time_s, **cells))
+
+    def refuse_several_kinds(self) -> None:
+        if self._rows:
+            rows = pl.concat(self._rows).sort("time_s", maintain_order=True).fill_null("")
+            names = self._layout.header.names
+            columns = ((names[at], rows[str(at)].to_list()) for at in self._layout.labels)
+            refuse_rows_in_turn(self._layout.table.place, columns)
 
 
 def _columns(layout: Layout, series: Sequence[Series], others: Sequence[int]) -> list[Wanted]:

@@ -47,6 +47,7 @@ def layout_of_log(log: LogFile, site: Site, loads: Collection[str], has_loads: b
     """Blank for a plain log, and for a table that holds none of the site's channels."""
     if log.table.source.is_reshaped:
         return ""
+    has_loads = has_loads and not set(loads).isdisjoint(log.channels_held())
     if has_loads and not may_have_own_times(log.header):
         return _blanks(log, site, loads)
     if (layout := _layout(log.table, site)) is None:

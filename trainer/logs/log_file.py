@@ -15,7 +15,7 @@ from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.order import rows_with_lost_seconds
-from edge_runtime.common.qualifiers import holds_qualities, quality_columns
+from edge_runtime.common.qualifiers import holds_qualities, quality_columns, refuse_shared_times
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
 from edge_runtime.site.channels import USUAL_MARKERS, Channel
@@ -204,6 +204,8 @@ class LogFile:
                 "or of seconds since 1970, and check date_order under [log] if it is set."
             )
         self._check_resolution(time_s)
+        if not (self._windows or self._site.log.only):
+            refuse_shared_times(self.place, self.header, self.time_columns)
 
     def _check_resolution(self, time_s: Floats) -> None:
         if not self._windows:

@@ -42,7 +42,7 @@ def counts_rings(values: Floats) -> bool:
     if different < 2 or (rings % 1).any():
         return False
     shuffled = different > 10 and (np.abs(steps) == 1).mean() < 0.5
-    second_drive = len(known) > 3 * len(rings) > 9 and (steps < 0).sum() == 1
+    second_drive = (len(known) > 3 * len(rings) > 9 or different > 10) and (steps < 0).sum() == 1
     return bool(different >= 0.9 * len(rings) or shuffled or second_drive)
 
 

@@ -33,13 +33,14 @@ from trainer.rock.columns import CLASS_INDICES, LITHOLOGY, STAND_INS, property_c
 from trainer.rock.labels import CLASS_TARGET, Label, LeftOut, RockLog
 
 _BOUND = re.compile(r"(?:([>≥≧]=?|over|above|大于)|[<≤≦]=?|under|below|小于) ?(.+)")
+_SPREAD = re.compile(r" ?(?:±|\+/-).*|(?<=\d) ?\([^()]*\d[^()]*\)$")
 _RANGE_WEIGHT = 0.5
 _INDEX_NAMES = CLASS_INDICES | STAND_INS
 
 
 def read_range(cell: str, mark: str | None, unit: str = "") -> tuple[float, float]:
     """The ends of 80-100 or >250, or one number twice. ValueError where it is none of these."""
-    text = plain_text(cell[:200]).casefold()
+    text = _SPREAD.sub("", plain_text(cell[:200]).casefold())  # as in 120 ± 15, or 45 (30-60)
     with suppress(ValueError):
         return (read_number(re.sub(r"^(~|≈|约|ca?\.|approx\.?) ?", "", text), mark, unit),) * 2
     if bound := _BOUND.fullmatch(text):

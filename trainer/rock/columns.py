@@ -97,7 +97,7 @@ def is_vague(heading: str) -> bool:
 
 
 def class_heading(name: str) -> str:
-    return re.sub(r"[\W_]*%\W*$", "", name)
+    return re.sub(r"^\W*%\W*|[\W_]*%\W*$|[\s_]*[(（\[/]m\W*$", "", name)
 
 
 def class_columns(header: Header, site: Site) -> list[int]:

@@ -1,5 +1,6 @@
 """Reads the geologist's table of samples and mapping."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,11 +12,12 @@ import msgspec
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.header import Header, match_columns, nearest_names
-from edge_runtime.common.numbers import AmbiguousNumber, is_missing
+from edge_runtime.common.numbers import AmbiguousNumber, is_missing, read_number
 from edge_runtime.common.text import code_pages, quoted, unit_key
 from edge_runtime.site.baseline import Expected, expecting, joined
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock_table import (
+    LENGTH,
     RATE,
     SHARE,
     WRONG_UNITS,
@@ -42,6 +44,7 @@ from trainer.rock.columns import (
     property_columns,
 )
 from trainer.rock.combining import combined
+from trainer.rock.drives import of_one_drive
 from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
 
 MAX_ROCK_ROWS = 100_000
@@ -139,9 +142,12 @@ def _named_or_usual_columns(table: Table, site: Site) -> tuple[Header, dict[str,
 def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
     """The header, and the place in it of each key that it has."""
     sought = property_columns(site)
-    wanted = place_columns(site) | sought | {key: rock_column(key, None) for key in (SHARE, RATE)}
+    of_rows = {key: rock_column(key, None) for key in (SHARE, RATE, LENGTH)}
+    wanted = place_columns(site) | sought | of_rows
     header = table.header(list(wanted.values()))
     columns = columns_in(header, wanted)
+    if not any(header.units[at] in ("", "m") for at in columns.get(LENGTH, ())):
+        columns.pop(LENGTH, None)  # it is a specimen's
     for key in (key for key, places in columns.items() if not places):
         name = header.names[match_columns(header, [wanted[key]])[0] or 0]
         raise UserError(
@@ -152,7 +158,7 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
         for key in [key for key in usual_ends if is_vague(header.titles[columns[key][0]])]:
             del columns[key]
     where, named = f"{table.place}, line {header.line}", named_columns(site)
-    has_interval = {"from", "to"} <= columns.keys()
+    has_interval = "from" in columns and not columns.keys().isdisjoint({"to", LENGTH})
     if not has_interval and "chainage" not in columns:
         by_interval = named["from"] or named["to"] or columns.keys() & {"from", "to"}
         name = wanted[("to" if "from" in columns else "from") if by_interval else "chainage"].name
@@ -199,19 +205,22 @@ def _read_rows(
             f"{table.place}: there are over {MAX_ROCK_ROWS:,} rows, too many for rock samples. "
             "If this is a log with rock columns, give it as DATA alone."
         )
+    rows = of_one_drive(table.place, header, rows, site.log.only, columns)
     read = {at for key, places in columns.items() for at in places if key != RATE or key in keys}
     used = (row[at] for _, row in rows for at in read if at < len(row))
     reader = LabelReader(site, used, "." if header.separator == "," else None)
     above: dict[str, str] = {}
+    has_stretches = False
     for line, row in rows:
         place = f"{table.place}, row {line}"
         cells = {key: _cell(row, places) for key, places in columns.items()}
         where = {key: cells.pop(key, "") for key in ("chainage", *_ENDS)}
-        share = {SHARE: cells.pop(SHARE, "")}
+        share, length = cells.pop(SHARE, ""), cells.pop(LENGTH, "")
         # Saved as text, an interval that is merged down its shares stands in the first row alone.
-        above = where = above if share[SHARE] and above and not any(where.values()) else where
+        where = above if (share or length) and above and not any(where.values()) else where
+        above = where if share else {}
         if _BY_CLASS in cells:
-            cells[CLASS_TARGET] = _as_shares(row, columns[_BY_CLASS], header, reader.mark)
+            cells[CLASS_TARGET] = cells[_BY_CLASS]
         cells = {key: cell for key, cell in cells.items() if key in keys}
         if not any(cells.values()) or [c.strip() for c in row] == list(header.written):
             continue
@@ -222,10 +231,21 @@ def _read_rows(
                 raise ValueError(
                     "it has more fields than the header, so its columns may be shifted"
                 )
-            reader.add(place, cells | share, *_extent(place, where, reader.mark))
+            length_m = _length_m(length, reader.mark)
+            from_m, to_m = _extent(place, where, reader.mark, site.machine.forward * length_m)
+            has_stretches |= (whole_m := abs(to_m - from_m)) > 0
+            if not share and 0 < length_m < 0.995 * whole_m:
+                share, above = f"{length_m / whole_m:f}", where
+            if _BY_CLASS in columns and CLASS_TARGET in cells:
+                cells[CLASS_TARGET] = _as_shares(
+                    row, columns[_BY_CLASS], header, reader.mark, whole_m
+                )
+            reader.add(place, cells | {SHARE: share}, from_m, to_m)
         except ValueError as why:
             reader.left_out.append(LeftOut(place, "", str(why)))
     filled = {at for _, row in rows for at, cell in enumerate(row) if cell.strip()}
+    if not has_stretches:
+        read -= {*columns.get(LENGTH, ())}
     unused = [name for at, name in enumerate(header.names) if name and at in filled - read]
     return reader.rock_log() + RockLog(files=[table.place], unused_columns=unused)
 
@@ -236,19 +256,34 @@ def _cell(row: list[str], places: list[int]) -> str:
     return cells[0] if len(cells) == 1 else " to ".join(c for c in cells if not is_missing(c))
 
 
-def _as_shares(row: list[str], places: list[int], header: Header, mark: str | None) -> str:
-    """As if they had been written in one cell."""
+def _length_m(cell: str, mark: str | None) -> float:
+    with suppress(ValueError, AmbiguousNumber):
+        return read_number(cell, mark, "m")
+    return math.nan
+
+
+def _as_shares(
+    row: list[str], places: list[int], header: Header, mark: str | None, whole_m: float
+) -> str:
+    """As if they had been written in one cell. They may be lengths, which make up `whole_m`."""
     cells = {
         header.names[at]: row[at] for at in places if at < len(row) and not is_missing(row[at])
     }
     shares = [read_share(cell, mark or ".") for cell in cells.values()]
-    percents = [f"{100 * part:f}" for part in parts_of_one([*shares, 0]) or []] or cells.values()
+    of_length = [share and share / (whole_m or math.inf) for share in shares]
+    parts = parts_of_one([*shares, 0]) or parts_of_one([*of_length, 0]) or []
+    percents = [f"{100 * part:f}" for part in parts] or cells.values()
     pairs = zip(percents, map(class_heading, cells), strict=False)
     return ", ".join(f"{percent.removesuffix('.000000')} % {name}" for percent, name in pairs)
 
 
-def _extent(place: str, where: dict[str, str], mark: str | None) -> tuple[float, float]:
+def _extent(
+    place: str, where: dict[str, str], mark: str | None, onward_m: float
+) -> tuple[float, float]:
     cells = [where["from"], where["to"]] if where["from"] and where["to"] else [where["chainage"]]
+    if not cells[0] and where["from"] and abs(onward_m) > 0:
+        from_m = _extent(place, where | {"chainage": where["from"]}, mark, 0)[0]
+        return from_m, round(from_m + onward_m, 6)
     if not cells[0]:
         one_end = where["from"] or where["to"]
         raise ValueError("its interval has only one end" if one_end else "it has no chainage")
