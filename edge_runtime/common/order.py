@@ -40,17 +40,23 @@ def arranged(time_s: Floats, prints: Floats, chainage_m: Floats) -> Arrangement:
     if is_newest_first(time_s):
         key_s, order, set_back_s = _forwards(time_s[::-1], prints[::-1], chainage_m[::-1])
         return Arrangement(key_s[::-1], len(order) - 1 - order, set_back_s)
-    if oldest := oldest_row(time_s):
-        rows = np.roll(np.arange(len(time_s)), -oldest)  # the two ends may share a second
-        return Arrangement(time_s, rows[np.argsort(time_s[rows], kind="stable")], [])
+    if oldest := oldest_row(time_s, chainage_m):
+        turned = (np.roll(column, -oldest) for column in (time_s, prints, chainage_m))
+        key_s, order, set_back_s = _forwards(*turned)
+        return Arrangement(np.roll(key_s, oldest), (order + oldest) % len(order), set_back_s)
     return _forwards(time_s, prints, chainage_m)
 
 
-def oldest_row(time_s: Floats) -> int:
+def oldest_row(time_s: Floats, chainage_m: Floats) -> int:
     """Of a circular file, whose last row leads straight into its first. Otherwise 0."""
     steps_s = np.diff(time_s)
     is_circular = (steps_s < 0).any() and 0 <= time_s[0] - time_s[-1] <= max(steps_s.max(), 1)
-    return int(steps_s.argmin()) + 1 if is_circular else 0
+    if not is_circular:
+        return 0
+    # If the clock was set back too, the machine has moved only at the true seam.
+    seams = np.flatnonzero((np.abs(steps_s) > SHUFFLE_S) | (steps_s == steps_s.min()))
+    moved_m = np.nan_to_num(np.abs(chainage_m[seams + 1] - chainage_m[seams]))
+    return int(seams[moved_m.argmax()] if moved_m.max() > SAME_PLACE_M else steps_s.argmin()) + 1
 
 
 def _forwards(time_s: Floats, prints: Floats, chainage_m: Floats) -> Arrangement:

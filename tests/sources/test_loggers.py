@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from tests.sources.followed import FollowedFolder
+from tests.support.logs import said
 from trainer.logs.drive import read_drive
 from trainer.logs.logs import read_samples
 
@@ -53,7 +54,6 @@ class Logger(NamedTuple):
     set_back: tuple[int, float] = (0, 0.0)  # from this row on, by so much
     keeps: int = 0  # only so many rows
     has_chainage: bool = True
-    survives_outage: bool = True
 
     def history(self):
         for n in range(self.rows):
@@ -178,13 +178,19 @@ LOGGERS = {
     "summer ends, minutes counted": Logger(a_file_each(MINUTE, counted), **AUTUMN),
     "summer ends, minutes named": Logger(a_file_each(MINUTE, stamped), **AUTUMN),
     "summer ends, a minute's file goes on": Logger(
-        a_file_each(MINUTE, appended), 730, 10, SUMMER_ENDS_S - 3660, 30, survives_outage=False
+        a_file_each(MINUTE, appended), 730, 10, SUMMER_ENDS_S - 3660, 30
     ),
     "summer ends, no chainage": Logger(a_file_each(MINUTE, stamped), has_chainage=False, **AUTUMN),
     "set back in a file": Logger(one_file(list), **SET_BACK),
     "set back, newest first": Logger(one_file(lambda rows: rows[::-1]), **SET_BACK),
     "set back, minutes counted": Logger(a_file_each(MINUTE, counted), **SET_BACK),
     "set back, minutes named": Logger(a_file_each(MINUTE, stamped), **SET_BACK),
+    "set back, no chainage": Logger(a_file_each(MINUTE, stamped), has_chainage=False, **SET_BACK),
+    "set back, a minute's file goes on": Logger(a_file_each(MINUTE, appended), **SET_BACK),
+    "set back mid-minute, its file goes on": Logger(
+        a_file_each(MINUTE, appended), 260, 2, set_back=(130, 151)
+    ),
+    "set back, circular": Logger(one_file(lambda r: circular(r, 200)), keeps=200, **SET_BACK),
 }  # fmt: skip
 
 
@@ -211,14 +217,8 @@ def check(time_s, values, rows):
     np.testing.assert_allclose(time_s[10:], [row.time_s for row in rows[10:]], rtol=0, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("name", "service"),
-    [
-        (name, service)
-        for name, logger in LOGGERS.items()
-        for service in ["running", "restarted", *["off"] * logger.survives_outage]
-    ],
-)
+@pytest.mark.parametrize("service", ["running", "restarted", "off"])
+@pytest.mark.parametrize("name", LOGGERS)
 def test_the_machine_takes_each_row_once_in_order_and_at_its_time(tmp_path, name, service):
     logger = LOGGERS[name]
     rig, rows = followed(tmp_path, logger, service)
@@ -239,7 +239,32 @@ def test_so_does_the_trainer_from_a_copy_of_the_folder(tmp_path, name):
     check(time_s, values, rows[-logger.keeps :])
 
 
-@pytest.mark.parametrize("name", ["summer ends, minutes named", "set back, minutes counted"])
+def test_a_blank_is_the_last_value_where_the_site_says_so(tmp_path):
+    rig = FollowedFolder(tmp_path, CHANNELS, more='[log]\nblanks = "unchanged"')
+    rig.write("0.csv", HEADER + "2024-03-14 11:00:00,9000,2895,7,50,1200,40\n")
+    rig.catch_up()
+    for n in range(1, 30):
+        oil = {10: "Bad", 20: 41}.get(n, "")
+        line = f"2024-03-14 11:00:{n:02},{9000 + n if n % 3 else ''},,,,,{oil}\n"
+        rig.write(f"{n // 12}.csv", HEADER * (n % 12 == 0) + line)
+        if n % 7 == 0:
+            rig.restart()
+        rig.catch_up()
+    offline = np.concatenate([values for _, values in read_samples([rig.folder], rig.site)])
+    np.testing.assert_array_equal(rig.rows, offline)
+    np.testing.assert_array_equal(offline[[9, 10, 19, 29], -1], [40, np.nan, np.nan, 41])
+
+
+@pytest.mark.parametrize("form", ["Tag,Time,Value\nthrust,{},9000\n", "Time,thrust\n{},9000\n"])
+def test_a_logger_that_writes_tag_by_tag_is_told_so(tmp_path, form):
+    rig = FollowedFolder(tmp_path, CHANNELS)
+    rig.write("log.csv", form.format("2024-03-14 11:00:00"))
+    assert "a row or a file for each tag cannot be followed" in rig.poll().fault.text
+
+
+@pytest.mark.parametrize(
+    "name", ["summer ends, minutes named", "set back, a minute's file goes on"]
+)
 def test_the_metres_are_those_of_one_file_and_the_cache_keeps_them(tmp_path, monkeypatch, name):
     monkeypatch.setenv("TBM_CACHE_DIR", str(tmp_path / "cache"))
     rig, rows = FollowedFolder(tmp_path, CHANNELS, zone=ZONE), list(LOGGERS[name].history())
@@ -252,3 +277,4 @@ def test_the_metres_are_those_of_one_file_and_the_cache_keeps_them(tmp_path, mon
     )
     assert len(one) > 2
     assert one == first == again
+    assert ("clock was set back" in said(read_drive([rig.folder], rig.site))) == ("back" in name)

@@ -20,7 +20,7 @@ from trainer.logs.log_file import LogFile, LogRows, OtherChannels, work_out
 from trainer.logs.log_set import LogSet, gather_logs, no_logs
 from trainer.logs.merge import Boundary, Feed, Merger, TimedRows
 from trainer.logs.order import Disorder, KeyedRows, sorted_on_disk, streamed, timed
-from trainer.logs.steps_back import Turn, turns
+from trainer.logs.steps_back import Head, Turn, turns
 
 
 class Extent(msgspec.Struct):
@@ -30,7 +30,7 @@ class Extent(msgspec.Struct):
     end_s: float = math.inf
     rough: bool = False  # it must be sorted on disk
     tally: Tally = msgspec.field(default_factory=Tally)
-    head_s: tuple[float, float] = (0.0, 0.0)  # the earliest and the latest time in its first rows
+    head: Head = Head()
 
 
 class SampleLog:
@@ -46,15 +46,15 @@ class SampleLog:
             return Extent(0.0)
         time_s = self.file.first_times(self.file.date_order)
         self.file.forget_sample()
-        start_s = float(np.nanmin(time_s, initial=math.inf))
-        return Extent(start_s, head_s=(start_s, float(np.nanmax(time_s, initial=-math.inf))))
+        return Extent((head := Head.of(time_s)).first_s, head=head)
 
     def take_turn(self, turn: Turn) -> None:
-        """It was begun after the logger's clock went back."""
-        self.key, self.extent = f"{self.key} {turn}", Extent(0.0, head_s=self.extent.head_s)
+        """It was begun, or added to, after the logger's clock went back."""
+        self.key, self.extent = f"{self.key} {turn}", Extent(0.0, head=self.extent.head)
         self.look_through()
         self._turn = turn
-        self.extent.start_s = turn.key_s(np.array([self.extent.start_s])).item()
+        if not turn.earlier_rows:
+            self.extent.start_s = turn.key_s(np.array([self.extent.start_s])).item()
 
     def feed(self, on_bytes: Callable[[int], object], others: OtherChannels) -> Feed:
         self.parsed = True
@@ -74,12 +74,12 @@ class SampleLog:
                 (KeyedRows(t, t, np.empty((len(t), 0))) for t in times), -math.inf
             ):
                 start_s = min(start_s, batch.time_s[0])
-            self.extent = Extent(float(start_s), head_s=self.extent.head_s)
+            self.extent = Extent(float(start_s), head=self.extent.head)
         except Disorder:
             earliest = (
                 batch.time_s.min() for batch in self._batches(self.file.rows(others="never"))
             )
-            self.extent = Extent(float(min(earliest)), rough=True, head_s=self.extent.head_s)
+            self.extent = Extent(float(min(earliest)), rough=True, head=self.extent.head)
 
     def _batches(self, rows: Iterator[LogRows]) -> Iterator[KeyedRows]:
         return timed(
@@ -91,16 +91,20 @@ class SampleLog:
     ) -> Iterator[KeyedRows]:
         rows = self.file.rows(size, on_bytes, others=others)
         extent, batches = self.extent, self._batches(rows)
-        if extent.rough:
+        if (turn := self._turn) and turn.earlier_rows:
+            batches = turn.in_order(batches)
+        elif extent.rough:
             batches = sorted_on_disk(batches, self._site, size, lambda: self.file.tally)
         else:
             batches = streamed(batches, -math.inf if self._turn else extent.start_s)
-        if self._turn:
-            batches = map(self._turn.moved, batches)
+        if turn and not turn.earlier_rows:
+            batches = map(turn.moved, batches)
         end_s = -math.inf
         for batch in batches:
             end_s = float(batch.key_s[-1])
             yield batch
+        if turn and turn.top_s > turn.from_s and extent.head.first_s <= turn.from_s:
+            self.file.tally.note("clock_set_back", 1, 0, f"{turn.top_s - turn.from_s:,.0f} s")
         extent.end_s, extent.tally = end_s, self.file.tally
         self._cache.put(self.key, extent)
 
@@ -132,7 +136,7 @@ def sample_logs(found: LogSet, site: Site, cache: Cache) -> tuple[list[SampleLog
     logs = [SampleLog(log, not untimed, site, cache) for log in found.logs]
     sides = [SampleLog(log, True, site, cache) for log in found.sides if log.own_columns()]
     by_file = {log.file: log for log in logs + sides if not untimed}
-    for file, turn in turns({f: log.extent.head_s for f, log in by_file.items()}, site).items():
+    for file, turn in turns({f: log.extent.head for f, log in by_file.items()}, site).items():
         by_file[file].take_turn(turn)
     return logs, sides
 

@@ -1,11 +1,11 @@
 """Finds the logs that were begun after the logger's clock went back, and puts them in their turn.
 
 To know where a log ends takes a read. So only those are looked at that begin in the hour that
-summer time repeats, or that are short and begin among the first rows of another.
+summer time repeats, or that are short and begin among the first rows of another or of their own.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -15,14 +15,35 @@ import numpy as np
 
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.order import fingerprints
-from edge_runtime.common.succession import Ends, steps_back
+from edge_runtime.common.succession import (
+    LEAST_STEP_S,
+    Ends,
+    SecondPass,
+    gone_back_to,
+    second_pass,
+    steps_back,
+)
 from edge_runtime.common.times import repeated_after_s
 from edge_runtime.site.config import Site
 from trainer.logs.log_file import LogFile
-from trainer.logs.order import KeyedRows, role_columns, timed
+from trainer.logs.order import KeyedRows, joined, role_columns, timed
 
 _MOST_SUSPECT_BYTES = 2_000_000  # larger files that begin together are copies, or are refused
 _KEY_PACE = 1e-5  # of the keys while a clock catches up; rows 0.05 s apart still differ
+
+
+class Head(NamedTuple):
+    """Of the times of a log's first rows."""
+
+    first_s: float = 0.0
+    last_s: float = 0.0
+    goes_back: bool = False  # once, and then on again
+
+    @classmethod
+    def of(cls, time_s: Floats) -> "Head":
+        time_s = time_s[~np.isnan(time_s)]
+        ends_s = float(time_s.min(initial=math.inf)), float(time_s.max(initial=-math.inf))
+        return cls(*ends_s, bool((np.diff(time_s) < -LEAST_STEP_S).sum() == 1))
 
 
 class Turn(NamedTuple):
@@ -31,6 +52,13 @@ class Turn(NamedTuple):
     from_s: float
     later_s: float = 0.0  # they are of the second pass through a repeated hour
     top_s: float = -math.inf  # or the clock was set back, from this time to `from_s`
+    earlier_rows: int = 0  # that a small file held already when the logger came back to it
+
+    def in_order(self, batches: Iterator[KeyedRows]) -> Iterator[KeyedRows]:
+        """Of a file with `earlier_rows`, from its rows as they were written."""
+        rows, count = joined(list(batches)), self.earlier_rows
+        key_s = np.append(rows.key_s[:count], self.key_s(rows.key_s[count:]))
+        yield rows._replace(key_s=key_s).rows(np.argsort(key_s, kind="stable"))
 
     def moved(self, rows: KeyedRows) -> KeyedRows:
         time_s = rows.time_s + self.later_s * (rows.time_s < self.from_s + self.later_s)
@@ -47,6 +75,7 @@ class _Part:
     site: Site
     first_s: float
     head_ends_s: float
+    goes_back: bool
 
     @property
     def name(self) -> str:
@@ -88,21 +117,38 @@ class _Part:
         after_a_gap_s = time_s[1:][np.diff(time_s) > later_s / 2]
         return any(repeated_after_s(zone, one - later_s) for one in after_a_gap_s.tolist())
 
+    def second_pass(self) -> SecondPass | None:
+        time_s, along_m, marks = self._rows.T
+        return second_pass(time_s, marks, along_m[-1]) if len(time_s) else None
+
     def shares_rows(self, other: "_Part") -> bool:
         ours, theirs = self._rows, other._rows
         same_times = ours[np.isin(ours[:, 0], theirs[:, 0]), 2]
         return bool(2 * np.isin(same_times, theirs[:, 2]).sum() > len(same_times))
 
 
-def turns(heads: Mapping[LogFile, tuple[float, float]], site: Site) -> dict[LogFile, Turn]:
-    """`heads` has the earliest and the latest time among each log's first rows."""
+def turns(heads: Mapping[LogFile, Head], site: Site) -> dict[LogFile, Turn]:
     found: dict[LogFile, Turn] = {}
     devices: dict[frozenset[str], list[_Part]] = {}
     for file, head_s in sorted(heads.items(), key=lambda item: item[1]):
         devices.setdefault(file.elsewhere, []).append(_Part(file, site, *head_s))
     for parts in devices.values():
-        found |= _turns(parts, site)
+        found |= _turns(parts, site) | _added_to(parts)
     return found
+
+
+def _added_to(parts: list[_Part]) -> dict[LogFile, Turn]:
+    passes = {}
+    for number, part in enumerate(parts):
+        # The first and the last of them may step back by only a moment.
+        is_suspect = any(near.goes_back for near in parts[max(number - 1, 0) : number + 2])
+        if is_suspect and part.size < _MOST_SUSPECT_BYTES and (found := part.second_pass()):
+            passes[part] = found
+    return {
+        part.file: Turn(passes[run[0]].from_s, 0.0, top_s, passes[part].row)
+        for run, top_s in gone_back_to(parts, passes)
+        for part in run
+    }
 
 
 def _turns(parts: list[_Part], site: Site) -> dict[LogFile, Turn]:

@@ -15,9 +15,11 @@ from edge_runtime.common.text import counted
 from edge_runtime.site.channels import Channel
 from edge_runtime.site.config import Site
 from edge_runtime.site.endpoints import parse_plc_url
-from edge_runtime.sources.follow.folder import Log, LogFolder
+from edge_runtime.sources.follow.folder import LogFolder
 from edge_runtime.sources.follow.ledger import Position
 from edge_runtime.sources.follow.log import PIECE_BYTES, Bookmark, NewRows, Rewritten
+from edge_runtime.sources.follow.second_passes import Log
+from edge_runtime.sources.follow.unchanged import Held, fill_unchanged
 from edge_runtime.sources.source import LinkError, Reading, Source
 
 HUNG_AFTER_S = 5.0
@@ -45,12 +47,14 @@ class Follower(Source):
         self._asked_at_s: float | None = None
         self._row_at_s: float | None = None
         self._caught_up = False
+        self._held: Held = ()
         self._path = self._folder.listing.path
         self._failure: tuple[float, str] = -math.inf, ""  # when the folder last failed, and why
 
     def resume(self, state_dir: Path, bookmark: str) -> None:
         if bookmark:
-            self._folder.ledger.position = msgspec.json.decode(bookmark, type=Position)
+            self._folder.ledger.position = last = msgspec.json.decode(bookmark, type=Position)
+            self._held = last.held
 
     def resume_beside(self, bookmark: str) -> None:
         if bookmark:
@@ -118,10 +122,10 @@ class Follower(Source):
         while not (len(rows.time_s) or rows.at_end or time.monotonic() > until_s):
             rows = folder.next_rows()
         is_backlog, self._caught_up = not (self._caught_up and rows.at_end), rows.at_end
-        if len(rows.time_s) and folder.current:
+        if len(rows.time_s) and folder.current and (last := folder.ledger.position):
             self._row_at_s = now_s
-            bookmark = msgspec.json.encode(folder.ledger.position).decode()
             reading = self._reading(folder.current, rows)
+            bookmark = msgspec.json.encode(replace(last, held=self._held)).decode()
             return reading._replace(bookmark=bookmark, backlog=is_backlog)
         is_overdue = self._row_at_s is None or now_s - self._row_at_s >= self.plc.still_limit_s
         if rows.at_end and (not folder.has_log or (is_overdue and folder.trouble)):
@@ -143,6 +147,8 @@ class Follower(Source):
     def _reading(self, log: Log, rows: NewRows) -> Reading:
         cells = log.text.cells
         self.refused, self.refusal_remedy = cells.absent, _storable(cells.absent_advice)
+        if self.site.log.blanks == "unchanged":
+            self._held = fill_unchanged(rows.time_s, rows.values, self._held)
         if (column := self._time_column) is not None:
             rows.values[:, column] = rows.time_s / self.site.channels[column].standard_factor
         return Reading(self.codec.pack(rows.values), times_s=rows.time_s.tolist())

@@ -38,6 +38,7 @@ from edge_runtime.common.times import (
 from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import check_units, lacking, refuse_absent
+from edge_runtime.sources.follow.unchanged import UNCHANGED
 from edge_runtime.sources.follow.vetting import Vetting
 
 _LATEST_S = 1e10
@@ -63,6 +64,13 @@ class CellReader:
         self._resumed = False
         places = match_columns(header, wanted)
         held = {c.name for c, p in zip(self._channels, places, strict=False) if p is not None}
+        if len(held - {c.name for c in self._channels if c.role == "time"}) < 2 and (
+            absent := lacking(self._channels, held)
+        ):
+            raise UserError(
+                f"{self.path}: it has no column {quoted(absent[0].name)}. A log with a row or a "
+                "file for each tag cannot be followed: have the logger write a column for each."
+            )
         refuse_absent(str(self.path), header, lacking(self._channels, held))
         check_units(str(self.path), header, self._channels, places)
         time = next(p for p, column in zip(places, wanted, strict=True) if column.as_text)
@@ -125,15 +133,18 @@ class CellReader:
             time_s = np.empty(0)
         sound = np.flatnonzero(~np.isnan(time_s))
         sound = sound[~strays(time_s[sound])]
-        along_m = np.full(len(sound), np.nan)
+        return time_s[sound], self.along_m([rows[n] for n in sound.tolist()])
+
+    def along_m(self, rows: Sequence[list[str]]) -> Floats:
+        along_m = np.full(len(rows), np.nan)
         if (column := self._site.column_of("chainage")) in self._columns and column is not None:
             channel, place = self._channels[column], self._places[self._columns.index(column)]
-            cells = ("".join(rows[n][place : place + 1]) for n in sound.tolist())
+            cells = ("".join(row[place : place + 1]) for row in rows)
             with suppress(UserError):
                 along_m[:] = [self._number(cell, channel.unit) for cell in cells]
             along_m[np.isin(along_m, [*USUAL_MARKERS, *channel.missing])] = np.nan
             along_m *= channel.standard_factor * self._site.machine.forward
-        return time_s[sound], along_m
+        return along_m
 
     def have_read(self, rows: Sequence[list[str]], time_s: Floats) -> None:
         """These lines will not be read again. Raises UserError if their times lack the seconds."""
@@ -205,6 +216,11 @@ class CellReader:
         values = np.full((len(rows), len(self._channels)), np.nan)
         if rows:
             values[:, self._columns] = list(map(self._row_numbers, picked))
+            if self._site.log.blanks == "unchanged":
+                blank = [
+                    [cell.strip().casefold() in ("", "null") for cell in row] for row in picked
+                ]
+                values[:, self._columns] = np.where(blank, UNCHANGED, values[:, self._columns])
             self._vetting.blank_bad(rows, values)
         return values
 

@@ -6,7 +6,6 @@ of their first rows, but for those that were begun after the clock went back.
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,11 +23,10 @@ from edge_runtime.sources.follow.in_place import InPlaceLog, is_written_in_place
 from edge_runtime.sources.follow.ledger import Ledger, Position
 from edge_runtime.sources.follow.listing import WATCHED_FILES, Listing
 from edge_runtime.sources.follow.log import LogText, NewRows, Rewritten, no_rows
+from edge_runtime.sources.follow.second_passes import Log, with_second_passes
 
 LOCK_PASSES_WITHIN_S = 60.0
 _MOST_OPENED = 200  # that are kept once they are read
-
-Log = GrowingLog | InPlaceLog
 
 
 class LogFolder:
@@ -87,7 +85,10 @@ class LogFolder:
     def _take(self, log: Log) -> NewRows:
         text, ledger, before = log.text, self.ledger, self.ledger.position
         newest = self._waiting[-1].text
-        rows = log.read(finished=newest is not text and newest.first_s > text.ends.last_s)
+        comes_again = log in self._waiting[1:]
+        if before and not comes_again and log.bookmark == log.first_pass_ends:
+            ledger.leading, text.placed_s, log.first_pass_ends = text, before.time_s, None
+        rows = log.read(newest is not text and newest.first_s > text.ends.last_s, comes_again)
         step = self._set_backs.pop(text, None)
         if step and before and not before.top_s and before.time_s <= step.top_s:
             ledger.leading, rows = text, rows._replace(follows=True)
@@ -121,6 +122,10 @@ class LogFolder:
                 log.skip()
                 log.text.placed_s = log.text.ends.last_s
         logs = [*filter(None, [self.current]), *(log for log in logs if log not in old)]
+        if last and (is_first_look or len(logs) > 2):
+            logs = with_second_passes(
+                logs, old, self._opened.values(), last, self._site.machine.time_zone
+            )
         for name in list(self._opened)[:-_MOST_OPENED]:
             if self._opened[name] not in logs:
                 del self._opened[name]
@@ -134,7 +139,7 @@ class LogFolder:
         texts = [log.text for log in self._opened.values()]
         with suppress(OSError, UserError):
             steps = steps_back(texts, texts)
-        files, keys = Counter(steps.values()), {}
+        keys = {}
         for log in logs:
             text, step = log.text, steps.get(log.text)
             later_s = repeated_after_s(self._site.machine.time_zone, text.first_s)
@@ -143,8 +148,7 @@ class LogFolder:
                 keys[log] = text.first_s + later_s, -math.inf
             elif step and not (last and last.top_s):  # else all that is new lies behind
                 keys[log] = step.top_s, text.first_s
-                # With no chainage to tell, one such file may be an export. Two are a logger's.
-                if step.goes_on or (math.isnan(text.ends.first_m) and files[step] > 1):
+                if step.goes_on:
                     self._set_backs[text] = step
             else:
                 keys[log] = text.first_s, -math.inf

@@ -14,6 +14,7 @@ import numpy as np
 from edge_runtime.common.arrays import Floats, Ints
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.order import strays
+from edge_runtime.common.succession import SecondPass, second_pass
 from edge_runtime.common.times import DAY_S
 from edge_runtime.sources.follow.log import (
     HOLE,
@@ -39,6 +40,22 @@ class GrowingLog:
         self.is_waiting = False  # for zeros to turn into rows. No later file may be read till then
         self._last_s, self._was_at_end = math.nan, False
         self._holes = 0, -math.inf  # those before this place have been there since this time
+        self.first_pass_ends: Bookmark | None = None  # while a second one waits its turn
+
+    def second_pass(self) -> tuple[SecondPass, Bookmark] | None:
+        """In a small file, with the last row before it."""
+        text = self.text
+        if text.size() > PIECE_BYTES or self.bookmark.header_at:
+            return None
+        lines = text.bytes_at(text.rows_at, PIECE_BYTES).split(text.line_end)[:-1]
+        (cells := copy.copy(text.cells)).start_times()
+        time_s = cells.times(list(map(text.split, lines)))
+        rows = np.flatnonzero(~np.isnan(time_s))
+        marks, last_m = np.array(list(map(zlib.crc32, lines))), np.append(np.nan, text.tail[1])[-1]
+        if found := second_pass(time_s[rows], marks[rows], last_m):
+            above = [line + text.line_end for line in lines[: rows[found.row - 1] + 1]]
+            return found, self._after(above[-1], text.rows_at + sum(map(len, above)))
+        return None
 
     def go_to(self, bookmark: Bookmark, last_s: float) -> bool:
         """Go on after that line, whose time is `last_s`, if this file has it."""
@@ -71,13 +88,15 @@ class GrowingLog:
             end = start + len(text.line_end.join([*lines, b""]))
             self.bookmark = self._after(lines[-1] + text.line_end, end)
 
-    def read(self, finished: bool = False) -> NewRows:
+    def read(self, finished: bool = False, first_pass: bool = False) -> NewRows:
         """In a file that is `finished`, a last line with no end counts too, less its last cell."""
         text, (start, end, checksum, *_) = self.text, self.bookmark
         top, data = text.parts_at((text.rows_at, len(text.top)), (start, end - start + PIECE_BYTES))
         known, new = data[: end - start], data[end - start :]
         if zlib.crc32(known) != checksum or top != text.top:
             raise Rewritten
+        if first_pass and self.first_pass_ends:
+            new = new[: max(self.first_pass_ends.end - end, 0)]
         lines, at_end = self._whole_lines(new, finished)
         self.is_waiting = False
         if HOLE in new and HOLE not in known:  # some loggers pad each row with zeros
@@ -90,7 +109,7 @@ class GrowingLog:
         count = next(headers, len(rows))
         if rows and not count:
             self._read_header(end, new)
-            return self.read(finished)
+            return self.read(finished, first_pass)
         if not count:
             return no_rows(text.site)
         at_end &= count == len(rows)

@@ -50,7 +50,7 @@ def is_written_in_place(text: LogText) -> bool:
 
 class InPlaceLog:
     bookmark = Bookmark()  # no place holds: after a restart the last row is sought by its values
-    unreadable, is_waiting = "", False
+    unreadable, is_waiting, first_pass_ends = "", False, None
 
     def __init__(self, text: LogText, clock: Callable[[], float]) -> None:
         self.text, self._clock = text, clock
@@ -65,7 +65,7 @@ class InPlaceLog:
         self._look()
         del self._lines[: -MOST_LINES if but_bytes else None]
 
-    def read(self, finished: bool = False) -> NewRows:
+    def read(self, finished: bool = False, first_pass: bool = False) -> NewRows:
         follows = bool(self._lines) or self._clock() < self._look_at_s or self._look()
         text, rows = self.text, list(map(self.text.split, self._lines[:MOST_LINES]))
         del self._lines[:MOST_LINES]
@@ -132,8 +132,10 @@ class InPlaceLog:
         if self._newest_first:
             return lines[::-1]
         pieces = (lines[start : start + MOST_LINES] for start in range(0, len(lines), MOST_LINES))
-        time_s = np.concatenate([text.cells.times(list(map(text.split, p))) for p in pieces])
+        split = (list(map(text.split, piece)) for piece in pieces)
+        read = [(text.cells.times(rows), text.cells.along_m(rows)) for rows in split]
+        time_s, along_m = map(np.concatenate, zip(*read, strict=True))
         text.cells.start_times()
         rows = np.flatnonzero(~np.isnan(time_s))
-        turn = rows[oldest_row(time_s[rows])] if len(rows) else 0
+        turn = rows[oldest_row(time_s[rows], along_m[rows])] if len(rows) else 0
         return lines[turn:] + lines[:turn]

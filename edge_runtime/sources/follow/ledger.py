@@ -18,6 +18,7 @@ from edge_runtime.common.arrays import Floats
 from edge_runtime.common.order import SHUFFLE_S, spread
 from edge_runtime.common.times import is_second_pass, repeated_after_s
 from edge_runtime.sources.follow.log import Bookmark, LogText, NewRows
+from edge_runtime.sources.follow.unchanged import Held
 
 KEEPS_PACE_S = 10.0
 _MOST_ROWS_A_TIME = 200  # more mean that the logger's clock stands still
@@ -35,6 +36,7 @@ class Position(msgspec.Struct, frozen=True):
     rows_before: int  # that shared the time before it
     top_s: float = 0.0  # while the clock is behind a row that was taken: the time of that row
     passed: tuple[int, ...] = ()  # and the `first_checksum` of each file that lies ahead
+    held: Held = ()
 
 
 class _Row(NamedTuple):
