@@ -36,9 +36,9 @@ def forward_test(time_s, bored_m, classes=None):
             true_days = (np.interp(end_m, bored_m, time_s) - at_s) / DAY_S
             mean_days = (end_m - past_m[-1]) / np.ptp(past_m) * np.ptp(past_s) / DAY_S
             known = classes and classes._replace(edges_m=classes.edges_m.clip(max=end_m))
-            days = arrival(past_s, past_m, end_m, known).days[:, -1]
-            rows.append((past_m[-1], end_m, true_days, mean_days, *days))
-    return np.array(rows)
+            if found := arrival(past_s, past_m, end_m, known):
+                rows.append((past_m[-1], end_m, true_days, mean_days, *found.days[:, -1]))
+    return np.array(rows).reshape(-1, 7)
 
 
 def tell(name, rows):
@@ -70,6 +70,21 @@ def simulated(seed):
     return time_s, slowed_s, bored_m, classes
 
 
+def drifting(seed, weeks=60):
+    """Days of a drive whose crew learns, whose pace wanders, and which now and then stands long.
+
+    How much of each is drawn for the drive, from none to a lot. All of it is invented.
+    """
+    rng, day = np.random.default_rng(seed), np.arange(7 * weeks)
+    learning = 1 - rng.uniform(0, 0.7) * np.exp(-day / (7 * rng.uniform(3, 12)))
+    memory = np.exp(-np.abs(day[:, None] - day) / (7 * rng.uniform(4, 26)))
+    wander = rng.uniform(0, 0.5) * np.linalg.cholesky(memory) @ rng.standard_normal(len(day))
+    daily_m = rng.uniform(12, 30) * learning * np.exp(wander) * rng.gamma(3, 1 / 3, len(day))
+    for first in np.flatnonzero(rng.random(len(day)) < 1 / 30):
+        daily_m[first : first + round(rng.lognormal(np.log(2), 1.2))] = 0
+    return DAY_S * np.arange(len(day) + 1.0), np.append(0, np.cumsum(daily_m))
+
+
 @click.command(context_settings={"show_default": True})
 @click.option("--seeds", default=10)
 def main(seeds):
@@ -88,6 +103,7 @@ def main(seeds):
         "Simulated": (forward_test(own_s, m) for own_s, _, m, _ in drives),
         "Simulated, with support and breakdowns": (forward_test(s, m) for _, s, m, _ in drives),
         "  and with a tender and mapping": (forward_test(s, m, c) for _, s, m, c in drives),
+        "Invented weeks, whose pace drifts": (forward_test(*drifting(n)) for n in range(4 * seeds)),
     }.items():
         tell(name, np.vstack(list(rows)))
 

@@ -73,14 +73,16 @@ def test_the_classes_ahead_count_where_there_is_enough_mapping(tmp_path, ahead, 
     assert days_to(sparse) == pytest.approx(60 + 600 / 13, abs=4)
 
 
-def test_the_range_holds_about_eight_dates_in_ten():
+def test_the_range_holds_most_dates_though_the_pace_drifts():
     rng, held = np.random.default_rng(1), []
-    for _ in range(80):
-        bored_m = np.append(0, np.cumsum(rng.gamma(3, 50, 60)))
-        time_s, end_m = 7 * 86_400.0 * np.arange(61), bored_m[12] + 1200
-        early, _, late = arrival(time_s[:13], bored_m[:13], end_m).days[:, -1]
-        held.append(early <= np.interp(end_m, bored_m, time_s) / 86_400 - 84 <= late)
-    assert 0.7 <= np.mean(held) <= 0.92
+    for _ in range(60):
+        weekly_m = rng.gamma(6, 25, 150) * np.exp(np.cumsum(rng.normal(0, 0.1, 150)))
+        bored_m, time_s = np.append(0, np.cumsum(weekly_m)), 7 * 86_400.0 * np.arange(151)
+        end_m = 1.4 * bored_m[24]
+        early, _, late = arrival(time_s[:25], bored_m[:25], end_m).days[:, -1]
+        assert late / early < 3.6
+        held.append(early <= np.interp(end_m, bored_m, time_s) / 86_400 - 7 * 24 <= late)
+    assert np.mean(held) >= 0.7
 
 
 def test_yinchuos_weeks_hold_only_their_own(field_data, tmp_path):

@@ -1,8 +1,10 @@
 """How many days the ground ahead will take, judged by the drive's own past weeks.
 
 The future is played out many times, as fortnights drawn from the past: good and bad weeks come in
-runs, which single weeks would average away. Each future also runs a little faster or slower
-throughout, since a few weeks tell the drive's true pace only roughly.
+runs, which single weeks would average away. Each future also runs faster or slower throughout.
+A few weeks tell the past pace only roughly, and no number of them tells the pace to come: crews
+learn, the haul grows and the ground changes. So the futures always differ by the usual drift, or
+by the scatter of this drive's own weeks if that is less.
 
 Where classes are known, ground is measured in the days that it usually takes instead of in metres,
 behind the face and ahead of it alike.
@@ -21,6 +23,9 @@ _FUTURES, _RUN_DAYS, _MOST_DAYS = 4000, 14, 30 * 365
 _LEAST_MAPPED_SHARE, _LEAST_CLASS_M = 0.5, 20.0
 # Once this much of a tendered class is bored, how it really went counts for half.
 _TRUSTED_AFTER_M = 200.0
+# How far the log of the pace ahead strays from the past's. It had the best interval score on the
+# drifting drives of benchmarks/forecast.py, at seeds 100 to 159.
+_DRIFT = 0.4
 _STEPS = 12  # places at which the fan is worked out
 
 
@@ -74,7 +79,9 @@ def _futures(daily: Floats, to_do: Floats, weeks_seen: float) -> Floats:
     rng = np.random.default_rng(0)  # the same records give the same dates
     weekly = daily.reshape(-1, 7).sum(axis=1) / (7 * daily.mean())
     variance = max(weekly.var(ddof=1), (weekly + np.roll(weekly, 1)).var(ddof=1) / 2)
-    pace = np.exp(np.sqrt(variance / weeks_seen) * rng.standard_t(len(weekly) - 1, _FUTURES))
+    drawn_variance = variance / max(to_do[-1] / (7 * daily.mean()), 1)  # the draws bring this much
+    doubt = np.sqrt(max(variance / weeks_seen, min(variance, _DRIFT**2) - drawn_variance))
+    pace = np.exp(doubt * rng.standard_t(len(weekly) - 1, _FUTURES))
     starts = np.arange(0, len(daily), 7)
     runs = daily.take(starts[:, None] + np.arange(_RUN_DAYS), mode="wrap")
     done = np.column_stack([np.zeros(len(runs)), runs.cumsum(axis=1)])
