@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from edge_runtime.boring.records import Metre, Phase
+from edge_runtime.boring.ticks import TICK_S
 from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.models.estimate import Estimate
@@ -26,7 +27,8 @@ Tasks = queue.SimpleQueue[Callable[[], object]]  # what other threads ask the lo
 _SOONEST_PUBLISH_S = 0.45
 _LATEST_PUBLISH_S = 1.05  # just over the usual interval, so that the poll's own wake-up does it
 _FEED_S = 1.5  # two rows cost no more to work through than one
-_PROVISIONAL_S = 5.5  # so that at 1 Hz it follows each third feed, while the caches are warm
+_PROVISIONAL_S = 0.8 * TICK_S  # the face moves once a tick
+_RIDES_ALONG_S = 0.15  # with a poll that is due this soon, which saves waking up for it
 
 
 class PollingLoop:
@@ -73,7 +75,10 @@ class PollingLoop:
                     has_changed = False
                 if now_s >= self._pace.due_s or self._recorder.has_news:
                     self._hand_over()
-                dues_s = self._schedule.due_s, self._publish_due_s(has_changed), self._pace.due_s
+                publish_s = self._publish_due_s(has_changed)
+                if self._schedule.due_s < publish_s + _RIDES_ALONG_S:
+                    publish_s = self._schedule.due_s
+                dues_s = self._schedule.due_s, publish_s, self._pace.due_s
                 has_changed |= self._rest_until(min(dues_s))
         self._watchdog.send("STOPPING=1")
 
