@@ -1,4 +1,4 @@
-"""The times in which no rock was cut, and why. The shift sheet and the ground report sum them here.
+"""The times in which no rock was cut, and why. The shift and ground reports sum them here.
 
 A stop lasts from one cut to the next, whether or not the logger ran, unless ground was bored
 meanwhile. A shorter pause, such as a regrip, is part of the cycle.

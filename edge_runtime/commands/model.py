@@ -13,7 +13,7 @@ def command() -> None:
 
 
 @command.command("install")
-@click.argument("bundle_path", metavar="BUNDLE", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("bundle_path", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--allow-older", is_flag=True, help="Even if the model in use was signed later.")
 @site_option
 @state_option

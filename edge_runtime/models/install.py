@@ -84,7 +84,7 @@ def install(
 def roll_back(installed: InstalledModels, site: Site) -> Event:
     nothing_earlier = UserError(
         f"{installed.state_dir}: there is no earlier model to go back to. "
-        "To put another in, use `tbm-edge model install --allow-older BUNDLE`."
+        "To put another in, use `tbm-edge model install --allow-older MODEL`."
     )
     if len(installed.index().models) < 2:
         raise nothing_earlier

@@ -19,6 +19,7 @@ from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import counted
 from edge_runtime.live.validity import HUNG_AFTER_S
+from edge_runtime.models.install import model_date
 from edge_runtime.models.installed import InstalledModels
 from edge_runtime.site.config import Site
 from edge_runtime.store import connection, damage, metre_rows, raw, reading, schema
@@ -134,7 +135,10 @@ def in_words(status: Status, site: Site) -> str:
         return f"{moment.astimezone(ZoneInfo(site.machine.time_zone)):%Y-%m-%d %H:%M:%S}"
 
     lines = [("Machine", status.machine), *_service_lines(status)]
-    lines.append(("Model", "none installed" if status.model is None else str(status.model)))
+    if status.model is None:
+        lines.append(("Model", "none installed"))
+    else:
+        lines.append(("Model", f"made {model_date(status.model, site)} (serial {status.model})"))
     if status.drive is None:
         lines.append(("Recorded", "nothing that can be read" if status.faults else "nothing yet"))
     else:

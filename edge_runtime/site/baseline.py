@@ -33,7 +33,7 @@ from edge_runtime.site.rock_table import (
 
 USUAL_NAME = "baseline.csv"
 DELIVERED_NAME = "baseline.json"  # in the state folder
-_REMEDY = "Correct it, or send the baseline on a stick, which takes any rock table."
+_REMEDY = "Correct it, or send the tender on a stick, which takes any rock table."
 
 
 class Expected(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -1,4 +1,4 @@
-"""The stored metres and phases by time, for the shift sheet."""
+"""The stored metres and phases by time, for the shift report."""
 
 import math
 import sqlite3

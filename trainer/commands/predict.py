@@ -10,7 +10,7 @@ _PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("bundle")
+@click.argument("bundle", metavar="MODEL")
 @click.argument("data", nargs=-1, required=True, type=_PATH)
 @site_option
 @click.option(
@@ -29,7 +29,7 @@ def command(
     out: Path,
     no_cache: bool,
 ) -> None:
-    """Run a model over logs, by the same code as on the machine. BUNDLE may be `starter`."""
+    """Run a model over logs, by the same code as on the machine. MODEL may be `starter`."""
     from trainer.library.predict import predict
 
     table = predict(

@@ -18,7 +18,7 @@ _PATH = click.Path(path_type=Path)
     "--baseline", type=_PATH, help="The tender's classes, as a rock table. Default: the site's own."
 )
 @click.option("--stops", type=_PATH, multiple=True, help="A table of stops: start, end and cause.")
-@click.option("--model", type=_PATH, help="Estimate by this bundle, not the cab's or the starter.")
+@click.option("--model", type=_PATH, help="Estimate by this model, not the cab's or the starter.")
 @click.option("--from", "from_", metavar="WHEN", help='2025-03-17, or "2025-03-17 06:00".')
 @click.option("--to", metavar="WHEN", help="Likewise. A date with no time includes that day.")
 @click.option(

@@ -30,7 +30,7 @@ def command(
     from trainer.export.stick import put_baseline, put_collect_request, put_model
 
     if not (bundle_path or baseline_path or collect):
-        raise click.UsageError("Give --model BUNDLE, --baseline FILE or --collect, or several.")
+        raise click.UsageError("Give --model FILE, --baseline FILE or --collect, or several.")
     key = load_signing_key(key_path)
     if baseline_path:
         from edge_runtime.site.baseline import Delivered
@@ -45,7 +45,7 @@ def command(
         click.echo(f'The stick carries the tender for "{site.machine.name}".')
     if bundle_path:
         manifest = put_model(folder, bundle_path)
-        click.echo(f'The stick carries model {manifest.serial} for "{manifest.machine}".')
+        click.echo(f'The stick carries the model {bundle_path} for "{manifest.machine}".')
         try:
             read_bundle(bundle_path, [key.verify_key])
         except ModelRefused:

@@ -24,7 +24,7 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
     if not study.result.use:
         if shows_now or (study.starter_misleads and manifest.starter_class):
             return Comparison("worse", "The cab shows this now, and would no longer.")
-        return Comparison("same", "The cab does not show this now either.")
+        return Comparison("same", "The cab's model does not give this either.")
     if not shows_now:
         return Comparison("better", "The cab has no model of its own for this.")
     if task is None or study.answers is None or manifest.trained_to_m is None:
@@ -40,7 +40,8 @@ def compare(study: Study, current: Model, forward: int) -> Comparison:
     if len(rows) < _LEAST_LABELS:
         return Comparison(
             "unknown",
-            f"Too few samples lie beyond where the cab's model was trained: {len(rows)}.",
+            f"That takes {_LEAST_LABELS} samples from ground that is new to the cab's model, "
+            f"and this training has {len(rows) or 'none'}.",
         )
     new, old = task.losses(study.answers, rows), task.losses(answers, rows)
     scores = task.score(study.answers, rows), task.score(answers, rows)
