@@ -2,6 +2,10 @@
 
 A bundle is read in memory and never unpacked to disk. Nothing in the manifest is believed, or
 even parsed, before the signature holds.
+
+manifest.json gives the SHA-256 of each other entry, and an entry that it does not name is refused.
+manifest.sig is the 64-byte Ed25519 signature of its bytes. Later formats must keep both entries and
+the key `format`, so that an old release can say "too new".
 """
 
 import hashlib

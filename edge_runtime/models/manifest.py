@@ -2,6 +2,12 @@
 
 Nothing learned is here. Every file takes one float64 matrix, `inputs`, and gives two: `outputs`,
 and `novelty`, which is above 1 for ground unlike the training data, and NaN for a dead sensor.
+
+The first of a target's files that has all its inputs answers. The columns of `outputs` are:
+
+- for a number, or the expected speed: value, low, high
+- for the rock class: the likeliest class's place in `classes`, then each class's probability
+- for the group: its place, then low and high for each target, NaN for none
 """
 
 import msgspec

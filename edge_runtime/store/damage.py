@@ -1,4 +1,7 @@
-"""Finding damage, and setting a damaged database aside as STATE/damaged-N/."""
+"""Finding damage, and setting a damaged database aside as STATE/damaged-N/.
+
+Damage is found by a write, an export, or a check after each start and once a day.
+"""
 
 import contextlib
 from pathlib import Path

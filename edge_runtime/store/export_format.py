@@ -1,4 +1,17 @@
-"""The files of a machine export. docs/storage.md describes them."""
+"""The files of a machine export.
+
+Each .tbmexport is a zip:
+
+- export.json: `format`, the machine's name, the drives and the setups
+- slices/N, metres/N: a MessagePack list of [id or number, drive, setup, record]
+- in-progress: a record with the slice and metre in progress, which a later export replaces
+- notes.json, events.json, phases.json: those tables, with every correction
+- diagnostics.json: versions, disk, PLC settings and what pulse.json last held
+- packs, in sample files only: a MessagePack list of [first, count, drive, setup, pack]
+
+Training uses the slices as the machine made them. Drives follow each other in the order bored, and
+the ground between two of them does not count as bored.
+"""
 
 import re
 import unicodedata

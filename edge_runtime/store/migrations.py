@@ -2,6 +2,10 @@
 
 A new database is made in format 1 and takes the same steps. A step may read the bulk tables, but
 never changes them: a reader of an older file migrates a copy of all the rest.
+
+Format 2 adds `fault`, `weak_chance` and `starter` to metres, and columns for a site's own targets.
+Format 3 gives notes a place as distances bored, and `entered_s`. Format 4 gives them `cause` and
+`cutters`, and moves those near a gap to the ground that was typed.
 """
 
 import sqlite3

@@ -2,7 +2,15 @@
 
 The rows are cut into columns of four bytes. A sensor of fixed resolution repeats a few values,
 which zlib finds when they lie side by side. A noisy one repeats only its high bytes, so its bytes
-are shuffled apart first. docs/storage.md has the layout.
+are shuffled apart first.
+
+A sample is its time as a big-endian float64, then each channel as in sources/rows.py, padded to a
+multiple of four bytes. A pack is compressed with zlib, and holds in order:
+
+1. the number of samples and the bytes in each, as big-endian uint32
+2. a byte for each column: 1 if it is shuffled
+3. the other columns, one after another
+4. the first bytes of all shuffled columns, then their second, third and fourth bytes
 """
 
 import struct

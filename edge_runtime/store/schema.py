@@ -1,4 +1,17 @@
-"""The database's place and tables. docs/storage.md explains them."""
+"""The database's place and tables.
+
+This is format 1, and NULL means no value. docs/storage.md has the tables that other programs read.
+The rest are:
+
+- store: the database's identity, and the size of its raw samples
+- metre_records, slices: the whole metre with its estimate, or slice, as in records.py
+- fresh: the samples of one commit, from number `first` on
+- packs: about 1,024 samples, as in packing.py
+- checkpoint: row 1 is the metre code's state, and row 2 where a followed folder stands
+
+Samples are committed at least every 5 s of sample time, with synchronous=FULL. A slice or a metre
+commits together with its estimate, the samples behind it and a checkpoint.
+"""
 
 from pathlib import Path
 

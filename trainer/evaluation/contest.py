@@ -1,4 +1,8 @@
-"""Runs every method through the forward folds, and chooses among them."""
+"""Runs every method through the forward folds, and chooses among them.
+
+They are ranked by the error of the logarithm for a number, log loss for the class, and squared
+error for the speed. The one that ships is the simplest that is not clearly worse than the best.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,4 +1,7 @@
-"""Forward folds: each block of the drive is predicted from what lies well behind it."""
+"""Forward folds: each block of the drive is predicted from what lies well behind it.
+
+Screening, scaling and groups are fitted on that earlier ground alone.
+"""
 
 import math
 from typing import NamedTuple

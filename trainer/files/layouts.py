@@ -1,4 +1,8 @@
-"""Tells the tables in which a row is not one sample of all tags, as historians export them."""
+"""Tells the tables in which a row is not one sample of all tags, as historians export them.
+
+A channel is named by its tag, or by its value's heading. Where that heading is only "Value", the
+name is that of the sheet or file less its date, or the one that stands over the value or its time.
+"""
 
 import re
 from collections.abc import Callable, Sequence

@@ -2,6 +2,10 @@
 
 Three logistic curves decide: weak or good, II or III, and V or IV. Each takes the same four loads,
 and none may turn a load's sense round, so it stays sane outside the ground that it was fitted on.
+
+With N cutters on a head of diameter D, the normal force is thrust / N and the rolling force is
+torque / (0.3 D N). Each load blends this metre with the 20 m before it. `weak_ground_line` divides
+both forces.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""A log's rows as the contents of a PLC's tables."""
+"""A log's rows as the contents of a PLC's tables.
+
+A missing value is sent as NaN, or for an integer as its first `missing` marker that fits. An
+integer with no marker repeats its last value.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

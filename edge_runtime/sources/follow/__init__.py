@@ -1,4 +1,15 @@
-"""A logger's text files, followed as they are written. Each row comes with its own time."""
+"""A logger's text files, followed as they are written. Each row comes with its own time.
+
+Each row is recorded once, whatever the logger does:
+
+- An old file is finished before a new one, and a copy of it adds nothing.
+- Half a line is read once it ends. Zeros in place of rows are waited on for 10 s, and a locked
+  file holds up the later files of its log for a minute at most.
+- Several rows of one second are spread over it, and a row written twice counts once.
+- A time that is over a day off is left out, unless the next row agrees with it.
+- After the clock is set back, rows keep the logger's times. Those in a new file are recorded late,
+  once they prove to be no copy.
+"""
 
 import math
 import queue
