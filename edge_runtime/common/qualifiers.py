@@ -72,11 +72,20 @@ def _named_as_quality(
     return sorted(found, key=lambda one: not one[2])
 
 
-def holds_qualities(cells: Sequence[str]) -> bool:
-    """As against the quality of the rock, which may be fair or poor."""
-    codes = {cell.strip() for cell in cells} - {""}
-    known = all(_GOOD.fullmatch(code) or _BAD.fullmatch(code) or code.isdigit() for code in codes)
-    return known and any(map(_GOOD.fullmatch, codes))
+def plain_log_qualities(header: Header) -> dict[int | None, int]:
+    """There a whole row's quality must show that it is not the rock's, such as fair or poor."""
+    found = quality_columns(header)
+    if None in found:
+        codes = {cell.strip().casefold() for cell in header.cells(found[None])} - {""}
+        good = {*filter(_GOOD.fullmatch, codes)}
+        good |= codes & {"1", "true"} if _says_valid(header.names[found[None]]) else set()
+        if not (good and all(_BAD.fullmatch(code) or code.isdigit() for code in codes - good)):
+            del found[None]
+    return found
+
+
+def _says_valid(name: str) -> bool:
+    return bool((named := _QUALITY.fullmatch(name[:300])) and named["valid"])
 
 
 class QualityCodes:
@@ -97,10 +106,9 @@ class QualityCodes:
 
     def bad_among(self, name: str, cells: Iterable[str]) -> list[str]:
         """`name` is the column's."""
-        says_valid = (named := _QUALITY.fullmatch(name[:300])) and named["valid"]
         codes = [code for code, _ in self._counts.most_common() if code != _INITIAL]
         classic = [code for code in codes if code in _OPC_GOOD]
-        good = {1.0} if says_valid else {_INITIAL, *(classic or codes[:1])}
+        good = {1.0} if _says_valid(name) else {_INITIAL, *(classic or codes[:1])}
         return [
             cell
             for cell in cells

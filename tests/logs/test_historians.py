@@ -236,6 +236,13 @@ def test_qualities_of_pi_factorytalk_and_wonderware(tmp_path, site, rows, column
     assert np.flatnonzero(np.isnan(samples(site, path)[:, THRUST])).tolist() == [*range(300, 320)]
 
 
+@pytest.mark.parametrize(("column", "good", "bad"), [("Validity", 1, 0), ("Good", "True", "False")])
+def test_a_plain_logs_row_may_say_that_it_is_valid(tmp_path, site, rows, column, good, bad):
+    found = [[*row, bad if n == 300 else good] for n, row in enumerate(rows)]
+    path = write(tmp_path / "log.csv", as_text(found, [*HEADER, column]))
+    assert np.flatnonzero(np.isnan(samples(site, path)[:, THRUST])).tolist() == [300]
+
+
 def annotated(rows):
     notes = "#group,false,true,false,false\n#datatype,string,string,dateTime:RFC3339,double\n"
     header = ["", "result", "_field", "_time", "_value"]

@@ -23,7 +23,7 @@ def labels(tmp_path, table, toml="", key="rock_class"):
         ("起讫里程,长度(m),围岩分类|DK2+000～DK2+100,100,Ⅱ级|DK2+100～DK2+300,200,Ⅳ级", PLAIN),
         ("Chainage,Class|Ch. 2000 - 2100,II|Ch. 2+100 to 2+300,Class IV - Poor rock", PLAIN),
         ("From,To,Class|Ch. 2+000,Ch. 2+100,II|Ch. 2+100,Ch. 2+300,IV", PLAIN),
-        ("From (m),Length (m),Class|2000,100,II|2100,200,IV", PLAIN),
+        ("FROM (M),LENGTH (M),CLASS|2000,100,II|2100,200,IV", PLAIN),
         ("From,To,Class,Length|2000,2100,II,100|2100,2300,II,180|,,IV,20", SHARED),
         ("桩号,Ⅱ类(m),Ⅳ类(m)|2+000~2+100,100,0|2+100~2+300,180,20", SHARED),
         ("From,To,% II,% IV|2000,2100,100,|2100,2300,90,10", SHARED),

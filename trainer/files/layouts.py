@@ -45,6 +45,7 @@ _TAG = Wanted(
 _UNIT = Wanted("unit", aliases=("units", "uom", "eng units", "Einheit", "单位"))
 _TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_units=("s", "ms"))
 _TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
+_AN_END = re.compile(r"(?i)(?<![a-z])(end|stop|finish)|结束|终止")
 _A_MOMENT = re.compile(r"[3-6]\d{4}[.,]\d+|1\d{9}(\d{3})*([.,]\d+)?")
 _DATE_IN_NAME = re.compile(r"[\s_.-]*[(\[]?(?<!\d)(19|20)\d\d[-_.]?\d\d([-_.]?\d\d)?[\d\W_T]*")
 _A_MEAN = re.compile(r"(?i)\W*(avg|average|mean|mittel(wert)?|平均值)\W*")
@@ -84,21 +85,19 @@ def time_kinds(header: Header) -> dict[int, str]:
 
 
 def time_column_of(header: Header, kinds: dict[int, str]) -> int | None:
-    for kind in ("moment", "clock", "date"):
-        if found := [column for column in kinds if kinds[column] == kind]:
-            return found[0]
-    (column,) = match_columns(header, [_TIME])
-    return column if column is not None and holds_numbers(header.cells(column)) else None
+    """Of a row's start and end, the start."""
+    found = [[c for c in kinds if kinds[c] == kind] for kind in ("moment", "clock", "date")]
+    named = match_columns(header, [_TIME])
+    found += [[c for c in named if c is not None and holds_numbers(header.cells(c))]]
+    best = next(filter(None, found), None) or _counted_times(header, kinds)
+    return min(best, key=lambda column: bool(_AN_END.search(header.names[column])), default=None)
 
 
 def layout_of(table: Table, header: Header, is_channel: Callable[[str], bool]) -> Layout | None:
     """Any table that has times and numbers has one. Its kind is blank if it is a plain log."""
     kinds, qualities = time_kinds(header), quality_columns(header)
-    counts = [
-        c for c in _named_as_times(header.titles) if c not in kinds and _is_a_moment(header, c)
-    ]
-    time = time_column_of(header, kinds)
-    if (time := next(iter(counts), None) if time is None else time) is None:
+    counts = _counted_times(header, kinds)
+    if (time := time_column_of(header, kinds)) is None:
         return None
     times = tuple(with_other_half(header, time))
     rest = [c for c, name in enumerate(header.names) if name and c not in qualities.values()]
@@ -183,9 +182,10 @@ def _named_as_times(titles: tuple[str, ...]) -> list[int]:
     return [column for column, title in enumerate(titles) if _TIME_WORD.search(title[:300])]
 
 
-def _is_a_moment(header: Header, column: int) -> bool:
+def _counted_times(header: Header, kinds: dict[int, str]) -> list[int]:
     """Excel's day number or the time since 1970, as against how long something took."""
-    return any(_A_MOMENT.fullmatch(cell.strip()) for cell in header.cells(column)[:1])
+    named = (column for column in _named_as_times(header.titles) if column not in kinds)
+    return [c for c in named if _A_MOMENT.fullmatch("".join(header.cells(c)[:1]).strip())]
 
 
 def may_have_own_times(header: Header) -> bool:

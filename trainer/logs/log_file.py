@@ -15,7 +15,7 @@ from edge_runtime.common.dates import ORDERS, day_in_name
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.header import Header, Wanted, match_columns, match_names, nearest_names
 from edge_runtime.common.order import rows_with_lost_seconds
-from edge_runtime.common.qualifiers import holds_qualities, quality_columns, refuse_shared_times
+from edge_runtime.common.qualifiers import plain_log_qualities, refuse_shared_times
 from edge_runtime.common.text import name_key, quoted
 from edge_runtime.common.times import TIME_NAMES, TimeReader, time_kind, with_other_half
 from edge_runtime.site.channels import USUAL_MARKERS, Channel
@@ -133,10 +133,8 @@ class LogFile:
     @cached_property
     def qualities(self) -> dict[int | None, int]:
         """As `quality_columns`. A row's quality in a table of rings is likelier the rock's."""
-        found = quality_columns(self.header)
-        if None in found and (self._windows or not holds_qualities(self.header.cells(found[None]))):
-            del found[None]
-        return found
+        found = plain_log_qualities(self.header)
+        return {of: at for of, at in found.items() if of is not None or not self._windows}
 
     @property
     def is_table_of_metres(self) -> bool:

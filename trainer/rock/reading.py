@@ -146,7 +146,7 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
     wanted = place_columns(site) | sought | of_rows
     header = table.header(list(wanted.values()))
     columns = columns_in(header, wanted)
-    if not any(header.units[at] in ("", "m") for at in columns.get(LENGTH, ())):
+    if not any(unit_key(header.units[at]) in ("", "m") for at in columns.get(LENGTH, ())):
         columns.pop(LENGTH, None)  # it is a specimen's
     for key in (key for key, places in columns.items() if not places):
         name = header.names[match_columns(header, [wanted[key]])[0] or 0]

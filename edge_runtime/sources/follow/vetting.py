@@ -7,12 +7,7 @@ import numpy as np
 
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.header import Header
-from edge_runtime.common.qualifiers import (
-    MachineChoice,
-    QualityCodes,
-    holds_qualities,
-    quality_columns,
-)
+from edge_runtime.common.qualifiers import MachineChoice, QualityCodes, plain_log_qualities
 
 
 class Vetting:
@@ -26,9 +21,7 @@ class Vetting:
         ours = list(filter(self.is_ours, header.sample))
         for name in self._machine.columns:
             self._machine.note(name, _cells(ours, header.names.index(name)))
-        qualities = quality_columns(header)
-        if None in qualities and not holds_qualities(header.cells(qualities[None])):
-            del qualities[None]
+        qualities = plain_log_qualities(header)
         self._judged: dict[int, list[int]] = {}  # by a quality's place: the channels that it is of
         for channel, at in places.items():
             if (quality := qualities.get(at, qualities.get(None, at))) != at:
