@@ -25,6 +25,6 @@ def metres_after(db: sqlite3.Connection, time_zone: str, cursor: int) -> dict[st
     metres = [
         {"cursor": drive * _PER_DRIVE + shown.metre.stretch.metre + 1, "drive": drive}
         | dict(zip(table.columns, table.row(shown.marked, shown.estimate), strict=True))
-        for drive, shown in found[:PAGE_METRES]
+        for drive, shown in found
     ]
-    return {"metres": metres, "more": len(found) > PAGE_METRES}
+    return {"metres": metres[:PAGE_METRES], "more": len(metres) > PAGE_METRES}

@@ -220,7 +220,8 @@ class _Api:
         entry = msgspec.json.decode(await request.body(), type=NoteEntry)
         live = self._live()
         try:
-            track, history = await self._view(lambda view: (view.track, view.history))
+            drive = await self._read(lambda db: reading.drive_of_stop(db, entry.replaces))
+            track, history = await self._view(lambda view: (view.track, view.history), drive)
         except UserError:
             if entry.replaces is not None:
                 raise

@@ -21,6 +21,8 @@ class Superseded(UserError):
 def add_note(db: sqlite3.Connection, note: Note, drive: int) -> int:
     """Gives its id. Of two corrections of one note, only the first is taken."""
     if note.replaces is not None:
+        if note.from_m is None:  # a stop is known by its time, so it outlives its drive
+            drive = reading.drive_of_stop(db, note.replaces) or drive
         latest = {one.id: one.kind for one in latest_versions(reading.note_history(db, drive))}
         if note.replaces not in latest or latest[note.replaces] == note.kind == "withdrawn":
             raise Superseded

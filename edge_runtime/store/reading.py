@@ -46,10 +46,10 @@ def metres(db: sqlite3.Connection, drive: int) -> Iterator[ShownMetre]:
 
 def metres_after(
     db: sqlite3.Connection, drive: int, number: int, limit: int
-) -> list[tuple[int, ShownMetre]]:
+) -> Iterator[tuple[int, ShownMetre]]:
     """Those after this one, of its drive and of later ones, each with its drive."""
     query = f"{_RECORDS} WHERE (drive, number) > (?, ?) ORDER BY drive, number LIMIT ?"
-    return [(row[0], _shown(*row[1:])) for row in db.execute(query, (drive, number, limit))]
+    return ((row[0], _shown(*row[1:])) for row in db.execute(query, (drive, number, limit)))
 
 
 def _shown(data: bytes, bored_m: float | None) -> ShownMetre:
@@ -64,6 +64,15 @@ def _shown(data: bytes, bored_m: float | None) -> ShownMetre:
 def note_history(db: sqlite3.Connection, drive: int) -> list[Note]:
     query = f"SELECT {_NOTE_COLUMNS} FROM notes WHERE drive = ? ORDER BY id"
     return [Note(*row) for row in db.execute(query, (drive,))]
+
+
+def drive_of_stop(db: sqlite3.Connection, note_id: int | None) -> int | None:
+    """Of a note that gives a stop's cause, or withdraws one. None for any other."""
+    query = (
+        "SELECT drive FROM notes WHERE id = ? AND "
+        "'stop' IN (kind, (SELECT kind FROM notes AS was WHERE was.id = notes.replaces))"
+    )
+    return next((drive for (drive,) in db.execute(query, (note_id,))), None)
 
 
 def notes(db: sqlite3.Connection) -> list[Note]:

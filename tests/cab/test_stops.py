@@ -32,6 +32,19 @@ def test_a_stop_is_offered_after_ten_minutes_and_also_with_the_logger_off(cab):
     assert caused_minutes(cab) == {"breakdown": 120}
 
 
+def test_a_stop_on_an_ended_drive_is_corrected_withdrawn_and_restored(cab):
+    stand(cab, 3600)
+    note = cab.request("/api/notes", {"kind": "stop", "cause": "breakdown"}).json["id"]
+    cab.new_drive(500.0)
+    for entry, causes in [
+        ({"kind": "stop", "cause": "maintenance"}, {"maintenance"}),
+        ({"kind": "withdrawn"}, set()),
+        ({"kind": "stop", "cause": "breakdown"}, {"breakdown"}),
+    ]:
+        note = cab.request("/api/notes", entry | {"replaces": note}).json["id"]
+        assert caused_minutes(cab, f"?at_s={STOPPED_S}").keys() == causes
+
+
 @pytest.mark.parametrize(
     ("note", "code"),
     [
