@@ -28,13 +28,15 @@ _FULL_LOOK_S = 60.0  # whether or not a folder seems changed
 _FREEZE_TURN = 3
 _RELEASE_TURNS = 30
 _M_MMAP_THRESHOLD, _LARGE_BYTES = -3, 512 * 1024  # mallopt(3)
+_M_ARENA_MAX = -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-def map_large_blocks() -> None:
-    """So that a pack's buffers go back to the system as soon as they are freed."""
+def spare_memory() -> None:
+    """A pack's buffers go back to the system once freed, and threads reuse each other's memory."""
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def keep_house(

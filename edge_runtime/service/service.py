@@ -16,7 +16,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.live.state import LiveState
 from edge_runtime.service.estimator import Estimator
 from edge_runtime.service.gathering import Gatherer
-from edge_runtime.service.housekeeping import keep_house, map_large_blocks
+from edge_runtime.service.housekeeping import keep_house, spare_memory
 from edge_runtime.service.journal import Journal
 from edge_runtime.service.loop import PollingLoop, Tasks
 from edge_runtime.service.recorder import Recorder
@@ -43,7 +43,7 @@ _STOPPED = Event("service_stopped", "info", "The service has been stopped.")
 
 def run_service(site: Site, state_dir: Path) -> None:
     """Until SIGTERM or SIGINT."""
-    map_large_blocks()
+    spare_memory()
     state_dir.mkdir(parents=True, exist_ok=True)
     with lock.holding(state_dir):
         Service(site, state_dir).run()

@@ -15,6 +15,8 @@ from edge_runtime.store.records import DamagedRecord, UnknownRecord, setup_id
 
 T = TypeVar("T")
 
+# The system caches the file too, and a long drive would fill the usual 2 MB of every connection.
+SMALL_CACHE = "PRAGMA cache_size = -256"
 _NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
 
@@ -117,6 +119,7 @@ def as_stored(state_dir: Path, alone: bool = False) -> Iterator[sqlite3.Connecti
     at_rest = _log_is_empty(path)
     try:
         with closing(_connection(_uri(path, alone, at_rest), alone)) as db:
+            db.execute(SMALL_CACHE)
             db.execute("BEGIN")
             yield db
     except (sqlite3.Error, DamagedRecord) as error:

@@ -11,7 +11,7 @@ from edge_runtime.common.durable import UNFINISHED_SUFFIX, sync_folder, write_du
 from edge_runtime.site.config import Site
 from edge_runtime.store import damage, note_rows, raw, reading, schema
 from edge_runtime.store.batch import Batch
-from edge_runtime.store.connection import stored_format
+from edge_runtime.store.connection import SMALL_CACHE, stored_format
 from edge_runtime.store.long_reader import LongReader
 from edge_runtime.store.migrations import create_tables, migrate, sqlite_utils
 from edge_runtime.store.notes import Note
@@ -131,6 +131,7 @@ class Database:
         db.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}").fetchall()
         db.execute("PRAGMA secure_delete = OFF").fetchall()  # else every sample is written twice
         db.execute("PRAGMA cell_size_check = ON")
+        db.execute(SMALL_CACHE)
         if stored_format(db.conn, self._path) != schema.FORMAT:
             migrate(db.conn)
         self._add_setup(db.conn)
