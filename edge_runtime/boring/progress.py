@@ -1,13 +1,13 @@
 """Shifts, and how the machine spent their time.
 
-The cab's shift sheet and the ground report both take their sums from here. Times are sample times.
+The cab's shift report and the ground report both take their sums from here. Times are sample times.
 """
 
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Final
+from typing import Final, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -50,13 +50,24 @@ def utilisation(seconds: Mapping[str, float]) -> float:
     return sum(seconds.get(phase, 0.0) for phase in CUTTING) / known_s if known_s else math.nan
 
 
+Name = TypeVar("Name", bound=str)
+
+
 class Timeline:
     """What the machine was doing when. Time that a clock set back has repeated counts once."""
 
     def __init__(self, spans: Iterable[tuple[float, float, str]]) -> None:
         ordered = sorted(spans)
-        ends_s = np.maximum.accumulate(np.array([span[1] for span in ordered], float))
-        starts_s = np.maximum([span[0] for span in ordered], np.append(-np.inf, ends_s)[:-1])
+        starts_s, ends_s = _in_turn(ordered)
+        # Ground may also have been bored unseen in time that a clock set back has repeated.
+        twice = [
+            (span[0], min(span[1], start_s))
+            for span, start_s in zip(ordered, starts_s.tolist(), strict=True)
+            if span[0] < start_s - 1
+        ]
+        if twice:
+            ordered = without_overlaps(cutting_last(ordered))
+            starts_s, ends_s = _in_turn(ordered)
         phases = np.array([str(span[2]) for span in ordered], str)
         self._clocks: dict[str, tuple[Floats, Floats]] = {}
         for phase in dict.fromkeys(phases.tolist()):
@@ -67,12 +78,6 @@ class Timeline:
         cuts = np.isin(phases, [phase.value for phase in CUTTING]) & (ends_s > starts_s)
         self.cutting = list(zip(starts_s[cuts].tolist(), ends_s[cuts].tolist(), strict=True))
         self._cutting_clock = _clock(np.array(self.cutting or [(0.0, 0.0)]))
-        # Ground may also have been bored unseen in time that a clock set back has repeated.
-        twice = [
-            (span[0], min(span[1], start_s))
-            for span, start_s in zip(ordered, starts_s.tolist(), strict=True)
-            if span[0] < start_s - 1
-        ]
         lost = [(a_s, b_s) for a_s, b_s in gaps_s.T.tolist() if b_s - a_s >= SHORTEST_GAP_S]
         joined = without_overlaps((a_s, b_s, None) for a_s, b_s in twice + lost)
         self._breaks = [one[:2] for one in joined]
@@ -100,6 +105,17 @@ class Timeline:
     def when_cut(self, cutting_s: Floats) -> Floats:
         """The times at which that clock showed these readings."""
         return np.asarray(np.interp(cutting_s, *self._cutting_clock[::-1]))
+
+
+def cutting_last(spans: Iterable[tuple[float, float, Name]]) -> list[tuple[float, float, Name]]:
+    """The order in which phases overrule each other, in time that a clock set back has repeated."""
+    return sorted(spans, key=lambda span: (span[2] in CUTTING, span[2]))
+
+
+def _in_turn(ordered: list[tuple[float, float, str]]) -> tuple[Floats, Floats]:
+    """Their starts and ends, where none begins until those before it have ended."""
+    ends_s = np.maximum.accumulate(np.array([span[1] for span in ordered], float))
+    return np.maximum([span[0] for span in ordered], np.append(-np.inf, ends_s)[:-1]), ends_s
 
 
 def _clock(edges_s: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Where the face was, and when. Notes, History, the shift sheet and the reports all ask this.
+"""Where the face was, and when. Notes, History, the shift report and the reports all ask this.
 
 A drive is a list of spans in order of distance bored, which is the key. Chainage is a label: the
 distance bored plus the span's offset, so a survey's jump is a change of offset between two spans.
@@ -17,6 +17,7 @@ import numpy as np
 
 from edge_runtime.boring.progress import Timeline
 from edge_runtime.common.arrays import Floats
+from edge_runtime.common.intervals import without_overlaps
 
 SAME_M = 0.02
 ROUNDING_M = 0.1  # of a chainage as it is offered and typed
@@ -167,6 +168,20 @@ class Track:
         ends_m = ends_m or [self.face_at(from_s)]
         recorded_m = float((after_m - before_m)[worked].sum())
         return Advance(min(ends_m), max(ends_m), recorded_m, own, shared, touching(self.walked))
+
+    def ground_between(self, from_s: float, to_s: float) -> list[tuple[float, float]]:
+        """The distances bored of a period's own ground and its walks, in order.
+
+        They are one stretch, unless the period ends in time that a clock set back has repeated.
+        """
+        advance = self.between(from_s, to_s)
+        recorded = zip(*(m.tolist() for m in self._recorded.reached_m(from_s, to_s)), strict=True)
+        others = [(span.from_bored_m, span.to_bored_m) for span in advance.own + advance.walked]
+        inside = (
+            (max(a_m, advance.from_bored_m), min(b_m, advance.to_bored_m), None)
+            for a_m, b_m in [*recorded, *others]
+        )
+        return [one[:2] for one in without_overlaps(one for one in inside if one[0] < one[1])]
 
     def face_at(self, at_s: float) -> float:
         """The distance that is known to have been bored by then. NaN before the track begins."""

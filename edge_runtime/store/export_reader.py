@@ -133,7 +133,7 @@ class _Gathered:
         self.metres: dict[int, tuple[Setup, ShownMetre]] = {}
         self.notes: dict[int, Note] = {}
         self.events: dict[int, layout.ExportedEvent] = {}
-        self.phases: dict[float, tuple[float, float, Phase]] = {}
+        self.phases: dict[tuple[float, Phase], float] = {}  # their ends
 
     def add_slice(self, key: int, data: bytes, whole: _Kinds, brief: _Kinds) -> None:
         """Before cuts were marked, strokes are told by the cylinders' mean."""
@@ -161,7 +161,7 @@ class _Gathered:
             drive.metres[place] = setup, replace(shown, metre=replace(shown.metre, stretch=moved))
         drive.notes = current_notes(placed(self.notes.values(), drive.places()))
         drive.events = [self.events[key] for key in sorted(self.events)]
-        drive.phases = sorted(self.phases.values())
+        drive.phases = sorted((start_s, end_s, p) for (start_s, p), end_s in self.phases.items())
         return drive
 
 
@@ -215,7 +215,8 @@ def _gather(
     spans = decode_json(archive.read("phases.json"), list[layout.StoredPhase])
     for number, phase, start_s, end_s in spans:
         if number in by_number:
-            by_number[number].phases.setdefault(start_s, (start_s, end_s, phase))
+            ends_s = by_number[number].phases  # two may share a start, if the clock was set back
+            ends_s[start_s, phase] = max(end_s, ends_s.get((start_s, phase), end_s))
 
 
 def _records_file(path: Path) -> Path:

@@ -25,7 +25,7 @@ def total(rows, column):
     return sum(row[column] or 0 for row in rows)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, 1, 2, 4, 12])  # 12 ends a period in a repeated hour
 def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
     made = eventful_drive(tmp_path, seed)
     stick = write_export(made.state, made.site, tmp_path / "stick").folder
@@ -37,7 +37,6 @@ def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
             stick, site=made.site.path, baseline=tender, from_=from_, to=to, shift_hours=6
         )
 
-    steady_clock = "clock" not in made.happened  # or else two hours may pass as one
     whole = between()
     assert whole["bored_m"] == near(made.bored_m, NEAR_M)
     assert whole["unrecorded_m"] == near(made.unseen_m, NEAR_M)
@@ -57,8 +56,7 @@ def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
     for found in [whole, *parts]:
         for table in (found["months"], found["days"], found["shifts"]):
             assert total(table, "bored_m") + total(table, "gap_m") == near(found["bored_m"])
-        if steady_clock or found is whole:
-            assert total(found["classes"], "mapped_m") == near(found["bored_m"])
+        assert total(found["classes"], "mapped_m") == near(found["bored_m"])
         for row in (*found["classes"], *found["worse_than_baseline"], *found["strip"]):
             assert (row["advance_m_day"] or 0) <= 1.05 * 1.44 * SPEED_MM_MIN
 
@@ -68,5 +66,4 @@ def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
             sheet = shift_report(db, made.site, made.live, ShiftQuery(6, at_s=at_s))
             # The two may differ on the slice in which a drive or the records end.
             assert (shift["bored_m"] or 0) == near(sheet.bored_m, SLICE_M)
-            if steady_clock:
-                assert shift["cutting_h"] == near(sheet.hours_by_cause["boring"])
+            assert shift["cutting_h"] == near(sheet.hours_by_cause["boring"])

@@ -10,6 +10,7 @@ from itertools import chain, pairwise
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.boring.progress import cutting_last
 from edge_runtime.boring.records import Phase, Stretch
 from edge_runtime.boring.stretches import metre_of
 from edge_runtime.common.errors import UserError
@@ -51,7 +52,8 @@ def as_one(recordings: Sequence[Recording], site: Site) -> Recording:
         id(one): span for t, span in zip(tunnels, pairwise(ends_m), strict=True) for one in t
     }
     timed = [recording.phases for recording in recordings if recording.phases]
-    whole.phases = timed[0] if len(timed) == 1 else without_overlaps(chain(*timed))
+    layers = chain.from_iterable(map(cutting_last, timed))
+    whole.phases = timed[0] if len(timed) == 1 else without_overlaps(layers)
     for recording in recordings:
         notes, mapping = _moved_to(whole, recording)
         whole.notes += notes

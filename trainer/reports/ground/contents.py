@@ -117,9 +117,7 @@ def gather(
     metres = frames.measured(drive)
     estimated = frames.estimated(estimates.values)
     values = metres.drop("from_m", "bored_m", "end_time").hstack(estimated)
-    whole = frames.with_records(
-        tunnel.pieces([period.start_m, period.end_m], lanes), rock, baseline
-    )
+    whole = frames.with_records(tunnel.pieces(period.edges_m.tolist(), lanes), rock, baseline)
     whole = whole.join(values, "row", "left", maintain_order="left")
     whole = timed(whole, period, goes_on=outlook["forecast_withheld"] != "reached")
     pieces = whole.filter("own")

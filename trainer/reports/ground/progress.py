@@ -1,4 +1,4 @@
-"""The ground report's period, and its days, shifts and stops. The sums are the shift sheet's."""
+"""The ground report's period, and its days, shifts and stops. The sums are the shift report's."""
 
 import math
 from collections.abc import Sequence
@@ -73,6 +73,8 @@ class Period:
         self.start_m, self.end_m = np.nan_to_num(
             self.advance[:2], nan=spans[0].from_bored_m
         ).tolist()
+        own_m = [] if self._is_whole else self._track.ground_between(asked.from_s, asked.to_s)
+        self.edges_m = np.ravel(own_m or [self.start_m, self.end_m])  # of its ground, in pairs
 
     def _check(self, asked: Asked) -> None:
         if not self.is_dated and not self._is_whole:
@@ -156,7 +158,8 @@ class Period:
             cutting_s = sum(seconds.get(phase, 0.0) for phase in CUTTING)
             gained_m = gone.bored_m, *self._tunnel.ends(gone.from_bored_m, gone.to_bored_m)
             share = cutting_s / (to_s - from_s) if to_s > from_s else math.nan
-            if gone.shared and not gone.bored_m:  # it may have bored some of that
+            unrecorded = to_s <= self.records_s[0] or from_s >= self.records_s[1]
+            if (gone.shared or unrecorded) and not gone.bored_m:  # it may have bored unseen
                 gained_m, share = (math.nan,) * 3, math.nan
             gap_m = sum(gap.length_m for gap in gone.shared if gap in own and gap.to_s < next_s)
             spent_h = cutting_s / HOUR_S, seconds[UNRECORDED] / HOUR_S

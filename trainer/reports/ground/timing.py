@@ -49,7 +49,7 @@ def timed(pieces: pl.DataFrame, period: Period, goes_on: bool) -> pl.DataFrame:
             for column, values in ((name, ends_s), (other, other_s))
         ]
 
-    own = middle_m.is_between(period.start_m, period.end_m)
+    own = pl.Series(np.searchsorted(period.edges_m, pieces.select(middle_m).to_series()) % 2 == 1)
     return pieces.with_columns(
         *hours(period.asked.from_s, "hours", "other_h"),
         *hours(-np.inf, "so_far_h", "other_so_far_h"),
