@@ -167,7 +167,8 @@ class Stepper:
         if push.phase in (STEADY, RAMP_UP) or tick.speed >= self._rules.min_speed_mm_min:
             reckoned_m = (tick.stroke_mm - state.odometer.stroke_mm) / 1000
             brief = push.phase is STEADY and 0 < gap_s < _RECKON_BY_SPEED_S
-            if math.isnan(reckoned_m) and brief and tick.speed > 0:
+            # A logger may record only the pushes, and a machine that stood starts slowly.
+            if math.isnan(reckoned_m) and brief and tick.speed > push.level.speed / 2:
                 reckoned_m = push.level.speed * gap_s / 60_000
         self._placer.after_gap(tick, gap_s, reckoned_m)
         state.odometer.restart(tick.stroke_mm)

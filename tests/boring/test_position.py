@@ -117,6 +117,16 @@ def test_an_outage_stays_a_gap(unseen_m, expected, without):
     assert output.metres[-1].stretch.bored_m == pytest.approx(3.5 + unseen_m, abs=0.01)
 
 
+@pytest.mark.parametrize("without", [["stroke"], ["stroke", "chainage"]])
+def test_a_logger_that_records_only_the_pushes_adds_no_unseen_ground(without):
+    machine = ScriptedMachine().bore(1.5)
+    machine.clock_s += 400
+    machine.run(60, (8000, 15000), (800, 2500), 7, (10, 56)).bore(1.5)
+    output = build(site_of(without), *machine.log())
+    assert "ground_unrecorded" not in event_codes(output)
+    assert output.metres[-1].stretch.bored_m == pytest.approx(machine.chainage_m - 100, abs=0.02)
+
+
 def test_an_outage_at_a_standstill_costs_nothing():
     machine = ScriptedMachine().bore(1.5).regrip()
     machine.clock_s += 365 * 86400
