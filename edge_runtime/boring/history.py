@@ -12,11 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from edge_runtime.boring import ground
 from edge_runtime.boring.indices import has_discs, indices
 from edge_runtime.boring.medians import Medians
-from edge_runtime.boring.records import CORE, Metre, Stretch
+from edge_runtime.boring.records import CORE, SLICES_PER_METRE, Metre, Stretch
 from edge_runtime.boring.unusual import unusual_levels
 from edge_runtime.common.arrays import Floats
 from edge_runtime.site.config import Site
@@ -83,6 +84,16 @@ class DriveHistory(msgspec.Struct):
         start_m = stretch.bored_m - stretch.covered_m
         earlier = [row for row in self.recent if row[0] <= start_m + 1e-6]
         return self._judged(site, stretch, self._holds_with(stretch), earlier, held or self.warned)
+
+    def has_seam(self, site: Site, recent: Sequence[Stretch]) -> bool:
+        """Whether the last slices show weak ground that the metre before was not marked for."""
+        from_m = recent[-1].bored_m - 1
+        near = [one for one in recent if one.samples and one.bored_m > from_m]
+        if self.warned[0] or not near:
+            return False
+        weights = [one.samples for one in near]
+        core = np.dot(weights, [one.core for one in near]) / sum(weights)
+        return bool(ground.is_weak(site, core.tolist(), self.usual, self.drive))
 
     def _may_be_usual(self, site: Site, warned: Stretch) -> bool:
         """Soil changes too much for any to be kept out, and a launch may be odd ground itself."""
@@ -152,18 +163,29 @@ class DriveHistory(msgspec.Struct):
             dict(zip(_CONTEXT, [*medians, *map(math.exp, logs)], strict=True)),
             ground.weak_below_tpi(site, usual),
             tuple((holds[1] > 2 * np.rint(holds[2])).nonzero()[0].tolist()),
-            # A squeeze explains the levels that it brings.
-            () if friction else unusual_levels(site, core, usual),
+            unusual_levels(site, core, usual, friction),
         )
 
 
 def assess_all(
-    site: Site, stretches: Sequence[Stretch], usual: Mapping[str, float] | None = None
+    site: Site,
+    stretches: Sequence[Stretch],
+    usual: Mapping[str, float] | None = None,
+    slices: Sequence[Stretch] = (),
 ) -> list[Metre]:
-    """Each metre of a drive, in boring order, judged against those before it."""
-    history = DriveHistory()
+    """Each metre of a drive, in boring order, judged against those before it.
+
+    With their `slices`, the seams are judged again too.
+    """
+    history, metres = DriveHistory(), []
     history.expect(usual)
-    return [history.take(site, stretch) for stretch in stretches]
+    lasts: dict[int, list[Sequence[Stretch]]] = {}  # by metre: what the cab saw after each slice
+    for end, one in enumerate(slices, start=1):
+        lasts.setdefault(one.metre, []).append(slices[max(end - SLICES_PER_METRE, 0) : end])
+    for stretch in stretches:
+        seams = [history.has_seam(site, recent) for recent in lasts.get(stretch.metre, ())]
+        metres.append(history.take(site, replace(stretch, warned=any(seams)) if seams else stretch))
+    return metres
 
 
 def assess_against(

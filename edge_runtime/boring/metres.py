@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.faults import loads_at_fault, with_faults
 from edge_runtime.boring.grid import Ends, Part
-from edge_runtime.boring.ground import is_weak
 from edge_runtime.boring.history import DriveHistory
 from edge_runtime.boring.records import CORE, SLICE_M, SLICES_PER_METRE, Metre, Output, Stretch
 from edge_runtime.boring.stretches import merge, metre_of
@@ -30,7 +29,8 @@ class OpenMetre:
         self.open_slice = None
         if closed.samples or closed.covered_m:
             self.recent = [*self.recent[1 - SLICES_PER_METRE :], closed]
-            self.recent[-1] = closed = replace(closed, metre=self.number, warned=self._seam(site))
+            seam = self.history.has_seam(site, self.recent)
+            self.recent[-1] = closed = replace(closed, metre=self.number, warned=seam)
             self.slices.append(closed)
             out.slices.append(closed)
         if part.ends is Ends.METRE:
@@ -84,13 +84,3 @@ class OpenMetre:
             share = {"covered_before_m": before.covered_m, "samples_before": before.samples}
             cuts += (replace(part.cut, core_totals_before=tuple(totals.tolist()), **share),)
         return replace(merge([before, stretch]), from_m=stretch.from_m, length_m=SLICE_M, cuts=cuts)
-
-    def _seam(self, site: Site) -> bool:
-        """Whether the cab now warns of weak ground that the metre before was not marked for."""
-        history, from_m = self.history, self.recent[-1].bored_m - 1
-        near = [one for one in self.recent if one.samples and one.bored_m > from_m]
-        if history.warned[0] or not near:
-            return False
-        weights = [one.samples for one in near]
-        core = np.dot(weights, [one.core for one in near]) / sum(weights)
-        return bool(is_weak(site, core.tolist(), history.usual, history.drive))

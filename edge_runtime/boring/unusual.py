@@ -37,9 +37,12 @@ _DRIVE_FACTOR = 2.5  # of thrust against this drive's own, where torque and spee
 
 
 def unusual_levels(
-    site: Site, core: Sequence[float], usual: Mapping[str, float] | None = None
+    site: Site,
+    core: Sequence[float],
+    usual: Mapping[str, float] | None = None,
+    squeezed: bool = False,
 ) -> tuple[Event, ...]:
-    """`usual` holds this drive's own loads, once it has them."""
+    """`usual` holds this drive's own loads, once it has them. A squeeze explains any loads."""
     thrust, torque, rpm, speed, penetration = core
     machine, size_m = site.machine, diameter_of(site.machine) or math.nan
     if has_discs(machine, max(rpm, usual["rpm"]) if usual else rpm):
@@ -62,10 +65,11 @@ def unusual_levels(
         "torque": (torque, least_knm, most_knm),
         "speed": (speed, 0.0, most_mm_min),
     }
+    settled = (*site.boring.checked_levels, *(("thrust", "torque") if squeezed else ()))
     return tuple(
         _told(site, role, value, "low" if value < least else "high")
         for role, (value, least, most) in ranges.items()
-        if (value < least or value > most) and role not in site.boring.checked_levels
+        if (value < least or value > most) and role not in settled
     )
 
 

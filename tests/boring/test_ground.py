@@ -62,6 +62,22 @@ def test_a_seam_across_a_metre_boundary_is_on_record():
     assert [metre.stretch.from_m for metre in metres if metre.weak_ground] == [106]
 
 
+def test_a_seam_is_judged_by_a_models_usual_loads_in_the_office_as_on_the_machine():
+    hard = GOOD | {"thrust": 19_000, "torque": 3600}
+    site, seam = sized_site(), GOOD | {"thrust": 12_000, "torque": 1450}
+    usual = usual_of(build(site, *machine().strokes(3, **hard).log()).metres)
+    scripted = machine().start(**GOOD)
+    scripted.bore(105.45 - scripted.chainage_m, **GOOD).bore(1.1, **seam).bore(3, **GOOD)
+    alone, builder = build(site, *scripted.log()), MetreBuilder(site)
+    builder.expect(usual)
+    live = builder.feed(*scripted.log()).metres
+    office = assess_all(site, [metre.stretch for metre in alone.metres], usual, alone.slices)
+    warned = [
+        [m.stretch.from_m for m in one if m.weak_ground] for one in (alone.metres, live, office)
+    ]
+    assert warned == [[], [106], [106]]
+
+
 def alarms(metres):
     return [warned for warned, _ in groupby(bool(metre.weak_ground) for metre in metres)]
 

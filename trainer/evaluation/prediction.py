@@ -11,6 +11,7 @@ from edge_runtime.models.estimate import Estimate
 from edge_runtime.models.inference import Model
 from edge_runtime.site.config import Site
 from trainer.evaluation.baselines import mapped_ground, mapping_lag_m
+from trainer.logs.drive import Drive
 from trainer.rock.labels import Label
 
 
@@ -28,10 +29,10 @@ def load_model(path: Path, site: Site) -> Model:
     return model
 
 
-def as_judged(model: Model, metres: list[Metre], site: Site) -> list[Metre]:
+def as_judged(model: Model, drive: Drive, site: Site) -> list[Metre]:
     """As on the machine, the warnings start from the usual loads that the model brings."""
-    usual = model.manifest.usual
-    return assess_all(site, [metre.stretch for metre in metres], usual) if usual else metres
+    usual, stretches = model.manifest.usual, [metre.stretch for metre in drive.metres]
+    return assess_all(site, stretches, usual, drive.slices) if usual else drive.metres
 
 
 def predict(

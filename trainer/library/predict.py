@@ -45,7 +45,7 @@ def predict(
     drive = read_drive(logs, config, progress=verbose, use_cache=cache)
     if verbose:
         echo([*mapped.all_findings(), *drive.findings])
-    metres = prediction.as_judged(model, drive.metres, config)
+    metres = prediction.as_judged(model, drive, config)
     estimates = prediction.predict(model, metres, config, mapped.labels.get(ROCK_CLASS, []))
     table = MetreTable(config.machine.time_zone, model.manifest.targets)
     rows = list(map(table.row, metres, estimates))

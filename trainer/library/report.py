@@ -88,7 +88,7 @@ def report(
     not_data = [*as_paths(tender), *stop_files]
     drive = read_drive(logs, config, not rock_files, verbose, cache, core_only, not_data)
     if bundle:
-        drive.metres = prediction.as_judged(bundle, drive.metres, config)
+        drive.metres = prediction.as_judged(bundle, drive, config)
     labels = combined(given + drive.labels, config)
     drive.findings += labels.off_the_drive(drive.metres)
     drive.findings += off_the_drive(
