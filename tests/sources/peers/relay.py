@@ -17,29 +17,37 @@ class Relay:
     def start(self):
         listener = socket.create_server(("127.0.0.1", self._port))
         self._sockets.append(listener)
-        threading.Thread(target=self._accept, args=[listener], daemon=True).start()
+        self._accepting = threading.Thread(target=self._accept, args=[listener], daemon=True)
+        self._accepting.start()
 
     def stop(self):
         while self._sockets:
             _hang_up(self._sockets.pop(0))
+            self._accepting.join()
 
     def _accept(self, listener):
-        with contextlib.suppress(OSError):
+        with listener, contextlib.suppress(OSError):
             while True:
                 client, _ = listener.accept()
                 server = socket.create_connection(("127.0.0.1", self._server_port))
                 self._sockets += [client, server]
-                for source, sink, record in (
-                    (client, server, self.sent),
-                    (server, client, self.received),
-                ):
-                    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    record.append(bytearray())
-                    arguments = source, sink, record[-1], source is client
-                    threading.Thread(target=self._carry, args=arguments, daemon=True).start()
+                self.sent.append(sent := bytearray())
+                self.received.append(received := bytearray())
+                arguments = client, server, sent, received
+                threading.Thread(target=self._join, args=arguments, daemon=True).start()
+
+    def _join(self, client, server, sent, received):
+        """Closes both only when no thread reads them, or it could read the next one's bytes."""
+        with client, server:
+            replies = threading.Thread(target=self._carry, args=(server, client, received, False))
+            replies.daemon = True
+            replies.start()
+            self._carry(client, server, sent, True)
+            replies.join()
 
     def _carry(self, source, sink, record, is_request):
         with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(2**16):
                 record += data
                 if self.silent:
@@ -55,4 +63,3 @@ class Relay:
 def _hang_up(connection):
     with contextlib.suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
-    connection.close()
