@@ -1,4 +1,13 @@
-"""Tests in a QEMU guest with real systemd and udev. docs/pc.md says what they need."""
+"""Tests in a QEMU guest with real systemd and udev.
+
+A run takes 10 to 40 minutes. It needs root on a Debian host, with qemu-system-x86 qemu-utils
+debootstrap e2fsprogs dosfstools exfatprogs mtools fdisk.
+
+story: installs and commissions, then tries sticks, a retrain, a hang, a serial port, upgrades and
+removal. upgrade, upgrade-first: upgrades the last release, or the first, also through a failure and
+a power cut. power-cuts: cuts the power 20 times while recording. kiosk: checks the full-screen page
+after a power cut.
+"""
 
 import argparse
 import shutil

@@ -1,4 +1,12 @@
-"""One target from samples to shipped models: the contest, the verdict and the refit."""
+"""One target from samples to shipped models: the contest, the verdict and the refit.
+
+A range, a value converted from another test and a sample from another drive count for less than a
+core. A method that needs more than the core channels ships with a second one that does not, which
+answers whenever a sensor fails.
+
+An estimate that did not win is still shown, as "No gain", where the speed is simply the last
+metre's, the class is about as good as the last mapping, or a forced method lost only to FPI.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

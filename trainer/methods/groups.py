@@ -1,4 +1,7 @@
-"""Groups of like ground (doi:10.1038/s41598-023-49033-0), and estimates by group."""
+"""Groups of like ground (doi:10.1038/s41598-023-49033-0), and estimates by group.
+
+The metres are scaled, reduced by PCA, and put into two to six clusters.
+"""
 
 from typing import Any, Literal, Self
 

@@ -1,4 +1,8 @@
-"""The class that starts from the geologist's latest mapping, which the machine data then moves."""
+"""The class that starts from the geologist's latest mapping, which the machine data then moves.
+
+The mapping has less say the further behind it lies, the more often the class has changed lately,
+and if it is a single point. Clear evidence from the machine overrules it.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
