@@ -14,7 +14,8 @@ from tests.reports.sites import rock_table, row_drive
 from tests.support.logs import as_text, log_rows, write, write_site
 from trainer.cli import commands
 
-MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "python.md").read_text("utf-8")
 
 
 def run(*arguments):
@@ -33,6 +34,8 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
     assert "no-such-folder" in printed.out
     assert not printed.err
     assert all(f"trainer.{name}" in MANUAL for name in trainer.__all__)
+    keys = (DOCS / "report-reference.md").read_text("utf-8")
+    assert [key for key in names["week"] if f"`{key}`" not in keys] == []
 
 
 @pytest.mark.parametrize("by", ["metre", "stroke"])

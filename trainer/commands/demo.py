@@ -10,7 +10,7 @@ import click
     help="Stop after this many metres have arrived. Default: run until Ctrl-C.",
 )
 def command(metres: int | None) -> None:
-    """Run the whole chain on a simulated machine, and show its cab page."""
+    """Run the whole chain on a simulated machine, and show its cab screen."""
     import signal
     from contextlib import suppress
 
