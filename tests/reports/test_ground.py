@@ -167,6 +167,17 @@ def test_what_cannot_be_reported_is_refused(tmp_path, options, told):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_mapping_needs_no_cores_although_the_site_file_names_their_column(tmp_path):
+    site = "[rock]\nucs_mpa = 'Lab result'\njf_per_m = 'Counted'"
+    assert of_rows(tmp_path, site=site)["worse_than_baseline_m"] == 69.5
+    (joints := tmp_path / "joints.csv").write_text("chainage,Counted\n5010,4\n")
+    found = of_rows(tmp_path, site=site, rock=[tmp_path / "map.csv", joints])
+    assert (found["worse_than_baseline_m"], len(found["samples"])) == (69.5, 1)
+    joints.write_text("chainage,Countd\n5010,4\n")
+    with pytest.raises(UserError, match="there is no column"):
+        of_rows(tmp_path, site=site, rock=joints)
+
+
 def test_a_sites_own_classes_are_compared_in_its_order(tmp_path):
     rock = rock_table(tmp_path / "a.csv", [(0, 100, "Zed"), (100, 200, "Alpha")])
     baseline = rock_table(tmp_path / "b.csv", [(0, 200, "Mid")])

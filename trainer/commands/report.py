@@ -46,7 +46,8 @@ def command(
     figures = report(data, site=site_path, out=out, cache=not no_cache, verbose=True, **given)
     told = f"{figures['bored_m']:,.1f} m bored"
     if figures["shared_m"]:
-        told += f" (and {figures['shared_m']:,.1f} m in gaps that reach outside the period)"
+        shared = f"{figures['shared_m']:,.1f} m in gaps that reach outside the period"
+        told = f"{told} (and {shared})" if figures["bored_m"] else f"Bored: not known ({shared})"
     if figures["compared_with_baseline_m"]:
         told += f", {figures['worse_than_baseline_m']:,.1f} m mapped worse than the tender"
     if forecast := figures["forecast"]:

@@ -1,8 +1,9 @@
 """The ground report."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from edge_runtime.common.collection import seldom_collected
 from edge_runtime.common.dates import ANY_ORDER, readings
 from edge_runtime.common.durable import replacing
 from edge_runtime.common.errors import UserError
+from edge_runtime.common.events import Event
 from edge_runtime.common.text import quoted
 from edge_runtime.common.times import written_time
 from edge_runtime.models.estimate import STARTER_SERIAL
@@ -35,8 +37,9 @@ from trainer.reports.ground.source_files import source_table
 from trainer.reports.ground.stop_table import read_stop_tables
 from trainer.reports.ground.words import LANGUAGES, Words
 from trainer.reports.ground.workbook import write_workbook
+from trainer.rock.columns import named_columns, property_columns
 from trainer.rock.combining import combined
-from trainer.rock.labels import CLASS_TARGET, Label, off_the_drive
+from trainer.rock.labels import CLASS_TARGET, Label, RockLog, off_the_drive
 from trainer.rock.reading import read_baseline, read_rock_files
 
 PAGE_NAME, WORKBOOK_NAME, JSON_NAME = "ground.html", "ground.xlsx", "ground.json"
@@ -79,7 +82,7 @@ def report(
         raise UserError(f"--from {from_} is not before --to {to}. Swap them.")
     tender = Path(baseline) if baseline else baseline_file(config)
     expected = read_baseline(tender, config) if tender else []
-    given = read_rock_files(rock_files, config)
+    given = _read_rock(rock_files, config)
     stop_files = as_paths(stops)
     causes = read_stop_tables(stop_files, config)
     bundle = prediction.load_model(Path(model), config) if model else None
@@ -124,6 +127,24 @@ def report(
                 data.write_bytes(msgspec.json.format(msgspec.json.encode(figures), indent=1))
                 write_workbook(folder / WORKBOOK_NAME, contents, words, hashed.result())
     return figures
+
+
+def _read_rock(files: Sequence[Path], site: Site) -> RockLog:
+    """A week's mapping may come without the cores whose columns site.toml names, or the reverse."""
+
+    def read(keys: Collection[str] | None) -> RockLog | None:
+        with suppress(UserError):
+            return read_rock_files(files, site, keys)
+        return None
+
+    if whole := read(None):
+        return whole
+    keys, named = property_columns(site).keys(), named_columns(site)
+    lacking = {key: name for key in keys if (name := named[key]) and not read([key])}
+    if rest := read(keys - lacking):
+        text = f"The rock tables have nothing under {' or '.join(map(quoted, lacking.values()))}."
+        return rest + RockLog(findings=[Event("rock_columns", "info", text)])
+    return read_rock_files(files, site)  # for its refusal
 
 
 def _moment_s(option: str, when: When, site: Site) -> float:
