@@ -30,6 +30,7 @@ TRIAL_NAME = "trial"
 _FORK_NAME = "fork.json"
 # Of the bulk tables, enough for the page to show and for a start to replay.
 _LAST_ROWS = {"metre_records": 200, "slices": 800, "packs": 16}
+_ALL_BUT_BORED_M = 0.005  # by which two releases may differ on where a metre ends
 _NOT_BROUGHT_BACK = {"store", "metres", "metre_records", "_sqlite_migrations"}
 
 
@@ -68,8 +69,27 @@ def give_back(state_dir: Path) -> None:
     fork_path = state_dir / TRIAL_NAME / _FORK_NAME
     with _ending_trial(state_dir) as db:
         if db and fork_path.exists():
+            with suppress(
+                Exception
+            ):  # the metre code may be what failed, and the rest must go back
+                _end_last_metre(fork_path.parent)
             with _attached(db, state_dir):
                 hand_back(db, msgspec.json.decode(fork_path.read_bytes(), type=Fork), state_dir)
+
+
+def _end_last_metre(trial: Path) -> None:
+    """If it is all but bored. The release before may see it end in the samples that it replays,
+    and then takes it to be stored already."""
+    with closing(sqlite3.connect(schema.database_path(trial))) as db, db:
+        if map_of(db).format != schema.FORMAT or not (found := caught_up(db)):
+            return
+        checkpoint, builder = found
+        for metre in builder.finish().metres:
+            stretch = metre.stretch
+            left_m = (stretch.to_m - builder.chainage_m) * (stretch.to_m - stretch.from_m)
+            if left_m <= _ALL_BUT_BORED_M:
+                shown = ShownMetre(metre, channel_fault=bool(metre.fault))
+                insert_metre(db, checkpoint.drive.id, checkpoint.setup, shown)
 
 
 @contextmanager

@@ -12,9 +12,10 @@ from edge_runtime.store import connection, reading, schema, upgrade
 from edge_runtime.store.inbox import take_messages
 from edge_runtime.store.notes import Note
 from edge_runtime.store.resume import find_start
-from tests.store.test_migrations import KEPT, everything, go_on, old_state, stored_format
+from tests.store.test_migrations import KEPT, SAMPLES, everything, go_on, old_state, stored_format
 from tests.support.plc import CHANNELS
-from tests.support.runs import drive_site, results, stored_rows
+from tests.support.recording import record
+from tests.support.runs import drive_site, results, short_drive, stored_metres, stored_rows
 
 MAPPED = Note("mapping", 101.0, 103.0, "IV", "during the trial")
 
@@ -54,6 +55,17 @@ def test_the_old_release_gets_the_samples_metres_and_notes_in_its_own_format(sit
     for ours, calms in zip(stored_rows(state, site), stored_rows(calm, site), strict=True):
         np.testing.assert_array_equal(ours, calms)
     assert find_start(state).checkpoint.next_sample == find_start(calm).checkpoint.next_sample
+
+
+@pytest.mark.parametrize(("face_m", "last_m"), [(106.9, 106), (106.997, 107), (107.005, 107)])
+def test_a_metre_that_ends_with_the_trial_is_kept(site, tmp_path, face_m, last_m):
+    state = old_state(tmp_path / "state")
+    time_s, values = short_drive(length_m=5, chainage_m=104.73)
+    end = np.searchsorted(values[:, 1], face_m) + 1
+    record(site, upgrade.begin(state), time_s[:end] + SAMPLES, values[:end])
+    upgrade.give_back(state)
+    last = stored_metres(state)[-1].metre.stretch
+    assert (last.to_m, last.complete) == (last_m, True)
 
 
 def test_a_power_cut_before_the_copy_is_deleted_adds_nothing_twice(site, tmp_path):
