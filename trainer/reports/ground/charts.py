@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from edge_runtime.boring.track import SAME_M
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.times import DAY_S
 from trainer.reports.drawing import (
@@ -98,7 +99,12 @@ def _draw_track(axes: Axes, contents: Contents) -> None:
         axes.fill_between(ends_m, gap.from_s / DAY_S, gap.to_s / DAY_S, color=UNTOLD, linewidth=0.4)
         bored_m += [*ends_m, sum(ends_m) / 2]
     bored_m.sort()
-    axes.plot(bored_m, track.times_at(np.array(bored_m)) / DAY_S, color=LINE, linewidth=1.3)
+    times_s = track.times_at(np.array(bored_m))
+    if not track.timeline.cutting:  # as in the tables, a row's ground counts at that row's time
+        ends = np.array([(span.to_bored_m, span.to_s) for span in track.spans])
+        rows = np.searchsorted(ends[:-1, 0], np.array(bored_m) - SAME_M)
+        times_s = np.where(np.isnan(times_s), np.nan, ends[rows, 1])
+    axes.plot(bored_m, times_s / DAY_S, color=LINE, linewidth=1.3)
     _date_axis(axes, contents, 9)
 
 
