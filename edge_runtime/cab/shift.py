@@ -77,6 +77,7 @@ class ShiftReport(msgspec.Struct, frozen=True, kw_only=True):
     to_s: float
     under_way: bool
     bored_m: float  # with the unrecorded ground that lies wholly within the shift
+    bored_known: bool  # false where that is 0, but it may have bored unrecorded
     recorded_m: float
     unrecorded: list[Passed]
     walked: list[Passed]
@@ -122,11 +123,13 @@ def shift_report(
         for found in reversed(reading.events(db, 10 * MOST_EVENTS, from_s, to_s))
         if found[1].level != "info"
     ]
+    bored_m = round(sum(advance.bored_m for advance in advances.values()), 2)
     return ShiftReport(
         from_s=from_s,
         to_s=to_s,
         under_way=now_s < to_s,
-        bored_m=round(sum(advance.bored_m for advance in advances.values()), 2),
+        bored_m=bored_m,
+        bored_known=bored_m > 0 or (not unseen and shift_rows.within_records(db, from_s, to_s)),
         recorded_m=round(sum(share.recorded_m for share in shares), 2),
         unrecorded=_passed(unseen),
         walked=_passed([span for one in advances.values() for span in one.walked]),

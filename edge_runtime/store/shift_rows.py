@@ -38,6 +38,17 @@ def drives_between(db: sqlite3.Connection, from_s: float, to_s: float) -> list[i
     return sorted(drive for (drive,) in found) or [reading.current_drive(db)]
 
 
+def within_records(db: sqlite3.Connection, from_s: float, to_s: float) -> bool:
+    """Whether the recording began before the end of this time, and went on past its start."""
+    query = (
+        "SELECT EXISTS (SELECT 1 FROM phases WHERE start_s < ?) "
+        "AND EXISTS (SELECT 1 FROM phases WHERE start_s >= ? AND end_s > ?)"
+    )
+    return bool(
+        db.execute(query, (to_s, from_s - schema.LONGEST_PHASE_ROW_S, from_s)).fetchone()[0]
+    )
+
+
 def cuts_around(db: sqlite3.Connection, from_s: float, to_s: float) -> tuple[float, float]:
     """This time, widened to the cutting before and after it, so that its stops are whole."""
     query = (

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from edge_runtime.site.rock import Rock
 from edge_runtime.store.notes import Note
-from tests.support.cab import ASTRAY, MARKUP, Cab, fault, site_of
+from tests.support.cab import ASTRAY, MARKUP, START_S, Cab, fault, site_of
 
 
 def view(page, cab, name):
@@ -336,3 +336,12 @@ def test_the_shift_report_prints_on_one_light_page(cab, page, tmp_path):
     expect(page.locator("#shift_bored")).to_have_text("24.0 m")
     page.tap("#shift_length")
     expect(page.locator("#shift_bored")).to_have_text("16.0 m")
+
+
+def test_a_shift_outside_the_records_is_not_known(tmp_path, page):
+    with Cab(tmp_path, metres=12) as cab:  # half a shift
+        cab.set(time_s=START_S + 13 * 3600)
+        assert [cab.get(f"shift?back={n}")["bored_known"] for n in range(3)] == [False, True, False]
+        page.goto(f"{cab.screen.url}#shift")
+        figures = page.locator("#shift_bored, #shift_boring, #utilisation")
+        expect(figures).to_have_text(["Not known"] * 3)

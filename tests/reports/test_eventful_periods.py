@@ -66,4 +66,5 @@ def test_periods_add_up_and_agree_with_the_cab(tmp_path, seed):
             sheet = shift_report(db, made.site, made.live, ShiftQuery(6, at_s=at_s))
             # The two may differ on the slice in which a drive or the records end.
             assert (shift["bored_m"] or 0) == near(sheet.bored_m, SLICE_M)
-            assert shift["cutting_h"] == near(sheet.hours_by_cause["boring"])
+            assert (shift["cutting_h"] or 0) == near(sheet.hours_by_cause["boring"])
+            assert shift["bored_m"] is not None or shift["cutting_h"] != 0

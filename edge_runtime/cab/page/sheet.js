@@ -22,6 +22,7 @@ import { t } from "./words.js";
 const PHASES = ["steady", "ramp_up", "regrip", "free_push", "free_spin", "stalled", "idle"];
 const UNKNOWN_PHASES = ["unknown", "unrecorded"];
 const CLOCK_SET_AFTER_S = 1e9;
+const UNRECORDED_SHARE = 0.005; // from which the utilisation is only "at least", as in the ground report
 const STRIPS_HEIGHT = 440; // of all together
 const TRACK_HEIGHT = 55;
 
@@ -91,13 +92,16 @@ function figures(report, ofDrive) {
       part.from_m == null ? NO_VALUE : stretch(part.from_m, part.to_m),
     ),
   );
-  const isKnown = report.bored_m > 0 || !report.unrecorded.length;
+  const ifKnown = (value) => (report.bored_known ? value : t("phase.unknown"));
+  const hours = report.hours_by_cause;
+  const shiftH = (report.to_s - report.from_s) / 3600;
+  const atLeast = hours.unrecorded >= UNRECORDED_SHARE * shiftH ? "≥ " : "";
   return h(
     ".figures",
-    figure("shift_bored", isKnown ? metres(report.bored_m) : t("phase.unknown")),
+    figure("shift_bored", ifKnown(metres(report.bored_m))),
     figure("shift_chainage", chainages),
-    figure("shift_boring", duration(3600 * report.hours_by_cause.boring)),
-    figure("utilisation", percent(report.boring_share)),
+    figure("shift_boring", ifKnown(duration(3600 * hours.boring))),
+    figure("utilisation", ifKnown(atLeast + percent(report.boring_share))),
   );
 }
 

@@ -160,7 +160,7 @@ class Period:
             share = cutting_s / (to_s - from_s) if to_s > from_s else math.nan
             unrecorded = to_s <= self.records_s[0] or from_s >= self.records_s[1]
             if (gone.shared or unrecorded) and not gone.bored_m:  # it may have bored unseen
-                gained_m, share = (math.nan,) * 3, math.nan
+                gained_m, share, cutting_s = (math.nan,) * 3, math.nan, cutting_s or math.nan
             gap_m = sum(gap.length_m for gap in gone.shared if gap in own and gap.to_s < next_s)
             spent_h = cutting_s / HOUR_S, seconds[UNRECORDED] / HOUR_S
             rows.append(
