@@ -64,6 +64,12 @@ def test_hours_add_up_and_utilisation_is_of_calendar_time(of_stick):
         "17.03.2025;21:30;22:00;Belt\n;23:00;1:00;MAINTENANCE\n",
         "开始时间,结束时间,停机原因\n2025/3/17 21:30,22:00,Belt\n"
         "2025年3月17日 23:00,01:00,维修保养\n",
+        "start;Duration (h);Delay cause\n2025-03-17 21:30;0,5;Belt\n"
+        "2025-03-17 23:00;2;Maintenance\n",
+        "start,minutes,cause\n2025-03-17 21:30,30,Belt\n2025-03-17 23:00,2 h,Maintenance\n",
+        "开始时间,时长,原因\n2025-03-17 21:30,0:30,Belt\n2025-03-17 23:00,120分钟,维修保养\n",
+        "Start date,Start time,End date,End time,Cause\n2025-03-17,21:30,2025-03-17,22:00,Belt\n"
+        "2025-03-17,23:00,2025-03-18,01:00,Maintenance\n",
         [
             [at(21, 30), at(22), "Belt"],
             [at(23), at(1, day=18), "Maintenance"],
@@ -84,7 +90,9 @@ def test_the_offices_table_adds_and_corrects_however_it_is_saved(of_stick, tmp_p
 
 def test_a_time_alone_names_its_whole_stop_and_a_time_of_boring_is_told(of_stick, tmp_path):
     path = tmp_path / "stops.csv"
-    path.write_text("time,cause\n2025-03-18 00:00,Belt\n2025-03-17 20:15,Belt\n")
+    path.write_text(
+        "time,cause,remark\n2025-03-18 00:00,Belt,torn at 0:05\n2025-03-17 20:15,Belt\n"
+    )
     found = of_stick(stops=path)
     assert found["hours_by_cause"]["Belt"] == pytest.approx(3.3, abs=0.03)
     assert any("row 3: the records show no stop then" in text for text in found["findings"])
@@ -101,6 +109,9 @@ def test_the_workbooks_own_sheet_of_stops_reads_back(of_stick, tmp_path, languag
     ("table", "told"),
     [
         ("start,end,remark\n2025-03-17 21:30,2025-03-17 22:00,x", 'no column "cause"'),
+        ("start,duration,cause\n2025-03-17 21:30,30,Belt", "does not say how long"),
+        ("start,hours,cause\n2025-03-17 21:30,1800.0,Belt", "does not say how long"),
+        ("start,Resumed,cause\n2025-03-17 21:30,22:00,Belt", '"Resumed" holds times'),
         ("start,cause\n21:30,Belt", 'row 2: "21:30" is not a date and time'),
         ("start,end,cause\n2025-03-17 21:30,2025-03-17 21:00,Belt", "row 2: it ends at"),
         ("start,cause\n03/04/2025 21:30,Belt", "more than one way"),
