@@ -89,7 +89,7 @@ function figures(report, ofDrive) {
     h(
       "p",
       ofDrive(part) && h("small", `${ofDrive(part)}${metres(part.recorded_m)} `),
-      part.from_m == null ? NO_VALUE : stretch(part.from_m, part.to_m),
+      part.from_m == null || !report.bored_known ? NO_VALUE : stretch(part.from_m, part.to_m),
     ),
   );
   const ifKnown = (value) => (report.bored_known ? value : t("phase.unknown"));
