@@ -128,7 +128,9 @@ def _misfit(seen: Seen, tick: Tick, mark: int) -> int:
     """Only cutting rock clears it: most wrong values fit a free push, which may show no torque."""
     push = seen.push
     if mark > 0 and (tick.speed or tick.middle_speed):
-        return mark & ~TORQUE or NO_OPINION if push.phase is FREE_PUSH and push.in_air else mark
+        # In a squeeze, the push up to the face takes full thrust, and so passes for a ramp.
+        short_of_face = push.phase is RAMP_UP or (push.phase is FREE_PUSH and push.in_air)
+        return mark & ~TORQUE or NO_OPINION if short_of_face else mark
     cuts = push.phase is STEADY and not (push.in_air and push.now.torque > 0)
     return 0 if cuts and not mark else NO_OPINION
 

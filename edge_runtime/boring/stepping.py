@@ -164,7 +164,10 @@ class Stepper:
         """After a gap, in which the machine may have bored on. This tick stands for no time."""
         state, reckoned_m = self._state, math.nan
         push, gap_s = state.push, unseen_s + tick.time_s - tick.first_s
-        if push.phase in (STEADY, RAMP_UP) or tick.speed >= self._rules.min_speed_mm_min:
+        # The few rows between two gaps may be those of a device that was starting.
+        in_doubt = tick.first_s - unseen_s - state.gap_s[1] < SHORTEST_GAP_S
+        moves = push.phase in (STEADY, RAMP_UP) or tick.speed >= self._rules.min_speed_mm_min
+        if moves and not (in_doubt and self._seen.logged & CHAINAGE):
             reckoned_m = (tick.stroke_mm - state.odometer.stroke_mm) / 1000
             brief = push.phase is STEADY and 0 < gap_s < _RECKON_BY_SPEED_S
             # A logger may record only the pushes, and a machine that stood starts slowly.

@@ -282,3 +282,12 @@ def test_recalibrations_apply_in_the_order_in_which_they_happened(date_first, de
         thrusts = [m.stretch.core[0] / 15_000 for m in build(site, time_s, values, cuts).metres]
         expected = [1, 1.1, 0.9] if date_first else [1, 0.9, 1.1]
         assert thrusts[1:8:3] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("interval_s", [1, 30])
+def test_a_squeezed_push_up_to_the_face_is_no_fault_of_torque(interval_s):
+    machine = ScriptedMachine(interval_s=interval_s, noise=0.03).strokes(3, **GOOD)
+    machine.run(60, torque=200, rpm=5.4).run(120, 14_500, 200, 5.4, 52)
+    output = build(sized_site(), *machine.bore(1.5, 16_500, 750, 5.4, 50).log())
+    assert not [event for _, event in output.events if event.level == "fault"]
+    assert output.metres[-1].high_friction

@@ -27,6 +27,7 @@ def drive(forward):
 )
 @example(-1, 700, 5, {channel.name: 0.0 for channel in CHANNELS}, -1.5e9, ())
 @example(-1, 700, 5, {channel.name: 0.0 for channel in CHANNELS}, YEAR_S, ())
+@example(1, 850, 5, {"chainage": 0.0, "stroke": 0.0}, -3600.0, ())
 @example(1, 700, 1, {"chainage": 1.5e16}, -3600.0, ())
 @example(1, 700, 2, {"speed": 1.5e16}, 0.0, ("stroke",))
 @example(1, 700, 1, {"stroke": 1e9}, -3600.0, ("chainage",))
