@@ -253,6 +253,7 @@ def test_chinese_words_keep_no_english_cause(cab, page):
     cab.set(link="quiet", link_fault=refused, notices=(lost,))
     page.goto(f"{cab.screen.url}?language=zh#diagnostics")
     expect(page.locator(".state .notice")).to_contain_text(["：连接被拒绝。"] * 2)
+    expect(page.locator("[data-notice=source_lost]")).to_contain_text("sources.guidance.url")
 
 
 def test_an_unusual_level_names_its_channel(cab, page):

@@ -30,9 +30,9 @@ function modelFact(now, site) {
   return serial ? modelName(serial) : t(now.model_loading ? "state.loading" : "state.none");
 }
 
-export function eventRows(events) {
+export function eventRows(events, say = inFull) {
   return events.map(({ time_s, event }) =>
-    h(`.event.${event.level}`, icon(event.level), h("p", h("small", time(time_s)), inFull(event))),
+    h(`.event.${event.level}`, icon(event.level), h("p", h("small", time(time_s)), say(event))),
   );
 }
 

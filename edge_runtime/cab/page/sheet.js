@@ -17,7 +17,7 @@ import {
 import { holds } from "./ground.js";
 import { drawStrip, legend } from "./strip.js";
 import { chooseTracks } from "./tracks.js";
-import { t } from "./words.js";
+import { t, tell } from "./words.js";
 
 const PHASES = ["steady", "ramp_up", "regrip", "free_push", "free_spin", "stalled", "idle"];
 const UNKNOWN_PHASES = ["unknown", "unrecorded"];
@@ -141,7 +141,7 @@ export function sheet({ report, strips }, site) {
     ),
     drawn.map((strip) => stripFigure(strip, ofDrive(strip.part) + t("strip"), height, site)),
     h("h2", t("machine_warnings")),
-    h(".events", orNone(eventRows(report.events))),
+    h(".events", orNone(eventRows(report.events, tell))),
     report.more_events && h("p.quiet", t("more_events")),
     h(
       "p.quiet.footnote",

@@ -46,7 +46,10 @@ function inChinese({ code, text, details }) {
   const values = { text, ...details, cause: details.cause && causeInChinese(details.cause) };
   const [, mistake, fitting] = `${details.mistake}`.match(/(\S*) ?(.*)/);
   values.mistake = filledWith(eventsZh[`mistake.${mistake}`], { fitting });
-  if (code === "source_lost") values.fault = inChinese({ code: details.reason, details });
+  if (code === "source_lost") {
+    const fault = inChinese({ code: details.reason, details }); // it names the keys of [plc]
+    values.fault = fault?.replace(/(?<![\w/.-])plc\.(?=[a-z])/g, () => `sources.${details.source}.`);
+  }
   return filledWith(eventsZh[`${code}.${details.reason}`] ?? eventsZh[code], values) ?? text;
 }
 
