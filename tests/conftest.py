@@ -10,7 +10,7 @@ from tests.support.programs import PEERS, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
-# It also draws on the constants of whichever modules earlier tests have loaded, which no seed fixes.
+# It also draws on the constants of modules that earlier tests have loaded, which no seed fixes.
 assert providers._get_local_constants
 providers._get_local_constants = providers.Constants
 
