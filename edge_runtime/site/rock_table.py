@@ -62,6 +62,7 @@ USUAL_COLUMNS = {
     "rock_class": (
         *("", "围岩等级", "围岩级别", "围岩类别", "围岩分类", "围岩分级", "Gebirgsklasse"),
         *("rock_mass_class", "ground_class", "rmr_class", "class", "classe", "clase", "Klasse"),
+        *("classe_rmr", "clase_rmr"),
     ),
     "rmr": ("", "rmr89", "rmr_value", "rock_mass_rating", "RMR值"),
     "q": ("", "q_value", "q_index", "barton_q", "Q值", "Q-Wert"),
@@ -71,6 +72,7 @@ USUAL_COLUMNS = {
         "",
         "rock_type",
         "岩性",
+        "地层岩性",
         "围岩性质",
         "Lithologie",
         "Litología",
@@ -120,7 +122,7 @@ RANGE_SIGN = re.compile(r" ?(?:[-–—~至到]|\.\.+|\bto\b|\bbis\b) ?")
 _CLASS_WORDS = re.compile(r"^(?:rock ?)?(?:class|grade|klasse|type) ?|[级类]$")
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
 _BETWEEN_ENDS = re.compile(rf"(?<=[\dm]){RANGE_SIGN.pattern}")
-_PLACE_WORD = re.compile(r"(?i)^\s*(ch|sta|tm)\.? ?(?=\d)")  # not Pk or Km, which count kilometres
+NAMED_PLACE = re.compile(r"(?i)^\s*(ch|sta|tm)\.? ?(?=\d)")  # not Pk or Km, which count kilometres
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,3}(?:[.,]\d+)?) ?%")
 _SHARES_SLACK = 0.021  # thirds are written as 33 %
 
@@ -151,7 +153,7 @@ def with_usual_columns(rock: Rock) -> Rock:
 
 def read_chainage(cell: str, mark: str | None = ".") -> float:
     """In metres, from a number or from kilometres + metres. Raises ValueError."""
-    metres = read_number(_PLACE_WORD.sub("", cell), mark, "m")
+    metres = read_number(NAMED_PLACE.sub("", cell), mark, "m")
     if not abs(metres) < 1e9 or metres in USUAL_MARKERS:
         raise ValueError(cell)
     return metres
@@ -256,5 +258,6 @@ def _classes_meant(text: str, classes: Sequence[str]) -> list[str]:
 
 
 def _numeral(text: str) -> str:
-    found = _CLASS.fullmatch(plain_text(text).casefold())
+    text = plain_text(text).casefold()
+    found = _CLASS.fullmatch(text.replace("l", "i") if re.fullmatch("l+v?", text) else text)
     return _NUMERALS[re.sub(r"[.,]0+", "", found[1])] if found else ""

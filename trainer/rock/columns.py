@@ -19,12 +19,14 @@ from trainer.rock.labels import CLASS_TARGET
 CLASS_INDICES = {"rmr": "RMR", "q": "Q"}
 STAND_INS = {"point_load": "point-load index", "schmidt": "Schmidt rebound"}
 LITHOLOGY = "lithology"
-_MEAN, _LEAST, _MOST = (
+_MEAN, _LEAST, _MOST, _MAPPED, _EXPECTED = (
     re.compile(rf"(?i)(?<![a-z])(?:{words})\.?(?![a-z])|(?:{chinese})值?")
     for words, chinese in (
         ("mean|average|avg|ave|typical|mittel(?:wert)?|medi[oa]|moyenne", "平均|均值"),
         ("min(?:imum)?|lower", "最小"),
         ("max(?:imum)?|upper", "最大"),
+        ("actual|as.?built|encountered|mapped|observed|angetroffene?", "实际(?:揭露|开挖)?|揭露"),
+        ("design|predicted|expected|anticipated|tender|baseline|prognose", "原?设计|预测|投标"),
     )
 )
 
@@ -63,21 +65,24 @@ def keys_for(targets: Collection[str]) -> set[str]:
     return {key for target in targets for key in (target, *sources.get(target, ()))}
 
 
-def columns_in(header: Header, wanted: Mapping[str, Wanted]) -> dict[str, list[int]]:
+def columns_in(
+    header: Header, wanted: Mapping[str, Wanted], is_tender: bool
+) -> dict[str, list[int]]:
     """By key: its column, the two that hold the ends of its range, or none if that is in doubt.
 
-    Where one name stands over several columns, the row below tells which is which.
+    Where one name stands over several columns, the row below tells which is which. One table
+    may have the ground that was expected beside that which was mapped.
     """
-    sought, titles = tuple(wanted.values()), header.titles
+    own, titles = tuple(wanted.values()), header.titles
 
-    def places(word: re.Pattern[str]) -> tuple[int | None, ...]:
+    def places(word: re.Pattern[str], sought: tuple[Wanted, ...] = own) -> tuple[int | None, ...]:
         """Of the columns that are named for this figure of what is sought."""
         bare = (word.sub("", re.sub(r"\.\d+$", "", name)) for name in header.names)
         names = (name * bool(word.search(title)) for name, title in zip(bare, titles, strict=True))
         return match_names(tuple(names), sought)
 
     found = {}
-    by_name, by_title = (match_names(names, sought) for names in (header.names, titles))
+    by_name, by_title = (match_names(names, own) for names in (header.names, titles))
     ways = zip(by_name, by_title, places(_MEAN), places(_LEAST), places(_MOST), strict=True)
     for key, (named, titled, mean, least, most) in zip(wanted, ways, strict=True):
         is_repeated = named is not None and f"{header.names[named]}.1" in header.names
@@ -85,15 +90,29 @@ def columns_in(header: Header, wanted: Mapping[str, Wanted]) -> dict[str, list[i
             if None not in columns and (columns or is_repeated):
                 found[key] = [column for column in columns if column is not None]
                 break
+    usual = tuple(rock_column(key, None) for key in wanted) if is_tender else own
+    ours = zip(wanted, places(_EXPECTED if is_tender else _MAPPED, usual), strict=True)
+    marked = {key: [column] for key, column in ours if column is not None}
+    if marked.keys() & (sources := keys_for([CLASS_TARGET])) - {LITHOLOGY} and is_tender:
+        found = {key: columns for key, columns in found.items() if key not in sources}
+    found |= marked
     if found.keys() >= {"from", "to"} and found.get("chainage") == []:
         del found["chainage"]  # it stands over those two
     return found
 
 
+def is_bare(heading: str) -> bool:
+    """It names an end, and not what it is the end of."""
+    return _first_words(heading) in map(name_key, (*START_WORDS, *END_WORDS))
+
+
 def is_vague(heading: str) -> bool:
     """Beside a chainage, a bare "start" may well be a date, a ring or a depth in a hole."""
-    word = name_key(re.sub(r"[(\[].*", "", heading))
-    return word in {*map(name_key, (*START_WORDS, *END_WORDS))} - {"from", "to", "von", "bis"}
+    return is_bare(heading) and _first_words(heading) not in ("from", "to", "von", "bis")
+
+
+def _first_words(heading: str) -> str:
+    return name_key(re.sub(r"[(\[（].*|[/_]m$", "", heading))
 
 
 def class_heading(name: str) -> str:

@@ -18,6 +18,7 @@ from edge_runtime.site.baseline import Expected, expecting, joined
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock_table import (
     LENGTH,
+    NAMED_PLACE,
     RATE,
     SHARE,
     WRONG_UNITS,
@@ -37,6 +38,7 @@ from trainer.rock.columns import (
     class_columns,
     class_heading,
     columns_in,
+    is_bare,
     is_vague,
     keys_for,
     named_columns,
@@ -46,6 +48,7 @@ from trainer.rock.columns import (
 from trainer.rock.combining import combined
 from trainer.rock.drives import of_one_drive
 from trainer.rock.labels import CLASS_TARGET, LeftOut, RockLog
+from trainer.rock.lookalikes import holds_ratings, refuse_depths
 
 MAX_ROCK_ROWS = 100_000
 _ENDS = ("from", "to")
@@ -104,7 +107,7 @@ def read_rock_tables(
         refusals = []
         for table in (replace(table, encoding=_encoding(site)) for table in tables):
             try:
-                header, columns = _named_or_usual_columns(table, site)
+                header, columns = _named_or_usual_columns(table, site, RATE in keys)
             except NotATable as error:
                 refusals.append(str(error))
                 continue
@@ -128,24 +131,27 @@ def read_rock_tables(
     return rock
 
 
-def _named_or_usual_columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
+def _named_or_usual_columns(
+    table: Table, site: Site, is_tender: bool
+) -> tuple[Header, dict[str, list[int]]]:
     try:
-        return _columns(table, site)
+        return _columns(table, site, is_tender)
     except NotATable:
         with suppress(NotATable):
-            return _columns(
-                table, msgspec.structs.replace(site, rock=with_usual_columns(site.rock))
-            )
+            usual = msgspec.structs.replace(site, rock=with_usual_columns(site.rock))
+            return _columns(table, usual, is_tender)
         raise
 
 
-def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
+def _columns(table: Table, site: Site, is_tender: bool) -> tuple[Header, dict[str, list[int]]]:
     """The header, and the place in it of each key that it has."""
     sought = property_columns(site)
     of_rows = {key: rock_column(key, None) for key in (SHARE, RATE, LENGTH)}
     wanted = place_columns(site) | sought | of_rows
     header = table.header(list(wanted.values()))
-    columns = columns_in(header, wanted)
+    columns = columns_in(header, wanted, is_tender)
+    if not site.rock.ucs_mpa and holds_ratings(header, columns):
+        del columns["ucs_mpa"]
     if not any(unit_key(header.units[at]) in ("", "m") for at in columns.get(LENGTH, ())):
         columns.pop(LENGTH, None)  # it is a specimen's
     for key in (key for key, places in columns.items() if not places):
@@ -158,6 +164,8 @@ def _columns(table: Table, site: Site) -> tuple[Header, dict[str, list[int]]]:
         for key in [key for key in usual_ends if is_vague(header.titles[columns[key][0]])]:
             del columns[key]
     where, named = f"{table.place}, line {header.line}", named_columns(site)
+    if "from" in columns and not named["from"] and is_bare(header.names[columns["from"][0]]):
+        refuse_depths(where, header, columns["from"][0])
     has_interval = "from" in columns and not columns.keys().isdisjoint({"to", LENGTH})
     if not has_interval and "chainage" not in columns:
         by_interval = named["from"] or named["to"] or columns.keys() & {"from", "to"}
@@ -199,7 +207,14 @@ def _lacking(
 def _read_rows(
     table: Table, header: Header, columns: dict[str, list[int]], site: Site, keys: set[str]
 ) -> RockLog:
-    rows = list(islice(table.records(header), MAX_ROCK_ROWS + 1))
+    # Rows such as "CH 2000, CH 2150, II" hold no plain number, and pass for more of the header.
+    first = next(columns[key][0] for key in ("from", "chainage") if key in columns)
+    records = table.records(replace(header, lines_used=header.line - 1))
+    rows = [
+        (line, row)
+        for line, row in islice(records, MAX_ROCK_ROWS + 1)
+        if line > header.lines_used or NAMED_PLACE.match(_cell(row, [first]))
+    ]
     if len(rows) > MAX_ROCK_ROWS:
         raise UserError(
             f"{table.place}: there are over {MAX_ROCK_ROWS:,} rows, too many for rock samples. "
@@ -270,6 +285,8 @@ def _as_shares(
         header.names[at]: row[at] for at in places if at < len(row) and not is_missing(row[at])
     }
     shares = [read_share(cell, mark or ".") for cell in cells.values()]
+    if all(share is None for share in shares) and all(len(c.strip()) < 2 for c in cells.values()):
+        return "-".join(map(class_heading, cells))  # they are ticked
     of_length = [share and share / (whole_m or math.inf) for share in shares]
     parts = parts_of_one([*shares, 0]) or parts_of_one([*of_length, 0]) or []
     percents = [f"{100 * part:f}" for part in parts] or cells.values()
