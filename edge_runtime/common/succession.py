@@ -70,20 +70,32 @@ def steps_back(parts: Sequence[P], suspects: Sequence[P]) -> dict[P, StepBack]:
     steps: dict[P, StepBack] = {}
     for run in runs:
         (first, same_time), (last, top) = run[0], run[-1]
+        members = [part for part, _ in run]
+        # A short file at either end of the step may fall between the rows of the other pass.
+        for part in parts[max(places[same_time] - 2, 0) : places[same_time]]:
+            is_near = part not in behind and 0 < first.first_s - part.ends.last_s < SHUFFLE_S
+            is_older = _written_before(part, same_time)
+            if is_near and not _lies_before(part, same_time.ends.first_m, is_older):
+                members.insert(0, first := part)
         for part in parts[places[top] + 1 :]:  # the clock may not have caught up yet
-            if part not in behind:
-                is_before = _lies_before(part, last.ends.last_m, _written_before(part, last))
-                if part.first_s > top.ends.last_s + SHUFFLE_S or not is_before:
-                    break
+            if part.first_s > top.ends.last_s + SHUFFLE_S:
+                break
+            if part in behind:
+                continue
+            leaps = part.first_s - members[-1].ends.last_s > SHUFFLE_S
+            if _lies_before(part, last.ends.last_m, leaps or _written_before(part, last)):
                 top = part
+            else:
+                members.append(part)
+        members = [part for part in members if part.first_s <= top.ends.last_s]
         step_m = abs(first.ends.first_m - top.ends.last_m)
         # A second export of the same rows would begin where the machine was at that time.
         as_copy_m = abs(first.ends.first_m - same_time.ends.first_m)
         goes_on = step_m < SAME_PLACE_M and step_m < as_copy_m + _JITTER_M
         if math.isnan(step_m):  # one such file may be an export, but several are a logger's
             is_brief = top.ends.last_s - first.first_s <= LONGEST_STEP_S
-            goes_on = len(run) > 1 and is_brief and _unnumbered(first) == _unnumbered(top)
-        steps |= {part: StepBack(top.ends.last_s, first.first_s, goes_on) for part, _ in run}
+            goes_on = len(members) > 1 and is_brief and _unnumbered(first) == _unnumbered(top)
+        steps |= {part: StepBack(top.ends.last_s, first.first_s, goes_on) for part in members}
     return steps
 
 
@@ -91,7 +103,7 @@ class SecondPass(NamedTuple):
     row: int  # its first
     from_s: float
     top_s: float  # where the first pass ended
-    last_s: float
+    next_s: float  # when its next row was due
     last_m: float
 
 
@@ -102,8 +114,9 @@ def second_pass(time_s: Floats, marks: Floats, last_m: float) -> SecondPass | No
         return None
     from_s, top_s, last_s = time_s[[row, row - 1, -1]].tolist()
     again = marks[row:][(time_s[row:] >= time_s[0]) & (time_s[row:] <= top_s)]
-    is_new = 2 * np.isin(again, marks[:row]).sum() < len(again)
-    return SecondPass(row, from_s, top_s, last_s, last_m) if is_new else None
+    is_new = 2 * np.isin(again, marks[:row]).sum() < max(len(again), last_s > top_s)
+    next_s = last_s + float(np.median(np.abs(np.diff(time_s))))
+    return SecondPass(row, from_s, top_s, next_s, last_m) if is_new else None
 
 
 def gone_back_to(parts: Sequence[P], passes: Mapping[P, SecondPass]) -> list[tuple[list[P], float]]:
@@ -116,9 +129,9 @@ def gone_back_to(parts: Sequence[P], passes: Mapping[P, SecondPass]) -> list[tup
         runs[-1].append(part)
     found = []
     for run in runs:
-        _, _, top_s, last_s, last_m = passes[run[-1]]
+        _, _, top_s, next_s, last_m = passes[run[-1]]
         for part in parts[parts.index(run[-1]) + 1 :]:  # the clock may not have caught up yet
-            if part.first_s > top_s + SHUFFLE_S or not _lies_before(part, last_m, last_s < top_s):
+            if part.first_s > top_s + SHUFFLE_S or not _lies_before(part, last_m, next_s < top_s):
                 break
             top_s = part.ends.last_s
         if top_s - passes[run[0]].from_s > LEAST_STEP_S:

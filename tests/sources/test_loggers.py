@@ -190,6 +190,18 @@ LOGGERS = {
     "set back mid-minute, its file goes on": Logger(
         a_file_each(MINUTE, appended), 260, 2, set_back=(130, 151)
     ),
+    "set back from a file's first row": Logger(
+        a_file_each(MINUTE, stamped), 159, 5, NOON_S + 54, 5, (99, 266)
+    ),
+    "set back to a file's last row": Logger(
+        a_file_each(MINUTE, counted), 270, 5, NOON_S + 42, 5, (192, 163)
+    ),
+    "set back from a file's first row, and it goes on": Logger(
+        a_file_each(MINUTE, appended), 245, 10, NOON_S + 57, 5, (122, 242)
+    ),
+    "set back, no chainage, its file goes on": Logger(
+        a_file_each(MINUTE, appended), 257, 10, NOON_S + 22, 5, (179, 302), has_chainage=False
+    ),
     "set back, circular": Logger(one_file(lambda r: circular(r, 200)), keeps=200, **SET_BACK),
 }  # fmt: skip
 
@@ -278,3 +290,33 @@ def test_the_metres_are_those_of_one_file_and_the_cache_keeps_them(tmp_path, mon
     assert len(one) > 2
     assert one == first == again
     assert ("clock was set back" in said(read_drive([rig.folder], rig.site))) == ("back" in name)
+
+
+@pytest.mark.parametrize("files", [one_file(list), a_file_each(MINUTE, stamped)])
+def test_a_log_that_begins_in_the_second_pass_of_an_hour(tmp_path, files):
+    logger = Logger(files, 100, 10, SUMMER_ENDS_S + 3000)
+    rig, rows = followed(tmp_path, logger, "running")
+    check(rig.times_s, rig.rows, rows)
+    check(*map(np.concatenate, zip(*read_samples([rig.folder], rig.site), strict=True)), rows)
+
+
+@pytest.mark.parametrize(
+    ("start_s", "zone", "told"), [(600, "", True), (-3700, "", False), (600, "%z", False)]
+)
+def test_the_trainer_says_where_nothing_shows_the_pass(tmp_path, start_s, zone, told):
+    rig = FollowedFolder(tmp_path, CHANNELS, zone=ZONE)
+    rows = Logger(list, 100, 10, SUMMER_ENDS_S + start_s).history()
+    rows = [row._replace(line=row.at(f"%F %T{zone}") + row.line[19:]) for row in rows]
+    for file, written in a_file_each(MINUTE, stamped)(rows).items():
+        rig.write(file, written)
+    assert ("may be an hour later" in said(read_drive([rig.folder], rig.site))) == told
+
+
+def test_rows_that_are_taken_for_a_copy_are_told_of(tmp_path, caplog):
+    rig, rows = FollowedFolder(tmp_path, CHANNELS, zone=ZONE), list(Logger(list, 900).history())
+    for name, some in ("a", rows[800:850]), ("b", rows[:50]), ("c", rows[850:]):
+        assert "passed over" not in caplog.text
+        rig.write(f"{name}.csv", text(some))
+        rig.catch_up()
+    check(rig.times_s, rig.rows, rows[800:])
+    assert "passed over as a copy" in caplog.text

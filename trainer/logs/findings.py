@@ -16,6 +16,10 @@ _ODD_ROWS = {
     "no_time": "Rows with no readable time",
     "stray_time": "Rows left out because their time is over a day from their neighbours'",
     "clock_set_back": "Times that the clock was set back, where rows keep the file's order",
+    "repeated_hour": (
+        "Files that begin in the hour that repeats as summer time ends, and were taken as its "
+        "first pass. They may be an hour later"
+    ),
     "extra_fields": "Files whose rows have more fields than names; the last are passed over",
     "bad_quality": "Values left out because their quality is marked as bad",
     "not_chosen": "Rows left out because log.only chooses none of them",

@@ -222,6 +222,12 @@ class LogFile:
             self._first_times[date_order] = read_times(reader, *self._first_cells())
         return self._first_times[date_order]
 
+    @property
+    def has_local_times(self) -> bool:
+        """As against times that state their zone, or count from 1970."""
+        read_times(reader := self._time_reader(self.date_order), *self._first_cells())
+        return reader.is_local
+
     def dates(self, whole_file: bool) -> set[str]:
         """The dates as written."""
         if not self.time_columns:

@@ -105,6 +105,8 @@ class SampleLog:
             yield batch
         if turn and turn.top_s > turn.from_s and extent.head.first_s <= turn.from_s:
             self.file.tally.note("clock_set_back", 1, 0, f"{turn.top_s - turn.from_s:,.0f} s")
+        if turn and turn.in_doubt:
+            self.file.tally.note("repeated_hour", 1, 0)
         extent.end_s, extent.tally = end_s, self.file.tally
         self._cache.put(self.key, extent)
 

@@ -8,13 +8,13 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_runtime.common.arrays import Floats
-from edge_runtime.common.order import fingerprints
+from edge_runtime.common.order import SHUFFLE_S, fingerprints
 from edge_runtime.common.succession import (
     LEAST_STEP_S,
     Ends,
@@ -53,6 +53,7 @@ class Turn(NamedTuple):
     later_s: float = 0.0  # they are of the second pass through a repeated hour
     top_s: float = -math.inf  # or the clock was set back, from this time to `from_s`
     earlier_rows: int = 0  # that a small file held already when the logger came back to it
+    in_doubt: bool = False  # it stays in the first pass through a repeated hour, for want of a sign
 
     def in_order(self, batches: Iterator[KeyedRows]) -> Iterator[KeyedRows]:
         """Of a file with `earlier_rows`, from its rows as they were written."""
@@ -104,6 +105,10 @@ class _Part:
             found.append(np.column_stack([time_s, along_m, marks]))
         return np.concatenate(found)
 
+    @property
+    def time_s(self) -> Floats:
+        return self._rows[:, 0]
+
     @cached_property
     def ends(self) -> Ends:
         time_s, along_m, _ = self._rows.T
@@ -113,7 +118,7 @@ class _Part:
 
     def holds_second_pass(self, later_s: float) -> bool:
         """Its own rows show where summer time ends, as when a minute's file is added to."""
-        time_s, zone = np.sort(self._rows[:, 0]), self.site.machine.time_zone
+        time_s, zone = np.sort(self.time_s), self.site.machine.time_zone
         after_a_gap_s = time_s[1:][np.diff(time_s) > later_s / 2]
         return any(repeated_after_s(zone, one - later_s) for one in after_a_gap_s.tolist())
 
@@ -164,4 +169,25 @@ def _turns(parts: list[_Part], site: Site) -> dict[LogFile, Turn]:
                 found[part.file] = Turn(part.first_s, later_s)
         elif step.goes_on:
             found[part.file] = Turn(step.from_s, top_s=step.top_s)
+    in_hours = groupby(enumerate(parts), lambda one: repeated_after_s(zone, one[1].first_s))
+    for later_s, numbered in in_hours:
+        numbers = [number for number, _ in numbered]
+        hour = parts[numbers[0] : numbers[-1] + 1]
+        if later_s and not any(p.file in found or p.holds_second_pass(later_s) for p in hour):
+            around = parts[: numbers[0]][-1:], parts[numbers[-1] + 1 :][:1]
+            found |= _one_pass(hour, *around, later_s)
     return found
+
+
+def _one_pass(
+    hour: list[_Part], before: list[_Part], after: list[_Part], later_s: float
+) -> dict[LogFile, Turn]:
+    """Of logs that go through a repeated hour only once: it is the pass that joins the others."""
+    first_s, zone = hour[0].first_s, hour[0].site.machine.time_zone
+    if not hour[0].file.has_local_times or any(first_s - p.ends.last_s < SHUFFLE_S for p in before):
+        return {}
+    time_s = np.sort(np.append(hour[-1].time_s, [part.first_s for part in after]))
+    gaps = np.flatnonzero(np.abs(np.diff(time_s) - later_s - SHUFFLE_S / 2) <= SHUFFLE_S / 2)
+    if any(repeated_after_s(zone, one) for one in time_s[gaps].tolist()):
+        return {part.file: Turn(first_s, later_s) for part in hour}
+    return {hour[0].file: Turn(first_s, in_doubt=True)}

@@ -6,6 +6,7 @@ are held until it is clear which: a logger's rows go on coming at the pace of th
 straight into later ones, and a copy's do not.
 """
 
+import logging
 import math
 import zlib
 from collections.abc import Callable
@@ -20,9 +21,12 @@ from edge_runtime.common.times import is_second_pass, repeated_after_s
 from edge_runtime.sources.follow.log import Bookmark, LogText, NewRows
 from edge_runtime.sources.follow.unchanged import Held
 
+log = logging.getLogger("tbm-edge")
+
 KEEPS_PACE_S = 10.0
 _MOST_ROWS_A_TIME = 200  # more mean that the logger's clock stands still
 _MOST_HELD = 10_000
+_TOLD_EVERY_S = 3600.0
 _REMEMBERED_ROWS = 10_000  # at least, and at most twice as many
 
 
@@ -53,6 +57,7 @@ class Ledger:
         self._remembered: tuple[set[int], set[int]] = set(), set()
         self._held: list[_Row] = []
         self._held_since = 0.0, 0.0  # by this PC's clock, and by the logger's
+        self._told_s = -math.inf
 
     def go_on_in(self, text: LogText, taken: NewRows, last_s: float) -> None:
         """The next rows of this file follow the last one taken, and these stand before it."""
@@ -147,10 +152,18 @@ class Ledger:
         held, self._held = self._held, []
         if not held or any(map(self._remembers, held)):
             return []
-        if row.time_s < last_s:
-            return held if 0 <= row.time_s - held[-1].time_s < SHUFFLE_S else []
         is_brief = last_s - held[0].time_s < SHUFFLE_S and last_s - held[-1].time_s < KEEPS_PACE_S
-        return held if is_brief and self.leading is not text else []
+        goes_on = 0 <= row.time_s - held[-1].time_s < SHUFFLE_S
+        if goes_on if row.time_s < last_s else is_brief and self.leading is not text:
+            return held
+        if self._clock() - self._told_s > _TOLD_EVERY_S:
+            self._told_s = self._clock()
+            log.warning(
+                "Rows before %s were passed over as a copy, since later ones are recorded. If the "
+                "logger's clock was set back instead, they are only in its files.",
+                text.name,
+            )
+        return []
 
     def _taken(
         self, rows: list[_Row], text: LogText, bookmark: Bookmark, none: Floats

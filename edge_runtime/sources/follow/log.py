@@ -23,9 +23,10 @@ from edge_runtime.common.header import (
     past_holes,
     record_at,
 )
+from edge_runtime.common.order import SHUFFLE_S
 from edge_runtime.common.succession import Ends
 from edge_runtime.common.text import ENCODING_REMEDY, code_pages, encoding_of, is_wide
-from edge_runtime.common.times import STEP_BACK_S, TIME_NAMES
+from edge_runtime.common.times import STEP_BACK_S, TIME_NAMES, repeated_after_s
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import wanted_columns
 from edge_runtime.sources.follow.cells import CellReader
@@ -81,6 +82,11 @@ class LogText:
         self.first_s = self.ends.first_s
         self.steps_back = bool((np.diff(self.cells.head[0]) < -STEP_BACK_S).any())
         self.placed_s = math.nan  # the time that the ledger gave its last row
+        # A new file in the hour that summer time repeats: when it was saved tells which pass it is.
+        later_s = repeated_after_s(site.machine.time_zone, self.first_s)
+        is_new = self.cells.head[0].max() == self.ends.last_s and not self.steps_back
+        if later_s and is_new and abs(changed_s - self.ends.last_s - later_s) < SHUFFLE_S:
+            self.placed_s = self.first_s + later_s
 
     @property
     def first_checksum(self) -> int:
