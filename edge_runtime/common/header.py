@@ -26,6 +26,7 @@ _DATA = re.compile(
 _NUMBERED_NAME = re.compile(r"\(?\d{1,4}(?:\.\d+)?[\s._:#)、-]*+([^\W\d][^\d].*)")
 _REST_OF_A_DATE = re.compile(r"[^\W\d]+\W{0,2}\d\d.*")
 _BRACKETS = re.compile(r"[(\[【]([^()\[\]【】]{1,20})[)\]】]")
+_A_CLOCK = re.compile(r"\d:\d\d")
 _MOST_HEADER_ROWS = 4
 _ANNOTATIONS = ("#group", "#datatype", "#default")  # InfluxDB's rows above each header
 # Zeros that only pad a text cell, or the line, are followed by a separator or by its end.
@@ -219,6 +220,9 @@ def _header(
     for place, cell in enumerate(sample[0][1 : len(written)] if sample else (), start=1):
         if not written[place] and looks_like_data(cell):  # under a name that was merged across
             spread[place] = spread[place - 1]
+    # PI DataLink and pandas leave the corner above the times empty.
+    if not spread[0] and sample and _A_CLOCK.search(sample[0][0][:80]):
+        spread[0] = "time" * ("time" not in map(name_key, spread))
     names = _told_apart(tuple(spread))
     # Only a row below can say what each of the columns under one name is.
     stack[0] = spread if len(stack) > 1 else written

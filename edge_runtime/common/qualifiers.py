@@ -21,7 +21,7 @@ _QUALITY = re.compile(
     r"(?i)(?P<stem>.*?)[\W_]*(?:(?:opc|data|var)_?)?"
     r"(?:(?P<sure>quality(?:[ _]?(?:code|detail|flag))?|qualität|qualit[éà]|calidad|qc|质量[码戳]"
     r"|(?P<valid>valid(?:ity)?|gültig|(?:is_?)?good)|dataintegrity)"
-    r"|status(?:[ _]?code)?|state|质量|状态)"
+    r"|status(?:[ _]?code)?|sts_\d+|state|质量|状态)"
     r"(?:\.\d+)?\W*"
 )
 _GOOD = re.compile(r"(?i)good.*|gut|好|192|0xc0")
@@ -39,6 +39,8 @@ _MACHINE = re.compile(
 _NO_MACHINE = re.compile(
     r"(?i)0|-.*|\d*[.,]\d*[1-9]\d*|on|off|true|false|ein|aus|(stop|run|bor|stand|idle|停机|掘进$).*"
 )
+# Only under such a name do numbers that take turns tell machines apart, and not parts of a second.
+IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|unit|source|plc|site|line))|.*[a-z]I[dD]|.*编号")
 _MOST_MACHINES = 8
 _LEAST_TURNS, _TURN_SHARE = 8, 0.4
 
@@ -154,12 +156,13 @@ class MachineChoice:
         """Cells of one of `columns`, in rows that are kept."""
         seen = self._seen[name]
         seen |= {machine_key(cell): cell.strip() for cell in cells if not is_missing(cell)}
-        if _may_be_machines(names := list(seen.values())):
+        if _may_be_machines(name, names := list(seen.values())):
             raise several_drives(self._place, name, names)
 
 
-def _may_be_machines(names: Sequence[str]) -> bool:
-    return 1 < len(names) <= _MOST_MACHINES and not any(map(_NO_MACHINE.fullmatch, names))
+def _may_be_machines(column: str, names: Sequence[str]) -> bool:
+    named = (name for name in names if not (name == "0" and IDENTIFIER.fullmatch(column[:100])))
+    return 1 < len(names) <= _MOST_MACHINES and not any(map(_NO_MACHINE.fullmatch, named))
 
 
 def refuse_rows_in_turn(place: str, columns: Iterable[tuple[str, Sequence[str]]]) -> None:
@@ -168,10 +171,11 @@ def refuse_rows_in_turn(place: str, columns: Iterable[tuple[str, Sequence[str]]]
     Each column comes with its name, and its cells in order of time or place.
     """
     for column, cells in columns:
-        if cells and not looks_like_data(cells[0]):
+        if cells and (not looks_like_data(cells[0]) or IDENTIFIER.fullmatch(column[:100])):
             names = [name for name in dict.fromkeys(cells) if not is_missing(name)]
             turns = sum(a != b and bool(a and b) for a, b in pairwise(cells))
-            if turns >= max(_TURN_SHARE * len(cells), _LEAST_TURNS) and _may_be_machines(names):
+            take_turns = turns >= max(_TURN_SHARE * len(cells), _LEAST_TURNS)
+            if take_turns and _may_be_machines(column, names):
                 raise several_drives(place, column, names)
 
 

@@ -26,7 +26,7 @@ _WITH_POINTS = re.compile(r"^(\S+[ _T])(\d\d)[.-](\d\d)[.-](\d\d)$")
 _CLOCK = re.compile(
     r"(?i)(?P<date>.*?)(?:^|[\sT_,日-]|\s[-,]\s)\s*(?P<before>上午|下午)?\s*"
     r"(?P<h>\d{1,2})[:时](?P<m>\d{1,2})分?"
-    r"(?::?(?P<s>\d{1,2})(?:[.,](?P<f>\d+)|:(?P<ms>\d{3}))?秒?)?"
+    r"(?::?(?P<s>\d{1,2})(?:[.,](?P<f>\d+)|[:;](?P<ms>\d{3}))?秒?)?"
     r"\s*(?P<after>[ap]\.?m\.?)?\s*(?P<zone>z|utc|gmt)?\s*"
     r"(?:(?P<sign>[+-])(?P<zh>\d{1,2}):?(?P<zm>\d\d)?)?\s*(?:cest|cet|mesz|mez|cst)?"
 )

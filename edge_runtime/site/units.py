@@ -64,6 +64,6 @@ def stated_unit(name: str, unit: str) -> str:
     marks = re.finditer(r"[\s_/,]+|[ぁ-힣](?=[A-Za-z])", name)  # Chinese needs no space before it
     ends = (name[mark.end() :] for mark in marks)
     spelt = (re.sub(r"(?i)_(per_)?(?=min|rev|h$|s$)", "/", end) for end in ends)
-    # A lone capital is likelier to be a symbol, as in Total T.
-    known = (end for end in spelt if is_unit(end) and (len(end) > 1 or end in "tm%"))
+    # A lone capital is likelier a symbol, as in Total T. CV and MV end the names of tags.
+    known = (end for end in spelt if is_unit(end) and not re.fullmatch("[^tm%]|[CM]V", end))
     return unit if is_unit(unit) else next(known, unit)

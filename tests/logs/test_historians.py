@@ -58,6 +58,10 @@ ROW_FORMS = {
         "序号,参数名称,参数值,采集时间",
         lambda n, t, v: [t.second, n, v, t],
     ),
+    "kepware": (
+        "id,TBM_NAME,TBM_NUMERICID,TBM_VALUE,TBM_TIMESTAMP,TBM_QUALITY",
+        lambda n, t, v: [t.second, n, 0, v, t, 192],
+    ),
     "italian": ("Data e ora,Segnale,Misura", lambda n, t, v: [f"{t:%d/%m/%Y %H:%M:%S}", n, v]),
 }
 
@@ -202,7 +206,9 @@ def test_two_machines_are_not_merged(tmp_path, site, rows, clean):
     assert figures(read(write_site(tmp_path / "n", '[log]\nonly = { TBM = "N" }'), both)) == clean
 
 
-@pytest.mark.parametrize(("column", "kinds"), [("host", ("S-1", "S-2")), ("Of", ("Max", "Mean"))])
+@pytest.mark.parametrize(
+    ("column", "kinds"), [("host", ("S-1", "S-2")), ("Of", ("Max", "Mean")), ("Id", ("0", "1"))]
+)
 @pytest.mark.parametrize("form", ["by time", "one after the other", "a plain log"])
 def test_any_column_whose_names_take_turns_must_be_chosen_from(
     tmp_path, site, rows, clean, column, kinds, form
@@ -217,6 +223,41 @@ def test_any_column_whose_names_take_turns_must_be_chosen_from(
         read(site, path)
     chosen = write_site(tmp_path / "one", f'[log]\nonly = {{ {column} = "{kinds[1]}" }}')
     assert figures(read(chosen, path)) == clean
+
+
+def test_two_machines_that_no_column_tells_apart(tmp_path, site, rows):
+    theirs = [(tag, at, 1.2 * value) for tag, at, value in values(rows)]
+    path = write(tmp_path / "log.csv", as_text(values(rows) + theirs, ["Tag", "Time", "Value"]))
+    with pytest.raises(UserError, match="two different values for each time"):
+        read(site, path)
+
+
+@pytest.mark.parametrize("a_second", [2, 5])
+def test_several_values_in_a_second_are_one_machines(tmp_path, site, a_second):
+    found = [
+        (tag, at.replace(microsecond=0), value, at.microsecond // 1000 + 100)
+        for tag, at, value in values(log_rows(2, 1 / a_second))
+    ]
+    path = write(tmp_path / "log.csv", as_text(found, ["Tag", "Time", "Value", "Millitm"]))
+    assert any(metre.stretch.complete for metre in read(site, path).metres)
+
+
+@pytest.mark.parametrize(
+    "name", ["Channel1.Device1.{}", "Gripper TBM/PLC/{}", "Assets/{}", "FIX.{}.F_CV"]
+)
+def test_a_tags_path_says_nothing_of_its_role(tmp_path, rows, name):
+    found = [(name.format(tag), at, value) for tag, at, value in values(rows)]
+    user = Newcomer(tmp_path / "new")
+    user.log = write(tmp_path / "log.csv", as_text(found, ["Tag", "Time", "Value"]))
+    assert user.init().roles == {"time": "Time"} | {t: name.format(t) for t in TAGS if t != "oil"}
+
+
+def test_factorytalks_status_beside_each_value(tmp_path, site, rows):
+    found = [[row[0], *(cell for value in row[1:] for cell in (value, ""))] for row in rows]
+    found[300][2 * THRUST] = "S"
+    header = ["time", *(name for n, tag in enumerate(TAGS) for name in (tag, f"Sts_{n:02}"))]
+    blank = np.isnan(samples(site, write(tmp_path / "log.csv", as_text(found, header))))
+    assert np.argwhere(blank).tolist() == [[300, THRUST]]
 
 
 def test_a_state_beside_the_tags_is_no_second_machine(tmp_path, site, rows, clean):
@@ -281,8 +322,36 @@ def counted_rows(rows):
     }
 
 
+def times_with_no_heading(rows):
+    return {"log.csv": as_text(rows, ["", *TAGS])}
+
+
+def logix_trend(rows):
+    found = [["Data", f"{row[0]:%m/%d/%Y}", f"{row[0]:%T};000", *row[1:]] for row in rows]
+    return {"log.csv": "Trend Name:,Bore\n" + as_text(found, ["Header:", "Date", "Time", *TAGS])}
+
+
+def units_beside(rows):
+    header, units = ["Timestamp", "Value", "Abbreviation"], {"rpm": "rpm"}
+    return {
+        f"{tag}.csv": as_text([[row[0], row[n], units.get(tag, "")] for row in rows], header)
+        for n, tag in enumerate(TAGS, start=1)
+    }
+
+
 @pytest.mark.parametrize(
-    "form", [annotated, named_once, chainage_beside, names_over_pairs, with_extremes, counted_rows]
+    "form",
+    [
+        times_with_no_heading,
+        logix_trend,
+        units_beside,
+        annotated,
+        named_once,
+        chainage_beside,
+        names_over_pairs,
+        with_extremes,
+        counted_rows,
+    ],
 )
 def test_what_else_stands_in_an_export(tmp_path, site, rows, clean, form):
     for name, text in form(rows).items():

@@ -14,7 +14,7 @@ from edge_runtime.common.text import is_unit, quoted, unit_key
 from edge_runtime.site.channels import USUAL_MARKERS
 from edge_runtime.site.units import UNIT_FACTORS, standard_factor, stated_unit
 from trainer.drafting.excerpt import Excerpt
-from trainer.drafting.names import CLEAR, is_another_thing, role_weight, tokens
+from trainer.drafting.names import CLEAR, is_another_thing, role_weight, shared_path, tokens
 
 _A_PLACE = ("m", "mm", "km", "ft"), 0, math.inf
 # The units to try, likeliest first, and the usual range while boring, in the first of them.
@@ -61,6 +61,8 @@ class Proposal:
 class Evidence:
     def __init__(self, excerpt: Excerpt) -> None:
         self.excerpt, self.names = excerpt, excerpt.header.names
+        path = shared_path([excerpt.header.titles[column] for column in excerpt.numeric])
+        self._titles = [title.removeprefix(path) for title in excerpt.header.titles]
         self.units = list(map(stated_unit, excerpt.header.written, excerpt.header.units))
         self.values = np.where(np.isin(excerpt.values, USUAL_MARKERS), np.nan, excerpt.values)
         self.is_timed = bool(np.isfinite(excerpt.time_s).any())
@@ -78,8 +80,7 @@ class Evidence:
 
     def name_weight(self, role: str, column: int) -> float:
         """The rows over and under a name may say more, or may be only the file's title."""
-        title = self.excerpt.header.titles[column]
-        return role_weight(role, title) or role_weight(role, self.names[column]) / 2
+        return role_weight(role, self._titles[column]) or role_weight(role, self.names[column]) / 2
 
     def _named(self, role: str) -> list[tuple[float, int]]:
         """The columns that a name or a unit suggests, with the likeliest first."""
@@ -88,7 +89,7 @@ class Evidence:
             weight, unit = self.name_weight(role, column), self.units[column]
             fits = bool(unit and standard_factor(role, unit))
             if fits and not weight and role in _TOLD_BY_UNIT:
-                weight = 0.8 * (not is_another_thing(self.excerpt.header.titles[column]))
+                weight = 0.8 * (not is_another_thing(self._titles[column]))
             loose = role == "penetration" and weight > CLEAR and unit_key(unit) == "mm"
             if weight and (fits or loose or not is_unit(unit)):
                 found.append((weight + fits, column))
@@ -103,8 +104,7 @@ class Evidence:
 
         Gives those that differ from another of `columns` just as a rival differs from the thrust.
         """
-        titles = self.excerpt.header.titles
-        words = {c: {*tokens(titles[c])} for c in (*columns, *self._thrusts)}
+        words = {c: {*tokens(self._titles[c])} for c in (*columns, *self._thrusts)}
 
         def apart(one: int, other: int) -> tuple[set[str], set[str]]:
             return words[one] - words[other], words[other] - words[one]

@@ -146,9 +146,8 @@ def _kept_by_tag(best: Table, header: Header, tables: Iterator[Table]) -> list[L
 def _reshaped(layouts: list[Layout]) -> Excerpt:
     """Of two machines, the first is drafted from. The trial then says how to choose."""
     orders, header = date_orders(layouts)[0], layouts[0].header
-    only = {
-        name: header.cells(header.names.index(name))[0] for name in machine_columns(header.names)
-    }
+    columns = {*map(header.names.index, machine_columns(header.names))} - {layouts[0].series[0].tag}
+    only = {header.names[column]: header.cells(column)[0] for column in columns}
     values = TagValues(layouts, None, "UTC", min(orders, default=None), only)
     is_shared = layouts[0].kind != TIME_A_TAG
     table, _ = reshaped(values, header.names[layouts[0].series[0].times[0]] * is_shared or "time")

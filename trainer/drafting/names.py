@@ -1,6 +1,7 @@
 """What a column's name says of its role. It knows English, Chinese and German best."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from edge_runtime.boring.records import CORE_ROLES
@@ -11,7 +12,7 @@ from edge_runtime.site.units import MEAN_SUFFIX, stated_unit
 
 CLEAR = 2.3  # a name of this weight says what the column is; a lighter one only allows it
 
-_HEAD = "cutter|cutting|head|wheel|^c[hw]d?|刀盘|カッタ|bohrkopf|schneidrad"
+_HEAD = "cutter|cutting|head|wheel|^c[hw]d?(?!annel)|刀盘|カッタ|bohrkopf|schneidrad"
 _PLACE = "chainage|station|tunnellength|tunnelmet|mileage|meterage|桩号|里程|kilometrierung"
 _START, _END = (
     "|".join(w for w in words if w != "a").casefold() for words in (START_WORDS, END_WORDS)
@@ -73,7 +74,7 @@ _HINTS = {
     },
 }
 _ANOTHER_THING = re.compile(
-    r"set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
+    r"(?<!as)(?<!data)set|soll|limit|grenz|alarm|max|min(imum)?$|^min|std|index|ratio(?!n)|theo|pressure|druck|temp"
     r"|screw|schnecke|belt|conveyor|band|pump|fan|gripper|erector|number|nr$|no$|count|current"
     r"|oil|water|foam|grout|articul|friction|contact|^(from|to|start|end)ring$"
     r"|^([ft]pi|s?pi|bi|se|ucs|rqd|rmr)$|specific|spezifisch|normali[sz]ed|比能|单位"
@@ -115,6 +116,13 @@ def _bare(name: str) -> str:
     unit = stated_unit(bare, "")
     is_a_word = name_key(unit.strip("[]()")) in ("", "rpm", "min")
     return bare if is_a_word else bare[: -len(unit)].rstrip(" _/,")
+
+
+def shared_path(names: Sequence[str]) -> str:
+    """What all tags begin with, such as "Gripper TBM/PLC1/", says nothing of any one of them."""
+    paths = (names[0][: mark.end()] for mark in re.finditer(r"[./\\|:]", "".join(names[:1])[:300]))
+    shared = [path for path in paths if all(name.startswith(path) for name in names)]
+    return shared[-1] if shared and len(names) > 2 else ""
 
 
 def tokens(name: str) -> list[str]:

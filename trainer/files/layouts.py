@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from edge_runtime.common.header import Header, Wanted, looks_like_data, match_columns, match_names
 from edge_runtime.common.numbers import is_missing
-from edge_runtime.common.qualifiers import VALUE_WORD, quality_columns
+from edge_runtime.common.qualifiers import IDENTIFIER, VALUE_WORD, quality_columns
+from edge_runtime.common.text import is_unit
 from edge_runtime.common.times import TIME_NAMES, time_kind, with_other_half
 from trainer.files.table import Table
 
@@ -42,7 +43,9 @@ _TAG = Wanted(
         *("变量", "变量名", "变量名称", "参数", "参数名称", "标签"),
     ),
 )
-_UNIT = Wanted("unit", aliases=("units", "uom", "eng units", "Einheit", "单位"))
+_UNIT = Wanted(
+    "unit", aliases=("units", "uom", "eng units", "units abbreviation", "Einheit", "单位")
+)
 _TIME = Wanted("time", aliases=(*TIME_NAMES, "time_s", "epoch", "ts"), other_units=("s", "ms"))
 _TIME_WORD = re.compile(r"(?i)[\W_]*(date[\W_]*)?(time(stamp)?|zeit(stempel)?|时间)(\.\d+)?\W*$")
 _AN_END = re.compile(r"(?i)(?<![a-z])(end|stop|finish)|结束|终止")
@@ -69,7 +72,7 @@ class Layout:
     header: Header
     kind: str
     series: list[Series]
-    labels: list[int]  # its other columns of text
+    labels: list[int]  # its other columns of text, or of numbers that are names
 
 
 def holds_numbers(cells: Sequence[str]) -> bool:
@@ -119,9 +122,11 @@ def layout_of(table: Table, header: Header, is_channel: Callable[[str], bool]) -
         return Series(time, (column,), next(filter(None, names), ""), header.units[column], quality)
 
     if long := _row_a_tag(header, times, rest, numbers, channels, is_channel):
+        labels += [column for column in numbers if IDENTIFIER.fullmatch(header.names[column][:100])]
         labels = [column for column in labels if column != long.tag]
+        quality = qualities.get(long.values[0], qualities.get(None))
         beside = [series(times, column)._replace(quality=None) for column in channels]
-        return layout(ROW_A_TAG, [long._replace(quality=qualities.get(None)), *beside])
+        return layout(ROW_A_TAG, [long._replace(quality=quality), *beside])
     if pairs := _time_value_pairs([*(c for c in kinds if kinds[c] != "date"), *counts], numbers):
         found = [series((t,), v, _TIME_WORD.sub("", header.titles[t])) for t, v in pairs]
         return layout(TIME_A_TAG, found)
@@ -164,15 +169,18 @@ def _row_a_tag(
     Only the second is sign enough where some `channels`, such as the ring, have their own columns.
     """
     tag, unit = match_names(header.names, (_TAG, _UNIT))
-    texts = (column for column in rest if column not in numbers)
-    naming = [c for c in texts if any(map(is_channel, dict.fromkeys(header.cells(c))))]
+    texts = {column: {*header.cells(column)} for column in rest if column not in numbers}
+    naming = [
+        c for c in texts if any(map(is_channel, texts[c])) and not all(map(is_unit, texts[c]))
+    ]
     if (tag := tag if tag in naming or not naming else naming[0]) is None:
         return None
     values = [column for column in rest if _is_a_value(header.names[column])]
     if channels and not (naming and values):
         return None
     others = [column for column in numbers if column != tag and any(header.cells(column))]
-    if not values and len(values := others) != 1:
+    prefixed = [column for column in others if VALUE_WORD.search(header.names[column][:300])]
+    if not values and len(values := prefixed if naming and prefixed else others) != 1:
         return None
     return Series(times, tuple(values), tag, unit or "", None)
 

@@ -40,6 +40,7 @@ _BUSY_SHARE = 0.1  # of the most values that any tag has
 _LEAST_REPEATS, _LEAST_REPEAT_SHARE = 3, 0.02  # a restart, too, writes each tag again
 _REGULAR_SHARE = 0.9
 _CLASHES_TO_REFUSE = 30
+_ZIGZAG = 3  # times as far from the value before as from the one before that
 
 _STEP_S, _IS_REPEAT = pl.col("step_s"), pl.col("is_repeat")
 
@@ -70,7 +71,7 @@ def reshaped(values: TagValues, time_name: str) -> tuple[Table, Event]:
     place = first.place + others
     with tempfile.TemporaryDirectory(prefix="tbm-trainer-") as spill:
         chunks = _spilled(values, Path(spill))
-        pace = _pace(map(_read, chunks), [layout.table.place for layout in values.layouts])
+        pace = _pace(map(_read, chunks), values)
         kept = values.kept
         with (path := folder.path / "samples.csv").open("wb") as file:
             file.write(_header(time_name, kept))
@@ -127,7 +128,7 @@ def _read(paths: list[Path]) -> pl.DataFrame:
     return pl.concat(frames).sort("tag", "time_s", maintain_order=True)
 
 
-def _pace(chunks: Iterable[pl.DataFrame], places: list[str]) -> _Pace:
+def _pace(chunks: Iterable[pl.DataFrame], values: TagValues) -> _Pace:
     """Each tag's habits are measured in each chunk, and the middle one counts."""
     habits, first_s = [], np.inf
     for records in chunks:
@@ -136,8 +137,9 @@ def _pace(chunks: Iterable[pl.DataFrame], places: list[str]) -> _Pace:
             step_s=pl.col("time_s").diff(),
             is_repeat=pl.col("value").eq_missing(pl.col("value").shift()),
             before=pl.col("table").shift(),
+            zigzags=pl.col("value").diff().abs() > _ZIGZAG * pl.col("value").diff(2).abs(),
         ).filter(pl.col("tag") == pl.col("tag").shift())
-        _refuse_two_machines(steps, places)
+        _refuse_two_machines(steps, values)
         habits.append(
             steps.filter(_STEP_S > 0)
             .group_by("tag")
@@ -164,14 +166,24 @@ def _pace(chunks: Iterable[pl.DataFrame], places: list[str]) -> _Pace:
     return _Pace(scan_s, first_s, dict(holds.iter_rows()), len(holds) < max(len(habit), 1))
 
 
-def _refuse_two_machines(steps: pl.DataFrame, places: list[str]) -> None:
+def _refuse_two_machines(steps: pl.DataFrame, values: TagValues) -> None:
     """Exports may overlap, but then they agree."""
+    places = [layout.table.place for layout in values.layouts]
     shared = steps.filter(_STEP_S == 0, pl.col("table") != pl.col("before"))
     if len(clashes := shared.filter(~_IS_REPEAT)) > max(_CLASHES_TO_REFUSE, len(shared) / 4):
         one, other = (places[clashes[column][0]] for column in ("before", "table"))
         raise UserError(
             f"{one} and {other} give one tag different values at the same times. They may be of "
             "two machines. Leave one out."
+        )
+    # Several values in a second are one signal's, unless they leap between two levels.
+    shared = steps.filter(_STEP_S == 0, ~_IS_REPEAT)
+    leaps, changes = shared.filter("zigzags"), steps.select((~_IS_REPEAT).sum()).item()
+    if len(leaps) > max(_CLASHES_TO_REFUSE, 0.7 * len(shared), changes / 3) and not values.is_draft:
+        raise UserError(
+            f"{places[leaps['table'][0]]}: its tags have two different values for each time. It "
+            "may hold two machines, or a mean and a peak. Export one of them, or choose its rows "
+            'by a column under [log] in site.toml, as only = { "Column" = "value" }.'
         )
 
 

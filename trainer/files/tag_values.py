@@ -42,6 +42,7 @@ class TagValues:
         only: Mapping[str, str],
     ) -> None:
         self.layouts, self._wanted, self._only = layouts, wanted, only
+        self.is_draft = wanted is None  # it comes first, so that the site can then choose its rows
         self._new_reader = partial(TimeReader, zone, date_order, 1.0)
         self.tags: dict[str, int | None] = {}  # all that were met; a number for each that is kept
         self.kept: dict[str, str] = {}  # their units, in the order of those numbers
@@ -93,7 +94,7 @@ class TagValues:
                 if len(untimed := records.filter(pl.col("time_s").is_nan())):
                     tally.note("no_time", len(untimed), untimed["line"][0], untimed["0"][0] or "")
                 yield records.filter(pl.col("time_s").is_finite()).select("tag", "time_s", "value")
-        if self._wanted is not None:  # a draft comes first, so that the site can then choose
+        if not self.is_draft:
             first_tag.refuse_several_kinds()
         few = 3 * len(series)  # such as a row of totals
         if (odd := tally.odd_rows.get("no_time")) and odd.count > max(_MOST_UNTIMED * count, few):
