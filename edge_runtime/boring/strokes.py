@@ -110,7 +110,7 @@ def _of_slices(site: Site, slices: Sequence[Stretch]) -> tuple[list[float], list
         if begins and len(groups) > 1 and ring == groups[-2][0]:  # the number between was wild
             between = groups.pop()[1]
             groups[-1][1].extend(between)
-        elif begins or not groups:
+        elif begins or not groups or _regripped_unseen(*groups[-1], piece):
             groups.append((ring, []))
         groups[-1][1].append(piece)
     bored = [
@@ -124,6 +124,12 @@ def _of_slices(site: Site, slices: Sequence[Stretch]) -> tuple[list[float], list
         else stretch  # a survey correction lies between its ends
         for _, stretch in bored
     ]
+
+
+def _regripped_unseen(ring: float, parts: list[Stretch], piece: Stretch) -> bool:
+    """After an outage the cylinders may stand further out, though in a later stroke."""
+    unseen_m = piece.bored_m - piece.covered_m - parts[-1].bored_m
+    return math.isnan(ring) and unseen_m > 2 * _SHORTEST_STROKE_M
 
 
 def _as_far_as_seen(site: Site, parts: list[Stretch]) -> list[Stretch]:

@@ -92,3 +92,14 @@ def test_a_stroke_ends_where_an_outage_began():
     )
     assert (before.to_m, after.to_m) == pytest.approx((end_m, machine.chainage_m), abs=0.05)
     assert (before.length_m, after.length_m) == pytest.approx((1.8, 1.75), abs=0.1)
+
+
+def test_the_part_strokes_on_either_side_of_an_outage_are_two():
+    machine = ScriptedMachine(interval_s=2.0).start(**GOOD).bore(0.6, **GOOD)
+    machine.recording = False
+    machine.bore(1.0, **GOOD).regrip().strokes(2, **GOOD).start(**WEAK).bore(0.9, **WEAK)
+    machine.recording = True
+    output = build(sized_site(), *machine.bore(0.7, **WEAK).log())
+    cut = [one.metre.stretch for one in strokes(sized_site(), output.metres, output.slices)]
+    assert [one.core[0] for one in cut] == pytest.approx([GOOD["thrust"], WEAK["thrust"]], rel=0.01)
+    assert [one.length_m for one in cut] == pytest.approx([0.7, 0.7], abs=0.15)
