@@ -86,6 +86,17 @@ def plain_log_qualities(header: Header) -> dict[int | None, int]:
     return found
 
 
+def judged_channels(
+    qualities: Mapping[int | None, int], places: Mapping[int, int]
+) -> dict[int, list[int]]:
+    """By a quality's column, the channels that it is of. `places` are their columns."""
+    judged: dict[int, list[int]] = {}
+    for channel, at in places.items():
+        if (quality := qualities.get(at, qualities.get(None, at))) != at:
+            judged.setdefault(quality, []).append(channel)
+    return judged
+
+
 def _says_valid(name: str) -> bool:
     return bool((named := _QUALITY.fullmatch(name[:300])) and named["valid"])
 

@@ -20,6 +20,7 @@ from edge_runtime.site.rock_table import (
     WRONG_UNITS,
     Shares,
     added_shares,
+    is_below_header,
     mean_rate_m_day,
     parts_of_one,
     read_class,
@@ -131,7 +132,9 @@ def _rows(path: Path, site: Site) -> Iterator[tuple[Expected, float | None]]:
     if any(unit_key(header.units[columns[key]]) in WRONG_UNITS["m"] for key in ends):
         raise UserError(f"{path}: its chainages must be in metres. {_REMEDY}")
     mark = header.decimal_mark
-    for index, row in records(lines, header.lines_used, header.separator):
+    for index, row in records(lines, header.line - 1, header.separator):
+        if not is_below_header(header, index + 1, row):
+            continue
         cells = {key: row[at].strip() if at < len(row) else "" for key, at in columns.items()}
         if not (name := cells["rock_class"]) or tuple(map(str.strip, row)) == header.written:
             continue

@@ -8,7 +8,7 @@ from itertools import product
 
 import msgspec
 
-from edge_runtime.common.header import Wanted
+from edge_runtime.common.header import Header, Wanted
 from edge_runtime.common.numbers import KILOMETRES, is_missing, read_number
 from edge_runtime.common.text import name_key, plain_text
 from edge_runtime.site.channels import USUAL_MARKERS
@@ -122,7 +122,7 @@ RANGE_SIGN = re.compile(r" ?(?:[-–—~至到]|\.\.+|\bto\b|\bbis\b) ?")
 _CLASS_WORDS = re.compile(r"^(?:rock ?)?(?:class|grade|klasse|type) ?|[级类]$")
 _NOT_MAPPED = re.compile(r"no (core|data|sample)|not? (mapped|logged)|unknown|tbd|无岩[芯心]|未.+")
 _BETWEEN_ENDS = re.compile(rf"(?<=[\dm]){RANGE_SIGN.pattern}")
-NAMED_PLACE = re.compile(r"(?i)^\s*(ch|sta|tm)\.? ?(?=\d)")  # not Pk or Km, which count kilometres
+_PLACE_WORD = re.compile(r"(?i)^\s*(ch|sta|tm)\.? ?(?=\d)")  # not Pk or Km, which count kilometres
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,3}(?:[.,]\d+)?) ?%")
 _SHARES_SLACK = 0.021  # thirds are written as 33 %
 
@@ -151,9 +151,14 @@ def with_usual_columns(rock: Rock) -> Rock:
     return msgspec.structs.replace(rock, **dict.fromkeys(named))
 
 
+def is_below_header(header: Header, line: int, row: list[str]) -> bool:
+    """A row such as "CH 2000, CH 2150, II" holds no plain number, and passes for more header."""
+    return line > header.lines_used or (line > header.line and any(map(_PLACE_WORD.match, row)))
+
+
 def read_chainage(cell: str, mark: str | None = ".") -> float:
     """In metres, from a number or from kilometres + metres. Raises ValueError."""
-    metres = read_number(NAMED_PLACE.sub("", cell), mark, "m")
+    metres = read_number(_PLACE_WORD.sub("", cell), mark, "m")
     if not abs(metres) < 1e9 or metres in USUAL_MARKERS:
         raise ValueError(cell)
     return metres

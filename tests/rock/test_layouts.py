@@ -3,6 +3,7 @@
 import pytest
 
 from edge_runtime.common.errors import UserError
+from edge_runtime.site.baseline import load_baseline
 from tests.support.logs import write, write_site
 from trainer.rock.reading import read_baseline, read_rock_files
 
@@ -75,6 +76,12 @@ def test_one_table_may_hold_the_tender_and_the_mapping(tmp_path, headings):
     assert labels(tmp_path, f"From,To,{headings}|2000,2100,III,II|2100,2300,III,IV") == PLAIN
     tender = read_baseline(tmp_path / "rock.csv", write_site(tmp_path / "site"))
     assert {stretch.rock_class for stretch in tender} == {"III"}
+
+
+def test_the_machine_too_takes_no_row_of_the_tender_for_its_header(tmp_path):
+    site = write_site(tmp_path / "site")
+    write(tmp_path / "site/baseline.csv", "From,To,Class\nCH 2000,CH 2100,II\nCH 2100,CH 2300,IV")
+    assert [(one.from_m, one.to_m, one.rock_class) for one in load_baseline(site)] == PLAIN
 
 
 def test_a_strength_with_its_spread(tmp_path):

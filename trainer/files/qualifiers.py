@@ -6,10 +6,7 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.common.arrays import Flags
-from edge_runtime.common.qualifiers import (
-    MachineChoice,
-    QualityCodes,
-)
+from edge_runtime.common.qualifiers import MachineChoice, QualityCodes
 
 
 class Qualities(QualityCodes):

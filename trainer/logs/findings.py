@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
+from edge_runtime.common.dates import order_doubt
+from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.text import quoted
+from edge_runtime.site.config import Site
 from trainer.files.columns import Oddity, Tally
 
 _ODD_ROWS = {
@@ -80,6 +83,18 @@ def _told(found: list[tuple[str, Oddity]]) -> str:
     line = f", line {first.line}" if first.line else ""
     example = f" ({quoted(first.example)})" if first.example else ""
     return f"{sum(oddity.count for _, oddity in found):,}, first in {place}{line}{example}."
+
+
+def date_order_note(
+    place: str, date: str, order: str | None, orders: set[str], site: Site
+) -> Event:
+    """Raises UserError if no `order` could be chosen from the `orders`."""
+    if order is None:
+        raise UserError(
+            f"{place}: the date {quoted(date)} is ambiguous: {order_doubt(orders)} in {site.path}."
+        )
+    text = f"Dates such as {quoted(date)} were read {order}. date_order under [log] sets this."
+    return Event("date_order", "info", text)
 
 
 def echo(findings: Iterable[Event]) -> None:

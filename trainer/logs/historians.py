@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from edge_runtime.common.dates import order_doubt
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.header import Wanted, match_names, nearest_names
@@ -24,7 +23,7 @@ from trainer.files.layouts import (
 from trainer.files.reshaping import reshaped
 from trainer.files.table import Table
 from trainer.files.tag_values import TagValues, date_orders
-from trainer.logs.findings import tally_findings
+from trainer.logs.findings import date_order_note, tally_findings
 from trainer.logs.log_file import LogFile
 
 
@@ -73,19 +72,13 @@ def as_samples(kinds: Mapping[Table, str], site: Site) -> tuple[Table, list[Even
     """`kinds` are the layouts that the tables were found to have."""
     found = ((_layout(table, site), kind) for table, kind in kinds.items())
     layouts = [replace(layout, kind=kind) for layout, kind in found if layout]
-    place, findings = next(iter(kinds)).place, []
+    place = next(iter(kinds)).place
     if len(layouts) < len(kinds):
         raise UserError(f'{place}: its times cannot be read. Set blanks = "missing" under [log].')
     given: str | None = site.log.date_order
     orders, date = ({given}, "") if given else date_orders(layouts)
-    if len(orders) > 1:
-        raise UserError(
-            f"{place}: the date {quoted(date)} is ambiguous: {order_doubt(orders)} in {site.path}."
-        )
-    order = min(orders, default=None)
-    if date:
-        text = f"Dates such as {quoted(date)} were read {order}. date_order under [log] sets this."
-        findings.append(Event("date_order", "info", text))
+    order = min(orders) if len(orders) == 1 else None
+    findings = [date_order_note(place, date, order, orders, site)] if date else []
     values = TagValues(layouts, _tags(site), site.machine.time_zone, order, site.log.only)
     time = site.column_of("time")
     table, note = reshaped(values, "time" if time is None else site.channels[time].name)

@@ -11,14 +11,13 @@ from edge_runtime.common.dates import (
     ANY_ORDER,
     ORDERS,
     likeliest_order,
-    order_doubt,
     possible_orders,
     readings,
 )
 from edge_runtime.common.errors import UserError
 from edge_runtime.common.events import Event
 from edge_runtime.common.header import match_columns
-from edge_runtime.common.text import code_pages, quoted
+from edge_runtime.common.text import code_pages
 from edge_runtime.site.config import Site
 from edge_runtime.site.log_columns import measured
 from trainer.files.layouts import BLANKS, FILE_A_TAG
@@ -27,7 +26,7 @@ from trainer.files.table import Table, tables_of
 from trainer.files.text import Encoding, NotATable
 from trainer.logs import historians
 from trainer.logs.cache import Cache
-from trainer.logs.findings import listed
+from trainer.logs.findings import date_order_note, listed
 from trainer.logs.log_file import LogFile, wanted_channels
 from trainer.logs.window_places import PLACE_ROLES
 from trainer.rock.columns import target_columns
@@ -220,15 +219,10 @@ def _settle_dates(found: LogSet, dated: dict[LogFile, list[str]], site: Site, ca
         )
     order = likeliest_order([date for dates in doubtful.values() for date in dates], orders)
     log, dates = next(iter(doubtful.items()))
-    if order is None:
-        raise UserError(
-            f"{log.place}, line {log.header.lines_used + 1}: the date {quoted(dates[0])} is "
-            f"ambiguous: {order_doubt(orders)} in {site.path}."
-        )
+    place = f"{log.place}, line {log.header.lines_used + 1}"
+    found.findings.append(date_order_note(place, dates[0], order, orders, site))
     for each in dated:
         each.date_order = order
-    text = f"Dates such as {quoted(dates[0])} were read {order}. date_order under [log] sets this."
-    found.findings.append(Event("date_order", "info", text))
 
 
 def _orders_that_fit(dates: dict[LogFile, list[str]]) -> set[str]:

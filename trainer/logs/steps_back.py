@@ -187,7 +187,7 @@ def _one_pass(
     if not hour[0].file.has_local_times or any(first_s - p.ends.last_s < SHUFFLE_S for p in before):
         return {}
     time_s = np.sort(np.append(hour[-1].time_s, [part.first_s for part in after]))
-    gaps = np.flatnonzero(np.abs(np.diff(time_s) - later_s - SHUFFLE_S / 2) <= SHUFFLE_S / 2)
-    if any(repeated_after_s(zone, one) for one in time_s[gaps].tolist()):
+    leads_on = np.abs(np.diff(time_s) - later_s) <= SHUFFLE_S
+    if any(repeated_after_s(zone, one) for one in time_s[:-1][leads_on].tolist()):
         return {part.file: Turn(first_s, later_s) for part in hour}
     return {hour[0].file: Turn(first_s, in_doubt=True)}

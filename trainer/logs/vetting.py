@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from edge_runtime.common.header import Header, Wanted, match_columns
+from edge_runtime.common.qualifiers import judged_channels
 from edge_runtime.site.config import Site
 from trainer.files.columns import ParsedRows, Tally
 from trainer.files.qualifiers import OneMachine, Qualities
@@ -30,10 +31,9 @@ class Vetting:
         if not (qualities or self._machine.columns):
             return
         places = match_columns(header, wanted)
-        for number, (channel, at) in enumerate(zip(site.channels, places, strict=False)):
-            column = qualities.get(at, qualities.get(None))
-            if column not in (None, at) and at is not None and channel.role != "time":
-                self._judged.setdefault(header.names[column or 0], []).append(number)
+        channels = enumerate(zip(site.channels, places, strict=False))
+        held = {n: at for n, (one, at) in channels if at is not None and one.role != "time"}
+        self._judged = {header.names[at]: of for at, of in judged_channels(qualities, held).items()}
         for name in (*self._judged, *self._machine.columns):
             if (at := header.names.index(name)) in places:  # it is listed as a channel
                 self._numbers[name] = places.index(at)

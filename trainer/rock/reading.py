@@ -18,10 +18,10 @@ from edge_runtime.site.baseline import Expected, expecting, joined
 from edge_runtime.site.config import Site
 from edge_runtime.site.rock_table import (
     LENGTH,
-    NAMED_PLACE,
     RATE,
     SHARE,
     WRONG_UNITS,
+    is_below_header,
     parts_of_one,
     read_extent,
     read_share,
@@ -207,14 +207,10 @@ def _lacking(
 def _read_rows(
     table: Table, header: Header, columns: dict[str, list[int]], site: Site, keys: set[str]
 ) -> RockLog:
-    # Rows such as "CH 2000, CH 2150, II" hold no plain number, and pass for more of the header.
-    first = next(columns[key][0] for key in ("from", "chainage") if key in columns)
     records = table.records(replace(header, lines_used=header.line - 1))
-    rows = [
-        (line, row)
-        for line, row in islice(records, MAX_ROCK_ROWS + 1)
-        if line > header.lines_used or NAMED_PLACE.match(_cell(row, [first]))
-    ]
+    rows = list(
+        islice((one for one in records if is_below_header(header, *one)), MAX_ROCK_ROWS + 1)
+    )
     if len(rows) > MAX_ROCK_ROWS:
         raise UserError(
             f"{table.place}: there are over {MAX_ROCK_ROWS:,} rows, too many for rock samples. "

@@ -7,7 +7,12 @@ import numpy as np
 
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.header import Header
-from edge_runtime.common.qualifiers import MachineChoice, QualityCodes, plain_log_qualities
+from edge_runtime.common.qualifiers import (
+    MachineChoice,
+    QualityCodes,
+    judged_channels,
+    plain_log_qualities,
+)
 
 
 class Vetting:
@@ -21,11 +26,7 @@ class Vetting:
         ours = list(filter(self.is_ours, header.sample))
         for name in self._machine.columns:
             self._machine.note(name, _cells(ours, header.names.index(name)))
-        qualities = plain_log_qualities(header)
-        self._judged: dict[int, list[int]] = {}  # by a quality's place: the channels that it is of
-        for channel, at in places.items():
-            if (quality := qualities.get(at, qualities.get(None, at))) != at:
-                self._judged.setdefault(quality, []).append(channel)
+        self._judged = judged_channels(plain_log_qualities(header), places)
         self._learn(header.sample)
 
     def is_ours(self, row: list[str]) -> bool:
