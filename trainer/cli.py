@@ -1,5 +1,6 @@
 """The `tbm-trainer` command."""
 
+import gc
 import os
 from importlib.util import find_spec
 
@@ -30,4 +31,7 @@ def main() -> None:
     # Nothing here gains by its threads, which spin as they start and slow the imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with seldom_collected():  # imports make as many objects as a drive does
-        commands()
+        try:
+            commands()
+        finally:
+            gc.freeze()  # or the exit would search them all, several times

@@ -25,7 +25,7 @@ from edge_runtime.common.events import Event
 AGREE_AGAIN = Event("channels_agree", "info", "The channels agree again.")
 
 _MOST_A_TICK = 0.34
-_OF_TICKS = [(check, check.of_tick) for check in CHECKS]
+_OF_TICKS = [(place, check, check.of_tick) for place, check in enumerate(CHECKS)]
 
 
 @dataclass(slots=True)
@@ -65,9 +65,8 @@ class Beliefs:
         told: list[Event] = []
         had_faults, at_ease = bool(self.faults), not (self.faults or self.doubts)
         self.doubted, taken = False, 0  # `taken`: the roles that earlier checks blame or doubt
-        for (check, of_tick), mark in zip(_OF_TICKS, tick.marks, strict=True):
-            if of_tick:
-                mark = of_tick(seen, tick, mark)
+        for place, check, of_tick in _OF_TICKS:
+            mark = of_tick(seen, tick, tick.marks[place]) if of_tick else tick.marks[place]
             if mark > 0 or not at_ease:
                 mark = _left_by(taken, mark)
                 own = self._keep_or_clear(check, mark, dt_s, seen, tick, told)

@@ -44,6 +44,7 @@ from edge_runtime.site.sections import Machine
 
 _CORE = LOADS | LINKED
 _ALL = _CORE | STROKE | CHAINAGE
+_PLACES = [[CORE_ROLES.index(role) for role in roles_in(mark)] for mark in range(_CORE + 1)]
 _TREND_S = 40.0
 _LIVELY_TICKS = 36  # that a channel must change throughout, before a hold is odd
 _LEAP, _STILL = 6.0, 1.25  # of one load, while the other keeps within the second
@@ -83,10 +84,9 @@ class Trends:
 
     def _count(self, counted: int, coarse: int) -> None:
         self.lively &= ~coarse
-        for place, streak in enumerate(self.streaks):
-            if counted >> place & 1:
-                self.streaks[place] = 0 if coarse >> place & 1 else streak + 1
-                self.lively |= (self.streaks[place] >= _LIVELY_TICKS) << place
+        for place in _PLACES[counted]:
+            streak = self.streaks[place] = 0 if coarse >> place & 1 else self.streaks[place] + 1
+            self.lively |= (streak >= _LIVELY_TICKS) << place
 
 
 @dataclass(slots=True, frozen=True)

@@ -7,7 +7,7 @@ _GAP_INTERVALS = 3
 
 def is_gap(step_s: float, interval_s: float) -> bool:
     """Whether samples this far apart leave time unrecorded. A step back, or NaN, does too."""
-    return not 0 <= step_s <= max(SHORTEST_GAP_S, _GAP_INTERVALS * interval_s)
+    return not (0 <= step_s <= SHORTEST_GAP_S or 0 <= step_s <= _GAP_INTERVALS * interval_s)
 
 
 def next_interval_s(step_s: float, interval_s: float) -> float:

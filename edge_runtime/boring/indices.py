@@ -69,7 +69,8 @@ def pressed_torque_knm(machine: Machine, thrust_kn: Any, penetration_mm: Any) ->
 
     It is 0 under a thrust so light that it may all be friction.
     """
-    depth = np.clip(penetration_mm, 2, 12) / (machine.cutter_diameter_mm or _LARGE_DISC_MM)
+    depth_mm = np.minimum(np.maximum(penetration_mm, 2), 12)
+    depth = depth_mm / (machine.cutter_diameter_mm or _LARGE_DISC_MM)
     pressed = thrust_kn > _PRESSING_KN * bearing_discs(machine)
     return pressed * CUTTER_LEVER * diameter_of(machine) * thrust_kn * depth**0.5
 

@@ -216,7 +216,8 @@ def has_blanks_for_unchanged(header: Header, loads: Sequence[int], channels: Seq
 
     Either no value is ever written twice running, or most rows hold only some of the loads.
     """
-    rows = [row for row in header.sample if len(row) > max([0, *loads, *channels])]
+    last = max([0, *loads, *channels])
+    rows = [row for row in header.sample if len(row) > last]
     if all(row[column].strip()[-1:].isdigit() for row in rows for column in loads):
         return False
 
