@@ -52,13 +52,17 @@ def strength():
         later = [metre for metre in drive.metres if metre.stretch.from_m >= end_m]
         estimates = predict(Model(*bundle, simulated.site), later, simulated.site)
         by_metre = {int(m.stretch.chainage_m): e for m, e in zip(later, estimates, strict=True)}
+        cut = [metre.stretch for metre in drive.metres if metre.stretch.has_cut_rock]
+        log_fpi = {int(one.chainage_m): np.log(one.core[0] / one.core[4]) for one in cut}
         told = []
         for name in TARGETS[:2]:
             truth, sampled = (_pairs(t, name, by_metre) for t in (simulated.truth(), samples))
             covered = np.mean([one.low <= value <= one.high for value, one in sampled])
             median = samples[:300][name].median()
             guessed = 100 * np.mean([abs(median / value - 1) for value, _ in truth])
-            found.append((_mape(truth), guessed, _mape(sampled), 100 * covered))
+            scored = {at for at, one in by_metre.items() if name in one.numbers}
+            by_fpi = _fpi_mape(log_fpi, name, samples[:300], simulated.truth(), scored)
+            found.append((_mape(truth), by_fpi, guessed, _mape(sampled), 100 * covered))
             told.append(f"{name} ({results.targets[name].method}) {_told(found[-1])}")
         unfamiliar = np.mean([one.familiar is False for one in by_metre.values()])
         yield f"seed {seed}: {'; '.join(told)}; unfamiliar {unfamiliar:.1%}"
@@ -99,9 +103,23 @@ def _mape(pairs):
     return 100 * np.mean([abs(one.value / value - 1) for value, one in pairs])
 
 
+def _fpi_mape(log_fpi, name, samples, truth, scored):
+    """Of a power law in FPI, fitted to the samples, on the metres that the model is scored on."""
+
+    def columns(table, metres):
+        rows = table["chainage_m", name].rows()
+        return np.array([(log_fpi[int(at)], y) for at, y in rows if int(at) in metres]).T
+
+    x, y = columns(samples, log_fpi)
+    line = np.polyfit(x, np.log(y), 1)
+    x, y = columns(truth, scored)
+    return 100 * np.mean(abs(np.exp(np.polyval(line, x)) / y - 1))
+
+
 def _told(figures):
     return (
-        "MAPE {:.1f} % against the truth (the samples' median: {:.1f} %), "
+        "MAPE {:.1f} % against the truth (a regression on FPI: {:.1f} %, "
+        "the samples' median: {:.1f} %), "
         "{:.1f} % against samples, coverage {:.0f} %"
     ).format(*figures)
 
