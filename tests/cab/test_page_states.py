@@ -11,6 +11,7 @@ from edge_runtime.common.events import Event
 from edge_runtime.models.estimate import Interval
 from edge_runtime.store.notes import Note
 from edge_runtime.usb import messages
+from tests.support.browser import boxes
 from tests.support.cab import SCENES, Cab, estimate_of, fault, metre_of, read_panel, site_of
 
 AUDIT = Path(__file__).with_name("audit.js").read_text(encoding="utf-8")
@@ -183,7 +184,7 @@ def test_a_squeeze_in_weak_ground_shows_both_marks_and_one_tint(cab, page):
     cab.bore(4, weak=True, friction=True)
     page.goto(cab.screen.url)
     expect(page.locator(".strip .flag-mark")).to_have_text(["▼", "><"])
-    weak, squeeze = (flag.bounding_box() for flag in page.locator(".strip .flag").all())
+    weak, squeeze = boxes(page, ".strip .flag", 2)
     assert weak["y"] + weak["height"] <= squeeze["y"] + 1
     expect(page.locator(".strip .wash")).to_have_class(["wash weak_ground"])
 

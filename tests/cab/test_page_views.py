@@ -1,5 +1,6 @@
 """History, notes, diagnostics and the shift report, worked by touch in a real browser."""
 
+import re
 import subprocess
 
 import pytest
@@ -7,17 +8,19 @@ from playwright.sync_api import expect
 
 from edge_runtime.site.rock import Rock
 from edge_runtime.store.notes import Note
+from tests.support.browser import boxes
 from tests.support.cab import ASTRAY, MARKUP, START_S, Cab, fault, site_of
 
 
 def view(page, cab, name):
     page.goto(f"{cab.screen.url}#{name}")
+    expect(page.locator("nav [aria-current]")).to_have_attribute("href", f"#{name}")
     expect(page.locator("#chainage")).to_be_visible()
 
 
 def point(page, share):
     """On the strip log, that share of the way from its left axis to its right."""
-    box = page.locator(".plot").bounding_box()
+    (box,) = boxes(page, ".plot", 1)
     return box["x"] + 64 + share * (box["width"] - 86.4), box["y"] + 200
 
 
@@ -66,7 +69,7 @@ def test_the_strip_leaves_a_gap_where_nothing_was_recorded(cab, page):
     cab.bore(10)
     view(page, cab, "overview")
     line = page.locator("[data-track=ucs_mpa] .estimate")
-    assert line.get_attribute("d").count("M") == 2
+    expect(line).to_have_attribute("d", re.compile("^M[^M]+M[^M]+$"))
 
 
 @pytest.mark.parametrize("forward", [1, -1])
@@ -198,7 +201,7 @@ def test_two_notes_at_one_chainage_are_both_drawn_and_listed(cab, page):
     for name in ("shift", "history"):
         view(page, cab, name)
         expect(page.locator(".flag-mark.noted")).to_have_text(["●", "■"])
-    lower, upper = (mark.bounding_box() for mark in page.locator(".flag.noted").all())
+    lower, upper = boxes(page, ".flag.noted", 2)
     assert lower["y"] - upper["y"] >= 15
     expect(page.locator("#metre .typed b")).to_have_text(["Cutters changed", "Blocky ground"])
     expect(page.locator("#metre")).to_contain_text("made 2026-01-01 00:00")

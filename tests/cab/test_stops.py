@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edge_runtime.boring.records import Phase
+from tests.support.browser import boxes
 from tests.support.cab import METRE_S, START_S, fault
 
 STOPPED_S = START_S + 60 * METRE_S  # 12:00, in mid-shift
@@ -63,7 +64,7 @@ def test_one_tap_answers_and_the_stop_can_be_corrected_and_split(cab, page):
     stand(cab, 3600)
     page.goto(cab.screen.url)
     expect(page.locator("[data-cause]")).to_have_count(10)
-    banner, offer = (page.locator(name).bounding_box() for name in (".banner", ".offer"))
+    banner, offer = boxes(page, ".banner, .offer", 2)
     assert banner["y"] + banner["height"] < offer["y"]
     page.tap("[data-cause=other]")
     expect(page.locator(".offer")).to_contain_text("Stopped for 1 h 0 min: Other")

@@ -15,6 +15,10 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+BOXES = """([selector, count]) => {
+    const found = [...document.querySelectorAll(selector)];
+    return found.length === count && found.map((one) => one.getBoundingClientRect().toJSON());
+}"""
 
 
 @contextlib.contextmanager
@@ -25,3 +29,8 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser
         browser.close()
+
+
+def boxes(page, selector, count):
+    """Found and measured in one step: between two, a live page may have replaced its elements."""
+    return page.wait_for_function(BOXES, arg=[selector, count]).json_value()
