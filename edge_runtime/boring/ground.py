@@ -16,8 +16,9 @@ from edge_runtime.site.sections import Machine
 
 WEAK_TPI_SHARE = 0.5
 _LOWEST_TPI_LINE = 0.7
-HELD = 1.25  # multiplies each line while its warning is on
-# After very hard rock, good rock has a low TPI too, but its loads have not fallen.
+HELD = 1.25  # moves a warning's lines towards sound ground while it is on
+# After very hard rock, good rock has a low TPI too, but its loads have not fallen. These two
+# take no HELD margin: with one, a warning would stay on through that good rock.
 _FALLEN_TORQUE_SHARE, _FALLEN_THRUST_SHARE = 0.85, 0.7
 # Cutter loads. Sound rock gave about 260 kN on both field tunnels.
 _WEAK_KN = 105.0

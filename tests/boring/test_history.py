@@ -40,6 +40,12 @@ def test_a_long_weak_zone_does_not_become_normal():
     assert metres_of([ROCK] * 500 + [(6000, 900, 5, 50)] * 400)[-1].weak_ground
 
 
+def test_a_warning_ends_in_good_rock_although_the_usual_is_very_hard_rock():
+    hard, weak, good = (17000, 2300, 6.8, 20), (6000, 900, 5, 50), (12500, 2100, 6.8, 65)
+    warned = [metre.weak_ground for metre in metres_of([hard] * 15 + [weak] * 2 + [good] * 5)]
+    assert warned == [False] * 15 + [True] * 2 + [False] * 5
+
+
 def test_context_holds_only_earlier_metres():
     metres = metres_of([ROCK] * 20 + [(7500, 2500, 7, 28)] * 5 + [(1, 1, 1, 1)])
     assert all(math.isnan(value) for value in metres[0].context.values())
