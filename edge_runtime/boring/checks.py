@@ -183,12 +183,15 @@ def _stroke_disagrees(seen: Seen, _tick: Tick, _mark: int) -> int:
 def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
     """One load, in mid-push. It is sound again once the two are back in their usual balance."""
     usual, level = seen.learned.usual, seen.push.level
-    if seen.push.phase is not STEADY or not usual.thrust * tick.thrust * tick.torque > 0:
+    loaded = usual.thrust * usual.torque * tick.thrust * tick.torque > 0
+    if seen.push.phase is not STEADY or not loaded:
         return NO_OPINION
     balance = tick.torque * usual.thrust / (tick.thrust * usual.torque)
     if 2 / _LEAP < balance < _LEAP / 2:
         return 0
-    thrust, torque = tick.thrust / (level.thrust or 1), tick.torque / (level.torque or 1)
+    if not level.thrust * level.torque > 0:
+        return NO_OPINION
+    thrust, torque = tick.thrust / level.thrust, tick.torque / level.torque
     if 1 / _STILL < torque < _STILL and not 1 / _LEAP < thrust < _LEAP:
         return THRUST
     # Most of a shield's thrust may be friction, and stay when its head breaks into a void.

@@ -40,17 +40,19 @@ class Learned:
     idle_over_s: float = 0.0
 
     def from_boring(self, tick: Tick, moved_m: float) -> None:
-        if moved_m > 0 and not _is_wild(tick, self.usual):
-            self.usual_over_m = min(self.usual_over_m + moved_m, _USUAL_OVER_M)
-            self.usual.follow(tick, moved_m / self.usual_over_m)
+        usual = self.usual
+        weight_m = moved_m * _trust(tick.thrust, usual.thrust) * _trust(tick.torque, usual.torque)
+        if weight_m > 0:
+            self.usual_over_m = min(self.usual_over_m + weight_m, _USUAL_OVER_M)
+            usual.follow(tick, weight_m / self.usual_over_m)
 
     def from_spinning(self, tick: Tick, dt_s: float) -> None:
-        if dt_s > 0 and not tick.torque > _WILD * self.idle.torque > 0:
-            self.idle_over_s = min(self.idle_over_s + dt_s, _IDLE_OVER_S)
-            self.idle.follow(tick, min(dt_s / self.idle_over_s, 1.0))
+        weight_s = dt_s * _trust(tick.torque, self.idle.torque)
+        if weight_s > 0:
+            self.idle_over_s = min(self.idle_over_s + weight_s, _IDLE_OVER_S)
+            self.idle.follow(tick, min(weight_s / self.idle_over_s, 1.0))
 
 
-def _is_wild(tick: Tick, usual: Loads) -> bool:
-    """One load alone. After a light launch, both may be ten times what they were."""
-    thrust, torque = tick.thrust * usual.torque, tick.torque * usual.thrust
-    return thrust > 3 * _WILD * torque or torque > 3 * _WILD * thrust
+def _trust(load: float, learned: float) -> float:
+    """A wild load counts for less. Never for nothing: it may be what was learned that is wrong."""
+    return _WILD * learned / load if load > _WILD * learned > 0 else 1.0

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.builder import MetreBuilder
 from edge_runtime.boring.faults import blamed_roles
+from edge_runtime.boring.state import unpack
 from edge_runtime.site.boring import Boring, Recalibration
 from edge_runtime.sources.probe import judged
 from tests.support.machine import COLUMN, ScriptedMachine, build, event_codes, site_of
@@ -249,6 +250,22 @@ def test_a_load_that_leaps_in_mid_stroke_is_at_fault_until_it_is_back():
     output = build(site_of(type="soft-ground"), time_s, values)
     assert event_codes(output) == ["channel_leapt", "channels_agree"]
     assert [m.stretch.from_m for m in output.metres if m.fault] == [104, 105, 106, 107, 108]
+
+
+@pytest.mark.parametrize("site", [sized_site(), site_of()])
+@pytest.mark.parametrize("factor", [0, 0.001, 0.01])
+@pytest.mark.parametrize("role", ["thrust", "torque"])
+def test_a_load_that_was_wrong_at_the_launch_is_learned_afresh_once_mended(site, role, factor):
+    scripted = machine(interval_s=5.0).strokes(2, **GOOD)
+    mended = len(scripted.log()[0])
+    time_s, values = scripted.strokes(12, **GOOD).log()
+    values[:mended, COLUMN[role]] *= factor
+    builder = MetreBuilder(site)
+    metres = builder.feed(time_s, values).metres
+    assert not any(m.fault or m.weak_ground or m.high_friction or m.unusual for m in metres[6:])
+    learned = unpack(builder.snapshot(), site).learned
+    assert getattr(learned.usual, role) == pytest.approx(GOOD[role], rel=0.2)
+    assert learned.idle.torque > 100
 
 
 def test_a_dead_torque_is_cleared_in_weak_ground_too():

@@ -46,3 +46,25 @@ def test_garbage_invents_no_ground(forward, first, rows, readings, clock_step_s,
     assert found.bored_m == pytest.approx(expected.bored_m, abs=1.1)
     assert found.from_m == pytest.approx(expected.from_m, abs=1.1)
     assert found.core == pytest.approx(expected.core, rel=0.02)
+
+
+SPELLS = st.tuples(
+    st.sampled_from(sorted(COLUMN)),
+    st.integers(0, 1500),
+    st.integers(1, 1000),
+    st.sampled_from([0.0, float("nan"), -1.0, 1e-6, 0.01, 0.25, 10.0, 1e9]),
+)
+
+
+@given(st.lists(SPELLS, min_size=1, max_size=5), st.sampled_from([(), ("stroke",), ("speed",)]))
+@example([("torque", 0, 1000, 0.0)], ())
+def test_after_spells_of_wrong_values_the_means_are_right_or_a_leap_is_named(spells, without):
+    """A load that leaps to a new scale and stays there cannot show which scale was right."""
+    time_s, values = ScriptedMachine(START_M, interval_s=2, noise=0.02).strokes(6).log()
+    site = site_of(without)
+    expected = complete_metres(build(site, time_s, values))[-1]
+    for name, first, rows, factor in spells:
+        values[first : first + rows, COLUMN[name]] *= factor
+    found = complete_metres(build(site, time_s, values))[-1]
+    if {fault.code for fault in found.faults} != {"channel_leapt"}:
+        assert found.core == pytest.approx(expected.core, rel=0.02)
