@@ -7,7 +7,7 @@ stroke that is coarse, late or stuck costs nothing, and neither does a speed tha
 import math
 from dataclasses import dataclass
 
-from edge_runtime.boring.ticks import Tick
+from edge_runtime.boring.ticks import FASTEST_MM_MIN, Tick
 
 _NOISE_MM, NOISE_AT_REST_MM = 20.0, 5.0
 _STEP_MM = 100.0  # the most that a stroke may gain beyond what speed explains
@@ -38,7 +38,7 @@ class Odometer:
             self.back_m = -step_mm / 1000 if step_mm < -NOISE_AT_REST_MM else 0.0
             self.restart(stroke_mm)
             return
-        advance_mm = speed * dt_s / 60 if speed > 0 else 0.0
+        advance_mm = speed * dt_s / 60 if 0 < speed < FASTEST_MM_MIN else 0.0
         self.since_mm = since_mm = self.since_mm + advance_mm
         self.shown_mm = shown_mm = self.shown_mm + tick.speed * dt_s / 60
         self.back_m = 0.0

@@ -142,7 +142,7 @@ class Stepper:
         logged, speed = self._seen.logged, tick.speed
         if blamed & LINKED == SPEED and logged & PENETRATION:
             speed = tick.penetration * tick.rpm
-        elif blamed & SPEED and logged & STROKE:
+        elif blamed & SPEED and logged & ~blamed & STROKE:
             speed = 0.0  # the stroke settles the difference
         return speed, tick.torque > 0 if blamed & RPM else tick.rpm >= self._rules.min_rpm
 

@@ -58,6 +58,8 @@ SPELLS = st.tuples(
 
 @given(st.lists(SPELLS, min_size=1, max_size=5), st.sampled_from([(), ("stroke",), ("speed",)]))
 @example([("torque", 0, 1000, 0.0)], ())
+@example([("penetration", 0, 362, 0.0), ("speed", 0, 427, 0.0)], ())  # the stroke is blamed too
+@example([("rpm", 221, 775, 1e4), ("speed", 0, 554, 1000.0)], ("stroke",))
 def test_after_spells_of_wrong_values_the_means_are_right_or_a_leap_is_named(spells, without):
     """A load that leaps to a new scale and stays there cannot show which scale was right."""
     time_s, values = ScriptedMachine(START_M, interval_s=2, noise=0.02).strokes(6).log()
@@ -66,5 +68,7 @@ def test_after_spells_of_wrong_values_the_means_are_right_or_a_leap_is_named(spe
     for name, first, rows, factor in spells:
         values[first : first + rows, COLUMN[name]] *= factor
     found = complete_metres(build(site, time_s, values))[-1]
+    assert found.from_m == expected.from_m
+    assert found.bored_m == pytest.approx(expected.bored_m, abs=5)
     if {fault.code for fault in found.faults} != {"channel_leapt"}:
         assert found.core == pytest.approx(expected.core, rel=0.02)
