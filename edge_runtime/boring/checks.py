@@ -16,7 +16,7 @@ import numpy as np
 from edge_runtime.boring import levels, mistakes
 from edge_runtime.boring.faults import no_value, stuck
 from edge_runtime.boring.indices import is_shielded
-from edge_runtime.boring.learned import Learned, Loads
+from edge_runtime.boring.learned import Learned
 from edge_runtime.boring.levels import (
     CHAINAGE,
     LINKED,
@@ -31,9 +31,9 @@ from edge_runtime.boring.levels import (
     Core,
     roles_in,
 )
-from edge_runtime.boring.odometer import Odometer
+from edge_runtime.boring.odometer import APART, STEP_MM, Odometer
 from edge_runtime.boring.phases import FREE_PUSH, RAMP_UP, STALLED, STEADY, Push
-from edge_runtime.boring.position import APART, Face
+from edge_runtime.boring.position import LONGEST_STROKE_M, Face
 from edge_runtime.boring.records import CORE_ROLES, Phase
 from edge_runtime.boring.ticks import FASTEST_MM_MIN, Tick
 from edge_runtime.common.arrays import Floats, Ints
@@ -48,8 +48,7 @@ _PLACES = [[CORE_ROLES.index(role) for role in roles_in(mark)] for mark in range
 _TREND_S = 40.0
 _LIVELY_TICKS = 36  # that a channel must change throughout, before a hold is odd
 _LEAP, _STILL = 6.0, 1.25  # of one load, while the other keeps within the second
-_SILENT_M = 4.0  # longer than a stroke, since some chainages move only once in each
-_FROZEN_M = 0.1  # more than any stroke's step
+LEAST_TICKS = 3
 
 
 @dataclass(slots=True)
@@ -64,7 +63,8 @@ class Trends:
     through_stop: int = 0  # the roles that have kept one value since the machine last stood
     still_m: float = 0.0  # shown by speed since anything changed
 
-    def follow(self, tick: Tick, dt_s: float, phase: Phase) -> None:
+    def follow(self, tick: Tick, phase: Phase) -> None:
+        dt_s = tick.dt_s
         share, held = dt_s / (dt_s + _TREND_S), tick.held
         self.speed += share * (tick.speed - self.speed)
         if (implied := tick.penetration * tick.rpm) == implied:
@@ -91,7 +91,7 @@ class Trends:
 
 @dataclass(slots=True, frozen=True)
 class Seen:
-    """What a check may look at beside the tick. All but `trends` is as the tick before left it."""
+    """What a check may look at beside the tick. `push` and `face` are still a tick behind."""
 
     site: Site
     trends: Trends
@@ -110,9 +110,15 @@ class Check(NamedTuple):
     for_s: float  # a mark must last this long, and over this much advance
     for_m: float = 0.0
     for_rows: int = 1  # or this many window rows, since one row's means can be odd by chance
-    for_ticks: int = 3  # and this many ticks, however far apart the rows are
-    clear_s: float = 30.0  # how long all must be well, before its fault is withdrawn
+    for_ticks: int = LEAST_TICKS  # and this many ticks, however far apart the rows are
+    clear_ticks: int = LEAST_TICKS  # in which all must be well, before its fault is withdrawn
     spoils: bool = True  # the samples from the first mark on would spoil a mean
+
+    def share(self, tick: Tick) -> float:
+        """How much of a fault one marked tick is."""
+        moved_m = max(tick.moved_m, tick.proved_m, tick.speed * tick.dt_s / 60_000)
+        by_time = tick.dt_s / self.for_s if self.for_s else 1.0
+        return min(by_time, moved_m / self.for_m if self.for_m else 1.0, 1 / self.for_ticks)
 
 
 def core_of(tick: Tick) -> Core:
@@ -120,7 +126,7 @@ def core_of(tick: Tick) -> Core:
 
 
 def _impossible(seen: Seen, _tick: Tick, mark: int) -> int:
-    """Bytes in the wrong order still give 0 for 0."""
+    """Bytes in the wrong order still give 0 for 0, and now and then a likely value."""
     return mark or (0 if seen.push.phase is STEADY else NO_OPINION)
 
 
@@ -140,7 +146,7 @@ def _frozen(seen: Seen, tick: Tick, _mark: int) -> int:
     trends = seen.trends
     if not trends.still_m > 0 or not tick.rpm > 0:
         return 0
-    sure = trends.lively & LOADS or (seen.logged & STROKE and trends.still_m > _FROZEN_M)
+    sure = trends.lively & LOADS or (seen.logged & STROKE and trends.still_m > STEP_MM / 1000)
     return _CORE if sure else NO_OPINION
 
 
@@ -176,8 +182,13 @@ def _stroke_disagrees(seen: Seen, _tick: Tick, _mark: int) -> int:
         return NO_OPINION
     if by_speed_mm < APART * by_stroke_mm and by_stroke_mm < APART * by_speed_mm:
         return 0
-    vouched = seen.logged & LINKED == LINKED or by_stroke_mm > 100 * by_speed_mm > 0
-    return STROKE if vouched else SPEED
+    if not by_speed_mm > 0:
+        return SPEED
+    # The one that lies further from the usual speed is wrong. Penetration vouches for the speed.
+    speed = seen.trends.speed / (seen.learned.settled.speed or mistakes.TYPICAL_MM_MIN) or 1.0
+    stroke = speed * by_stroke_mm / by_speed_mm
+    doubt = mistakes.LIKELY if seen.logged & LINKED == LINKED else 1 / mistakes.LIKELY
+    return STROKE if doubt * max(stroke, 1 / stroke) > max(speed, 1 / speed) else SPEED
 
 
 def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
@@ -196,7 +207,7 @@ def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
         return THRUST
     # Most of a shield's thrust may be friction, and stay when its head breaks into a void.
     shielded = is_shielded(seen.site.machine)
-    in_a_void = shielded and torque < 1 and tick.torque > 0.7 * seen.learned.idle.torque
+    in_a_void = shielded and torque < 1 and tick.torque > 0.7 * seen.learned.idle_knm
     if 1 / _STILL < thrust < _STILL and not 1 / _LEAP < torque < _LEAP and not in_a_void:
         return TORQUE
     return NO_OPINION
@@ -204,7 +215,7 @@ def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
 
 def _chainage_astray(seen: Seen, _tick: Tick, _mark: int) -> int:
     face = seen.face
-    astray = face.doubts > 2 or face.unconfirmed_m > _SILENT_M
+    astray = face.doubts > 2 or face.unconfirmed_m > LONGEST_STROKE_M
     return CHAINAGE & seen.logged if astray else 0
 
 
@@ -222,7 +233,7 @@ def _tell_stuck(seen: Seen, tick: Tick, role: str) -> Event:
 
 def _tell_disagreement(seen: Seen, tick: Tick, _role: str) -> Event:
     speed = tick.middle_speed if tick.middle_speed > FASTEST_MM_MIN else tick.speed
-    usual = seen.learned.usual if seen.learned.usual_over_m > 1 else Loads()
+    usual = seen.learned.settled
     return mistakes.speed_disagrees(
         seen.site, core_of(tick)._replace(speed=speed), usual.rpm, usual.speed
     )
@@ -247,16 +258,8 @@ def _tell_chainage(seen: Seen, tick: Tick, _role: str) -> Event:
 
 # In order of precedence: a role that one check blames is left alone by those after it.
 CHECKS = (
-    Check(
-        "lacking",
-        levels.lacking,
-        None,
-        _tell_lack,
-        30,
-        for_rows=2,
-        clear_s=0,
-    ),
-    Check("impossible", levels.impossible, _impossible, _tell_level, 30),
+    Check("lacking", levels.lacking, None, _tell_lack, 30, for_rows=2, clear_ticks=1),
+    Check("impossible", levels.impossible, _impossible, _tell_level, 30, clear_ticks=12),
     Check("frozen", None, _frozen, lambda *_: mistakes.FROZEN, 60),
     Check("misfit", levels.misfit, _misfit, _tell_level, 90, 0.05, 2),
     Check("stuck", None, _stuck, _tell_stuck, 100, for_ticks=10, spoils=False),

@@ -16,8 +16,7 @@ class Clock:
     phase: Phase = Phase.UNKNOWN  # as last told
     span_from_s: float = math.nan  # since when that has been recorded with no gap
 
-    def take(self, tick: Tick, out: Output) -> float:
-        """Gives the time that a tick stands for: none, when it is the first after a gap."""
+    def take(self, tick: Tick, out: Output) -> None:
         step_s, dt_s = tick.first_s - self.time_s, tick.time_s - self.time_s
         if step_s != self.interval_s:
             if is_gap(step_s, self.interval_s):
@@ -25,8 +24,7 @@ class Clock:
                 self.span_from_s, dt_s = tick.first_s, 0.0
             rows = tick.end - tick.first
             self.interval_s = dt_s / rows if rows > 1 else next_interval_s(step_s, self.interval_s)
-        self.time_s = tick.time_s
-        return dt_s
+        self.time_s, tick.dt_s = tick.time_s, dt_s
 
     def show(self, phase: Phase, tick: Tick, out: Output) -> None:
         """A phase begins with the sample that shows it. That stands for the time since the last."""

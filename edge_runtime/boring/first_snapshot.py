@@ -34,11 +34,10 @@ def upgraded(snapshot: bytes) -> bytes:
         "learned": {
             "usual": phases["usual"],
             "usual_over_m": phases["usual_over_m"],
-            "idle": {"torque": phases["idle_torque_knm"]},
-            "idle_over_s": phases["spun_s"],
+            "idle_knm": phases["idle_torque_knm"],
         },
         "odometer": {"stroke_mm": old["odometer"]["stroke_mm"]},
-        "push": {name: phases[name] for name in ("phase", "now", "level", "plateau")},
+        "push": {name: phases[name] for name in ("phase", "now", "level")},
         "face": {name: face[name] for name in ("at_m", "reading_m", "pushed_m", "behind_m")}
         | {"bored_m": old["bored_m"], "labelled": not math.isnan(face["at_m"])}
         | {"agreed_m": face["reading_m"], "unbroken": not face["resting"]},

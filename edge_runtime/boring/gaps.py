@@ -1,6 +1,7 @@
 """The one rule for what counts as a gap in the recording."""
 
 SHORTEST_GAP_S = 15.0
+LAG_S = 60.0  # a logger may scan or average a channel over this long
 LONGEST_INTERVAL_S = 75.0  # samples further apart than this are never taken as the usual rate
 _GAP_INTERVALS = 3
 

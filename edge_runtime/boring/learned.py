@@ -5,10 +5,9 @@ It is updated after a tick, and never from one in which a channel is blamed or i
 
 from dataclasses import dataclass, field
 
-from edge_runtime.boring.ticks import Tick
+from edge_runtime.boring.ticks import TICK_S, Tick
 
 _USUAL_OVER_M = 20.0
-_IDLE_OVER_S = 240.0
 _WILD = 10.0  # times what was learned: one wild reading must not spoil it for hours
 
 
@@ -36,21 +35,24 @@ class Loads:
 class Learned:
     usual: Loads = field(default_factory=Loads)  # in steady boring; 0 until seen
     usual_over_m: float = 0.0
-    idle: Loads = field(default_factory=Loads)  # with the head turning in air; likewise
-    idle_over_s: float = 0.0
+    idle_knm: float = 0.0  # as the head last turned in air; likewise
 
-    def from_boring(self, tick: Tick, moved_m: float) -> None:
+    @property
+    def settled(self) -> Loads:
+        """The usual loads, once the checks have had a metre in which to doubt them."""
+        return self.usual if self.usual_over_m > 1 else Loads()
+
+    def from_boring(self, tick: Tick) -> None:
         usual = self.usual
-        weight_m = moved_m * _trust(tick.thrust, usual.thrust) * _trust(tick.torque, usual.torque)
-        if weight_m > 0:
+        trust = _trust(tick.thrust, usual.thrust) * _trust(tick.torque, usual.torque)
+        if (weight_m := trust * tick.moved_m) > 0:
             self.usual_over_m = min(self.usual_over_m + weight_m, _USUAL_OVER_M)
             usual.follow(tick, weight_m / self.usual_over_m)
 
-    def from_spinning(self, tick: Tick, dt_s: float) -> None:
-        weight_s = dt_s * _trust(tick.torque, self.idle.torque)
-        if weight_s > 0:
-            self.idle_over_s = min(self.idle_over_s + weight_s, _IDLE_OVER_S)
-            self.idle.follow(tick, min(weight_s / self.idle_over_s, 1.0))
+    def from_spinning(self, tick: Tick) -> None:
+        """A head spins before each push, so how it coasted after the last is soon forgotten."""
+        share = tick.dt_s / (tick.dt_s + TICK_S) if self.idle_knm else 1.0
+        self.idle_knm += share * (tick.torque - self.idle_knm)
 
 
 def _trust(load: float, learned: float) -> float:

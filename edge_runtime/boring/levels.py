@@ -31,7 +31,7 @@ NO_OPINION = -1
 
 MISREAD = 1e-12  # a float's bytes in the wrong order give numbers this small, or huge ones
 MOST_READ = np.array([500_000.0, 150_000.0, 40.0, 10_000.0])  # cylinders retract fast
-MOST_SPEED_MM_MIN = 500.0  # under load
+FAST_MM_MIN = 250.0  # few machines bore so fast, and none at twice that
 AGREEMENT = 1.3  # speed and penetration times rpm agree within this factor, or within their steps
 _BITS = 1 << np.arange(len(MOST_READ))
 _LEAST_THRUST_KN, _LEAST_DISC_KN = 20.0, 38.0  # the second: under a thrust given in tonnes, less
@@ -92,7 +92,7 @@ def misfit(machine: Machine, rules: Boring, core: Floats) -> Ints:
     if not is_shielded(machine):  # its thrust is on its discs, which cannot roll for free
         rolling_knm = _LEAST_BITE * pressed_torque_knm(machine, thrust, depth)
         too_slight |= cuts_with_discs(machine, rpm) & (torque < np.fmin(rolling_knm, 2 * idle_knm))
-    fast = speed > MOST_SPEED_MM_MIN
+    fast = speed > 2 * FAST_MM_MIN
     too_slow = loaded & pushed & ~fast & (~turning | (speed > _MOST_PENETRATION_MM * rpm))
     marks = (
         THRUST * (too_great | (unbalanced & too_light))
@@ -101,7 +101,7 @@ def misfit(machine: Machine, rules: Boring, core: Floats) -> Ints:
         + SPEED * (loaded & fast)
     )
     # So near the line, a wrong unit may only have met other ground.
-    clear = ~creeping & (torque < 0.8 * most_knm) & (speed < MOST_SPEED_MM_MIN / 2)
+    clear = ~creeping & (torque < 0.8 * most_knm) & (speed < FAST_MM_MIN)
     return np.where((speed >= rules.min_speed_mm_min) & ((marks > 0) | clear), marks, NO_OPINION)
 
 

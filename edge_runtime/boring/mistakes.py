@@ -11,7 +11,7 @@ from edge_runtime.boring.faults import (
     wrong_direction,
 )
 from edge_runtime.boring.levels import MISREAD, Core
-from edge_runtime.boring.position import APART
+from edge_runtime.boring.odometer import APART
 from edge_runtime.boring.records import CORE_ROLES
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
@@ -25,8 +25,8 @@ FROZEN = Event(
 )
 
 HUGE = 1e10
-_TYPICAL_RPM, _TYPICAL_MM_MIN = 4.0, 40.0
-_LIKELY = 4.0  # a mended value must lie within this factor of a typical one
+_TYPICAL_RPM, TYPICAL_MM_MIN = 4.0, 40.0
+LIKELY = 4.0  # a mended value must lie within this factor of a typical one
 _AS_EVER, _FAR_APART = 1.3, 2.5
 
 
@@ -60,7 +60,7 @@ def _unlikeliness(site: Site, core: Core, roles: tuple[str, ...]) -> float:
     """How far these lie from typical values, as a factor. Infinite where the row is at fault."""
     if levels.odd_role(site.machine, core):
         return math.inf
-    typical = Core(*levels.typical_loads(site.machine), _TYPICAL_RPM, _TYPICAL_MM_MIN, math.nan)
+    typical = Core(*levels.typical_loads(site.machine), _TYPICAL_RPM, TYPICAL_MM_MIN, math.nan)
     ratios = [getattr(core, role) / getattr(typical, role) for role in roles]
     return max(max(ratio, 1 / ratio) if ratio > 0 else math.inf for ratio in ratios)
 
@@ -72,7 +72,7 @@ def _fitting_unit(site: Site, role: str, core: Core) -> str | None:
     given = site.channels[column].standard_factor
     for unit, factor in UNIT_FACTORS[role].items():
         mended = core._replace(**{role: getattr(core, role) * factor / given})
-        if factor != given and _unlikeliness(site, mended, (role,)) < _LIKELY:
+        if factor != given and _unlikeliness(site, mended, (role,)) < LIKELY:
             return unit
     return None
 
@@ -87,13 +87,13 @@ def _swapped_with(site: Site, role: str, core: Core) -> str | None:
     # A thrust in tonnes also lies under the torque, but then the torque is that of a cutterhead.
     if "thrust" in (role, other) and core.torque**2 < typical_kn * typical_knm:
         return None
-    return other if _unlikeliness(site, mended, (role, other)) < 2 * _LIKELY else None
+    return other if _unlikeliness(site, mended, (role, other)) < 2 * LIKELY else None
 
 
 def speed_disagrees(site: Site, core: Core, usual_rpm: float = 0, usual_speed: float = 0) -> Event:
     """Any of the three may be wrong. It names first the one that the same factor would bring
     nearest to its usual value, and that one alone where it is dead or the other two are as ever."""
-    rpm, speed = usual_rpm or _TYPICAL_RPM, usual_speed or _TYPICAL_MM_MIN
+    rpm, speed = usual_rpm or _TYPICAL_RPM, usual_speed or TYPICAL_MM_MIN
     usual = {"rpm": rpm, "speed": speed, "penetration": speed / rpm}
     if not (dead := [role for role in usual if not getattr(core, role) > 0]):
         apart = math.log(core.speed / (core.penetration * core.rpm))
@@ -116,7 +116,10 @@ def advance_disagrees(site: Site, role: str, speed_over_stroke: float) -> Event:
     other = channel_name(site, "speed" if role == "stroke" else "stroke")
     shown = 1 / max(speed_over_stroke, 1e-6) if role == "stroke" else speed_over_stroke
     text = f'shows {shown:.3g} m for each metre that "{other}" does. {CHECK_CHANNEL}'
-    return fault_of(site, "advance_disagrees", role, text, ratio=shown, other=other)
+    fault = fault_of(site, "advance_disagrees", role, text, ratio=shown, other=other)
+    if role == "speed":  # the penetration agrees with it, or one is worked out from the other
+        fault.details["roles"] = "speed penetration"
+    return fault
 
 
 def leapt(site: Site, role: str, factor: float) -> Event:

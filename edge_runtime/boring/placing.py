@@ -8,7 +8,7 @@ from edge_runtime.boring.grid import Ends, Grid
 from edge_runtime.boring.leap import LEAP_M, LEAP_PROVED_M, Leap
 from edge_runtime.boring.means import stretches_of
 from edge_runtime.boring.phases import FREE_PUSH, RAMP_UP, STEADY
-from edge_runtime.boring.position import JITTER_M
+from edge_runtime.boring.position import JITTER_M, SLACK_M
 from edge_runtime.boring.records import CORE, Metre, Output, Phase, StrokeCut
 from edge_runtime.boring.state import State
 from edge_runtime.boring.stretches import labelled
@@ -17,7 +17,7 @@ from edge_runtime.boring.walked import is_walked
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 
-_WORTH_TELLING_M, _LEAST_WALK_M = 0.05, 0.3
+_WORTH_TELLING_M = 0.05
 _LEAST_GAIN_M = 1e-12
 
 
@@ -33,12 +33,12 @@ class Placer:
         face = self._state.face
         return face.labelled and is_walked(self._site, self._state.forward * face.at_m)
 
-    def step(self, tick: Tick, was: Phase, phase: Phase, turning: bool) -> float:
+    def step(self, tick: Tick, was: Phase, phase: Phase) -> float:
         """Gives the new rock cut, which is more than 0 wherever the head is cutting it."""
         state = self._state
-        face, moved_m = state.face, state.odometer.moved_m
+        face, moved_m, turning = state.face, tick.moved_m, tick.turning
         cutting = phase is STEADY or phase is RAMP_UP
-        face.read(tick.chainage_m, cutting)
+        face.read(tick.chainage_m, cutting, tick.back_m)
         if face.unseen_most_m:
             self._unseen(face.unseen_by_chainage(tick.chainage_m))
         if face.is_new and not face.labelled and self.grid.part:
@@ -49,12 +49,9 @@ class Placer:
                 face.bores_steadily(state.push.in_air)
             return gained_m
         if phase is not FREE_PUSH:
-            # It stopped within this tick, or a speed that is averaged has only now run down.
-            late = face.unbroken and face.pushed_m and math.isnan(tick.stroke_mm)
-            if late or (moved_m and (was is STEADY or was is RAMP_UP)):
+            if moved_m and (was is STEADY or was is RAMP_UP):  # it stopped within this tick
                 self._advance(tick, moved_m, seen=True)
-            face.rest(state.odometer.back_m)
-            face.past_face = face.past_face and not face.behind_m
+            face.rest()
         elif face.past_face and (turning or face.unbroken) and self.grid.part:  # it is walked
             self._advance(tick, moved_m, seen=False)
         else:
@@ -80,7 +77,7 @@ class Placer:
             self._relabel(correction_m)
         if state.leap and face.bored_m > state.leap.bored_m + LEAP_PROVED_M:
             self._end_leap()
-        if state.beliefs.faults and grid.part:
+        if state.beliefs.blamed and grid.part:
             grid.part.faults = distinct([*grid.part.faults, *state.beliefs.events])
         return (gained_m or _LEAST_GAIN_M) if seen else 0.0
 
@@ -94,7 +91,7 @@ class Placer:
 
     def _tell_uncut(self, bored_m: float) -> None:
         length_m, self._state.uncut_m = self._state.uncut_m, 0.0
-        if length_m >= _LEAST_WALK_M:
+        if length_m >= SLACK_M:
             text = f"The machine advanced {length_m:.2f} m without cutting rock."
             details: dict[str, str | float] = {"length_m": length_m, "bored_m": bored_m}
             self._state.tell(Event("ground_uncut", "warning", text, details))

@@ -14,25 +14,22 @@ Positions here are forward: chainage times -1 on a drive that counts down.
 import math
 from dataclasses import dataclass
 
-APART = 1.8  # two measures of the same advance never differ by this factor
+from edge_runtime.boring.levels import FAST_MM_MIN
+from edge_runtime.boring.odometer import APART
 
-_CORRECTION_M = 0.5  # a smaller disagreement is steered out
-_SLACK_M = 0.3  # how far a sound chainage reading may lag
+_CORRECTION_M = 0.5  # a smaller disagreement is steered out, over as much advance
+SLACK_M = 0.3  # how far a sound chainage reading may lag
 JITTER_M = 0.03  # a reading that has moved less is not a new one
-_STEER_OVER_M = 0.4
-_FASTEST_M_S = 0.3 / 60
-_LONGEST_STROKE_M = 3.0
+LONGEST_STROKE_M = 4.0  # and some chainages move only once in each
 _MOST_UNSEEN_M, _MOST_UNSEEN_UNTIMED_M = 5000.0, 50.0  # the second, where the clock stepped back
 # How far a free push goes before it is in ground that was never bored: straight on from cutting,
-# where the chainage says so, and where nothing tells how far the head was pulled back.
-_UNBROKEN_M, _SURVEYED_M, _UNKNOWN_M = 0.1, 0.25, 1.0
+# and where nothing tells how far the head was pulled back.
+_UNBROKEN_M, _UNKNOWN_M = 0.1, 1.0
 
 
 @dataclass(slots=True)
 class Face:
-    at_m: float = (
-        math.nan
-    )  # NaN until rock has been cut. It counts from 0 until there is a chainage
+    at_m: float = math.nan  # NaN until rock is cut. It counts from 0 until there is a chainage
     bored_m: float = 0.0
     labelled: bool = False
 
@@ -50,30 +47,29 @@ class Face:
     unbroken: bool = False  # the machine has not stopped since it last cut
     past_face: bool = False  # the head is in new ground, whatever its loads
     behind_m: float = 0.0  # how far the head has been pulled back
-    retracted_m: float = 0.0  # the cylinders' travel, which can explain a step back of the chainage
 
     @property
     def is_away(self) -> bool:
         """Whether the last reading is too far from the face to steer by."""
         return abs(self.reading_m - self.at_m + self.behind_m) >= _CORRECTION_M
 
-    def read(self, chainage_m: float, cutting: bool) -> None:
+    def read(self, chainage_m: float, cutting: bool, retracted_m: float = 0.0) -> None:
         """A PLC that has just started shows 0 until the guidance system is up."""
         back_m = self.reading_m - chainage_m
         if abs(back_m) < JITTER_M or not chainage_m or chainage_m != chainage_m:
             return
         self.reading_m, self.is_new = chainage_m, True
         # A pull-back comes in small steps, or with the cylinders. A correction comes alone.
-        if not cutting and 0 < back_m < _CORRECTION_M + self.retracted_m:
+        if not cutting and 0 < back_m < _CORRECTION_M + retracted_m:
             self.behind_m += back_m
         if self.behind_m:
             self.behind_m = (
                 min(self.behind_m, self.at_m - chainage_m) if self.at_m > chainage_m else 0
             )
 
-    def rest(self, back_m: float) -> None:
+    def rest(self) -> None:
         self.unbroken, self.light_m = False, 0.0
-        self.retracted_m = self.retracted_m + back_m if back_m else self.retracted_m / 2
+        self.past_face = self.past_face and not self.behind_m
 
     def push(self, moved_m: float, turning: bool) -> None:
         """A free push, short of the face until it proves otherwise."""
@@ -82,8 +78,8 @@ class Face:
         self.behind_m = max(self.behind_m - moved_m, 0.0)
         ahead_m = self.reading_m - self.at_m
         most_m = _UNKNOWN_M if self.bored_m else _UNKNOWN_M / 2
-        if ahead_m > _SURVEYED_M:
-            most_m = _SURVEYED_M
+        if ahead_m > SLACK_M:
+            most_m = SLACK_M
         elif not turning or ahead_m < -_CORRECTION_M:
             most_m = math.inf  # a shield's cylinders also move while a ring is built
         if self.unbroken and turning:
@@ -93,9 +89,9 @@ class Face:
     def arrive(self, has_chainage: bool) -> tuple[float, bool]:
         """The head is at the face. Gives the new ground that the free push crossed, and whether
         that counts as recorded: a long push has crossed ground that no sample describes."""
-        pushed_m, self.pushed_m, self.retracted_m = self.pushed_m, 0.0, 0.0
+        pushed_m, self.pushed_m = self.pushed_m, 0.0
         unbroken, self.unbroken = self.unbroken, True
-        if self.behind_m < _SLACK_M:
+        if self.behind_m < SLACK_M:
             self.behind_m = 0.0
         if self.at_m != self.at_m:
             self.labelled = self.reading_m == self.reading_m or not has_chainage
@@ -108,7 +104,7 @@ class Face:
         if not (unbroken or self.past_face):
             pushed_m = min(pushed_m, ahead_m) if ahead_m > 0 else 0.0
         self.move(pushed_m)
-        return pushed_m, self.past_face or pushed_m < _SLACK_M
+        return pushed_m, self.past_face or pushed_m < SLACK_M
 
     def bores_steadily(self, in_air: bool) -> None:
         """Ground that was cut with the loads of a free push is likely to go on so."""
@@ -119,7 +115,7 @@ class Face:
         if self.behind_m:
             self.behind_m = max(self.behind_m - moved_m, 0.0)
             return 0.0
-        share = self.error_m / (_STEER_OVER_M + moved_m)
+        share = self.error_m / (_CORRECTION_M + moved_m)
         steer_m = moved_m * (0.5 if share > 0.5 else -0.5 if share < -0.5 else share)
         self.error_m -= steer_m
         self.unconfirmed_m += moved_m
@@ -139,7 +135,7 @@ class Face:
             return 0.0
         self.error_m, self.doubts = 0.0, self.doubts + 1
         counted_m, bored_m = self.reading_m - self.doubted_m[0], self.at_m - self.doubted_m[1]
-        if not abs(counted_m - bored_m) < _SLACK_M:
+        if not abs(counted_m - bored_m) < SLACK_M:
             self.doubted_m = self.reading_m, self.at_m
         elif counted_m >= JITTER_M and bored_m / APART < counted_m < bored_m * APART:
             return error_m
@@ -152,16 +148,17 @@ class Face:
     def after_gap(self, gap_s: float, reckoned_m: float) -> float:
         """Gives the ground passed unseen, as far as stroke or speed tell it. They are finer than
         the chainage, but know nothing of whole strokes that were missed."""
-        most_m = min(gap_s * _FASTEST_M_S, _MOST_UNSEEN_M) if gap_s > 0 else _MOST_UNSEEN_UNTIMED_M
-        self.unseen_most_m, self.unbroken = most_m + _SLACK_M, False
-        too_far = self.is_new and reckoned_m > self.reading_m - self.at_m + _SLACK_M
-        sound = 0 < reckoned_m <= min(self.unseen_most_m, _LONGEST_STROKE_M) and not too_far
+        most_m = min(gap_s * FAST_MM_MIN / 60_000, _MOST_UNSEEN_M)
+        most_m = most_m if gap_s > 0 else _MOST_UNSEEN_UNTIMED_M
+        self.unseen_most_m, self.unbroken = most_m + SLACK_M, False
+        too_far = self.is_new and reckoned_m > self.reading_m - self.at_m + SLACK_M
+        sound = 0 < reckoned_m <= min(self.unseen_most_m, LONGEST_STROKE_M) and not too_far
         return reckoned_m if sound and self.bored_m else 0.0
 
     def unseen_by_chainage(self, chainage_m: float, reckoned_m: float = 0.0) -> float:
         """What the first reading after a gap shows of it. That reading may come late."""
-        if not abs(chainage_m) > 0 and self.unconfirmed_m < 2 * _LONGEST_STROKE_M:
+        if not abs(chainage_m) > 0 and self.unconfirmed_m < LONGEST_STROKE_M:
             return 0.0
         ahead_m, most_m = chainage_m - self.at_m - self.pushed_m - reckoned_m, self.unseen_most_m
         self.unseen_most_m = 0.0
-        return ahead_m if self.is_new and self.labelled and _SLACK_M < ahead_m <= most_m else 0.0
+        return ahead_m if self.is_new and self.labelled and SLACK_M < ahead_m <= most_m else 0.0

@@ -91,7 +91,7 @@ def unpack(snapshot: bytes, site: Site) -> State:
     state = msgspec.msgpack.decode(snapshot, type=_Snapshot, dec_hook=unpack_array).state
     fresh = State.new(site)
     if state.wiring != fresh.wiring:
-        if state.beliefs.faults:
+        if state.beliefs.blamed:
             state.learned, state.push, state.metre.recent = fresh.learned, fresh.push, []
             state.face.agree()
             state.tell(AGREE_AGAIN)

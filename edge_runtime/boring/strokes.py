@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from edge_runtime.boring.history import assess_against
 from edge_runtime.boring.indices import indices
+from edge_runtime.boring.position import JITTER_M
 from edge_runtime.boring.records import SLICE_M, Metre, Stretch
 from edge_runtime.boring.stretches import merge
 from edge_runtime.site.config import Site
 
 RESET_MM = 250.0  # the cylinders are this much shorter on new ground only after a regrip
 _REGRIP_S = 60.0
-_UNSEEN_M = 0.02
 _SHORTEST_STROKE_M = 0.5
 
 
@@ -138,7 +138,7 @@ def _as_far_as_seen(site: Site, parts: list[Stretch]) -> list[Stretch]:
     while end < len(parts) and parts[end].bored_m < parts[end - 1].bored_m + 2 * SLICE_M:
         end += 1
     *before, last = parts = parts[:end]
-    if not before or last.covered_m > abs(last.to_m - last.from_m) - _UNSEEN_M:
+    if not before or last.covered_m > abs(last.to_m - last.from_m) - JITTER_M:
         return parts
     to_m = last.from_m + site.machine.forward * last.covered_m
     return [*before, replace(last, to_m=to_m, bored_m=before[-1].bored_m + last.covered_m)]

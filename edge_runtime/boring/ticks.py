@@ -47,6 +47,14 @@ class Tick(msgspec.Struct, gc=False):
     ring: float
     marks: Sequence[int]  # what each check of levels found
 
+    # What the stages fill in as it passes.
+    dt_s: float = 0.0  # the time that it stands for: none, as the first after a gap
+    turning: bool = False
+    moved_m: float = 0.0
+    proved_m: float = 0.0  # as much of the advance as is sure
+    back_m: float = 0.0  # how far the cylinders came back
+    doubted: bool = False  # it may turn out to be the start of a fault of a core channel
+
 
 @dataclass(slots=True)
 class OpenTick:

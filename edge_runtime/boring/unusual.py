@@ -20,7 +20,7 @@ from edge_runtime.boring.indices import (
     is_shielded,
     pressed_torque_knm,
 )
-from edge_runtime.boring.levels import CREEP_MM_MIN, MOST_DISC_LEVER
+from edge_runtime.boring.levels import CREEP_MM_MIN, FAST_MM_MIN, MOST_DISC_LEVER
 from edge_runtime.common.events import Event
 from edge_runtime.site.config import Site
 from edge_runtime.site.units import UNIT_FACTORS
@@ -30,7 +30,6 @@ KEY = "boring.checked_levels"
 # On one large disc. Both field tunnels stay under 370 and 45 kN. A shield adds its friction.
 _MOST_NORMAL_KN, _MOST_SHIELDED_KN, _MOST_ROLLING_KN = 550.0, 700.0, 90.0
 _LEAST_BITE = 0.095
-_FAST_MM_MIN = 250.0
 _SOIL_KNM_M3 = (1.0, 50.0)  # torque over the cubed diameter
 _MOST_FACE_KPA, _JACKED_KN = 1500.0, 12_000.0
 _DRIVE_FACTOR = 2.5  # of thrust against this drive's own, where torque and speed have not risen
@@ -50,7 +49,7 @@ def unusual_levels(
         most_kn = discs * (_MOST_SHIELDED_KN if is_shielded(machine) else _MOST_NORMAL_KN)
         most_knm = discs * _MOST_ROLLING_KN * CUTTER_LEVER * size_m
         least_knm = _LEAST_BITE * pressed_torque_knm(machine, thrust, penetration)
-        most_mm_min = _FAST_MM_MIN
+        most_mm_min = FAST_MM_MIN
     else:
         most_kn = max(_MOST_FACE_KPA * math.pi * size_m**2 / 4, _JACKED_KN)
         least_knm, most_knm = (share * size_m**3 for share in _SOIL_KNM_M3)

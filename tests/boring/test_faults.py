@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -265,7 +266,7 @@ def test_a_load_that_was_wrong_at_the_launch_is_learned_afresh_once_mended(site,
     assert not any(m.fault or m.weak_ground or m.high_friction or m.unusual for m in metres[6:])
     learned = unpack(builder.snapshot(), site).learned
     assert getattr(learned.usual, role) == pytest.approx(GOOD[role], rel=0.2)
-    assert learned.idle.torque > 100
+    assert learned.idle_knm > 100
 
 
 def test_a_dead_torque_is_cleared_in_weak_ground_too():
@@ -308,3 +309,32 @@ def test_a_squeezed_push_up_to_the_face_is_no_fault_of_torque(interval_s):
     output = build(sized_site(), *machine.bore(1.5, 16_500, 750, 5.4, 50).log())
     assert not [event for _, event in output.events if event.level == "fault"]
     assert output.metres[-1].high_friction
+
+
+@pytest.mark.parametrize("without", [(), ("penetration",), ("speed",), ("chainage",)])
+@pytest.mark.parametrize(
+    ("roles", "factor"),
+    [*product([["stroke"]], [10, 25.4]), *product([["speed", "penetration"]], [0, 0.06])],
+)
+def test_the_wrong_one_of_stroke_and_speed_is_named_and_adds_no_ground(roles, factor, without):
+    scripted = machine().strokes(3, **GOOD)
+    time_s, values = scripted.log()
+    values[:, [COLUMN[role] for role in roles]] *= factor
+    output = build(sized_site(without=without), time_s, values)
+    assert blamed_roles(faults_of(output)) == set(roles)
+    assert all(metre.fault for metre in output.metres)
+    assert output.metres[-1].stretch.bored_m == pytest.approx(scripted.chainage_m - 100, abs=0.7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_load_with_its_words_swapped_stays_at_fault_though_some_values_fit(seed):
+    time_s, values = good_then_weak(0.6, seed)
+    words = values[2000:, COLUMN["torque"]].astype(np.float32).view(np.uint16).reshape(-1, 2)
+    with np.errstate(invalid="ignore"):
+        values[2000:, COLUMN["torque"]] = words[:, ::-1].copy().view(np.float32)[:, 0]
+    assert event_codes(build(sized_site(0.6), time_s, values)).count("channels_agree") <= 1
+
+
+def test_a_shield_whose_head_breaks_into_a_void_has_no_fault():
+    log = machine().strokes(2, **GOOD).start(**GOOD).bore(0.8, **GOOD).bore(0.6, 14_000, 300).log()
+    assert faults_of(build(sized_site(type="single-shield"), *log)) == []

@@ -171,3 +171,10 @@ def test_a_pause_at_low_thrust_does_not_let_the_rest_of_the_start_into_the_mean(
         machine.run(4, 15_000 * share, 2900 * share, 7, 56 * share)
     phases = [phase for *_, phase in build(site_of(), *machine.bore(0.5).log()).spans]
     assert phases == [Phase.RAMP_UP, Phase.STEADY] * 2
+
+
+def test_a_speed_that_lags_the_loads_by_a_minute_is_no_stall():
+    time_s, values = ScriptedMachine().strokes(1).run(60).bore(1).log()
+    for role in ("speed", "penetration", "stroke", "chainage"):
+        values[50:, COLUMN[role]] = values[:-50, COLUMN[role]]
+    assert event_codes(build(site_of(), time_s, values)) == []

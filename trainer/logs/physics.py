@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.boring.mistakes import chainage_disagrees
-from edge_runtime.boring.position import APART
+from edge_runtime.boring.odometer import APART
 from edge_runtime.boring.records import Metre, Stretch
 from edge_runtime.common.arrays import Floats
 from edge_runtime.common.errors import UserError
