@@ -3,6 +3,7 @@
 import math
 import sqlite3
 import time
+from itertools import pairwise
 from typing import Annotated, Literal
 
 import msgspec
@@ -171,10 +172,17 @@ def _tracks(
         ended += [(drive, metre) for metre in metres if from_s <= metre.end_s < to_s]
         face = live if reach_face and drive == current else None
         times_s = [time_s for metre in metres for time_s in (metre.start_s, metre.end_s)] or [0.0]
-        spans = reading.spans(db, min(times_s), math.inf if face else max(times_s), drive)
+        times_s += [face.time_s] if face and not math.isnan(face.time_s) else []
+        spans = {span for run in _rising(times_s) for span in reading.spans(db, *run, drive)}
         forward = reading.direction(metres, site.machine.forward)
         tracks[drive] = live_track(forward, metres, face, Timeline(spans), site.boring.walked)
     return tracks, ended
+
+
+def _rising(times_s: list[float]) -> list[tuple[float, float]]:
+    """The ends of each run of them. The time that a clock was set back over may be a year's."""
+    steps = [0, *(n for n in range(1, len(times_s)) if times_s[n] < times_s[n - 1]), len(times_s)]
+    return [(times_s[first], times_s[end - 1]) for first, end in pairwise(steps)]
 
 
 def _stops(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from edge_runtime.boring.progress import CUTTING
 from edge_runtime.store import reading, schema
 
-_MOST_METRES, _MARGIN_METRES = 2000, 6
+_MOST_METRES = 500  # three times the most that a machine has bored in a day
+_MARGIN_METRES = 6
 _FLAGS = {
     "weak_ground": "weak_ground",
     "high_friction": "high_friction",
@@ -62,17 +63,23 @@ def cuts_around(db: sqlite3.Connection, from_s: float, to_s: float) -> tuple[flo
 def metres_around(
     db: sqlite3.Connection, drive: int, from_s: float, to_s: float
 ) -> tuple[list[ShiftMetre], bool]:
-    """Those that ended then, with a few on either side; and whether the drive has no later one."""
+    """Those that ended then, with a few on either side; and whether the drive has no later one.
+
+    Where a clock was set back so far that this time came twice, they are of its last pass.
+    """
     by_time = "FROM metres INDEXED BY metres_by_time WHERE drive = ? AND end_s"
     first, last = db.execute(
-        f"SELECT min(number), max(number) {by_time} >= ? AND end_s < ?", (drive, from_s, to_s)
+        f"WITH ended AS (SELECT number {by_time} >= ? AND end_s < ?) "
+        "SELECT min(number), max(number) FROM ended "
+        "WHERE number > (SELECT max(number) FROM ended) - ?",
+        (drive, from_s, to_s, _MOST_METRES),
     ).fetchone()
     if first is None:
         earlier = db.execute(f"SELECT number {by_time} < ? ORDER BY end_s DESC", (drive, from_s))
         first = last = (earlier.fetchone() or [0])[0]
     columns = ", ".join([*ShiftMetre._fields[:-1], *_FLAGS.values()])
     query = f"SELECT {columns} FROM metres WHERE drive = ? AND number {{}} LIMIT ?"
-    count = min(last - first + 1, _MOST_METRES) + _MARGIN_METRES
+    count = last - first + 1 + _MARGIN_METRES
     earlier = db.execute(query.format("< ? ORDER BY number DESC"), (drive, first, _MARGIN_METRES))
     before = earlier.fetchall()
     rest = db.execute(query.format(">= ? ORDER BY number"), (drive, first, count)).fetchall()

@@ -1,4 +1,5 @@
 import time
+import tracemalloc
 
 import pytest
 from msgspec.structs import replace
@@ -107,3 +108,17 @@ def test_a_note_saved_after_the_plc_went_off_is_in_the_shift_that_entered_it(tmp
         (note,) = cab.get("shift")["notes"]
         assert note["time_s"] == pytest.approx(off_s + 600, abs=50)
         assert cab.get("shift?back=1")["notes"] == []
+
+
+@pytest.mark.parametrize("back_metres", [2400, 100_000])
+def test_after_a_clock_is_set_far_back_the_shift_reads_only_its_own_metres(tmp_path, back_metres):
+    with Cab(tmp_path, metres=2400) as cab:
+        cab.start_s -= back_metres // 24 * 24 * METRE_S
+        cab.bore(10)
+        cab.get("shift")
+        tracemalloc.start()
+        report = cab.get("shift")
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (report["from_bored_m"], report["to_bored_m"]) == (2400, 2410.37)
+    assert peak_bytes < 600_000
