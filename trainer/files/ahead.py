@@ -1,13 +1,15 @@
 """Lets unzipping, parsing and the metre code each work on its own rows at the same time."""
 
+from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from itertools import chain, islice, pairwise
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 # Given a thread for each file, glibc would keep a block's memory in each of dozens of arenas.
-_AHEAD = ThreadPoolExecutor(2)
+_THREADS = 2
+_AHEAD = ThreadPoolExecutor(_THREADS)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -22,14 +24,15 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
 
 
 def begun_ahead(streams: Iterator[tuple[Iterator[T], bool]]) -> Generator[Iterator[T], None, None]:
-    """The same streams. One marked True makes its first item in a thread, during the one before."""
-    with ThreadPoolExecutor(2) as pool:
-        begun = (
-            _resumed(pool.submit(list, islice(stream, 1)), stream) if early else stream
-            for stream, early in streams
-        )
-        for stream, _ in pairwise(chain(begun, [iter([])])):
-            yield stream
+    """The same streams. One marked True makes its first item in a thread, during those before."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        begun: deque[Iterator[T]] = deque()
+        for stream, early in streams:
+            first = pool.submit(list, islice(stream, 1)) if early else None
+            begun.append(_resumed(first, stream) if first else stream)
+            if len(begun) > _THREADS:
+                yield begun.popleft()
+        yield from begun
 
 
 def _resumed(first: Future[list[T]], rest: Iterator[T]) -> Iterator[T]:

@@ -14,7 +14,7 @@ from trainer.files.text import MAX_LINE_BYTES, too_long
 
 Bits = npt.NDArray[np.uint64]  # one for each byte of a block
 
-_PIECE_BYTES = 1 << 18  # small enough to stay in the processor's cache for every search
+_PIECE_BYTES = 1 << 20  # fits the processor's cache; each one also waits for the other threads
 _SUMMARY = re.compile(
     r"((\w+ |sub-?)?totals?|sum|mean|average|avg|median|(max|min)(imum)?|summe|gesamt|mittelwert"
     r"|合计|总计|小计|平均值?|最[大小]值):?"
@@ -37,11 +37,14 @@ def likely_rows(block: bytes, separator: str, width: int, odd_bytes: bytes) -> i
 
     If it has that many lines and none is short, none can be long.
     """
+    half = MAX_LINE_BYTES // 2
+    if any(block.find(b"\n", at - half, at) < 0 for at in range(half, len(block), half)):
+        return 0
     octets, separators = np.frombuffer(block, np.uint8), 0
     for at in range(0, len(block), _PIECE_BYTES):
         piece = at, at + _PIECE_BYTES
         separators += (found := int(np.count_nonzero(octets[slice(*piece)] == ord(separator))))
-        is_rows = (found and block.find(b"\n", *piece) >= 0) or piece[1] > len(block)
+        is_rows = found or piece[1] > len(block)
         if not is_rows or any(block.find(odd, *piece) >= 0 for odd in odd_bytes):
             return 0
     rows, spare = divmod(separators, max(width - 1, 1))
