@@ -75,7 +75,7 @@ class Timeline:
         known = phases != Phase.UNKNOWN.value
         gaps_s = np.array([np.append(-np.inf, ends_s[known]), np.append(starts_s[known], np.inf)])
         self.ends_s = (float(starts_s[0]), float(ends_s[-1])) if ordered else (math.inf, -math.inf)
-        cuts = np.isin(phases, [phase.value for phase in CUTTING]) & (ends_s > starts_s)
+        cuts = np.array([span[2] in CUTTING for span in ordered], bool) & (ends_s > starts_s)
         self.cutting = list(zip(starts_s[cuts].tolist(), ends_s[cuts].tolist(), strict=True))
         self._cutting_clock = _clock(np.array(self.cutting or [(0.0, 0.0)]))
         lost = [(a_s, b_s) for a_s, b_s in gaps_s.T.tolist() if b_s - a_s >= SHORTEST_GAP_S]

@@ -1,14 +1,11 @@
-"""One request and its reply, over Modbus TCP or RTU.
+"""One request and its reply, and how Modbus TCP frames them.
 
-Of pymodbus only the RTU framer is used. Its clients wait by the wall clock, hide why a connection
-failed, and unpack each reply a register at a time, which costs more than the rest of a poll.
+pymodbus's clients are not used. They wait by the wall clock, hide why a connection failed, and
+unpack each reply a register at a time, which costs more than the rest of a poll.
 """
 
 import time
 from abc import ABC, abstractmethod
-
-from pymodbus.framer import FramerRTU
-from pymodbus.pdu import DecodePDU
 
 from edge_runtime.site.endpoints import parse_plc_url
 from edge_runtime.site.plc import Plc
@@ -142,83 +139,3 @@ class TcpLink(Link):
         remedy = "Check the cable and plc.device_id. If a gateway passes on RTU frames, use "
         heard = self._heard or (cut_short if self._received else None)
         return Silence(heard, remedy + "rtu-over-tcp:// in plc.url.")
-
-
-class RtuLink(Link):
-    """Looks for the reply among whatever the line carries: noise, an echo, other replies."""
-
-    _framer = FramerRTU(DecodePDU(False))
-    _sent = _head = b""
-    _taken = b""  # the data frame that answered the request before
-    _searched = 0  # how much of what was received holds no frame of ours
-
-    def forget(self) -> None:
-        """Nothing rests on the last reply any more."""
-        self._taken = b""
-
-    def falls_quiet(self) -> bool:
-        """Discards all that comes until nothing has for a whole timeout."""
-        self._received, self._taken = b"", b""
-        wait_s = self._plc.timeout_s
-        give_up_s = time.monotonic() + wait_s
-        try:
-            while self._port and self._port.receive(wait_s):
-                if time.monotonic() > give_up_s:
-                    return False
-        except OSError:
-            self.close()
-        return True
-
-    def _send(self, port: Port, request: bytes, head: bytes) -> None:
-        self._received += port.receive(0)
-        self._head = b""  # nothing that is here already can answer this request
-        self._take_reply()
-        self._received, self._searched = self._received[self._searched :], 0
-        self._sent, self._head = self._framer.encode(request, self._plc.device_id, 0), head
-        port.send(self._sent)
-
-    def close(self) -> None:
-        super().close()
-        self._searched = 0
-
-    def _take_reply(self) -> bytes | None:
-        received, head, at = self._received, self._head, 0
-        while (at := received.find(self._plc.device_id, at)) >= 0:
-            self._searched, seen = at, received[at + 1 : at + 3]
-            if head and self._sent.startswith(received[at : at + len(self._sent)]):
-                at += len(self._sent)  # an echo, or as much of one as has come
-                continue
-            if len(seen) < 2:
-                return None
-            is_exception = bool(head) and seen[0] == head[0] | 0x80
-            if is_exception or seen in (head, self._taken[1:3]):
-                end = at + (5 if is_exception else 5 + seen[1])
-                if end > len(received):
-                    return None
-                if _is_sound(frame := received[at:end]):
-                    if is_exception or seen == head:
-                        self._received, self._taken = received[end:], b"" if is_exception else frame
-                        return frame[1:-2]
-                    if frame != self._taken:
-                        self.forget()
-                        raise Contradicted
-                    at = end - 1
-            at += 1
-        self._searched = len(received)
-        return None
-
-    def _silence(self) -> Silence:
-        line = self._url.line
-        remedy = "Check the cable, plc.device_id, and the protocol and serial settings in plc.url."
-        if self._url.scheme == "rtu" and line and line.parity == "N":
-            remedy += " Most devices come set to even parity: try parity=E."
-        noise = self._received.replace(self._sent, b"").replace(self._taken, b"")
-        frames = [noise[at:] for at in range(3) if len(noise) >= at + 5 and _is_sound(noise[at:])]
-        if not frames:
-            return Silence(("garbled bytes", remedy) if noise.strip(b"\0\xff") else None, remedy)
-        is_ours = frames[0][0] == self._plc.device_id
-        return Silence(WRONG_REPLY if is_ours else self._other_device(frames[0][0]), remedy)
-
-
-def _is_sound(frame: bytes) -> bool:
-    return FramerRTU.check_CRC(frame[:-2], int.from_bytes(frame[-2:]))

@@ -3,8 +3,6 @@
 import select
 import socket
 
-import serial
-
 from edge_runtime.site.endpoints import PlcUrl, SerialLine
 
 _SERIAL_WAIT_S = 0.02
@@ -32,6 +30,8 @@ class _TcpPort:
 
 class _SerialPort:
     def __init__(self, device: str, line: SerialLine, timeout_s: float) -> None:
+        import serial
+
         # The wait is in short turns, since changing pyserial's timeout sets the port up again.
         self._serial = serial.Serial(
             device,
