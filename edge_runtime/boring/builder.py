@@ -2,10 +2,11 @@
 
     clean     cleaning.py   markers, limits and units
     ticks     ticks.py      fixed steps of sample time, so that batching cannot matter
+    measure   odometer.py   how far the head moved, by speed and stroke
     check     checks.py     a table of pure checks
     believe   belief.py     which marks have lasted long enough to be faults
     phase     phases.py     a table of transitions, on the channels that are believed
-    place     position.py   the odometer, steered by the chainage; grid.py cuts the ground in parts
+    place     position.py   that advance, steered by the chainage; grid.py cuts the ground in parts
     means     means.py      over the raw samples of each part
     judge     metres.py     slices, metres and their warnings
 

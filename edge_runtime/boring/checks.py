@@ -107,7 +107,7 @@ class Check(NamedTuple):
     of_rows: Callable[[Machine, Boring, Floats], Ints] | None  # what a row shows by itself
     of_tick: Callable[[Seen, Tick, int], int] | None  # what that, or the past, shows of a tick
     tell: Callable[[Seen, Tick, str], Event]
-    for_s: float  # a mark must last this long, and over this much advance
+    for_s: float = 0.0  # a mark must last this long, and over this much advance
     for_m: float = 0.0
     for_rows: int = 1  # or this many window rows, since one row's means can be odd by chance
     for_ticks: int = LEAST_TICKS  # and this many ticks, however far apart the rows are
@@ -200,6 +200,10 @@ def _leapt(seen: Seen, tick: Tick, _mark: int) -> int:
     balance = tick.torque * usual.thrust / (tick.thrust * usual.torque)
     if 2 / _LEAP < balance < _LEAP / 2:
         return 0
+    if not 1 / _LEAP**2 < balance < _LEAP**2:  # so far apart, only one can be any machine's
+        typical_kn, typical_knm = levels.typical_loads(seen.site.machine)
+        if 2 / _LEAP < tick.torque * typical_kn / (tick.thrust * typical_knm) < _LEAP / 2:
+            return 0  # it was wrong before, and has been mended
     if not level.thrust * level.torque > 0:
         return NO_OPINION
     thrust, torque = tick.thrust / level.thrust, tick.torque / level.torque
@@ -231,7 +235,7 @@ def _tell_stuck(seen: Seen, tick: Tick, role: str) -> Event:
     return stuck(seen.site, role, getattr(tick, role))
 
 
-def _tell_disagreement(seen: Seen, tick: Tick, _role: str) -> Event:
+def _tell_linked(seen: Seen, tick: Tick, _role: str) -> Event:
     speed = tick.middle_speed if tick.middle_speed > FASTEST_MM_MIN else tick.speed
     usual = seen.learned.settled
     return mistakes.speed_disagrees(
@@ -258,15 +262,15 @@ def _tell_chainage(seen: Seen, tick: Tick, _role: str) -> Event:
 
 # In order of precedence: a role that one check blames is left alone by those after it.
 CHECKS = (
-    Check("lacking", levels.lacking, None, _tell_lack, 30, for_rows=2, clear_ticks=1),
-    Check("impossible", levels.impossible, _impossible, _tell_level, 30, clear_ticks=12),
-    Check("frozen", None, _frozen, lambda *_: mistakes.FROZEN, 60),
-    Check("misfit", levels.misfit, _misfit, _tell_level, 90, 0.05, 2),
-    Check("stuck", None, _stuck, _tell_stuck, 100, for_ticks=10, spoils=False),
-    Check("leapt", None, _leapt, _tell_leap, 60),
-    Check("disagreeing", levels.disagreeing, _disagreeing, _tell_disagreement, 120, 0, 3),
-    Check("stroke", None, _stroke_disagrees, _tell_stroke, 120, 0.2),
-    Check("chainage", None, _chainage_astray, _tell_chainage, 0, 1.0, spoils=False),
+    Check("lacking", levels.lacking, None, _tell_lack, for_s=30, for_rows=2, clear_ticks=1),
+    Check("impossible", levels.impossible, _impossible, _tell_level, for_s=30, clear_ticks=12),
+    Check("frozen", None, _frozen, lambda *_: mistakes.FROZEN, for_s=60),
+    Check("misfit", levels.misfit, _misfit, _tell_level, for_s=90, for_m=0.05, for_rows=2),
+    Check("stuck", None, _stuck, _tell_stuck, for_s=100, for_ticks=10, spoils=False),
+    Check("leapt", None, _leapt, _tell_leap, for_s=60),
+    Check("disagreeing", levels.disagreeing, _disagreeing, _tell_linked, for_s=120, for_rows=3),
+    Check("stroke", None, _stroke_disagrees, _tell_stroke, for_s=120, for_m=0.2),
+    Check("chainage", None, _chainage_astray, _tell_chainage, for_m=1.0, spoils=False),
 )
 
 

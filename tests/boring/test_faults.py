@@ -269,6 +269,24 @@ def test_a_load_that_was_wrong_at_the_launch_is_learned_afresh_once_mended(site,
     assert learned.idle_knm > 100
 
 
+def test_a_torque_that_was_far_too_low_from_the_launch_may_be_mended_in_mid_stroke():
+    time_s, values = machine().strokes(4, **GOOD).log()
+    values[values[:, 0] < 101.2, COLUMN["torque"]] *= 0.01
+    last = build(site_of(), time_s, values).metres[-1]
+    assert (last.fault, last.stretch.core[1]) == ("", pytest.approx(GOOD["torque"], rel=0.02))
+
+
+def test_a_scale_of_1_settles_a_leap_to_the_right_level():
+    time_s, values = machine().strokes(5, **GOOD).log()
+    values[values[:, 0] < 101.2, COLUMN["thrust"]] *= 10
+    builder, half = MetreBuilder(site_of()), len(time_s) // 2
+    builder.feed(time_s[:half], values[:half])
+    assert [fault.code for fault in builder.faults] == ["channel_leapt"]
+    settled = site_of(boring=Boring(recalibrations=(Recalibration("thrust", 101.2, 1.0),)))
+    builder = MetreBuilder(settled, builder.snapshot())
+    assert not builder.feed(time_s[half:], values[half:]).metres[-1].fault
+
+
 def test_a_dead_torque_is_cleared_in_weak_ground_too():
     time_s, values = machine().strokes(3, **GOOD).strokes(5, **WEAK).log()
     values[(values[:, 0] > 107.2) & (values[:, 0] < 108), COLUMN["torque"]] = 0

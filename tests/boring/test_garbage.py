@@ -58,7 +58,7 @@ SPELLS = st.tuples(
 
 @given(st.lists(SPELLS, min_size=1, max_size=5), st.sampled_from([(), ("stroke",), ("speed",)]))
 @example([("torque", 0, 1000, 0.0)], ())
-@example([("penetration", 0, 362, 0.0), ("speed", 0, 427, 0.0)], ())  # the stroke is blamed too
+@example([("penetration", 0, 362, 0.0), ("speed", 0, 427, 0.0)], ())
 @example([("rpm", 221, 775, 1e4), ("speed", 0, 554, 1000.0)], ("stroke",))
 def test_after_spells_of_wrong_values_the_means_are_right_or_a_leap_is_named(spells, without):
     """A load that leaps to a new scale and stays there cannot show which scale was right."""
