@@ -45,8 +45,8 @@ def test_other_channels_are_not_read_at_a_standstill(tmp_path, site, rows, clean
     assert "oil" not in said(drive)
 
 
-@pytest.mark.parametrize(("early", "last"), [(True, 3), (False, 2)])
-def test_only_the_next_file_is_begun_and_its_refusal_waits_its_turn(early, last):
+@pytest.mark.parametrize(("early", "last"), [(True, 4), (False, 2)])
+def test_only_the_next_two_files_are_begun_and_a_refusal_waits_its_turn(early, last):
     begun = []
 
     def file(number):
