@@ -26,7 +26,7 @@ class Doubt:
 
     @property
     def blamed(self) -> int:
-        """One mistake may explain several roles. A fault that names none is of them all."""
+        """One mistake may explain several roles. A fault that names none blames its own."""
         return mark_of(blamed_roles([self.fault]) or {self.role}) if self.fault else 0
 
 
@@ -65,8 +65,10 @@ class Beliefs:
                 tick.doubted |= check.spoils and mark != STROKE and not doubt.fault
                 if doubt.weight > 1 - 1e-9:
                     doubt.fault = _worded(doubt, check, seen, tick)
-            elif mark >= 0 if doubt.fault else mark <= 0:
-                doubt.weight -= 1 / check.clear_ticks if doubt.fault else 1 / LEAST_TICKS
+            elif doubt.fault and mark != NO_OPINION:
+                doubt.weight -= 1 / check.clear_ticks
+            elif not doubt.fault and mark <= 0:  # a swap is marked on each role in turn
+                doubt.weight -= 1 / LEAST_TICKS
             if doubt.weight > 1e-9:
                 self.by_check.setdefault(check.name, []).append(doubt)
                 self.blamed |= doubt.blamed

@@ -49,10 +49,8 @@ class Odometer:
             # The first reading, or a regrip, which a double shield makes while it cuts.
             tick.back_m = -step_mm / 1000 if step_mm < 0 else 0.0
             self.stroke_mm, self.since_mm = tick.stroke_mm, 0.0
-        if blamed & SPEED or self.by_stroke_mm < APART * self.by_speed_mm:
-            paid_mm = max(self.owed_mm, -advance_mm)
-        else:
-            paid_mm = max(min(self.owed_mm, 0.0), -advance_mm)
+        credible = blamed & SPEED or self.by_stroke_mm < APART * self.by_speed_mm
+        paid_mm = max(self.owed_mm if credible else min(self.owed_mm, 0.0), -advance_mm)
         self.owed_mm = self.owed_mm - paid_mm if by_stroke else 0.0
         tick.moved_m, tick.proved_m = (advance_mm + paid_mm) / 1000, proved_mm / 1000
 

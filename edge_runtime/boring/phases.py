@@ -131,11 +131,10 @@ class PhaseTracker:
             or now.speed > _LEVEL**2 * level.speed
         ):
             # Each only rises, so that noisy ground cannot hold off the steady phase.
-            level.thrust, level.torque = (
-                max(level.thrust, now.thrust),
-                max(level.torque, now.torque),
-            )
-            level.speed, push.level_s = max(level.speed, now.speed), 0.0
+            level.thrust = max(level.thrust, now.thrust)
+            level.torque = max(level.torque, now.torque)
+            level.speed = max(level.speed, now.speed)
+            push.level_s = 0.0
 
     @property
     def _idle_knm(self) -> float:
